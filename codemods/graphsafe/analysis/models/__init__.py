@@ -1,0 +1,1 @@
+"""What library calls return, and which of them a graph cannot run."""

@@ -1,0 +1,168 @@
+"""Methods of lists, sets and dicts."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis import lookups, shapes
+from graphsafe.analysis.frames import Call, Frame, Hazard
+from graphsafe.analysis.iteration import iterate
+from graphsafe.analysis.joins import element_of, join, key_of
+from graphsafe.analysis.values import (
+    INT,
+    MISSING,
+    NONE,
+    UNKNOWN,
+    Dict,
+    Hint,
+    Instance,
+    Seq,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    constant,
+    is_symbolic,
+    known,
+    many,
+    parts,
+    sequence,
+    unknown_from,
+)
+
+_ADDERS = ("append", "add", "insert", "appendleft", "extend", "update")
+_REMOVERS = ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse")
+
+
+def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Value) -> None:
+    if frame.outlives_trace(container.home):
+        frame.report(Hazard.STATE, node, container, *added, detail="container")
+
+
+def sequence_method(seq: Seq, name: str, call: Call) -> Value:
+    frame = call.frame
+    if name in _ADDERS and call.args:
+        item = iterate(call.args[-1], frame).item if name in ("extend", "update") else call.args[-1]
+        extend(seq, item, call.node, frame, in_order=name == "append")
+        return NONE
+    if name in _REMOVERS:
+        note_change(seq, call.node, frame)
+        element = element_of(seq)
+        seq.items = None
+        return element if name.startswith("pop") else NONE
+    if name == "index" and call.args:
+        key = lookups.tensor_key(call.args[0], frame)
+        return lookups.position(seq, key, call.node, frame) if key else INT
+    if name in ("copy", "union", "difference", "intersection", "_replace"):
+        return lookups.copy_of(seq, seq.kind, frame) if name != "_replace" else UNKNOWN
+    return (
+        INT
+        if name == "count" and not any(value.origins for value in call.args)
+        else unknown_from(*call.args)
+    )
+
+
+def extend(seq: Seq, item: Value, node: ast.AST, frame: Frame, in_order: bool = False) -> None:
+    note_change(seq, node, frame, item)
+    if isinstance(item, Tensor | Instance) and item.site and seq.home is not frame:
+        frame.world.kept.add(item.site)
+    if not _grows_by_tensor(seq, item, node, frame):
+        add_item(seq, item, frame, in_order)
+
+
+def add_item(seq: Seq, item: Value, frame: Frame, in_order: bool = False) -> None:
+    element = join(element_of(seq), item) if parts(seq) else item
+    straight = in_order and seq.home is frame and not frame.undecided and not frame.guards
+    seq.items = [*seq.items, item] if straight and seq.items is not None else None
+    seq.element = element
+    seq.origins |= item.origins
+
+
+def _grows_by_tensor(seq: Seq, item: Value, node: ast.AST, frame: Frame) -> bool:
+    """Is a local list extended under a condition or loop that a graph decides at run time?"""
+    guards = frame.guards[seq.depth :]
+    if not guards or seq.home is not frame or seq.site is None:
+        return False
+    site = frozenset((seq.site,))
+    symbolic = any(is_symbolic(guard.test) for guard in guards)
+    origins = site.union(item.origins, *(guard.test.origins for guard in guards))
+    if symbolic:
+        frame.report(Hazard.APPEND, node, seq, item, *(guard.test for guard in guards), seeds=site)
+    stack = Stack(
+        join(element_of(seq), item) if parts(seq) else item,
+        shapes.DYNAMIC,
+        symbolic,
+        origins=origins,
+    )
+    for name, value in frame.env.items():
+        if value is seq:
+            frame.env[name] = stack
+    return True
+
+
+def stack_method(stack: Stack, name: str, call: Call) -> Value:
+    if name == "append" and call.args:
+        stack.item = join(stack.item, call.args[0])
+        stack.origins |= call.args[0].origins
+        return NONE
+    return unknown_from(stack)
+
+
+def dict_method(mapping: Dict, name: str, call: Call) -> Value:
+    frame, first = call.frame, call.arg(0) or UNKNOWN
+    match name:
+        case "get" | "pop" | "setdefault":
+            default = call.arg(1) or (NONE if name == "get" else None)
+            if name == "get" and (key := lookups.tensor_key(first, frame)):
+                return lookups.pick(mapping, key, call.node, frame, default)
+            if mapping.items is not None and known(first) in mapping.items:
+                return (
+                    mapping.items.pop(known(first))
+                    if name == "pop" and not frame.undecided
+                    else mapping.items[known(first)]
+                )
+            if name == "setdefault":
+                store(mapping, first, default or NONE, frame)
+            return join(element_of(mapping), default) if default else element_of(mapping)
+        case "keys":
+            return many("set", key_of(mapping))
+        case "values":
+            return many("view", element_of(mapping))
+        case "items":
+            return many("view", sequence("tuple", [key_of(mapping), element_of(mapping)]))
+        case "copy":
+            return copy_dict(mapping, frame)
+        case "update":
+            update(mapping, first if call.args else Dict(dict(call.kwargs)), frame)
+    return NONE if name == "update" else UNKNOWN
+
+
+def copy_dict(mapping: Dict, frame: Frame) -> Dict:
+    items = None if mapping.items is None else dict(mapping.items)
+    return Dict(items, mapping.key, mapping.element, frame, origins=mapping.origins)
+
+
+def update(mapping: Dict, other: Value, frame: Frame) -> None:
+    if isinstance(other, Dict) and other.items is not None:
+        for key, item in list(other.items.items()):
+            store(mapping, constant(key), item, frame)
+    elif isinstance(other, Dict):
+        store(mapping, key_of(other), element_of(other), frame)
+    else:
+        is_tensors = isinstance(other, Unknown) and other.hint is Hint.TENSORS
+        store(mapping, UNKNOWN, other if is_tensors else UNKNOWN, frame)
+
+
+def store(mapping: Dict, key: Value, item: Value, frame: Frame) -> None:
+    """`mapping[key] = item`."""
+    mapping.origins |= item.origins
+    if mapping.items is not None and known(key) is not MISSING:
+        earlier = mapping.items.get(known(key))
+        unsure = earlier is not None and (frame.undecided or frame.guards)
+        mapping.items[known(key)] = join(earlier, item) if earlier and unsure else item
+        mapping.key = mapping.element = None
+        return
+    was_empty = mapping.items == {}
+    mapping.key = key if was_empty else join(key_of(mapping), key)
+    mapping.element = item if was_empty else join(element_of(mapping), item)
+    mapping.items = None

@@ -1,0 +1,118 @@
+"""Random draws and clock reads, which a trace freezes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from graphsafe.analysis import dtypes, lookups
+from graphsafe.analysis.conversion import to_shape, to_tensor
+from graphsafe.analysis.frames import Call, Hazard
+from graphsafe.analysis.iteration import iterate
+from graphsafe.analysis.values import (
+    UNKNOWN,
+    Instance,
+    Role,
+    Span,
+    Tensor,
+    Unknown,
+    Value,
+    holds_symbolic,
+    is_none,
+    origins_of,
+    sequence,
+)
+from graphsafe.knowledge import draws
+from graphsafe.knowledge.draws import Draw
+
+
+def bind_arguments(draw: Draw, call: Call) -> dict[str, Value]:
+    if draw.parameters == ("*size",):
+        return {"size": sequence("tuple", call.args)} if call.args else {}
+    given = dict(zip(draw.parameters, call.args, strict=False))
+    given.update(
+        {draws.DRAW_KEYWORDS.get(name, name): value for name, value in call.kwargs.items()}
+    )
+    return {name: value for name, value in given.items() if not is_none(value)}
+
+
+def function(name: str, call: Call) -> Value:
+    frame = call.frame
+    library, _, leaf = name.rpartition(".")
+    if name in draws.GENERATORS:
+        state = {} if is_none(call.arg(0, "seed")) else {"seed": UNKNOWN}
+        return Instance(None, name, frame, call.node, state=state)
+    if leaf in draws.NOT_DRAWS:
+        if leaf == "seed" and not is_none(call.arg(0, "seed")):
+            frame.seeded.add(library)
+        return UNKNOWN
+    seeded = any(library in caller.seeded for caller in frame.world.stack[-6:] if caller.traced)
+    return _draw(name, call, repeats=seeded)
+
+
+def generator_method(generator: Instance, name: str, call: Call) -> Value:
+    if name in draws.NOT_DRAWS:
+        return UNKNOWN
+    seeded_on_the_spot = "seed" in generator.state and generator.home.traced
+    return _draw(f"{draws.GENERATORS[generator.external]}.{name}", call, seeded_on_the_spot)
+
+
+def _draw(name: str, call: Call, repeats: bool) -> Value:
+    """A draw that `repeats` gives the same value on every eager call too."""
+    frame = call.frame
+    if not repeats:
+        frame.report(Hazard.RANDOM, call.node, *call.values(), detail=name)
+    origins = origins_of(*call.values()) if repeats else origins_of(*call.values()) | call.here
+    draw = draws.DRAWS.get(name)
+    if draw is None:
+        return Unknown(origins=origins)
+    given = bind_arguments(draw, call)
+    symbolic = frame.mode.traced and any(map(holds_symbolic, call.values()))
+    shape = to_shape(given["size"]) if "size" in given else ()
+    if draw.family == "permutation":
+        source = to_tensor(given.get("a", UNKNOWN), numpy=True)
+        shape = source.shape or to_shape(given.get("a"))
+        span = Span.ANY if source.shape else Span.INDEX
+        return Tensor(
+            source.dtype if source.shape else "int64",
+            shape,
+            Role.ARRAY,
+            symbolic,
+            span,
+            origins=origins,
+        )
+    python = "int" if draw.family in draws.INTEGER_FAMILIES else "float"
+    if draw.family == "choice":
+        options = given.get("a", UNKNOWN)
+        if to_tensor(options).shape != ():
+            key = Tensor("int32", (), symbolic=symbolic)
+            picked = lookups.found(iterate(options, frame).item, key, origins)
+            if "size" not in given or not isinstance(picked, Tensor):
+                return picked
+            return replace(to_tensor(picked, numpy=True), shape=shape, role=Role.ARRAY)
+        python = "int"
+    lowest = given.get("low") if "high" in given else None
+    span = (
+        Span.INDEX
+        if python == "int" and (lowest is None or to_tensor(lowest).span is Span.INDEX)
+        else Span.ANY
+    )
+    if "size" in given:
+        return Tensor(
+            dtypes.NUMPY_DEFAULT[python], shape, Role.ARRAY, symbolic, span, origins=origins
+        )
+    return Tensor(dtypes.TF_DEFAULT[python], (), Role.NUMBER, symbolic, span, origins=origins)
+
+
+def clock(name: str, call: Call) -> Value:
+    call.frame.report(Hazard.CLOCK, call.node, detail=name)
+    if not call.frame.mode.traced:
+        return UNKNOWN
+    if name.startswith("datetime"):
+        return Unknown(origins=call.here)
+    return Tensor("float32", (), Role.NUMBER, origins=call.here)
+
+
+def is_draw(name: str) -> bool:
+    return name.startswith(("random.", "np.random.")) and name.count(".") <= 1 + name.startswith(
+        "np"
+    )

@@ -1,0 +1,419 @@
+"""Keras: which methods of its objects it traces, and with what."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from graphsafe.analysis import dtypes, shapes
+from graphsafe.analysis.conversion import as_argument, as_result, to_dtype, to_shape, to_size
+from graphsafe.analysis.evidence import assumed_arguments
+from graphsafe.analysis.frames import ESCAPED, Call, Frame, Hazard, Mode
+from graphsafe.analysis.joins import map_leaves
+from graphsafe.analysis.models.tf_data import open_parameters, structure
+from graphsafe.analysis.operators import truth
+from graphsafe.analysis.scopes import class_member
+from graphsafe.analysis.tracing import call_in_mode, returned_to_eager, trace_or_continue
+from graphsafe.analysis.values import (
+    BOOL,
+    TENSORS,
+    UNKNOWN,
+    Class,
+    Dataset,
+    Either,
+    Function,
+    Instance,
+    Partial,
+    Role,
+    Seq,
+    StaticShape,
+    Tensor,
+    Value,
+    Wrapped,
+    is_none,
+    is_symbolic,
+    opaque,
+    parts,
+    sequence,
+)
+from graphsafe.knowledge import tracers
+
+_KINDS = {
+    "keras.Model": "model", "keras.Sequential": "model", "keras.layers.": "layer",
+    "keras.losses.": "loss", "keras.metrics.": "metric", "keras.optimizers.schedules.": "schedule",
+    "keras.regularizers.": "regularizer",
+}  # fmt: skip
+_OTHER_BACKEND = re.compile(r"KERAS_BACKEND\W+(jax|torch|numpy|openvino)")
+_STEPS = {
+    "fit": ("train_step", "test_step"),
+    "evaluate": ("test_step",),
+    "predict": ("predict_step",),
+}
+
+
+def kind_of(value: Value) -> str:
+    cls = value.cls if isinstance(value, Instance) else value
+    names = (
+        cls.external_bases
+        if isinstance(cls, Class)
+        else (value.external,)
+        if isinstance(value, Instance)
+        else ()
+    )
+    for name in names:
+        if name.startswith("keras."):
+            for prefix, kind in _KINDS.items():
+                if name.startswith(prefix):
+                    return kind
+    return ""
+
+
+def runs_on_tensorflow(frame: Frame) -> bool:
+    text = frame.module.source.text
+    return "KERAS_BACKEND" not in text or not _OTHER_BACKEND.search(text)
+
+
+def _trace(owner: Value, method: str, function: Value, call: Call, label: str = "") -> Value:
+    """Follow a call that Keras makes."""
+    frame, world = call.frame, call.frame.world
+    if frame.mode.escaped or not runs_on_tensorflow(frame):
+        return world.call(function, call)
+    converted = method in tracers.KERAS_2_CONVERTS
+    mode = frame.mode._replace(
+        traced=True,
+        keras=True,
+        autograph=converted and world.keras == 2,
+        keras_3=converted and world.keras == 3,
+        gradients=frame.mode.gradients and method not in ("update_state", "result"),
+    )
+    return trace_or_continue(label or f"Keras {method}", function, call, mode, owner)
+
+
+def _own_method(instance: Instance, name: str) -> Value | None:
+    member = class_member(instance.cls, name) if instance.cls else None
+    return Partial(member, (instance,)) if isinstance(member, Function | Wrapped) else None
+
+
+def construct(name: str, call: Call) -> Value | None:
+    if name == "keras.Input":
+        return _input(call)
+    if not name.rpartition(".")[2][:1].isupper():
+        return None
+    instance = Instance(None, name, call.frame, call.node)
+    initialize(instance, name, call)
+    return instance
+
+
+def _input(call: Call) -> Tensor:
+    batch = call.arg(1, "batch_size")
+    size = shapes.BATCH if is_none(batch) else to_size(batch or UNKNOWN)
+    shape = (
+        to_shape(call.kwargs["batch_shape"])
+        if "batch_shape" in call.kwargs
+        else (size, *to_shape(call.arg(0, "shape")))
+    )
+    dtype = to_dtype(call.kwargs["dtype"]) if "dtype" in call.kwargs else "float32"
+    return Tensor(dtype or dtypes.UNKNOWN, shape, symbolic=True)
+
+
+def initialize(instance: Instance, name: str, call: Call) -> None:
+    """Run the constructor of the Keras class `name`."""
+    world, state = call.frame.world, instance.state
+    state.update(call.kwargs)
+    if call.args:
+        state["first"] = call.args[0]
+    if "dynamic" in call.kwargs and truth(call.kwargs["dynamic"]) is not False:
+        world.eager_owners.add(instance.cls or instance)
+    if name == "keras.Sequential":
+        layers = call.arg(0, "layers") or sequence("list", [])
+        state["layers"] = (
+            sequence("list", list(layers.items))
+            if isinstance(layers, Seq) and layers.items is not None
+            else layers
+        )
+        held = parts(layers)
+        if held and is_symbolic(held[0]):
+            _forward(instance, call.given(held[0]))
+    elif name == "keras.Model" and (call.args or "inputs" in call.kwargs):
+        state["functional"] = sequence("list", world.functional_layers)
+        state["outputs"] = call.arg(1, "outputs") or UNKNOWN
+        world.functional_layers = []
+    elif name.startswith("keras.optimizers."):
+        schedule = call.arg(0, "learning_rate")
+        if isinstance(schedule, Instance) and (method := _own_method(schedule, "__call__")):
+            step = Tensor("int64", (), symbolic=True)
+            _trace(schedule, "__call__", method, call.given(step), "Keras optimizer")
+
+
+def call_object(instance: Instance, call: Call) -> Value:
+    """`layer(x)`, `loss(y_true, y_pred)` and their kin."""
+    kind, frame = kind_of(instance), call.frame
+    if kind in ("loss", "metric"):
+        name = "call" if kind == "loss" else "update_state"
+        if method := _own_method(instance, name):
+            _trace(instance, name, method, call) if frame.mode.traced else frame.world.call(
+                method, call
+            )
+        elif kind == "metric":
+            note_weights(instance, call)
+        return Tensor("float32", shapes.ANY, symbolic=frame.mode.traced)
+    if kind not in ("layer", "model"):
+        return opaque(*call.values())
+    building = not frame.mode.traced and any(
+        map(is_symbolic, [*call.args, *parts(call.arg(0) or UNKNOWN)])
+    )
+    if building:
+        frame.world.functional_layers.append(instance)
+    kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
+    args = [
+        as_argument(value) if i or value is not UNKNOWN else TENSORS
+        for i, value in enumerate(call.args)
+    ]
+    result = _forward(instance, Call(call.node, frame, args, kwargs, call.partly_known))
+    return result if frame.mode.traced or building else returned_to_eager(result)
+
+
+def note_weights(instance: Instance, call: Call) -> None:
+    """A layer or metric that was made under the trace creates its variables there."""
+    if instance.home.traced and not instance.home.undecided:
+        instance.home.report(Hazard.VARIABLE, instance.site, instance)
+
+
+def _forward(instance: Instance, call: Call) -> Value:
+    inputs = call.arg(0, "inputs") or UNKNOWN
+    if method := _own_method(instance, "call"):
+        if "built" not in instance.state and (build := _own_method(instance, "build")):
+            instance.state["built"] = UNKNOWN
+            shape = StaticShape(shapes.ANY) if isinstance(inputs, Tensor) else UNKNOWN
+            call_in_mode(build, call.given(shape), ESCAPED)
+        if signature := open_parameters(method):
+            if any(p.arg == "training" for p in signature[1][len(call.args) :]):
+                call.kwargs.setdefault("training", BOOL)
+        return _trace(instance, "call", method, call)
+    layers = instance.state.get("layers")
+    if layers is not None:
+        for layer in parts(layers):
+            if not isinstance(layer, Tensor):
+                inputs = _through(layer, inputs, call)
+        return inputs if isinstance(layers, Seq) and layers.items is not None else TENSORS
+    if "outputs" in instance.state:
+        return map_leaves(instance.state["outputs"], lambda leaf: _batched_like(leaf, inputs))
+    return _built_in_layer(instance, inputs, call)
+
+
+def _through(layer: Value, inputs: Value, call: Call) -> Value:
+    if isinstance(layer, Instance):
+        return as_argument(_forward(layer, call.given(inputs)))
+    if isinstance(layer, Either):
+        for option in layer.options:
+            _through(option, TENSORS, call)
+    return TENSORS
+
+
+def _batched_like(output: Value, inputs: Value) -> Value:
+    if not isinstance(output, Tensor):
+        return TENSORS
+    batch = shapes.size(inputs.shape, 0) if isinstance(inputs, Tensor) else shapes.UNSURE
+    shape = (batch, *output.shape[1:]) if output.shape[:1] == (shapes.BATCH,) else shapes.ANY
+    return Tensor(output.dtype, shape, symbolic=True)
+
+
+def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
+    name, state = layer.external, layer.state
+    if tracers.WEIGHTED_LAYERS.match(name):
+        note_weights(layer, call)
+    shape = inputs.shape if isinstance(inputs, Tensor) else shapes.ANY
+    if name == "keras.layers.Lambda":
+        function = state.get("first") or state.get("function") or UNKNOWN
+        inner = Call(
+            layer.site if layer.home.module is call.frame.module else call.node,
+            call.frame,
+            [inputs],
+            {},
+            "arguments" in state,
+        )
+        return as_result(_trace(layer, "lambda", function, inner, "Keras Lambda layer"), True)
+    if name == "keras.layers.Dense":
+        units = to_size(state.get("first") or state.get("units") or UNKNOWN)
+        shape = (*shape[:-1], units) if shapes.rank(shape) else shape
+    elif tracers.SINGLE_OUTPUT_LAYERS.match(name):
+        shape = shapes.size(shape, 0), *shapes.like([shapes.rest(shape)])
+    elif not tracers.SHAPE_KEEPING_LAYERS.match(name):
+        return TENSORS
+    output = Tensor("?f" if "dtype" in state else "float32", shape, symbolic=True)
+    activation = state.get("first" if name.endswith("Activation") else "activation")
+    if isinstance(activation, Function | Partial):
+        _trace(layer, "activation", activation, call.given(output))
+    return output
+
+
+def method(instance: Instance, name: str, call: Call) -> Value:
+    """A method that a Keras class provides."""
+    frame, state = call.frame, instance.state
+    match name:
+        case "__call__":
+            return call_object(instance, call)
+        case "call":
+            return TENSORS
+        case "add_weight" | "add_variable":
+            shape = call.kwargs.get("shape") or next(
+                (a for a in call.args[:2] if isinstance(a, Seq)), None
+            )
+            dtype = to_dtype(call.kwargs["dtype"]) if "dtype" in call.kwargs else "float32"
+            return Tensor(dtype or dtypes.UNKNOWN, shapes.as_eager(to_shape(shape)), Role.VARIABLE)
+        case "add" if isinstance(layers := state.get("layers"), Seq) and layers.items is not None:
+            layers.items += call.args[:1]
+            layers.element = None
+            if layers.items and is_symbolic(layers.items[0]):
+                _forward(instance, call.given(layers.items[0]))
+        case "compile":
+            compile_model(instance, call)
+        case "update_state" if instance.cls is None:
+            note_weights(instance, call)
+        case "result":
+            return Tensor("float32", shapes.ANY, symbolic=frame.mode.traced)
+        case "fit" | "evaluate" | "predict":
+            _run_steps(instance, _STEPS[name], call)
+    return opaque(*call.values()) if name not in _STEPS else UNKNOWN
+
+
+def compile_model(model: Value, call: Call) -> None:
+    frame, world = call.frame, call.frame.world
+    switch = call.kwargs.get("run_eagerly")
+    eager = switch is not None and truth(switch) is not False
+    if eager:
+        keep_eager(model, frame)
+        optimizer = call.arg(0, "optimizer")
+        world.eager_owners.update(_objects_in(optimizer or UNKNOWN))
+    outputs = _outputs_of(model, call)
+    compiled = call.kwargs.get("jit_compile")
+    mode = Mode(xla=compiled is not None and truth(compiled) is True, shielded=frame.mode.shielded)
+    given = {
+        "loss": call.arg(1, "loss"),
+        "metric": sequence(
+            "list", [call.kwargs.get(n, UNKNOWN) for n in ("metrics", "weighted_metrics")]
+        ),
+    }
+    for role, functions in given.items():
+        for function in _leaves(functions or UNKNOWN):
+            with frame.running(ESCAPED if eager else mode):
+                _trace_scorer(model, role, function, outputs, call)
+
+
+def keep_eager(model: Value, frame: Frame) -> None:
+    """`run_eagerly` covers the model and all that it holds; for one out of sight, its module."""
+    world = frame.world
+    world.eager_owners.update(_objects_in(model))
+    if not isinstance(model, Instance):
+        world.eager_owners.add(frame.module)
+
+
+def _objects_in(value: Value) -> set[Value]:
+    seen: set[Value] = set()
+    pending = [value]
+    while pending:
+        held = pending.pop()
+        if held not in seen:
+            seen.add(held)
+            pending += parts(held)
+            if isinstance(held, Instance):
+                pending += [*held.attributes.values(), *held.state.values()]
+    return {held for held in seen if isinstance(held, Instance)}
+
+
+def _leaves(value: Value, depth: int = 4) -> Iterator[Value]:
+    if parts(value) and depth:
+        for part in parts(value):
+            yield from _leaves(part, depth - 1)
+    else:
+        yield value
+
+
+def _outputs_of(model: Value, call: Call) -> Tensor:
+    outputs = model.state.get("outputs") if isinstance(model, Instance) else None
+    layers = parts(model.state.get("layers", UNKNOWN)) if isinstance(model, Instance) else []
+    if isinstance(model, Instance) and layers and is_symbolic(layers[0]):
+        outputs = _forward(model, call.given(layers[0]))
+    shape = outputs.shape if isinstance(outputs, Tensor) else (shapes.BATCH, shapes.MORE)
+    return Tensor("float32", shape, symbolic=True)
+
+
+def scorer_arguments(outputs: Tensor, frame: Frame) -> list[Value]:
+    """`y_true` and `y_pred`. Keras 3 casts the labels to floats; Keras 2 may not."""
+    dtype = "float32" if frame.world.keras == 3 else dtypes.token(frame.world)
+    batch = shapes.size(outputs.shape, 0)
+    return [Tensor(dtype, (batch, shapes.MORE), symbolic=True), outputs]
+
+
+def _trace_scorer(model: Value, role: str, function: Value, outputs: Tensor, call: Call) -> None:
+    inner = call.given(*scorer_arguments(outputs, call.frame))
+    name = "call" if role == "loss" else "update_state"
+    if isinstance(function, Instance) and kind_of(function):
+        if (
+            method := _own_method(function, "__call__")
+            or _own_method(function, name)
+            or _own_method(function, "call")
+        ):
+            if role == "metric" and kind_of(function) == "metric":  # update_state gets them uncast
+                inner.args[0] = Tensor(
+                    dtypes.token(function), (shapes.BATCH, shapes.MORE), symbolic=True
+                )
+            _trace(model, name, method, inner, f"Keras {role}")
+        if result := _own_method(function, "result"):
+            _trace(model, "result", result, call.given(), "Keras metric")
+    elif isinstance(function, Function | Partial | Wrapped | Instance):
+        _trace(model, name, function, inner, f"Keras {role}")
+
+
+def _run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
+    data, labels = call.arg(0, "x") or UNKNOWN, call.arg(1, "y")
+    if isinstance(data, Dataset):
+        batch = structure(data.element)
+    else:
+        given = (
+            data
+            if is_none(labels) or steps == _STEPS["predict"]
+            else sequence("tuple", [data, labels or UNKNOWN])
+        )
+        batch = map_leaves(structure(given), _as_batch)
+    inputs = batch.items[0] if isinstance(batch, Seq) and batch.items else batch
+    if step := next(filter(None, (_own_method(model, name) for name in steps[:1])), None):
+        _trace(model, steps[0], step, call.given(batch))
+    elif "outputs" not in model.state:
+        with call.frame.running(call.frame.mode._replace(escaped=False)):
+            _forward(model, call.given(inputs))
+
+
+def _as_batch(leaf: Value) -> Value:
+    if not isinstance(leaf, Tensor):
+        return leaf
+    dtype = "float32" if dtypes.kind(leaf.dtype) == "f" else leaf.dtype
+    return Tensor(dtype, (shapes.BATCH, *shapes.rest(leaf.shape)), symbolic=True)
+
+
+def trace_unseen(instance: Instance, name: str, call: Call) -> None:
+    """Follow a traced method that nothing in sight calls."""
+    method = _own_method(instance, name)
+    signature = open_parameters(method) if method else None
+    if not method or not signature:
+        return
+    function, parameters, _ = signature
+    call.kwargs = {
+        key: as_argument(value) for key, value in assumed_arguments(function, skip=1).items()
+    }
+    kind = kind_of(instance)
+    if kind in ("loss", "metric") and name != "result":
+        unseen = Tensor("float32", shapes.ANY, symbolic=True)
+        data = scorer_arguments(unseen, call.frame) if kind == "loss" else [TENSORS, TENSORS]
+    elif kind == "schedule":
+        data = [Tensor("int64", (), symbolic=True)]
+    else:
+        data = [TENSORS]
+    for parameter, value in zip(parameters, data, strict=False):
+        call.kwargs[parameter.arg] = value
+    if "training" in call.kwargs:
+        call.kwargs["training"] = BOOL
+    if name == "call" and kind != "loss":
+        _forward(instance, call)
+    else:
+        _trace(instance, name, method, call)

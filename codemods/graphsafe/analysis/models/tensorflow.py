@@ -1,0 +1,389 @@
+"""TensorFlow's own functions, and the methods of tensors and variables."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from graphsafe.analysis import dtypes, shapes, tracing
+from graphsafe.analysis.conversion import from_spec, to_dtype, to_shape, to_tensor
+from graphsafe.analysis.frames import Call, Hazard
+from graphsafe.analysis.joins import map_leaves, without_none
+from graphsafe.analysis.operators import python_type, truth
+from graphsafe.analysis.shape_rules import axes_of, result_shape
+from graphsafe.analysis.values import (
+    BOOL,
+    FALSE,
+    TENSORS,
+    TRUE,
+    UNKNOWN,
+    Dataset,
+    Dict,
+    DType,
+    Instance,
+    Role,
+    Scalar,
+    Seq,
+    Span,
+    Spec,
+    StaticShape,
+    Tensor,
+    Unknown,
+    Value,
+    constant,
+    holds_symbolic,
+    is_none,
+    is_real,
+    many,
+    opaque,
+    parts,
+    sequence,
+)
+from graphsafe.knowledge import tf_ops, tracers
+from graphsafe.knowledge.tf_ops import OPS, Op
+
+_INDEX_OPS = frozenset(
+    {"argmax", "argmin", "argsort", "shape", "size", "rank", "count_nonzero", "strings.length"}
+)
+_KEEPS_SPAN = frozenset(
+    {"first", "constant", "expand", "squeeze", "transpose", "given", "gather", "mask"}
+)
+_SIZE_PARAMETERS = frozenset(
+    {"shape", "multiples", "size", "start", "limit", "depth", "num_rows", "num", "begin"}
+)
+
+
+def function(name: str, call: Call) -> Value:
+    if "seed" in call.kwargs:
+        call.frame.world.as_seed |= call.kwargs["seed"].origins
+    if (op := OPS.get(name)) and op.shape != "several":
+        return _op(op, call)
+    frame, first = call.frame, call.arg(0)
+    symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
+    match name:
+        case "tf.function" | "tf.wrap_function":
+            return tracing.wrap("tf.function", call)
+        case "tf.py_function" | "tf.numpy_function" | "tf.py_func":
+            return tracing.py_function(name, call)
+        case "tf.inside_function":
+            return constant(frame.mode.traced)
+        case "tf.is_tensor" if first:
+            return _is_tensor(first)
+        case "tf.Variable" | "keras.backend.variable" | "keras.Variable":
+            return _variable(name, call)
+        case "tf.TensorSpec":
+            shape = call.arg(0, "shape")
+            return Spec(
+                _dtype_at(call, 1, "float32"), shapes.ANY if is_none(shape) else to_shape(shape)
+            )
+        case "tf.io.FixedLenFeature":
+            return Spec(_dtype_at(call, 1, dtypes.UNKNOWN), to_shape(call.arg(0, "shape")))
+        case "tf.io.parse_single_example":
+            features = call.arg(1, "features")
+            return (
+                from_spec(features)
+                if isinstance(features, Dict)
+                else Dict(None, Scalar("str"), TENSORS)
+            )
+        case "tf.TensorShape":
+            return StaticShape(to_shape(first))
+        case "keras.backend.int_shape" if isinstance(first, Tensor):
+            return StaticShape(first.shape, is_list=True)
+        case "keras.backend.backend" | "keras.config.backend":
+            return constant("tensorflow")
+        case "keras.backend.floatx":
+            return constant("float32")
+        case "keras.backend.epsilon":
+            return Scalar("float")
+        case "keras.backend.eval" | "keras.backend.get_value" | "keras.ops.convert_to_numpy" if (
+            first
+        ):
+            return to_host(first, call)
+        case "tf.as_dtype" if dtype := to_dtype(first):
+            return DType(dtype)
+        case "tf.nest.flatten" if first:
+            return (
+                sequence("list", [first], frame)
+                if isinstance(first, Tensor)
+                else many("list", opaque(first), frame)
+            )
+        case "tf.nest.map_structure" if len(call.args) == 2 and isinstance(
+            call.args[1], Tensor | Seq | Dict
+        ):
+            return map_leaves(
+                call.args[1], lambda leaf: frame.world.call(call.args[0], call.given(leaf))
+            )
+        case "tf.get_static_value":
+            return UNKNOWN
+        case "tf.TensorArray":
+            return Instance(
+                None,
+                name,
+                frame,
+                call.node,
+                state={"dtype": DType(_dtype_at(call, 0, dtypes.UNKNOWN))},
+            )
+        case (
+            "tf.ragged.constant"
+            | "tf.RaggedTensor.from_tensor"
+            | "tf.RaggedTensor.from_row_lengths"
+        ):
+            return Instance(None, "tf.RaggedTensor", frame, call.node)
+    if name in tracers.EAGER_SWITCHES:
+        if truth(call.arg(0, "run_eagerly") or UNKNOWN) is not False:
+            frame.world.eager_switches.append((frame, call.node))
+        return UNKNOWN
+    if result := tracing.control_flow(name, call) if name.count(".") == 1 else None:
+        return result
+    if fields := tf_ops.SEVERAL_RESULTS.get(name):
+        return _several(fields, call, symbolic)
+    if name in tf_ops.LIST_RESULTS:
+        return _pieces(name, call, symbolic)
+    if name.rpartition(".")[2][:1].isupper():
+        return Instance(None, name, frame, call.node)
+    _note_data(call)
+    return (
+        TENSORS if symbolic and name.startswith(tf_ops.TENSOR_MODULES) else opaque(*call.values())
+    )
+
+
+def _dtype_at(call: Call, index: int, default: str) -> str:
+    given = call.arg(index, "dtype")
+    return default if is_none(given) else to_dtype(given) or dtypes.UNKNOWN
+
+
+def _is_tensor(value: Value) -> Value:
+    if isinstance(value, Tensor) and not value.sometimes_python:
+        return BOOL if value.origins else constant(is_real(value))
+    return FALSE if isinstance(value, Scalar | Seq | Dict | Dataset) else BOOL
+
+
+def _note_data(call: Call) -> None:
+    if call.frame.origins:
+        data = [
+            value for name, value in call.kwargs.items() if name not in ("seed", "name", "message")
+        ]
+        call.frame.world.as_data.update(*(value.origins for value in (*call.args, *data)))
+
+
+def _op(op: Op, call: Call) -> Value:
+    frame = call.frame
+    given = call.bind(op.parameters)
+    if call.partly_known:
+        return Tensor(dtypes.UNKNOWN, shapes.ANY, symbolic=frame.mode.traced)
+    if frame.origins or isinstance(given.get("shape"), StaticShape):
+        _check_sizes(op, given, call)
+    names = [name for name in op.parameters if name in op.shared and not is_none(given.get(name))]
+    held = [without_none(given[name]) for name in names]
+    if op.name == "io.serialize_tensor" and isinstance(call.arg(0, "tensor"), Dataset):
+        frame.report(Hazard.DATASET_AS_BYTES, call.node, call.values()[0], detail="serialize")
+        return UNKNOWN
+    data = (
+        held
+        if op.parameters and op.parameters[0] in op.shared or op.shape == "where"
+        else call.values()[:1]
+    )
+    operands = [to_tensor(value) for value in data]
+    shape = result_shape(op.shape, [operand.shape for operand in operands], given)
+    if op.shape == "split" and shape != (shapes.DYNAMIC,):
+        return TENSORS  # ragged
+    symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
+    dtype = _result_dtype(op, given, held, call)
+    result = Tensor(dtype, shape if symbolic else shapes.as_eager(shape), Role.TENSOR, symbolic)
+    if op.name in _INDEX_OPS or (op.shape == "where" and not held):
+        result.span = Span.INDEX
+    elif op.name == "range":
+        ascending = len(held) == 1 or (len(held) == 2 and operands[0].span is Span.INDEX)
+        result.span = Span.INDEX if ascending else Span.ANY
+    elif (
+        operands
+        and op.shape in _KEEPS_SPAN
+        and op.dtype.endswith("same")
+        or op.name in ("cast", "reduce_max")
+    ):
+        result.span = operands[0].span if operands else Span.ANY
+    if op.name == "shape" and operands:
+        result.sizes = operands[0].shape
+    return result
+
+
+def _check_sizes(op: Op, given: dict[str, Value], call: Call) -> None:
+    """An op cannot take None for a size."""
+    frame = call.frame
+    for name, value in given.items():
+        if name == "seed":
+            frame.world.as_seed |= value.origins
+        elif name != "name":
+            frame.world.as_data |= value.origins
+        if name in op.static or name == "noise_shape":
+            continue
+        if isinstance(value, StaticShape) and any(map(shapes.is_dynamic, value.sizes)):
+            frame.report(Hazard.NONE_DIM, call.node, value, detail=name)
+        elif name in _SIZE_PARAMETERS or name in op.shared or op.name == "cast":
+            for part in parts(value) or [value]:
+                frame.use_size(part, call.node)
+
+
+def _result_dtype(op: Op, given: dict[str, Value], held: list[Value], call: Call) -> str:
+    parameter, has_parameter, rule = op.dtype.rpartition(":")
+    if has_parameter and not is_none(given.get(parameter)):
+        return to_dtype(given[parameter]) or dtypes.token(call.node)
+    if rule not in ("same", "quotient"):
+        return rule or dtypes.UNKNOWN
+    if not held:
+        return "int64" if op.shape == "where" else "float32"
+    typed = [value for value in held if is_real(value)] or [
+        value for value in held if not python_type(value)
+    ]
+    names = [to_tensor(value).dtype for value in typed or held]
+    dtype = max(
+        names,
+        key=lambda name: (len(name) > 2, dtypes.is_known(name), not typed and name == "float32"),
+    )
+    dtype = dtype if len(dtype) > 2 else dtypes.token(call.node, dtypes.kind(dtype))
+    return dtypes.tf_quotient(dtype) if rule == "quotient" else dtype
+
+
+def _several(fields: tuple[str, ...], call: Call, symbolic: bool) -> Value:
+    source = to_tensor(call.arg(0) or UNKNOWN)
+    shape = (shapes.DYNAMIC,) if fields[0] == "y" else shapes.ANY
+    if fields[0] == "values" and shapes.rank(source.shape):
+        shape = (*source.shape[:-1], shapes.UNSURE)
+    items: list[Value] = [
+        Tensor(
+            "int32",
+            shape if name == "indices" else (shapes.UNSURE,),
+            symbolic=symbolic,
+            span=Span.INDEX,
+        )
+        if name in ("indices", "idx", "count")
+        else Tensor(source.dtype, shape, symbolic=symbolic)
+        for name in fields
+    ]
+    return Seq("tuple", items, fields=fields)
+
+
+def _pieces(name: str, call: Call, symbolic: bool) -> Value:
+    source = to_tensor(call.arg(0, "value") or UNKNOWN)
+    rank = shapes.rank(source.shape)
+    shape = shapes.like([source.shape])
+    axes = axes_of(call.arg(2, "axis") or constant(0), rank)
+    if name == "tf.unstack" and axes == [0]:
+        shape = shapes.rest(source.shape)
+    elif name in ("tf.unstack", "tf.split") and rank and axes:
+        middle = () if name == "tf.unstack" else (shapes.derived(source.shape[axes[0]]),)
+        shape = (*source.shape[: axes[0]], *middle, *source.shape[axes[0] + 1 :])
+    return many(
+        "list", Tensor(source.dtype, shape, symbolic=symbolic, span=source.span), call.frame
+    )
+
+
+def _variable(name: str, call: Call) -> Value:
+    initial = call.arg(0, "initial_value") or call.kwargs.get("value") or UNKNOWN
+    call.frame.world.as_seed |= initial.origins
+    tensor = to_tensor(initial)
+    default = "float32" if name == "keras.backend.variable" else tensor.dtype
+    dtype = to_dtype(call.kwargs["dtype"]) if "dtype" in call.kwargs else default
+    shape = shapes.ANY if "shape" in call.kwargs else shapes.as_eager(tensor.shape)
+    variable = Tensor(dtype or dtypes.UNKNOWN, shape, Role.VARIABLE, site=call.node)
+    if not call.frame.undecided:
+        call.frame.report(Hazard.VARIABLE, call.node, variable)
+    return variable
+
+
+def to_host(value: Value, call: Call) -> Value:
+    """`value.numpy()`."""
+    frame = call.frame
+    tensor = (
+        value
+        if isinstance(value, Tensor)
+        else Tensor(dtypes.token(call.node), shapes.ANY, symbolic=frame.mode.traced)
+    )
+    symbolic = frame.mode.traced and (tensor.symbolic or tensor.role is Role.VARIABLE)
+    if not isinstance(value, Tensor) and not (isinstance(value, Unknown) and value.hint.value):
+        return UNKNOWN
+    if symbolic:
+        frame.report(Hazard.NUMPY, call.node, tensor, detail="numpy")
+    is_bytes = tensor.dtype == "string" and not shapes.rank(tensor.shape)
+    role, shape = (Role.BYTES, ()) if is_bytes else (Role.ARRAY, tensor.shape)
+    origins = value.origins | call.here if symbolic or not frame.mode.traced else value.origins
+    return Tensor(tensor.dtype, shape, role, symbolic, tensor.span, tensor.sizes, origins=origins)
+
+
+def tensor_method(tensor: Tensor, name: str, call: Call) -> Value:
+    frame = call.frame
+    if name == "get_shape":
+        return StaticShape(tensor.shape)
+    if name == "set_shape" and isinstance(call.node, ast.Call):
+        match call.node.func:
+            case ast.Attribute(value=ast.Name(id=variable)) if variable in frame.env:
+                frame.env[variable] = replace(tensor, shape=to_shape(call.arg(0, "shape")))
+    if name.startswith(("assign", "scatter_")) or name in ("read_value", "value"):
+        _note_data(call)
+        return Tensor(tensor.dtype, tensor.shape, symbolic=frame.mode.traced)
+    return UNKNOWN
+
+
+def object_method(instance: Instance, name: str, call: Call) -> Value:
+    """Methods of GradientTape, TensorArray, TFRecordWriter and tf.train messages."""
+    frame, kind = call.frame, instance.external
+    first = call.arg(0)
+    if kind == "tf.GradientTape" and name == "gradient":
+        # A gradient may be None, so only its use as an operand shows a tensor.
+        return map_leaves(
+            call.arg(1, "sources") or UNKNOWN,
+            lambda source: TENSORS if isinstance(source, Tensor) and frame.mode.traced else UNKNOWN,
+        )
+    if kind == "tf.TensorArray":
+        if name in ("write", "unstack", "scatter"):
+            _note_data(call)
+            return instance
+        if name in ("stack", "concat", "read", "gather"):
+            return Tensor(
+                to_dtype(instance.state["dtype"]) or dtypes.UNKNOWN,
+                shapes.ANY,
+                symbolic=frame.mode.traced,
+            )
+        return Tensor("int32", (), symbolic=frame.mode.traced) if name == "size" else UNKNOWN
+    if kind == "tf.io.TFRecordWriter" and name == "write" and first:
+        if isinstance(first, Dataset):
+            frame.report(Hazard.DATASET_AS_BYTES, call.node, first, detail="write")
+        elif holds_symbolic(first):
+            frame.report(Hazard.HOST_CALL, call.node, first, detail="TFRecordWriter.write")
+    if name == "SerializeToString":
+        return Scalar("bytes")
+    if name == "lookup":
+        return Tensor(
+            dtypes.token(instance), to_tensor(first or UNKNOWN).shape, symbolic=frame.mode.traced
+        )
+    if kind == "tf.random.Generator":
+        return TENSORS
+    return opaque(*call.values())
+
+
+def proto_list(name: str, call: Call) -> Value:
+    """tf.train.BytesList and its kin."""
+    values = call.arg(0, "value") or UNKNOWN
+    datasets = [held for held in (values, *parts(values)) if isinstance(held, Dataset)]
+    datasets += [
+        option for held in parts(values) for option in parts(held) if isinstance(option, Dataset)
+    ]
+    if datasets and name.endswith("BytesList"):
+        call.frame.report(Hazard.DATASET_AS_BYTES, call.node, datasets[0], detail="list")
+    elif holds_symbolic(values) or (call.frame.mode.traced and TENSORS in (values, *parts(values))):
+        call.frame.report(Hazard.PROTO, call.node, values)
+    return Instance(None, name, call.frame, call.node)
+
+
+def static_shape_method(shape: StaticShape, name: str) -> Value:
+    if name == "as_list":
+        return StaticShape(shape.sizes, is_list=True)
+    if name == "is_fully_defined":
+        return (
+            TRUE
+            if shapes.is_static(shape.sizes)
+            else FALSE
+            if any(map(shapes.is_dynamic, shape.sizes))
+            else BOOL
+        )
+    return UNKNOWN

@@ -1,0 +1,310 @@
+"""tf.data: the structure of a dataset's elements, and the functions that it traces."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import replace
+
+from graphsafe.analysis import dtypes, shapes
+from graphsafe.analysis.conversion import as_data, as_result, from_spec, to_tensor
+from graphsafe.analysis.frames import Call, Hazard, Mode, Trace
+from graphsafe.analysis.invocation import parameters_of
+from graphsafe.analysis.joins import join, map_leaves, without_none
+from graphsafe.analysis.operators import truth
+from graphsafe.analysis.scopes import class_member
+from graphsafe.analysis.tracing import start_trace
+from graphsafe.analysis.values import (
+    TENSORS,
+    UNKNOWN,
+    Dataset,
+    Dict,
+    Function,
+    Instance,
+    Partial,
+    Scalar,
+    Seq,
+    Span,
+    Stack,
+    Tensor,
+    Value,
+    Wrapped,
+    is_none,
+    known,
+    many,
+    sequence,
+)
+from graphsafe.knowledge import tracers
+
+DATA_MODE = Mode(traced=True, autograph=True, data=True, gradients=False)
+_COUNTER = Tensor("int64", (), symbolic=True, span=Span.INDEX)
+_PIPELINE_WORDS = re.compile(
+    r"\.(prefetch|padded_batch|unbatch|interleave|batch)\(|AUTOTUNE|tf\.data\."
+)
+_OTHER_PIPELINES = re.compile(
+    r"^\s*(from|import) +(datasets|apache_beam|grain|ray|webdataset)\b", re.M
+)
+
+
+def structure(value: Value, depth: int = 5) -> Value:
+    """Tuples and dicts are structure to tf.data, and a list is a tensor."""
+    value = without_none(value)
+    if isinstance(value, Dataset) or is_none(value):
+        return value
+    if isinstance(value, Seq) and value.kind == "tuple" and value.items is not None and depth:
+        return Seq(
+            "tuple", [structure(item, depth - 1) for item in value.items], fields=value.fields
+        )
+    if isinstance(value, Dict) and depth:
+        if value.items is None:
+            return Dict(None, Scalar("str"), TENSORS)
+        return Dict({key: structure(item, depth - 1) for key, item in value.items.items()})
+    is_frame = isinstance(value, Instance) and value.external.startswith("pd.")
+    if (
+        is_frame
+        or isinstance(value, Tensor | Scalar | Stack)
+        or (isinstance(value, Seq) and value.kind != "tuple")
+    ):
+        tensor = to_tensor(value)
+        dtype = tensor.dtype if len(tensor.dtype) > 2 else dtypes.token(value)
+        return Tensor(
+            dtype,
+            tensor.shape,
+            symbolic=True,
+            span=tensor.span if tensor.symbolic else as_data(tensor.span),
+        )
+    return TENSORS
+
+
+def _reshaped(element: Value, leading: int | None) -> Value:
+    """Add a leading axis to every component, or with None drop one."""
+
+    def change(leaf: Value) -> Value:
+        if not isinstance(leaf, Tensor):
+            return leaf
+        return replace(
+            leaf, shape=shapes.rest(leaf.shape) if leading is None else (leading, *leaf.shape)
+        )
+
+    return map_leaves(element, change)
+
+
+def construct(name: str, call: Call) -> Value | None:
+    leaf, first = name.rpartition(".")[2], call.arg(0, "tensors")
+    if name in tracers.STRING_DATASETS:
+        return Dataset(Tensor("string", (), symbolic=True))
+    if name in tracers.DATASET_LOADERS:
+        return Dataset(TENSORS)
+    if name.startswith("keras.") and leaf.endswith(
+        ("_dataset_from_directory", "_dataset_from_array")
+    ):
+        return Dataset(TENSORS)
+    if not name.startswith(("tf.data.Dataset.", "tf.data.experimental.Counter")):
+        return None
+    match leaf:
+        case "from_tensor_slices" if first:
+            return Dataset(_reshaped(structure(first), None))
+        case "from_tensors" if first:
+            return Dataset(structure(first))
+        case "range" if "output_type" not in call.kwargs:
+            return Dataset(_COUNTER)
+        case "counter" | "Counter" | "random":
+            return Dataset(_COUNTER, infinite=True)
+        case "from_generator" if "output_signature" in call.kwargs:
+            return Dataset(structure(from_spec(call.kwargs["output_signature"])))
+        case "zip":
+            zipped = call.arg(0, "datasets") if len(call.args) < 2 else sequence("tuple", call.args)
+            return _zip(zipped or UNKNOWN)
+    return Dataset(TENSORS)
+
+
+def _zip(zipped: Value) -> Dataset:
+    endless = []
+
+    def element(dataset: Value) -> Value:
+        endless.append(isinstance(dataset, Dataset) and dataset.infinite)
+        return map_leaves(dataset.element, unrelated) if isinstance(dataset, Dataset) else TENSORS
+
+    def unrelated(leaf: Value) -> Value:
+        if isinstance(leaf, Tensor) and leaf.shape[:1] == (shapes.BATCH,):
+            return replace(leaf, shape=(shapes.DYNAMIC, *leaf.shape[1:]))
+        return leaf
+
+    joined = map_leaves(zipped, element)
+    return Dataset(structure(joined), bool(endless) and all(endless))
+
+
+def looks_like_dataset(name: str, call: Call) -> bool:
+    """Is this a tf.data call on a value whose source is out of sight?"""
+    if name in tracers.DATASET_ONLY_METHODS or not tracers.DATASET_ONLY_KEYWORDS.isdisjoint(
+        call.kwargs
+    ):
+        return (
+            name in tracers.DATASET_ONLY_METHODS
+            or name in tracers.DATASET_TRACERS
+            or name == "batch"
+        )
+    node, frame = call.node, call.frame
+    if (
+        name not in ("map", "filter", "flat_map")
+        or len(call.args) != 1
+        or not isinstance(node, ast.Call)
+    ):
+        return False
+    if not isinstance(node.func, ast.Attribute) or not isinstance(
+        node.func.value, ast.Name | ast.Call
+    ):
+        return False
+    source = frame.module.source
+    if not isinstance(frame.node, ast.FunctionDef) or _OTHER_PIPELINES.search(source.text):
+        return False
+    receiver = node.func.value
+    pipeline = [
+        source.segment(statement)
+        for statement in ast.walk(frame.node)
+        if isinstance(statement, ast.Assign | ast.Return)
+        and (
+            statement.lineno <= node.lineno <= (statement.end_lineno or 0)
+            or _continues(statement, receiver)
+        )
+    ]
+    return any(map(_PIPELINE_WORDS.search, pipeline))
+
+
+def _continues(statement: ast.Assign | ast.Return, receiver: ast.expr) -> bool:
+    """Is the statement a chain of method calls on the same name?"""
+    head = statement.value
+    while isinstance(head, ast.Call) and isinstance(head.func, ast.Attribute):
+        head = head.func.value
+    return isinstance(head, ast.Name) and isinstance(receiver, ast.Name) and head.id == receiver.id
+
+
+def method(dataset: Dataset, name: str, call: Call) -> Value:
+    element, infinite = dataset.element, dataset.infinite
+    if name in tracers.DATASET_TRACERS:
+        return _with_function(dataset, name, call)
+    match name:
+        case "repeat":
+            return Dataset(
+                element,
+                infinite or known(call.arg(0, "count") or Scalar("none", None)) in (None, -1),
+            )
+        case "take":
+            return Dataset(element)
+        case "concatenate":
+            return (
+                join(dataset, call.arg(0, "dataset") or dataset)
+                if isinstance(call.arg(0), Dataset)
+                else dataset
+            )
+        case "batch" | "padded_batch":
+            drop = call.arg(1 if name == "batch" else 3, "drop_remainder")
+            drops = truth(drop) if drop else False
+            size = known(call.arg(0, "batch_size"), shapes.STATIC)
+            leading = (
+                shapes.UNSURE
+                if drops is None or (infinite and not drops)
+                else size
+                if drops
+                else shapes.BATCH
+            )
+            return Dataset(
+                _reshaped(element, leading if type(leading) is int else shapes.STATIC), infinite
+            )
+        case "unbatch":
+            return Dataset(_reshaped(element, None), infinite)
+        case "ragged_batch":
+            return Dataset(
+                map_leaves(
+                    element, lambda _: Instance(None, "tf.RaggedTensor", call.frame, call.node)
+                ),
+                infinite,
+            )
+        case "window":
+            return Dataset(
+                map_leaves(element, Dataset) if element is not TENSORS else TENSORS, infinite
+            )
+        case "enumerate":
+            return Dataset(Seq("tuple", [_COUNTER, element]), infinite)
+        case "apply":
+            applied = call.frame.world.call(
+                call.arg(0, "transformation_func") or UNKNOWN, call.given(dataset)
+            )
+            return applied if isinstance(applied, Dataset) else Dataset(TENSORS)
+        case "get_single_element":
+            return as_result(element, call.frame.mode.traced)
+        case "as_numpy_iterator":
+            return many("iterator", UNKNOWN)
+    return dataset if name in tracers.DATASET_KEEPS_ELEMENT else UNKNOWN
+
+
+def _with_function(dataset: Dataset, name: str, call: Call) -> Value:
+    stateful = name in ("reduce", "scan")
+    function = call.arg(int(stateful), tracers.DATASET_TRACERS[name]) or UNKNOWN
+    element = structure(dataset.element)  # a copy, which the function may change
+    if stateful:
+        args = [structure(call.arg(0, "initial_state") or UNKNOWN), element]
+    else:
+        args = _spread(function, element, call)
+    trace = Trace(f"Dataset.{name}", call.node, call.frame.module, always=True)
+    result = start_trace(trace, function, call.given(*args), DATA_MODE)
+    match name:
+        case "map":
+            if isinstance(result, Seq) and result.kind == "list":
+                result = Seq("tuple", result.items) if result.items is not None else UNKNOWN
+            return Dataset(structure(result), dataset.infinite)
+        case "filter" | "take_while":
+            return Dataset(dataset.element, dataset.infinite and name == "filter")
+        case "flat_map" | "interleave" if isinstance(result, Dataset):
+            return Dataset(result.element, dataset.infinite or result.infinite)
+        case "reduce":
+            return as_result(args[0], call.frame.mode.traced)
+        case "scan" if isinstance(result, Seq) and result.items:
+            return Dataset(structure(result.items[-1]), dataset.infinite)
+    return Dataset(TENSORS, dataset.infinite)
+
+
+def open_parameters(callee: Value) -> tuple[Function, list[ast.arg], int] | None:
+    """A callable's function, its unbound positional parameters, and how many are required."""
+    bound, keywords = 0, set[str]()
+    while not isinstance(callee, Function):
+        if isinstance(callee, Partial):
+            bound, keywords, callee = (
+                bound + len(callee.args),
+                keywords | set(callee.kwargs),
+                callee.function,
+            )
+        elif isinstance(callee, Wrapped) and callee.function:
+            callee = callee.function
+        elif (
+            isinstance(callee, Instance)
+            and callee.cls
+            and (found := class_member(callee.cls, "__call__"))
+        ):
+            bound, callee = bound + 1, found
+        else:
+            return None
+    parameters = [p for p in parameters_of(callee.node)[bound:] if p.arg not in keywords]
+    return callee, parameters, sum(p.arg not in callee.defaults for p in parameters)
+
+
+def _spread(callee: Value, element: Value, call: Call) -> list[Value]:
+    """tf.data spreads a plain tuple over the parameters, and passes anything else whole."""
+    is_tuple = isinstance(element, Seq) and not element.fields
+    args = list(element.items or ()) if is_tuple and isinstance(element, Seq) else [element]
+    signature = open_parameters(callee)
+    if signature is None:
+        return args
+    function, parameters, required = signature
+    if element is TENSORS:
+        return [TENSORS] * max(required, 1)
+    fits = required <= len(args) and (len(args) <= len(parameters) or function.node.args.vararg)
+    decorators = [] if isinstance(function.node, ast.Lambda) else function.node.decorator_list
+    if fits or any(not re.search(r"function|method", ast.unparse(d)) for d in decorators):
+        return args
+    call.frame.report(Hazard.ARGUMENTS, call.node, callee, element, detail="dataset")
+    if len(parameters) == 1:
+        return [element]
+    if isinstance(element, Dict) and all(p.arg in (element.items or ()) for p in parameters):
+        return [(element.items or {})[p.arg] for p in parameters]
+    return [UNKNOWN] * required

@@ -1,0 +1,1 @@
+"""Run the analysis and the rules over projects, and fix to a fixed point."""

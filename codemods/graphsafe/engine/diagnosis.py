@@ -1,0 +1,222 @@
+"""Run the rules over what the analysis saw, and pair each finding with its fix."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from graphsafe import rules
+from graphsafe.analysis.flow import contains
+from graphsafe.analysis.frames import Frame, Hazard
+from graphsafe.analysis.project import Module
+from graphsafe.analysis.results import Analysis
+from graphsafe.config import Settings
+from graphsafe.files import matcher
+from graphsafe.lowering.draft import Refusal, Workshop
+from graphsafe.lowering.lift import Lifter
+from graphsafe.model import Finding, UnusableFile
+from graphsafe.rewrite.apply import apply_edits
+from graphsafe.rewrite.blocks import TooComplex
+from graphsafe.rewrite.fix import Fix
+from graphsafe.rule import Context, Problem, Rule, Symptom
+from graphsafe.source import position
+
+# These are only a step towards the fault around them, as the `.numpy()` in `d[key.numpy()]` is.
+_SUBORDINATE = (
+    Hazard.NUMPY,
+    Hazard.NONE_DIM,
+    Hazard.STRING,
+    Hazard.CONVERSION,
+    Hazard.MIXED_NUMBER,
+    Hazard.PYTHON_FLOW,
+)
+
+
+@dataclass(eq=False)
+class Diagnosis:
+    problem: Problem
+    module: Module
+    fix: Fix | None = None
+    note: str = ""
+
+    def withhold(self, reason: str) -> None:
+        self.fix, self.note = None, reason
+
+
+class Diagnoser:
+    def __init__(self, analysis: Analysis, settings: Settings) -> None:
+        self.analysis = analysis
+        self.settings = settings
+        self.workshop = Workshop(analysis)
+        self.failures: list[tuple[Module, ast.AST, Exception]] = []
+        root = settings.root or analysis.project.root
+        self._per_file = [
+            (matcher((pattern,), root), names)
+            for pattern, names in settings.per_file_ignores.items()
+        ]
+
+    def diagnose(self) -> list[Diagnosis]:
+        problems = self._problems()
+        lifter = Lifter(
+            self.workshop, (p.event for p in problems if p.symptom is not Symptom.CRASH)
+        )
+        hidden = [problem for problem in problems if self._is_silenced(problem)]
+        shown = [
+            Diagnosis(p, p.event.frame.module)
+            for p in self._outermost(problems, lifter)
+            if p not in hidden
+        ]
+        for diagnosis in shown:
+            self._find_fix(diagnosis, lifter)
+            if diagnosis.fix and any(
+                problem.event.node in diagnosis.fix.covers for problem in hidden
+            ):
+                diagnosis.withhold("its fix would also change code whose finding is switched off")
+        self._keep_crashes_loud(shown)
+        return shown
+
+    def _problems(self) -> list[Problem]:
+        by_hazard: dict[Hazard, list[tuple[str, Rule]]] = defaultdict(list)
+        for name in rules.names():
+            for hazard in rules.load(name).check.hazards:
+                by_hazard[hazard].append((name, rules.load(name).check))
+        found: dict[tuple[str, ast.AST], Problem] = {}
+        for event in self.analysis.events:
+            for name, rule in by_hazard[event.hazard]:
+                try:
+                    problem = (
+                        None
+                        if (name, event.node) in found
+                        else rule.check(Context(self.workshop, event))
+                    )
+                except Exception as error:  # costs only this function's findings
+                    self.failures.append((event.frame.module, event.frame.node, error))
+                    continue
+                if problem:
+                    problem.rule = name
+                    found[name, event.node] = problem
+        return sorted(
+            found.values(),
+            key=lambda p: (
+                p.event.frame.module.path,
+                *position(p.node)[:2],
+                -position(p.node)[2],
+                -position(p.node)[3],
+                p.rule,
+            ),
+        )
+
+    def _outermost(self, problems: list[Problem], lifter: Lifter) -> list[Problem]:
+        """Report each fault once."""
+        examples = [p for p in problems if p.event.hazard is Hazard.PROTO]
+        moved = {
+            entry: p
+            for p in reversed(examples)
+            for entry in self.analysis.entries_above(p.event.frame)
+        }
+        kept: list[Problem] = []
+        for problem in problems:
+            entries = self.analysis.entries_above(problem.event.frame) if moved else set[Frame]()
+            if entries and entries <= set(moved) and problem not in moved.values():
+                continue
+            around = (
+                p
+                for p in kept[-20:]
+                if p.event.frame.module is problem.event.frame.module
+                and isinstance(p.node, ast.expr)
+                and contains(p.node, problem.node)
+            )
+            is_step = problem.event.hazard in _SUBORDINATE
+            if not any(
+                outer.node is problem.node
+                or (
+                    is_step
+                    and (
+                        outer.event.hazard is Hazard.HOST_CALL
+                        or problem.event.node in lifter.group_of(outer.event)
+                    )
+                )
+                for outer in around
+            ):
+                kept.append(problem)
+        return kept
+
+    def _is_silenced(self, problem: Problem) -> bool:
+        name, module = problem.rule, problem.event.frame.module
+        if name in self.settings.ignore or (
+            self.settings.select and name not in self.settings.select
+        ):
+            return True
+        if any(name in names and matches(module.path) for matches, names in self._per_file):
+            return True
+        statement = module.statement_of(problem.node)
+        body = getattr(statement, "body", None)
+        last = max(statement.lineno, body[0].lineno - 1) if body else statement.end_lineno or 0
+        return module.directives.ignores(name, statement.lineno, last)
+
+    def _find_fix(self, diagnosis: Diagnosis, lifter: Lifter) -> None:
+        try:
+            fix = diagnosis.problem.remedy(lifter)
+            self._check_applies(fix)
+        except Refusal as refusal:
+            diagnosis.withhold(str(refusal))
+        except (TooComplex, RecursionError):
+            diagnosis.withhold("the code around it is nested too deeply to rewrite")
+        except Exception as error:  # the finding itself stands
+            diagnosis.withhold(
+                f"graphsafe failed while writing it ({type(error).__name__}: {error})"
+            )
+        else:
+            diagnosis.fix, diagnosis.note = fix, fix.doubt
+
+    def _check_applies(self, fix: Fix) -> None:
+        """A fix is offered only if its result compiles."""
+        for path in {edit.path for edit in fix.edits} if not fix.is_checked else ():
+            module = self.analysis.project.modules[path]
+            edits, additions = fix.in_file(path)
+            try:
+                apply_edits(module.source, module.tree, edits, additions, None)
+            except UnusableFile as error:
+                raise Refusal(f"graphsafe could not write it as valid code ({error})") from error
+        fix.is_checked = True
+
+    def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
+        """A crash hides the silent faults of its trace, so it goes only when they go too."""
+        silent = [
+            d
+            for d in diagnoses
+            if d.problem.symptom is Symptom.SILENT and (not d.fix or d.fix.doubt)
+        ]
+        entries = {d: self.analysis.entries_above(d.problem.event.frame) for d in silent}
+        for crash in (d for d in diagnoses if silent and d.problem.symptom is Symptom.CRASH):
+            above = self.analysis.entries_above(crash.problem.event.frame)
+            for other in (d for d in silent if entries[d] & above and d.fix is not crash.fix):
+                line = other.module.source.locate(position(other.problem.node)[0])[1]
+                reason = f"it would turn a crash into the silent fault at {other.module.path.name}:{line}"
+                if crash.fix and other.fix is None:
+                    crash.withhold(reason)
+                elif crash.fix and not crash.fix.doubt:
+                    crash.fix, crash.note = replace(crash.fix, doubt=reason), reason
+
+    def finding(self, diagnosis: Diagnosis) -> Finding:
+        problem, source = diagnosis.problem, diagnosis.module.source
+        first, start, last, end = position(problem.node)
+        if isinstance(problem.node, ast.stmt) and hasattr(problem.node, "body"):
+            last, end = first, len(source.lines[first - 1].rstrip().encode())
+        cell, line = source.locate(first)
+        return Finding(
+            rule=problem.rule,
+            path=source.name,
+            line=line,
+            column=source.column(first, start) + 1,
+            end_line=line + last - first,
+            end_column=source.column(last, end) + 1,
+            message=problem.message,
+            fix=None if diagnosis.fix is None else "unsafe" if diagnosis.fix.doubt else "safe",
+            fix_note=diagnosis.note,
+            function=diagnosis.module.qualified_name(problem.node),
+            source=source.lines[first - 1],
+            chain=self.analysis.chain(problem.event.frame),
+            cell=cell,
+        )

@@ -1,0 +1,156 @@
+"""Group the paths of a run into projects, and read their files."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from graphsafe import rules
+from graphsafe.analysis.project import Project
+from graphsafe.analysis.results import Analysis
+from graphsafe.config import Settings, is_project_root, nearest, project_root
+from graphsafe.files import SUFFIXES, link_problem, list_files, matcher
+from graphsafe.model import GraphsafeError, Skipped, UnusableFile, display_path
+from graphsafe.pins import keras_version
+from graphsafe.source import Source
+
+SettingsFor = Callable[[Path], Settings]
+Progress = Callable[[int, int], None]
+RECURSION_LIMIT = 30_000  # the interpreter recurses along the project's call chains
+
+
+@dataclass
+class Workspace:
+    """One project. All its files are analysed, and only the `targets` are reported and fixed."""
+
+    root: Path
+    settings: Settings
+    files: list[Path] = field(default_factory=list)
+    targets: set[Path] = field(default_factory=set)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def read(self) -> dict[Path, Source]:
+        sources = {}
+        for path in self.files:
+            try:
+                sources[path] = Source.read(path)
+            except UnusableFile as error:
+                if path in self.targets:
+                    self.skipped.append(Skipped(display_path(path), str(error)))
+        return sources
+
+    def analyse(self, sources: dict[Path, Source], progress: Progress) -> Analysis:
+        keras = self.settings.keras or keras_version(
+            self.root, (source.text for source in sources.values())
+        )
+        project = Project(self.root, sources)
+        entries = [
+            entry
+            for entry in self.settings.entry_points
+            if project.named(entry.rpartition(":")[0] or "?")
+        ]
+        return Analysis(project, keras, entries, progress)
+
+
+@contextmanager
+def tuned_interpreter() -> Iterator[None]:
+    """Syntax trees hold no garbage, and collecting them takes most of the time of a run."""
+    import gc
+
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
+
+
+def workspaces(paths: Iterable[Path | str], settings_for: SettingsFor) -> list[Workspace]:
+    found: dict[Path, Workspace] = {}
+    listings = cache(lambda top: list_files(top, _excluded(settings_for(top), top)))
+
+    @cache
+    def workspace_of(folder: Path, top: Path) -> Workspace:
+        if folder != top and not is_project_root(folder):
+            return workspace_of(folder.parent, top)
+        if folder not in found:
+            found[folder] = Workspace(folder, _checked(settings_for(folder)))
+        return found[folder]
+
+    for given in paths:
+        path = Path(os.path.abspath(given))
+        if not os.path.lexists(path):
+            raise GraphsafeError(f"{given}: no such file or folder")
+        is_folder = os.path.isdir(path)
+        path = path.resolve() if is_folder else path.parent.resolve() / path.name
+        top = project_root(path)
+        listing, home = listings(top), workspace_of(path if is_folder else path.parent, top)
+        named = _named_files(path, is_folder, top, home, listing.files)
+        home.skipped += [
+            problem
+            for at, problem in listing.problems.items()
+            if at.is_relative_to(path) and is_folder
+        ]
+        for file in (*listing.files, *named):
+            workspace_of(file.parent, top).files.append(file)
+        for file in named:
+            workspace_of(file.parent, top).targets.add(file)
+    chosen = [space for _, space in sorted(found.items()) if space.targets or space.skipped]
+    for space in chosen:
+        excluded = _excluded(space.settings, space.root)
+        space.files = [file for file in sorted(set(space.files)) if not excluded(file)]
+        space.targets &= set(space.files)
+    _check_entry_points(chosen)
+    return chosen
+
+
+def _named_files(
+    path: Path, is_folder: bool, top: Path, home: Workspace, listed: list[Path]
+) -> list[Path]:
+    """A path that is named on purpose is checked even if git ignores it."""
+    if is_folder:
+        inside = listed if path == top else [file for file in listed if file.is_relative_to(path)]
+        return inside or list_files(path, _excluded(home.settings, top)).files
+    problem = link_problem(path, top) if path.is_symlink() else ""
+    if not problem and path.suffix not in (*SUFFIXES, ""):
+        problem = "not a Python file or a notebook"
+    if problem:
+        home.skipped.append(Skipped(display_path(path), problem))
+    return [] if problem else [path.resolve()]
+
+
+def _excluded(settings: Settings, root: Path) -> Callable[[Path], bool]:
+    return matcher(settings.exclude, settings.root or root)
+
+
+def _checked(settings: Settings) -> Settings:
+    per_file = (name for names in settings.per_file_ignores.values() for name in names)
+    for name in (*settings.select, *settings.ignore, *per_file):
+        if name not in rules.names():
+            raise GraphsafeError(f"there is no rule '{name}'; {nearest(name, rules.names())}")
+    if settings.keras not in (None, 2, 3):
+        raise GraphsafeError("keras must be 2 or 3")
+    return settings
+
+
+def _check_entry_points(spaces: list[Workspace]) -> None:
+    for entry in {entry for space in spaces for entry in space.settings.entry_points}:
+        module, _, function = entry.rpartition(":")
+        if not module or not function:
+            raise GraphsafeError(f"entry point '{entry}' is not of the form module:function")
+        words = tuple(module.removesuffix(".py").replace("/", ".").split("."))
+        places = (
+            file.parent if file.stem == "__init__" else file.with_suffix("")
+            for space in spaces
+            for file in space.files
+        )
+        if not any(place.parts[-len(words) :] == words for place in places):
+            raise GraphsafeError(f"entry point '{entry}': the project has no module '{module}'")

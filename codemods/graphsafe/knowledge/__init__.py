@@ -1,0 +1,1 @@
+"""Facts about TensorFlow, Keras, NumPy and the standard library, as tables."""

@@ -1,0 +1,69 @@
+"""What traces a callable, and what lets one escape to eager execution."""
+
+from __future__ import annotations
+
+import re
+
+# A file without any of these cannot start a trace. It is still read when an import reaches it.
+FRAMEWORK_WORDS = ("tensorflow", "keras", "tf.", "graphsafe: traced", "set_format", "with_format")
+
+FUNCTION_WRAPPERS = frozenset({"tf.function", "tf.wrap_function"})
+HATCHES = frozenset({"tf.py_function", "tf.numpy_function", "tf.py_func"})
+EAGER_SWITCHES = frozenset({
+    "tf.config.run_functions_eagerly", "tf.config.experimental_run_functions_eagerly",
+})  # fmt: skip
+EXPORTERS = re.compile(r"saved_model\.save|\.export\(|TFLiteConverter|ExportArchive|tf2onnx")
+
+# Dataset method -> the name of its function parameter.
+DATASET_TRACERS = {
+    "map": "map_func", "filter": "predicate", "flat_map": "map_func", "interleave": "map_func",
+    "take_while": "predicate", "reduce": "reduce_func", "scan": "scan_func",
+    "bucket_by_sequence_length": "element_length_func", "group_by_window": "key_func",
+    "rejection_resample": "class_func",
+}  # fmt: skip
+DATASET_KEEPS_ELEMENT = frozenset({
+    "shuffle", "prefetch", "cache", "take", "skip", "repeat", "shard", "with_options",
+    "ignore_errors", "unique", "snapshot", "filter", "take_while", "concatenate",
+})  # fmt: skip
+# Only tf.data has these, so they identify a dataset whose source is out of sight.
+DATASET_ONLY_METHODS = frozenset(
+    {"prefetch", "padded_batch", "unbatch", "interleave", "with_options"}
+)
+DATASET_ONLY_KEYWORDS = frozenset(
+    {"num_parallel_calls", "map_func", "drop_remainder", "reshuffle_each_iteration"}
+)
+DATASET_LOADERS = frozenset({
+    "tensorflow_datasets.load", "tf.data.Dataset.load", "tf.data.experimental.load",
+    "tf.data.experimental.CsvDataset", "tf.data.experimental.make_csv_dataset",
+    "tf.data.Dataset.sample_from_datasets", "tf.data.Dataset.choose_from_datasets",
+})  # fmt: skip
+STRING_DATASETS = frozenset({
+    "tf.data.TFRecordDataset", "tf.data.TextLineDataset", "tf.data.Dataset.list_files",
+    "tf.data.FixedLengthRecordDataset",
+})  # fmt: skip
+
+# Keras base class -> the methods of a subclass that Keras traces.
+KERAS_METHODS = {
+    "layer": ("call",),
+    "model": ("call", "train_step", "test_step", "predict_step", "compute_loss"),
+    "loss": ("call",),
+    "metric": ("update_state", "result"),
+    "schedule": ("__call__",),
+    "regularizer": ("__call__",),
+}
+# AutoGraph is on in these under Keras 2. It is never on in the others.
+KERAS_2_CONVERTS = frozenset({"call", "update_state", "result"})
+
+# Built-in layers that create weights.
+WEIGHTED_LAYERS = re.compile(
+    r"keras\.layers\.(Dense|EinsumDense|\w*Conv\w*|Embedding|(Batch|Layer|Group)Normalization"
+    r"|LSTM|GRU|SimpleRNN|MultiHeadAttention|PReLU)$"
+)
+SHAPE_KEEPING_LAYERS = re.compile(
+    r"keras\.layers\.(\w*Normalization|\w*Dropout\w*|Activation|\w*ReLU|ELU|Softmax|Rescaling"
+    r"|Gaussian\w+|Identity)$"
+)
+SINGLE_OUTPUT_LAYERS = re.compile(
+    r"keras\.layers\.(\w*Conv[123]D\w*|\w*Pool\w*|Flatten|Reshape|Embedding|Concatenate|Add"
+    r"|UpSampling\w+|ZeroPadding\w+|Permute|Multiply|Resizing|EinsumDense)$"
+)

@@ -1,0 +1,1 @@
+"""Graph forms of eager code, shared by all rules."""

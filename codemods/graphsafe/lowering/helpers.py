@@ -1,0 +1,118 @@
+"""The helper functions that generated code may bring into a user's module."""
+
+HELPERS = {
+    "_contains": '''
+def _contains(items, key):
+    """Test `key in items` for a tensor, with a table built once per trace."""
+    if len(items) == 0:
+        return tf.zeros_like(key, tf.bool)
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    with tf.init_scope():
+        keys = tf.constant(list(items), key.dtype)
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.ones(len(items), tf.int32))
+        table = tf.lookup.StaticHashTable(pairs, 0, experimental_is_anonymous=True)
+    return table.lookup(key) > 0
+''',
+    "_lookup": '''
+def _lookup(mapping, key, dtype=None):
+    """Read `mapping[key]` for a tensor, with a table built once per trace."""
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    with tf.init_scope():
+        keys = tf.constant(list(mapping), key.dtype)
+        values = tf.constant(list(mapping.values()), dtype)
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(mapping)))
+        table = tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=True)
+    index = table.lookup(key)
+    tf.debugging.Assert(tf.reduce_all(index >= 0), ["KeyError:", key])
+    return tf.gather(values, index)
+''',
+    "_lookup_or": '''
+def _lookup_or(mapping, key, default, dtype=None):
+    """Read `mapping.get(key, default)` for a tensor, with a table built once per trace."""
+    if not mapping:
+        return tf.fill(tf.shape(key), tf.constant(default, dtype))
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    with tf.init_scope():
+        keys = tf.constant(list(mapping), key.dtype)
+        values = tf.constant([default, *mapping.values()], dtype)
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(mapping)) + 1)
+        table = tf.lookup.StaticHashTable(pairs, 0, experimental_is_anonymous=True)
+    return tf.gather(values, table.lookup(key))
+''',
+    "_matches": '''
+def _matches(items, key):
+    """Compare a tensor with each of `items`, along a new last axis."""
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    return tf.equal(key[..., None], tf.constant(list(items), key.dtype))
+''',
+    "_index": '''
+def _index(items, key):
+    """Find the first position of a tensor in `items`, and fail if it is missing."""
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    matches = tf.equal(key[..., None], tf.constant(list(items), key.dtype))
+    tf.debugging.Assert(tf.reduce_all(tf.reduce_any(matches, -1)), ["not found:", key])
+    return tf.argmax(tf.cast(matches, tf.int32), -1, tf.int32)
+''',
+    "_index_or_end": '''
+def _index_or_end(items, key):
+    """Find the position of a tensor in `items`, or `len(items)` if it is missing."""
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    differs = tf.not_equal(key[..., None], tf.constant(list(items), key.dtype))
+    return tf.reduce_sum(tf.math.cumprod(tf.cast(differs, tf.int32), -1), -1)
+''',
+    "_from_front": '''
+def _from_front(indices, size):
+    """Make negative indices count from the end, as NumPy's do."""
+    indices = tf.cast(indices, tf.int32)
+    return tf.where(indices < 0, indices + size, indices)
+''',
+    "_index_grid": '''
+def _index_grid(*indices):
+    """Broadcast NumPy-style index arrays into the indices that gather_nd takes."""
+    indices = [tf.cast(index, tf.int32) for index in indices]
+    zeros = tf.zeros_like(sum(indices))
+    return tf.stack([index + zeros for index in indices], axis=-1)
+''',
+    "_with_items": '''
+def _with_items(tensor, select, value):
+    """Return a copy of `tensor` in which the items that `select` picks hold `value`."""
+    places = select(tf.reshape(tf.range(tf.size(tensor)), tf.shape(tensor)))
+    values = tf.broadcast_to(value, tf.shape(places))
+    flat = tf.tensor_scatter_nd_update(
+        tf.reshape(tensor, [-1]), tf.reshape(places, [-1, 1]), tf.reshape(values, [-1])
+    )
+    return tf.reshape(flat, tf.shape(tensor))
+''',
+    "_merge_rows": '''
+def _merge_rows(tensor):
+    """Merge the first two axes, as concatenating the rows does."""
+    merged = tf.reshape(tensor, tf.concat([[-1], tf.shape(tensor)[2:]], 0))
+    return tf.ensure_shape(merged, [None] + tensor.shape[2:])
+''',
+    "_map_rows": '''
+def _map_rows(function, rows):
+    """Apply tf.map_fn, with the dtype of the result found by tracing `function`."""
+    row = tf.nest.map_structure(lambda t: tf.TensorSpec(t.shape[1:], t.dtype), rows)
+    dtype = tf.function(function).get_concrete_function(row).structured_outputs.dtype
+    return tf.map_fn(function, rows, fn_output_signature=dtype)
+''',
+    "_median": '''
+def _median(values, axis):
+    """Take the median along an axis, averaging the middle pair as NumPy does."""
+    ordered = tf.sort(values, axis)
+    count = tf.shape(values)[axis]
+    lower = tf.gather(ordered, (count - 1) // 2, axis=axis)
+    return (lower + tf.gather(ordered, count // 2, axis=axis)) / 2
+''',
+    "_serialized_parts": '''
+def _serialized_parts(element):
+    """Serialize each tensor of a dataset element, in tf.nest.flatten order."""
+    return [tf.io.serialize_tensor(part).numpy() for part in tf.nest.flatten(element)]
+''',
+}

@@ -1,0 +1,37 @@
+"""Changes as a patch that `git apply` takes. It is bytes, in each file's own encoding."""
+
+from __future__ import annotations
+
+import re
+from difflib import diff_bytes, unified_diff
+from os import fsencode
+
+from graphsafe.model import FileChange
+
+_COLOURS = {b"+": b"32", b"-": b"31", b"@": b"36"}
+
+
+def _name(prefix: str, path: str) -> bytes:
+    name = fsencode(prefix + path)
+    if re.search(rb'["\\\x00-\x1f]', name):
+        return b'"' + re.sub(rb'["\\\x00-\x1f]', lambda found: b"\\%03o" % found[0][0], name) + b'"'
+    return name + b"\t" * (b" " in name)
+
+
+def _lines(data: bytes) -> list[bytes]:
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def patch(change: FileChange, colour: bool = False) -> bytes:
+    names = _name("a/", change.path), _name("b/", change.path)
+    written = []
+    for index, line in enumerate(
+        diff_bytes(unified_diff, _lines(change.before), _lines(change.after), *names)
+    ):
+        if not line.endswith(b"\n"):
+            line += b"\n\\ No newline at end of file\n"
+        code = b"1" if index < 2 else _COLOURS.get(line[:1])
+        written.append(
+            b"\033[%sm%s\033[0m\n" % (code, line.rstrip(b"\r\n")) if colour and code else line
+        )
+    return b"".join(written)

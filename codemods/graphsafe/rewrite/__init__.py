@@ -1,0 +1,1 @@
+"""Turn pieces of generated code into edits of a file."""

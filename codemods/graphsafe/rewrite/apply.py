@@ -1,0 +1,185 @@
+"""Apply edits to a file's text, with the imports and helpers that they need."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import sys
+import tokenize
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from graphsafe.model import UnusableFile
+from graphsafe.notebook import CELL_MARK
+from graphsafe.rewrite.fix import Addition, Edit
+from graphsafe.rewrite.layout import wrap_changed_lines
+from graphsafe.source import Source
+
+
+def line_edits(source: Source, start: int, end: int, text: str) -> list[Edit]:
+    """Replace a span, as one edit for each run of changed lines."""
+    first = source.text.rfind("\n", 0, start) + 1
+    rest_of_line = source.text[end:].partition("\n")[0]
+    old = (source.text[first:end] + rest_of_line).split("\n")
+    new = (source.text[first:start] + text + rest_of_line).split("\n")
+    offsets = [first]
+    for line in old:
+        offsets.append(offsets[-1] + len(line) + 1)
+    edits = []
+    for tag, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag == "replace":
+            edits.append(Edit(source.path, offsets[i], offsets[j] - 1, "\n".join(new[k:m])))
+        elif tag != "equal" and i > 0:  # tied to the line above, which may be the file's last
+            inserted = "".join("\n" + line for line in new[k:m])
+            edits.append(Edit(source.path, offsets[i] - 1, offsets[j] - 1, inserted))
+        elif tag != "equal":
+            edits.append(
+                Edit(source.path, first, offsets[j], "".join(line + "\n" for line in new[k:m]))
+            )
+    return edits
+
+
+def comments_in(text: str) -> list[str]:
+    if "#" not in text:
+        return []
+    found = []
+    try:
+        # The brackets spare the tokenizer from indentation that starts mid-block.
+        for token in tokenize.generate_tokens(io.StringIO(f"({text}\n)").readline):
+            if token.type == tokenize.COMMENT:
+                found.append(token.string)
+    except (tokenize.TokenError, SyntaxError):
+        pass
+    return found
+
+
+def lost_comments(old: str, new: str) -> list[str]:
+    return list((Counter(comments_in(old)) - Counter(comments_in(new))).elements())
+
+
+def apply_edits(
+    source: Source,
+    tree: ast.Module,
+    edits: Iterable[Edit],
+    additions: Iterable[Addition],
+    width: int | None,
+) -> Source:
+    """Return the changed file. Raise UnusableFile rather than return one that does not compile."""
+    spans = [(edit.start, 1, edit.end, edit.text) for edit in edits]
+    first_uses: dict[tuple[bool, str], int] = {}
+    for addition in additions:
+        key = not addition.is_import, addition.text
+        first_uses[key] = min(first_uses.get(key, addition.first_use), addition.first_use)
+    earliest = min(first_uses.values(), default=0)
+    for order, ((is_helper, text), line) in enumerate(sorted(first_uses.items())):
+        offset, text = (
+            _place_helper(source, tree, text, line)
+            if is_helper
+            else _place_import(source, tree, text, earliest)
+        )
+        spans.append((offset, order - len(first_uses), offset, text))
+    pieces, position = [], 0
+    for start, _, end, text in sorted(spans):
+        pieces += [source.text[position:start], text]
+        position = max(position, end)
+    changed = source.with_text("".join(pieces) + source.text[position:])
+    if width:
+        changed = changed.with_text(wrap_changed_lines(source, changed, changed.parse(), width))
+    _check_compiles(source, changed)
+    changed.encoded()
+    return changed
+
+
+def _check_compiles(old: Source, new: Source) -> None:
+    def problem(source: Source) -> str:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                compile(
+                    source.text,
+                    source.name,
+                    "exec",
+                    ast.PyCF_ALLOW_TOP_LEVEL_AWAIT,
+                    dont_inherit=True,
+                )
+        except SyntaxError as error:
+            return error.msg
+        return ""
+
+    if (found := problem(new)) and not problem(old):
+        raise UnusableFile(found)
+
+
+def _first_line(statement: ast.stmt) -> int:
+    return min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))])
+
+
+def _above_comments(source: Source, statement: ast.stmt) -> int:
+    """The offset of a top-level statement, or of the comments that belong to it."""
+    line = _first_line(statement)
+    while line > 1 and source.lines[line - 2].startswith("#"):
+        above = source.lines[line - 2]
+        if CELL_MARK.match(above + "\n") or (line <= 3 and re.match(r"#!|.*coding[:=]", above)):
+            break
+        line -= 1
+    is_file_header = line == 1 and line != _first_line(statement)
+    return source.line_starts[(_first_line(statement) if is_file_header else line) - 1]
+
+
+def _place_helper(source: Source, tree: ast.Module, text: str, first_use: int) -> tuple[int, str]:
+    """Just above the top-level statement that first uses it."""
+    user = next(s for s in tree.body if (s.end_lineno or 0) >= first_use)
+    offset = _above_comments(source, user)
+    before = source.text[:offset]
+    blank_lines = len(before) - len(before.rstrip("\n")) - 1
+    starts_cell = not before.strip() or CELL_MARK.match(
+        source.lines[source.line_at(offset) - 2] + "\n"
+    )
+    gap = "\n" * (min(blank_lines, 2) if blank_lines > 0 else 2)
+    return offset, ("" if blank_lines > 0 or starts_cell else gap) + text + "\n" + gap
+
+
+def _place_import(source: Source, tree: ast.Module, text: str, first_use: int) -> tuple[int, str]:
+    """Among the leading imports, where a sorter would put it if that is plain to see."""
+    has_docstring = ast.get_docstring(tree, clean=False) is not None
+    earlier = [s for s in tree.body[has_docstring:] if (s.end_lineno or 0) < first_use]
+    imports = []
+    for statement in earlier:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            imports.append(statement)
+        elif imports and isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            break
+    if not imports:
+        first = tree.body[has_docstring]
+        is_definition = isinstance(first, ast.FunctionDef | ast.ClassDef)
+        return _above_comments(source, first), text + "\n" * (3 if is_definition else 2)
+    name = text.split()[1]
+    is_standard = name in sys.stdlib_module_names
+    peers = [
+        s
+        for s in imports
+        if (_package(s) in sys.stdlib_module_names) == is_standard and _package(s) != "__future__"
+    ]
+    # Importing TensorFlow early would get ahead of the os.environ lines that configure it.
+    settled = peers and all(
+        isinstance(s, ast.Import | ast.ImportFrom)
+        for s in earlier
+        if peers[0].lineno < s.lineno < peers[-1].lineno
+    )
+    if peers and (settled or is_standard):
+        smaller = [s for s in peers if isinstance(s, ast.Import) and _package(s) < name]
+        if not smaller and _package(peers[0]):
+            return source.line_starts[peers[0].lineno - 1], text + "\n"
+        return source.line_starts[(smaller or peers)[-1].end_lineno or 0], text + "\n"
+    if is_standard and _package(imports[0]) != "__future__":
+        return source.line_starts[imports[0].lineno - 1], text + "\n\n"
+    return source.line_starts[imports[-1].end_lineno or 0], "\n" * (not peers) + text + "\n"
+
+
+def _package(statement: ast.Import | ast.ImportFrom) -> str:
+    if isinstance(statement, ast.Import):
+        return statement.names[0].name.partition(".")[0]
+    return "" if statement.level else (statement.module or "").partition(".")[0]

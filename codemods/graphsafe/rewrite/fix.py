@@ -1,0 +1,45 @@
+"""A fix: edits that are applied together or not at all."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Edit(NamedTuple):
+    path: Path
+    start: int
+    end: int
+    text: str
+
+
+class Addition(NamedTuple):
+    """An import or a helper function. A file gets it once, however many fixes need it."""
+
+    path: Path
+    text: str
+    is_import: bool
+    first_use: int  # a line
+
+
+@dataclass(eq=False)
+class Fix:
+    edits: list[Edit]
+    additions: list[Addition] = field(default_factory=list)
+    doubt: str = ""  # why it is unsafe
+    covers: frozenset[ast.AST] = frozenset()  # the faulty nodes that it repairs
+    is_checked: bool = False  # its result is known to compile
+
+    def in_file(self, path: Path) -> tuple[list[Edit], list[Addition]]:
+        return [e for e in self.edits if e.path == path], [
+            a for a in self.additions if a.path == path
+        ]
+
+    def overlaps(self, other: Fix) -> bool:
+        return any(
+            mine.path == theirs.path and mine.start <= theirs.end and theirs.start <= mine.end
+            for mine in self.edits
+            for theirs in other.edits
+        )

@@ -1,0 +1,83 @@
+"""Wrap generated lines that came out too long, with black."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from graphsafe.rewrite.style import Style
+from graphsafe.source import Source
+
+_HEADERS = (ast.If, ast.For, ast.While)
+
+
+def wrap(statement: str, indent: str, step: str, width: int) -> str:
+    """Format one statement alone at column 0, then map black's indentation onto the file's."""
+    import black
+
+    room = max(width - len(indent.expandtabs(4)), 40)
+    mode = black.Mode(line_length=room, string_normalization=False)
+    try:
+        lines = black.format_str(statement + "\n", mode=mode).rstrip("\n").split("\n")
+    except (ValueError, RecursionError):
+        return statement
+    mapped = (
+        re.sub(r"^(    )*", lambda spaces: step * (len(spaces[0]) // 4), line) for line in lines
+    )
+    return f"\n{indent}".join(mapped)
+
+
+def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -> str:
+    """Return the text of `new`, with the long statements that `old` lacks wrapped."""
+    kept = set(old.lines)
+    long_lines = {
+        n for n, line in enumerate(new.lines, 1) if len(line) > width and line not in kept
+    }
+    if not long_lines:
+        return new.text
+    style = Style(new, tree)
+    edits = []
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.stmt) or (
+            hasattr(node, "body") and not isinstance(node, _HEADERS)
+        ):
+            continue
+        start, end = new.span(node)
+        suffix = ""
+        if isinstance(node, _HEADERS):
+            if not style.starts_line(node.body[0]):
+                continue
+            header_end = new.span(node.iter if isinstance(node, ast.For) else node.test)[1]
+            end, suffix = new.text.index(":", header_end) + 1, " pass"
+        text = new.text[start:end]
+        ends_line = new.text[end:].partition("\n")[0].strip()[:1] in ("", "#")
+        lines = range(node.lineno, new.line_at(end) + 1)
+        too_long = any(n in long_lines for n in lines) and _code_width(new, lines, end) > width
+        if (
+            too_long
+            and style.starts_line(node)
+            and ends_line
+            and '"""' not in text
+            and "'''" not in text
+        ):
+            edits.append(
+                (start, end, _wrapped(text, suffix, style.indent_of(node), style.step, width))
+            )
+    text = new.text
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _code_width(source: Source, lines: range, end: int) -> int:
+    """The widest line of a statement, without the comment after it."""
+    last = end - source.line_starts[lines[-1] - 1]
+    return max([last, *(len(source.lines[n - 1]) for n in lines[:-1])])
+
+
+def _wrapped(text: str, suffix: str, indent: str, step: str, width: int) -> str:
+    if not suffix:
+        return wrap(text, indent, step, width)
+    is_elif = text.startswith("elif")
+    wrapped = wrap(text.removeprefix("el") + suffix, indent, step, width - 2 * is_elif)
+    return "el" * is_elif + re.sub(r"\s+pass$", "", wrapped)

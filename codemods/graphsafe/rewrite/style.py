@@ -1,0 +1,86 @@
+"""A file's own conventions: indentation, quotes and the names of its imports."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from functools import cached_property
+
+from graphsafe.knowledge.names import canonical
+from graphsafe.source import Source
+
+_STRING_OR_COMMENT = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*|("[^"\n]*"|'[^'\n]*')""")
+_IMPORTS = {
+    "tf": "import tensorflow as {}", "np": "import numpy as {}", "math": "import math as {}",
+    "sys": "import sys as {}", "re": "import re as {}", "datasets": "import datasets as {}",
+}  # fmt: skip
+
+
+class Style:
+    def __init__(self, source: Source, tree: ast.Module) -> None:
+        self._source = source
+        self._tree = tree
+
+    def indent_of(self, node: ast.AST) -> str:
+        line = self._source.lines[vars(node)["lineno"] - 1].lstrip("\f")
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def starts_line(self, node: ast.AST) -> bool:
+        start = self._source.span(node)[0]
+        return not self._source.text[self._source.text.rfind("\n", 0, start) + 1 : start].strip()
+
+    @cached_property
+    def step(self) -> str:
+        """One level of indentation."""
+        steps = Counter(
+            self.indent_of(node.body[0])
+            for node in self._tree.body
+            if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.If | ast.For | ast.With)
+        )
+        return next((step for step, _ in steps.most_common() if step), "    ")
+
+    @cached_property
+    def quote(self) -> str:
+        quotes = Counter(
+            found[0] for found in _STRING_OR_COMMENT.findall(self._source.text) if found
+        )
+        return "'" if quotes["'"] > quotes['"'] else '"'
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"[^\W\d]\w*", self._source.text))
+
+    @cached_property
+    def _bindings(self) -> Counter[str]:
+        """How often each name is bound other than by an import, anywhere in the file."""
+        return Counter(
+            node.id
+            if isinstance(node, ast.Name)
+            else node.arg
+            if isinstance(node, ast.arg)
+            else node.name
+            for node in ast.walk(self._tree)
+            if isinstance(node, ast.arg | ast.FunctionDef | ast.ClassDef)
+            or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+        )
+
+    def module_name(self, library: str, before_line: int) -> tuple[str, str]:
+        """The name under which `library` can be used, and the import to add for that, if any."""
+        taken = set(self._bindings)
+        for statement in self._tree.body:
+            guarded = statement.body if isinstance(statement, ast.Try) else []
+            for node in (statement, *guarded):
+                for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                    name = alias.asname or alias.name.partition(".")[0]
+                    path = alias.name if alias.asname else name
+                    usable = isinstance(node, ast.Import) and "compat.v1" not in path
+                    if usable and canonical(path) == library and name not in self._bindings:
+                        if node.lineno < before_line or not self._source.notebook:
+                            return name, ""
+                    else:
+                        taken.add(name)
+        statement_text = _IMPORTS[library]
+        full = statement_text.split()[1]
+        name = next(n for n in (library, full, f"_{library}", f"_{library}_2") if n not in taken)
+        return name, statement_text.format(name).removesuffix(f" as {full}")

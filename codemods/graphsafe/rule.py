@@ -1,0 +1,130 @@
+"""What a rule is, and Context, its one door to the analysis and to the fixes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from graphsafe.analysis.frames import Event, Hazard
+from graphsafe.analysis.values import Value
+from graphsafe.lowering.draft import Draft, Refusal, Workshop
+from graphsafe.lowering.lift import Lifter
+from graphsafe.lowering.translate import Translator
+from graphsafe.lowering.unroll import unroll
+from graphsafe.lowering.writer import Writer
+from graphsafe.rewrite.fix import Fix
+
+Remedy = Callable[[Lifter], Fix]
+
+
+class Symptom(Enum):
+    CRASH = auto()
+    SILENT = auto()  # the graph runs, and gives a wrong answer
+    COSMETIC = auto()  # the graph runs, and only shows the wrong thing
+
+
+@dataclass(eq=False)
+class Problem:
+    event: Event
+    node: ast.AST  # where it is reported
+    message: str
+    remedy: Remedy
+    symptom: Symptom
+    rule: str = ""
+
+
+@dataclass(frozen=True)
+class Rule:
+    hazards: tuple[Hazard, ...]
+    check: Callable[[Context], Problem | None]
+
+
+def rule(*hazards: Hazard) -> Callable[[Callable[[Context], Problem | None]], Rule]:
+    return lambda check: Rule(hazards, check)
+
+
+class Context:
+    """One place where the interpreter saw a hazard, in one calling context."""
+
+    def __init__(self, workshop: Workshop, event: Event) -> None:
+        self._workshop = workshop
+        self.analysis = workshop.analysis
+        self.event = event
+        self.node = event.node
+        self.detail = event.detail
+        self.values = event.values
+        self.mode = event.frame.mode
+        self.module = event.frame.module
+
+    @cached_property
+    def view(self) -> Writer:
+        """For reading the code and its values. What is written through it goes nowhere."""
+        return Translator(Draft(self._workshop), self.module, self.node)
+
+    def value(self, node: ast.AST) -> Value:
+        return self.view.value(node)
+
+    def text(self, node: ast.AST | None = None) -> str:
+        """Code as a message quotes it."""
+        text = " ".join(self.view.text(node or self.node).split())
+        return f"`{text if len(text) <= 40 else text[:37] + '...'}`"
+
+    @property
+    def is_in_test(self) -> bool:
+        """Tests count traces and draw their inputs on purpose."""
+        trace = self.analysis.trace_of(self.event.frame)
+        return self.module.is_test or (
+            trace is not None and trace.module.is_test and trace.owner is None
+        )
+
+    def reaches_graph(self) -> bool:
+        """Does a graph compute with the value that is made here?"""
+        return self.node in self.analysis.world.as_data
+
+    def problem(
+        self,
+        message: str,
+        remedy: Remedy,
+        symptom: Symptom = Symptom.CRASH,
+        at: ast.AST | None = None,
+    ) -> Problem:
+        return Problem(self.event, at or self.node, message, remedy, symptom)
+
+    # Remedies
+
+    def lift(self, lifter: Lifter) -> Fix:
+        """Put tensors in the place of the Python values, and adapt every use of them."""
+        return lifter.fix(self.event)
+
+    def lift_or_unroll(self, lifter: Lifter) -> Fix:
+        """Unrolling makes a graph as long as the loop, so it is second choice."""
+        try:
+            lifted = self.lift(lifter)
+        except Refusal as refusal:
+            try:
+                return unroll(self._workshop, self.event)
+            except Refusal:
+                raise refusal from None
+        try:
+            unrolled = unroll(self._workshop, self.event) if lifted.doubt else lifted
+        except Refusal:
+            return lifted
+        return lifted if unrolled.doubt else unrolled
+
+    def rewrite(self, write: Callable[[Writer], object]) -> Remedy:
+        def remedy(_: Lifter) -> Fix:
+            draft = Draft(self._workshop)
+            write(Translator(draft, self.module, self.node))
+            draft.group = frozenset([self.node])
+            return draft.finish()
+
+        return remedy
+
+    def no_fix(self, reason: str) -> Remedy:
+        def remedy(_: Lifter) -> Fix:
+            raise Refusal(reason)
+
+        return remedy

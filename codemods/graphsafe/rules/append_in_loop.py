@@ -1,0 +1,26 @@
+"""A Python list grows in a loop or a branch that depends on a tensor.
+
+Error: is out of scope and cannot be used here
+Error: cannot be accessed from here
+
+Why: The body is traced once, so the list gets one item. A tensor in it belongs to the loop's own
+graph, and fails when it is used; a Python number gives a wrong result silently.
+
+Fix: A loop that does nothing but append is treated as a comprehension. Any other gets a
+`tf.TensorArray`. XLA cannot grow one, so there a loop of static length is unrolled.
+
+Safety: Safe when the items have one shape, or are only concatenated.
+"""
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.values import holds_symbolic
+from graphsafe.rule import Context, Problem, Symptom, rule
+
+
+@rule(Hazard.APPEND)
+def check(cx: Context) -> Problem | None:
+    symptom = (
+        Symptom.CRASH if holds_symbolic(cx.values[1]) or not cx.mode.autograph else Symptom.SILENT
+    )
+    message = f"{cx.text()} runs once, at trace time, however often the graph takes this path"
+    return cx.problem(message, cx.lift_or_unroll, symptom)

@@ -1,0 +1,38 @@
+"""The branches of an `if` on a tensor disagree on a variable or on the result.
+
+Error: in the main branch, but dtype .* in the else branch
+Error: must also be initialized in the
+Error: must have the same nested structure in the main and else branches
+
+Why: Both branches must give each name a value, in one dtype. A Python number becomes int32 or
+float32, whatever the other branch holds.
+
+Fix: The number gets the other branch's dtype. A name that one branch leaves unset starts as zeros.
+
+Safety: The dtype fix is safe. Zeros are unsafe, because reading the unset name used to fail.
+"""
+
+import ast
+
+from graphsafe.analysis.conversion import to_tensor
+from graphsafe.analysis.frames import Hazard
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.BRANCHES)
+def check(cx: Context) -> Problem | None:
+    what, _, name = cx.detail.partition(" ")
+    if name and not (
+        isinstance(cx.node, ast.stmt) and cx.view.flow(cx.node).is_live_after(name, cx.node)
+    ):
+        return None
+    if what == "unset":
+        return cx.problem(
+            f"`{name}` is set in one branch only, and a graph needs it from both", cx.lift
+        )
+    first, second = (to_tensor(value).dtype for value in cx.values)
+    subject = f"`{name}`" if name else "the result"
+    return cx.problem(
+        f"{subject} is {first} in one branch and {second} in the other, which a graph refuses",
+        cx.lift,
+    )

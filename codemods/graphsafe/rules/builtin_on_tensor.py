@@ -1,0 +1,37 @@
+"""A builtin that AutoGraph does not convert is given a tensor.
+
+This covers `min`, `max`, `any`, `all`, `bool`, `round`, `match`, and the truth of a number.
+
+Error: Using a symbolic `tf.Tensor` as a Python `bool` is not allowed
+Error: condition of if statement expected to be `tf.bool` scalar
+Error: doesn't define __round__ method
+
+Why: These ask Python whether a tensor is true, or for a Python number.
+
+Fix: `tf.minimum`, `tf.maximum`, `tf.reduce_any`, `tf.reduce_all`, `tf.round` or `!= 0`, with the
+casts that Python numbers did not need.
+
+Safety: Safe when the arguments have a dtype in common. `match` has no fix.
+"""
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.BUILTIN)
+def check(cx: Context) -> Problem | None:
+    if cx.detail == "match":
+        return cx.problem(
+            "`match` compares a tensor in Python", cx.no_fix("write the cases as `if` and `elif`")
+        )
+    if cx.detail == "truth":
+        return cx.problem(
+            "a graph can branch only on a boolean tensor, and this is a number", cx.lift
+        )
+    if cx.detail == "round":
+        return cx.problem(
+            "round() of a tensor does not give the int that it gives in Python", cx.lift
+        )
+    return cx.problem(
+        f"{cx.detail}() tests a tensor in Python, and AutoGraph does not convert it", cx.lift
+    )

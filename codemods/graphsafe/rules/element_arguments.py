@@ -1,0 +1,38 @@
+"""A function's parameters do not fit a dataset's element.
+
+Error: takes \\d+ positional arguments? but \\d+ were given
+Error: missing \\d+ required positional argument
+
+Why: `Dataset.map` and `filter` spread a tuple element over the function's parameters, and pass any
+other element whole. A direct call spreads nothing.
+
+Fix: `f(pair)` becomes `f(*pair)`. A mapped function is adapted where it is handed over, so its
+other callers see no change.
+
+Safety: Safe, since the code always raised. There is no fix where it is not evident which part of
+the element each parameter should get.
+"""
+
+import ast
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.lowering import elements
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.ARGUMENTS)
+def check(cx: Context) -> Problem | None:
+    call, (callee, element) = cx.node, cx.values
+    signature = open_parameters(callee)
+    if not isinstance(call, ast.Call) or signature is None:
+        return None
+    structure = elements.describe(element)
+    if cx.detail == "call":
+        message = f"this call passes the tuple {structure} as one argument; only tf.data spreads a tuple over the parameters"
+        return cx.problem(message, cx.rewrite(lambda w: elements.spread_tuple(w, call)))
+    message = (
+        f"the function takes {len(signature[1])} positional argument(s), and the element is {structure}; "
+        "tf.data spreads a tuple over the parameters, and passes anything else as one argument"
+    )
+    return cx.problem(message, cx.rewrite(lambda w: elements.fit_function(w, cx.event)))

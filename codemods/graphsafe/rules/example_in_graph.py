@@ -1,0 +1,33 @@
+"""A tf.train.Example is built from tensors in traced code.
+
+Error: has type .*Tensor, but expected one of
+Error: Value must be iterable
+
+Why: Protocol buffers are Python objects, and no op builds one.
+
+Fix: Where the function is mapped over a dataset whose only consumer is a Python write loop, the
+call moves into that loop.
+
+Safety: Safe. Anywhere else the code needs restructuring, and there is no fix.
+"""
+
+import ast
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.lowering import serialization
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.PROTO)
+def check(cx: Context) -> Problem | None:
+    message = "a tf.train.Example is a Python object, and cannot be built from tensors in a graph"
+    trace = cx.analysis.trace_of(cx.event.frame)
+    if trace is None or trace.label != "Dataset.map" or not isinstance(trace.site, ast.Call):
+        return cx.problem(
+            message, cx.no_fix("build the Example in eager code, from the graph's results")
+        )
+    site, module = trace.site, trace.module
+    return cx.problem(
+        message,
+        cx.rewrite(lambda w: serialization.example_into_loop(type(w)(w.draft, module, site), site)),
+    )

@@ -1,0 +1,23 @@
+"""`int()` or `float()` of a 64-bit tensor loses bits under AutoGraph.
+
+Why: AutoGraph turns them into casts to int32 and float32. Eagerly they keep the whole value.
+Nothing fails. Only tensors that are declared or seen to need 64 bits are reported.
+
+Fix: The value stays in 64 bits, and is cast where it meets other tensors.
+
+Safety: Safe when every use of the number is in sight.
+"""
+
+from graphsafe.analysis.conversion import to_tensor
+from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.values import Span
+from graphsafe.rule import Context, Problem, Symptom, rule
+
+
+@rule(Hazard.CONVERSION)
+def check(cx: Context) -> Problem | None:
+    tensor = to_tensor(cx.values[0])
+    if tensor.span is not Span.WIDE or not tensor.dtype.startswith(cx.detail):
+        return None
+    message = f"AutoGraph makes {cx.detail}() a cast to {cx.detail}32, which loses part of this {tensor.dtype}"
+    return cx.problem(message, cx.lift, Symptom.SILENT)

@@ -1,0 +1,40 @@
+"""A static dimension that is None is used as a number.
+
+This covers arithmetic, comparisons, `range`, and shapes given to ops. It also covers a `len()` or a
+loop index that AutoGraph has made an int32 tensor, where that meets a float.
+
+Error: unsupported operand type.* 'NoneType'
+Error: Failed to convert elements of .*None
+Error: Cannot convert a partially known TensorShape
+Error: 'NoneType' object cannot be interpreted as an integer
+
+Why: `x.shape` holds what is known at trace time. The size of a batch or of a decoded image is not.
+A test such as `x.shape[0] != 32` does not fail, and is always true.
+
+Fix: `tf.shape(x)` for just the dimensions that are None, with casts where they meet other dtypes.
+
+Safety: Safe when every use of the size is in sight.
+"""
+
+import ast
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.rule import Context, Problem, Symptom, rule
+
+
+@rule(Hazard.NONE_DIM, Hazard.MIXED_NUMBER)
+def check(cx: Context) -> Problem | None:
+    if cx.event.hazard is Hazard.MIXED_NUMBER:
+        return cx.problem(
+            f"a number in {cx.text()} is a tensor in a graph, and no longer adapts its dtype",
+            cx.lift,
+        )
+    is_equality = isinstance(cx.node, ast.Compare) and isinstance(
+        cx.node.ops[0], ast.Eq | ast.NotEq
+    )
+    if is_equality:
+        message = (
+            f"{cx.text()} always comes out the same way, because that dimension is None in a graph"
+        )
+        return cx.problem(message, cx.lift, Symptom.SILENT)
+    return cx.problem(f"{cx.text()} uses a dimension that is None in a graph", cx.lift)

@@ -1,0 +1,33 @@
+"""A tensor is handed to NumPy or `math` in traced code.
+
+This covers `.numpy()`, `np.*` and `math.*` calls, and ndarray methods such as `.astype`.
+
+Error: object has no attribute 'numpy'
+Error: Cannot convert a symbolic tf.Tensor .* to a numpy array
+Error: object has no attribute '(astype|reshape|ravel|transpose|tolist|T|mean|sum|max|min)'
+Error: must be real number, not
+
+Why: A symbolic tensor has no values to copy into an array.
+
+Fix: The whole chain becomes TensorFlow ops with NumPy's meaning: its promotion, its 64-bit integer
+sums and means, its default axes, and its negative and fancy indexing. `.numpy()` cuts the gradient,
+so `tf.stop_gradient` takes its place wherever a gradient could flow.
+
+Safety: Safe when the dtypes and every use of the arrays are in sight. If one step of the chain has
+no graph form, none of it is changed. NaNs may sort or win an argmax differently, and the maximum of
+an empty array no longer fails.
+"""
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.NUMPY)
+def check(cx: Context) -> Problem | None:
+    if cx.detail == "numpy":
+        return cx.problem(f"{cx.text()} fails in a graph, where a tensor has no value yet", cx.lift)
+    if cx.detail.startswith("."):
+        return cx.problem(f"`{cx.detail}` belongs to NumPy arrays, and this is a tensor", cx.lift)
+    return cx.problem(
+        f"{cx.detail} needs the values of a tensor, which a graph does not have yet", cx.lift
+    )

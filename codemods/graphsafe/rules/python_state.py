@@ -1,0 +1,30 @@
+"""Traced code changes a Python counter, container or attribute that outlives the call.
+
+Why: The change happens once, while the function is traced, and never when the graph runs. Nothing
+fails.
+
+Fix: A counter on `self` becomes a `tf.Variable`, and `+=` on a variable becomes `assign_add`. A
+global counter or a growing list has several possible meanings, and no fix.
+
+Safety: Turning a counter into a variable is unsafe, because checkpoints and other code see it.
+"""
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.values import Role, Tensor
+from graphsafe.lowering import state
+from graphsafe.rule import Context, Problem, Symptom, rule
+
+
+@rule(Hazard.STATE)
+def check(cx: Context) -> Problem | None:
+    before = cx.values[0]
+    if cx.is_in_test or not state.depends_on_earlier_calls(cx.view, cx.event):
+        return None
+    if isinstance(before, Tensor) and before.role is Role.VARIABLE:
+        message = f"{cx.text()} is a variable, and assigning to its name does not update it"
+        return cx.problem(message, cx.rewrite(lambda w: state.update_in_place(w, cx.node)))
+    message = f"{cx.text()} changes once, at trace time, and not on each call of the graph"
+    if cx.detail == "attribute" and cx.node in cx.values[1].origins:
+        return cx.problem(message, cx.lift, Symptom.SILENT)
+    advice = "keep the state in a tf.Variable, or return the value and update it in eager code"
+    return cx.problem(message, cx.no_fix(advice), Symptom.SILENT)

@@ -1,0 +1,31 @@
+"""A Python container is searched or indexed by a tensor.
+
+This covers `in` and `not in`, `d[key]`, `d.get(key)`, `items[index]` and `items.index(key)`, also
+where the key is wrapped in `.numpy()`, `.decode()` or `int()`.
+
+Error: Tensor is unhashable
+Error: list indices must be integers or slices, not
+Error: Using a symbolic `tf.Tensor` as a Python `bool` is not allowed
+
+Why: Python needs the key's value to hash or compare it, and a symbolic tensor has none.
+
+Fix: Sets and dicts become a `tf.lookup.StaticHashTable` that is built once per trace. A table
+cannot be exported or compiled, so Keras layers, XLA and projects that save models get a
+comparison instead, as do float keys and vector values. Sequences are indexed as tensors, and a
+list of callables becomes `tf.switch_case`. A missing key still fails, with InvalidArgumentError.
+
+Safety: Safe, except that XLA drops the check for a missing key. There is no fix for a container
+that traced code changes, for `in` on a pandas object (which tests its index), for values that are
+Python objects, or where an `except KeyError` in the traced code relies on the error.
+"""
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.LOOKUP)
+def check(cx: Context) -> Problem | None:
+    message = (
+        f"{cx.text()} needs the value of a tensor, which a graph does not have while it is traced"
+    )
+    return cx.problem(message, cx.lift)

@@ -1,0 +1,28 @@
+"""A `for` statement that AutoGraph cannot convert.
+
+This covers `zip`, `enumerate` and `reversed` of tensors, and a Python loop that a tensor `break`s.
+
+Error: Iterating over a symbolic `tf.Tensor` is not allowed
+Error: break and return statements which depend on a Tensor
+
+Why: AutoGraph converts a loop over one tensor or one range. These builtins iterate in Python.
+
+Fix: The loop runs over an index, up to the shortest length. A `range` that a tensor leaves becomes
+`tf.range`.
+
+Safety: Safe when the body has no Python side effects.
+"""
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.lowering import loops
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.ITERATION)
+def check(cx: Context) -> Problem | None:
+    if cx.detail == "exit":
+        message = "a tensor decides when this Python loop ends, which AutoGraph cannot convert"
+        return cx.problem(message, cx.rewrite(lambda w: loops.onto_tensor_range(w, cx.node)))
+    return cx.problem(
+        f"{cx.detail}() iterates over a tensor in Python, which fails in a graph", cx.lift_or_unroll
+    )

@@ -1,0 +1,31 @@
+"""Traced code creates a variable, a layer with weights or a metric on each call.
+
+Error: only supports singleton tf.Variables created on the first call
+Error: tried to create variables on non-first call
+
+Why: A graph's variables are made once. Eagerly, each call starts from fresh ones.
+
+Fix: A variable that is only scratch space or a constant becomes a plain tensor. Hoisting it would
+carry its value from call to call, so layers and metrics have no fix.
+
+Safety: Safe when nothing needs it to be a variable, as a gradient or an optimizer does.
+"""
+
+import ast
+
+from graphsafe.analysis.frames import Hazard
+from graphsafe.lowering import state, variables
+from graphsafe.rule import Context, Problem, rule
+
+
+@rule(Hazard.VARIABLE)
+def check(cx: Context) -> Problem | None:
+    node = cx.node
+    if (
+        not isinstance(node, ast.Call)
+        or cx.is_in_test
+        or not state.is_made_on_every_call(cx.view, cx.event)
+    ):
+        return None
+    message = f"{cx.text()} creates variables on each call, which a graph allows only on its first"
+    return cx.problem(message, cx.rewrite(lambda w: variables.as_plain_tensor(w, node)))
