@@ -235,7 +235,7 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     if frame.outlives_trace(owner.home):
         before = earlier or (class_member(owner.cls, name) if owner.cls else None)
         frame.report(Hazard.STATE, target, before or UNKNOWN, value, owner, detail="attribute")
-    elif world.baked and not frame.mode.traced:
+    elif world.baked and not frame.mode.traced and not _is_initializing(owner, frame):
         note_write(owner, name, frame)
     if (
         isinstance(value, Tensor)
@@ -245,6 +245,9 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     ):
         value = Scalar(dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any"))
     replaces = _is_initializing(owner, frame) and not frame.undecided
+    if isinstance(earlier, Wrapped):  # a new tf.function is traced afresh
+        earlier.stale_reads.clear()
+        replaces = replaces or isinstance(value, Wrapped)
     if (
         earlier is None
         or replaces

@@ -107,5 +107,7 @@ def under_rule(rule: str, dtype: str) -> str:
 
 def tf_quotient(dtype: str) -> str:
     if kind(dtype) != "i":
-        return dtype if kind(dtype) != "?" or len(dtype) == 2 else dtype + "/"
+        return (
+            dtype + "/" if dtype.startswith("??") and len(dtype) > 2 and "/" not in dtype else dtype
+        )
     return "?f" if not is_known(dtype) else "float32" if bits(dtype) < 32 else "float64"

@@ -31,6 +31,7 @@ from graphsafe.analysis.values import (
     Value,
     constant,
     is_real,
+    is_symbolic,
     known,
     origins_of,
     parts,
@@ -87,6 +88,9 @@ def _starred(node: ast.Starred, frame: Frame) -> Value:
     value = evaluate(node.value, frame)
     if isinstance(value, Tensor) and value.symbolic and is_real(value):
         frame.report(Hazard.UNPACK, node, value)
+        rows = iterate(value, frame)
+        if 0 <= rows.length <= MAX_LISTED_ITEMS:
+            return Seq("list", [rows.item] * rows.length)
     return value
 
 
@@ -147,7 +151,8 @@ def _unary(node: ast.UnaryOp, frame: Frame) -> Value:
     if not isinstance(node.op, ast.Not):
         return operators.unary(node.op, operand, node, frame)
     if branches.tests_tensor(operand, node, frame, "not"):
-        return operators.logical([operand], frame)
+        role = Role.TENSOR if is_real(operand) else Role.NUMBER
+        return Tensor("bool", (), role, is_symbolic(operand), origins=operand.origins)
     verdict = operators.truth(operand)
     return (
         constant(not verdict)
@@ -254,7 +259,10 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
             if generator is node.generators[0]
             else shapes.derived(length, items.length)
         )
-        frame.world.assign(generator.target, item, frame)
+        with frame.running(frame.mode._replace(shielded=frame.mode.shielded or items.by_tensor)):
+            frame.world.assign(
+                generator.target, item, frame
+            )  # unpacking a row is part of this fault
         for condition in generator.ifs:
             test = evaluate(condition, frame)
             narrow(condition, True, frame.env, frame)

@@ -245,7 +245,8 @@ class Interpreter(World):
 
     def _guess_keras_calls(self, cls: Class) -> None:
         kind = keras.kind_of(cls)
-        if not kind or cls.node in self._guessed:
+        # A class with its own __new__ may swap the methods that Keras would trace.
+        if not kind or cls.node in self._guessed or class_member(cls, "__new__"):
             return
         self._guessed.add(cls.node)
         for name in tracers.KERAS_METHODS[kind]:

@@ -17,7 +17,7 @@ from graphsafe.analysis.iteration import iterate
 from graphsafe.analysis.joins import fingerprint
 from graphsafe.analysis.operators import is_tensor_test, truth
 from graphsafe.analysis.scopes import bind
-from graphsafe.analysis.type_tests import narrow
+from graphsafe.analysis.type_tests import is_for_other_types, narrow
 from graphsafe.analysis.values import (
     NONE,
     UNKNOWN,
@@ -53,7 +53,7 @@ def run(frame: Frame) -> None:
 
 
 def block(statements: list[ast.stmt], frame: Frame) -> bool:
-    depth, undecided = len(frame.guards), frame.undecided
+    depth, undecided, mode = len(frame.guards), frame.undecided, frame.mode
     continues = True
     for statement in statements:
         handler = _HANDLERS.get(type(statement))
@@ -61,7 +61,7 @@ def block(statements: list[ast.stmt], frame: Frame) -> bool:
             continues = False
             break
     del frame.guards[depth:]
-    frame.undecided = undecided
+    frame.undecided, frame.mode = undecided, mode
     return continues
 
 
@@ -135,13 +135,18 @@ def _if(node: ast.If, frame: Frame) -> bool:
         frame.guards.append(Guard(node, test, False))
     frame.undecided += not on_tensor
     before, reached = frame.env, []
+    mode = rest_mode = frame.mode
     for holds, body in ((True, node.body), (False, node.orelse)):
         frame.env = dict(before)
         narrow(node.test, holds, frame.env, frame)
+        if mode.traced and is_for_other_types(node.test, holds, frame):
+            frame.mode = mode._replace(shielded=True)
         if block(body, frame):
             reached.append(frame.env)
+            rest_mode = frame.mode
+        frame.mode = mode
     if len(reached) < 2:  # the rest of the block depends on this test too
-        frame.env = reached[0] if reached else before
+        frame.env, frame.mode = reached[0] if reached else before, rest_mode
         if reached and _only_raises(node):
             frame.undecided -= not on_tensor
             del frame.guards[len(frame.guards) - on_tensor :]
@@ -213,7 +218,7 @@ def _loop(
         frame.guards.append(Guard(node, test, True))
     frame.undecided += test is None
     for _ in range(MAX_LOOP_PASSES if frame.mode.traced else 2):
-        before, stale = frame.env, frame.world.stale_count
+        before, baked = frame.env, (frame.world.stale_count, len(frame.world.baked))
         frame.env, frame.jumps = dict(before), []
         start()
         ends = [frame.env] if block(node.body, frame) else []
@@ -222,7 +227,8 @@ def _loop(
             frame.env = branches.merge_on_tensor(node, before, after, test, frame)
         else:
             frame.env = branches.merge(dict(before), after)
-        if stale == frame.world.stale_count and not _changed(before, frame.env):
+        is_settled = frame.traced or baked == (frame.world.stale_count, len(frame.world.baked))
+        if is_settled and not _changed(before, frame.env):
             break
     frame.jumps = outer_jumps
     frame.undecided -= test is None

@@ -73,7 +73,9 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
     if isinstance(owner, Scalar) and owner.type == "str" and not index.origins:
         return Scalar("str")
     if isinstance(owner, Either):
-        return join_all(subscript(option, index, node, frame) for option in owner.options)
+        is_mixed = len({type(option) for option in owner.options}) > 1
+        with frame.running(frame.mode._replace(shielded=frame.mode.shielded or is_mixed)):
+            return join_all([subscript(option, index, node, frame) for option in owner.options])
     if isinstance(owner, Dataset) and not isinstance(owner.element, Tensor):
         return owner  # what tfds.load returns, by split
     return unknown_from(owner, index)

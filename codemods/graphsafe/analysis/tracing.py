@@ -12,7 +12,6 @@ from graphsafe.analysis.iteration import iterate
 from graphsafe.analysis.joins import join_all, map_leaves
 from graphsafe.analysis.operators import truth
 from graphsafe.analysis.values import (
-    FROM_GRAPH,
     TENSORS,
     UNKNOWN,
     Dict,
@@ -248,7 +247,7 @@ def is_library_code(frame: Frame) -> bool:
 def _row(elements: Value, frame: Frame) -> Value:
     def row(leaf: Value) -> Value:
         if isinstance(leaf, Unknown):
-            return FROM_GRAPH
+            return TENSORS
         tensor = to_tensor(leaf)
         return Tensor(
             tensor.dtype, shapes.rest(tensor.shape), symbolic=frame.mode.traced, span=tensor.span

@@ -36,6 +36,21 @@ _PLAIN_TYPES = frozenset({
 })  # fmt: skip
 
 
+# The outcomes of undecided type tests. What they guard may be written for other values.
+IS_TENSOR = Scalar("bool")
+IS_OTHER_TYPE = Scalar("bool")
+
+
+def is_for_other_types(test: ast.expr, holds: bool, frame: Frame) -> bool:
+    """Is the branch in which `test` came out as `holds` meant for values that are not tensors?"""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return is_for_other_types(test.operand, not holds, frame)
+    if isinstance(test, ast.BoolOp):
+        quantifier = any if isinstance(test.op, ast.And) == holds else all
+        return quantifier(is_for_other_types(part, holds, frame) for part in test.values)
+    return frame.facts.get(test) is (IS_OTHER_TYPE if holds else IS_TENSOR)
+
+
 def _type_names(value: Value) -> tuple[str, ...] | None:
     if isinstance(value, Tensor):
         if (
@@ -76,7 +91,10 @@ def is_instance(value: Value, types: Value) -> Value:
             verdicts.append(None if blurred else wanted.name in names)
         else:
             verdicts.append(False if names is not None and isinstance(wanted, Class) else None)
-    return TRUE if True in verdicts else BOOL if None in verdicts else FALSE
+    if True in verdicts or None not in verdicts:
+        return TRUE if True in verdicts else FALSE
+    wanted_names = [getattr(wanted, "name", "") for wanted in parts(types) or [types]]
+    return IS_TENSOR if "tf.Tensor" in wanted_names else IS_OTHER_TYPE
 
 
 def has_attribute(value: Value, name: object) -> Value:
@@ -88,7 +106,7 @@ def has_attribute(value: Value, name: object) -> Value:
         if isinstance(value, Tensor) and (value.sometimes_python or value.role is Role.VARIABLE):
             return BOOL
         return constant(isinstance(value, Tensor) and is_real(value) and not value.symbolic)
-    return BOOL
+    return IS_OTHER_TYPE if name == "numpy" else BOOL
 
 
 def narrow(test: ast.expr, holds: bool, env: Environment, frame: Frame) -> None:
@@ -121,8 +139,9 @@ def _narrow_by_call(
     is_isinstance = isinstance(callee, External) and callee.name == "builtins.isinstance"
     types = frame.facts.get(others[0]) if is_isinstance and others else None
     if isinstance(value, Either) and types:
-        verdict = TRUE if holds else FALSE
-        env[name] = join_all(o for o in value.options if is_instance(o, types) in (verdict, BOOL))
+        env[name] = join_all(
+            o for o in value.options if is_instance(o, types) is not (FALSE if holds else TRUE)
+        )
     elif isinstance(value, Unknown | Tensor):
         # An undecided test of its type: whatever follows may be meant for another type.
         undecided = (

@@ -30,6 +30,7 @@ _SUBORDINATE = (
     Hazard.CONVERSION,
     Hazard.MIXED_NUMBER,
     Hazard.PYTHON_FLOW,
+    Hazard.UNPACK,
 )
 
 

@@ -7,7 +7,7 @@ import ast
 from graphsafe.analysis.conversion import to_tensor
 from graphsafe.analysis.flow import contains, stored_names
 from graphsafe.analysis.values import Rows, Scalar, Seq, Stack, Tensor, known
-from graphsafe.lowering import branching, comprehensions, uniformity
+from graphsafe.lowering import branching, columns, comprehensions, effects, uniformity
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
 
@@ -83,8 +83,7 @@ def prepare(w: Writer, site: ast.AST) -> None:
     stack = later[-1] if later else stack
     if not isinstance(stack, Stack) or not isinstance(stack.item, Tensor | Scalar | Stack):
         raise Refusal(f"the items of `{name}` are not single tensors")
-    if w.under_xla(site):
-        raise Refusal("XLA needs a TensorArray's size before the loop, and that is not in sight")
+    size = _fixed_size(w, appends, fillers, bool(initial or early)) if w.under_xla(site) else ""
     dtype = w.dtype(stack)
     w.appends |= dict.fromkeys(appends, dtype)
     varies = not uniformity.is_stacked_by_all(w, users) and any(
@@ -103,9 +102,10 @@ def prepare(w: Writer, site: ast.AST) -> None:
     )
     options += ["clear_after_read=False"] * bool(early)
     text = w.fill(
-        "tf.TensorArray($dtype, size=0, dynamic_size=True, $options)",
+        "tf.TensorArray($dtype, size=$size, $options)",
+        size=size or "0",
         dtype=w.spell(dtype),
-        options=", ".join(options),
+        options=", ".join(["dynamic_size=True"] * (not size) + options),
     )
     for index, item in enumerate(initial):
         text += f".write({index}, {w.as_dtype(item, dtype, strong=True)})"
@@ -115,6 +115,25 @@ def prepare(w: Writer, site: ast.AST) -> None:
     w.after.setdefault(fillers[-1], []).append(
         f"{name} = {name}.{'concat' if joins else 'stack'}()"
     )
+
+
+def _fixed_size(w: Writer, appends: list[ast.Call], fillers: list[ast.stmt], is_read: bool) -> str:
+    """XLA cannot grow a TensorArray, so the loop must write one item on each pass."""
+    loop = fillers[0]
+    exits = any(isinstance(node, ast.Break | ast.Continue | ast.Return) for node in ast.walk(loop))
+    is_regular = (
+        len(appends) == 1 and w.parent(w.parent(appends[0])) is loop and not exits and not is_read
+    )
+    between = [
+        s for s in branching.following(w, w.module.statement_of(w.near)) if s.lineno < loop.lineno
+    ]
+    if not (is_regular and isinstance(loop, ast.For)) or w.mentions(
+        [loop.iter], stored_names(between)
+    ):
+        raise Refusal("XLA needs a TensorArray's size before the loop, and that is not in sight")
+    effects.check_loop_compiles(w)
+    w.loop_indexes[loop] = ""
+    return columns.source_of(w, loop.iter).length
 
 
 def _read_early(w: Writer, use: ast.Name, name: str) -> None:
@@ -179,4 +198,6 @@ def append(w: Writer, call: ast.Call) -> str:
         if w.dtype_of(call.args[0]) != w.appends[call]
         else w.code(call.args[0])
     )
-    return w.fill(f"{name} = {name}.write({name}.size(), $item)", item=item)
+    loop = w.parent(w.parent(call))
+    index = w.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
+    return w.fill(f"{name} = {name}.write({index}, $item)", item=item)

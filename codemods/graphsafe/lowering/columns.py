@@ -94,7 +94,16 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
         text = w.as_tensor(node)
     else:
         raise Refusal(f"{w.quoted(node)} cannot be held in a tensor")
-    text = w.reusable(text, "rows") if indexed else text
+    if (
+        name == "tf.range"
+        and isinstance(node, ast.Call)
+        and len(node.args) == 1
+        and w.dtype_of(node) == "int32"
+    ):
+        stop = w.as_dtype(node.args[0], "int32")
+        return Source(Column(text, lambda i: i, 0, node.args[0], is_index=True), stop, size)
+    wish = f"{node.id.lower()}_tensor" if isinstance(node, ast.Name) else "rows"
+    text = w.reusable(text, wish) if indexed else text
     column = rows_of(w, text, w.tensor(node).span is Span.INDEX and not isinstance(value, Stack))
     if (
         name == "tf.range"

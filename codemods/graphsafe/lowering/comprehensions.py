@@ -106,6 +106,14 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         return _grid(w, clauses, item)
     bound = _filtered(w, first)
     dtype, body = _item_dtype(w, item), [item, *rest]
+    if (
+        not rest
+        and isinstance(w.value(item), Scalar)
+        and effects.is_pure(w, item)
+        and not w.mentions([item], bound)
+    ):
+        count = w.length(next(iter(bound.values())).text)
+        return w.fill("tf.fill([$count], $x)", count=count, x=w.as_dtype(item, dtype, strong=True))
     if not rest:
         with w.attempt(NotVectorizable, Refusal):
             if first.ifs:
@@ -169,7 +177,7 @@ def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     text = batch.text
     for merged in range(1, flat_loops):
         text = stacks.merge_rows(
-            w, text, None if batch.rank is None else batch.rank + len(clauses) - merged - 1, "grid"
+            w, text, None if batch.rank is None else batch.rank + len(clauses) - merged - 1, "cells"
         )
     return text
 
@@ -261,6 +269,7 @@ def _map(
 
 
 def _map_call(w: Writer, function: str, elements: str, dtype: str, element_dtype: str) -> str:
+    effects.check_loop_compiles(w)
     if dtypes.same(dtype, element_dtype):
         return w.fill("tf.map_fn($f, $x)", f=function, x=elements)
     with w.attempt(Refusal):

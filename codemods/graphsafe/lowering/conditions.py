@@ -56,6 +56,12 @@ def negated(w: Writer, node: ast.Compare, test: str) -> str:
 
 
 def negation(w: Writer, node: ast.UnaryOp) -> str:
+    if (
+        w.is_tensor(node.operand)
+        and isinstance(w.value(node.operand), Tensor)
+        and dtypes.kind(w.dtype_of(node.operand)) in "if"
+    ):
+        return w.fill("$x == 0", x=w.code(node.operand))
     test = truth(w, node.operand)
     if converts(w, node) or not w.is_tensor(node.operand):
         return w.splice(node, {node.operand: test})

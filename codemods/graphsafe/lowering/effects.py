@@ -175,3 +175,10 @@ def check_error_uncaught(w: Writer, node: ast.AST, errors: str) -> None:
 def check_assertions_kept(w: Writer, node: ast.AST, what: str) -> None:
     if w.under_xla(node):
         w.doubt(f"XLA drops assertions, so {what} would no longer fail")
+
+
+def check_loop_compiles(w: Writer) -> None:
+    if w.under_xla(w.near) and w.analysis.takes_gradients:
+        w.doubt(
+            "under XLA, a gradient through a graph loop fails if its tape is outside the function"
+        )

@@ -110,7 +110,9 @@ def loop_statement(w: Writer, node: Loop) -> str:
     if isinstance(node, ast.While):
         with w.inside_lambda():
             header[node.test] = conditions.truth(w, node.test)
-    elif isinstance(source := w.value(node.iter), Rows) and source.kind != "range":
+    elif (
+        isinstance(source := w.value(node.iter), Rows) and source.kind != "range"
+    ) or node in w.loop_indexes:
         index, count, binding = _by_index(w, node)
         header = {node.target: index, node.iter: w.fill("tf.range($n)", n=count)}
         first_lines += binding
@@ -125,7 +127,7 @@ def loop_statement(w: Writer, node: Loop) -> str:
     elif (
         isinstance(node.target, ast.Tuple | ast.List)
         and not isinstance(source, Dataset)
-        and w.lifted(node.iter)
+        and w.is_tensor(node.iter)
     ):
         row = w.fresh("row")
         header = {node.target: row, node.iter: w.code(node.iter)}
@@ -159,7 +161,7 @@ def _by_index(w: Writer, node: ast.For) -> tuple[str, str, list[str]]:
         ),
         None,
     )
-    index = own or w.fresh("i")
+    index = w.loop_indexes[node] = own if own and own != "_" else w.fresh("i")
     picks = {name: column.pick(index) for name, column in bound.items() if name not in (own, "_")}
     return (
         index,
@@ -233,7 +235,7 @@ def is_graph_loop(w: Writer, node: Loop) -> bool:
     value = w.value(subject)
     is_tensor = w.is_tensor(subject) or isinstance(value, Rows | Dataset)
     has_appends = any(call in w.appends for call in ast.walk(node)) and bool(w.merges(node))
-    has_event = node in w.draft.group
+    has_event = node in w.draft.group or getattr(node, "target", None) in w.draft.group
     return (
         is_tensor
         and bool(w.traced_frames(node))

@@ -234,7 +234,10 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
         or len(codes) != len(op.operands)
     ):
         raise w.refuse_use(call)
-    if short.startswith(("log", "sqrt", "acos", "asin")):
+    is_in_domain = short == "sqrt" and (
+        w.tensor(first).span is Span.INDEX or w.callee(first).endswith("abs")
+    )
+    if short.startswith(("log", "sqrt", "acos", "asin")) and not is_in_domain:
         w.doubt(f"{name} raises outside its domain, where TensorFlow gives NaN")
     return w.fill(
         op.template,

@@ -395,6 +395,8 @@ def _joining(c: NumpyCall) -> str | None:
         return None
     node = c.given["values"]
     axis = c.code("axis", "0")
+    if name in ("hstack", "vstack") and isinstance(node, ast.List | ast.Tuple):
+        return _stack_listed(c, node.elts, 1 + (name == "vstack"))
     if name in ("hstack", "vstack"):
         item_rank = c.need_rank("values") - 1
         name = "stack" if item_rank == (name == "vstack") else "concatenate"
@@ -410,3 +412,20 @@ def _joining(c: NumpyCall) -> str | None:
         values=values,
         axis=axis,
     )
+
+
+def _stack_listed(c: NumpyCall, items: list[ast.expr], least_rank: int) -> str | None:
+    """hstack and vstack first give each item the rank that they need."""
+    ranks = [c.w.rank(item) for item in items]
+    if None in ranks:
+        return None
+    codes = []
+    for item, rank in zip(items, ranks, strict=True):
+        code, missing = c.w.as_dtype(item, c.dtype, strong=True), least_rank - (rank or 0)
+        if missing > 0 and (rank == 0 or isinstance(c.w.value(item), Seq)):
+            code = "[" * missing + code + "]" * missing
+        elif missing > 0:
+            code = c.w.fill("$x[None]", x=code)
+        codes.append(code)
+    axis = int(least_rank == 1 and (ranks[0] or 0) > 1)
+    return c.w.fill(f"tf.concat($values, axis={axis})", values=f"[{', '.join(codes)}]")

@@ -7,6 +7,7 @@ import ast
 from graphsafe.analysis.frames import Event
 from graphsafe.analysis.joins import join_all
 from graphsafe.analysis.values import Dataset, Either, Instance, Seq, Tensor, Unknown, Value, parts
+from graphsafe.lowering import branching
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
 
@@ -76,15 +77,16 @@ def _all_parts(w: Writer, dataset: Dataset, text: str) -> str:
     )
 
 
-def _guarded(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
-    """Keep the statement as it is for the callers that pass bytes."""
+def _if_dataset(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
     if not isinstance(node, ast.Name | ast.Attribute):
         raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
-    branch = w.block(
-        w.fill("isinstance($x, tf.data.Dataset)", x=w.text(node)).join(("if ", ":")),
-        lines,
-        statement,
-    )
+    test = w.fill("isinstance($x, tf.data.Dataset)", x=w.text(node))
+    return w.block(f"if {test}:", lines, statement)
+
+
+def _guarded(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
+    """Keep the statement as it is for the callers that pass bytes."""
+    branch = _if_dataset(w, statement, node, lines)
     old = w.text(statement)
     return w.lines(
         statement,
@@ -198,15 +200,21 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
         raise Refusal(
             "a dataset has no single bytes value, and these bytes reach no BytesList or writer in sight"
         )
-    _, is_shared = _datasets(w, node)
+    dataset, is_shared = _datasets(w, node)
     if is_shared:
-        if (
-            use is not result
-            or w.callee(consumer) != "tf.train.BytesList"
-            or not isinstance(holder, ast.List)
-        ):
+        last = w.module.statement_of(consumer)
+        if w.callee(consumer) != "tf.train.BytesList" or not isinstance(holder, ast.List):
             raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
-        return _into_list(w, statement, holder, node)
+        if last is statement:
+            return _into_list(w, statement, holder, node)
+        if not isinstance(last, ast.Return) or branching.following(w, statement) != [last]:
+            raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
+        held = w.fresh("parts")
+        lines = [f"{held} = {_all_parts(w, dataset, w.text(node))}", w.splice(last, {holder: held})]
+        return w.replace(
+            statement,
+            w.lines(statement, [_if_dataset(w, statement, node, lines), w.text(statement)]),
+        )
     # Hand the dataset itself on; the next pass then writes the loop where the bytes are wanted.
     changes = {result: w.text(node)} | ({use: w.text(name)} if use is not result else {})
     for place, text in changes.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphsafe.analysis.flow import walk_scope
 import ast
 
 from graphsafe.analysis.frames import Frame
@@ -36,6 +37,8 @@ def function_spans(w: Writer, function: ast.FunctionDef, spans: list[Span]) -> l
         _check_same_kinds(w, function, involved, others)
         return spans
     first, last = changed[0], w.absorbs.get(changed[-1], changed[-1])
+    if any(isinstance(node, ast.Return) for node in walk_scope(changed)):
+        last = function.body[-1]  # AutoGraph needs to see every path of the guarded part return
     start, end = w.source.span(first)[0], w.source.span(last)[1]
     inside = [span for span in spans if start <= span[0] < end]
     w.near = first

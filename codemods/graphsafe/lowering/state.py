@@ -14,6 +14,8 @@ def depends_on_earlier_calls(w: Writer, event: Event) -> bool:
     """Does this change build on the last one, so that making it once gives another result?"""
     node = event.node
     statement = w.module.statement_of(node)
+    if _may_run_once(w, event):
+        return False
     if event.detail == "container":
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             written = w.text(node.func.value)
@@ -42,6 +44,14 @@ def depends_on_earlier_calls(w: Writer, event: Event) -> bool:
         and not is_reset
         and isinstance(event.values[0], Scalar | Tensor)
     )
+
+
+def _may_run_once(w: Writer, event: Event) -> bool:
+    """A decorator may limit a function to its first call, and tf.while_loop may run eagerly."""
+    decorators = getattr(event.frame.node, "decorator_list", [])
+    trace = w.analysis.trace_of(event.frame)
+    is_guessed = trace is not None and trace.owner is None and trace.label.startswith("tf.")
+    return is_guessed or any("function" not in w.text(decorator) for decorator in decorators)
 
 
 def _stores(w: Writer, before: ast.stmt) -> list[ast.expr]:

@@ -10,6 +10,7 @@ import ast
 from collections.abc import Mapping
 
 from graphsafe.analysis import shapes
+from graphsafe.analysis.flow import stored_names
 from graphsafe.analysis.frames import Hazard
 from graphsafe.analysis.values import (
     STRING_ROLES,
@@ -410,6 +411,15 @@ class Translator(Writer):
 
     def _assignment(self, node: ast.Assign | ast.AnnAssign, value: ast.expr) -> str:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=items)) if any(
+                item in self.overrides for item in items
+            ):
+                if len(names) == len(items) and not self.mentions(items, stored_names(names)):
+                    pairs = zip(names, items, strict=True)  # too long for one line now
+                    return self.lines(
+                        node, [f"{self.text(name)} = {self.code(item)}" for name, item in pairs]
+                    )
         changes: dict[ast.AST, str] = {}
         for target in targets:
             if isinstance(target, ast.Subscript) and self._stores_in_array(target, value):

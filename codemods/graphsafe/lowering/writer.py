@@ -54,6 +54,7 @@ class Writer(Editor, ABC):
         self.as_comprehension: dict[
             ast.AST, ast.For
         ] = {}  # `items = []` and the loop that fills it
+        self.loop_indexes: dict[ast.AST, str] = {}  # loops that run over an index, and its name
         self.left_alone: set[ast.AST] = set()  # `if` statements that the next pass converts
         self.written: dict[ast.AST, str] = {}
         self.prelude: list[str] | None = None  # None where nothing can be hoisted
@@ -411,6 +412,10 @@ class Writer(Editor, ABC):
         if not self.style.starts_line(body[0]):
             return text
         indent = self.indent(body[0])
+        for line in reversed(self.source.lines[: body[0].lineno - 1]):
+            if not line.lstrip().startswith("#"):
+                break
+            text = f"{line.strip()}\n{indent}{text}"
         return reindent(indent + text, indent, self.indent(statement)).lstrip()
 
     def consumers(self, node: ast.AST) -> list[ast.AST]:

@@ -6,6 +6,7 @@ import ast
 import re
 
 from graphsafe.rewrite.style import Style
+from graphsafe.rewrite.template import is_enclosed
 from graphsafe.source import Source
 
 _HEADERS = (ast.If, ast.For, ast.While)
@@ -50,6 +51,12 @@ def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -
             header_end = new.span(node.iter if isinstance(node, ast.For) else node.test)[1]
             end, suffix = new.text.index(":", header_end) + 1, " pass"
         text = new.text[start:end]
+        if (
+            isinstance(node, ast.Return)
+            and isinstance(node.value, ast.Tuple)
+            and not is_enclosed(text[6:].lstrip())
+        ):
+            text = f"return ({text[6:].lstrip()})"  # or black would split inside the last item
         ends_line = new.text[end:].partition("\n")[0].strip()[:1] in ("", "#")
         lines = range(node.lineno, new.line_at(end) + 1)
         too_long = any(n in long_lines for n in lines) and _code_width(new, lines, end) > width

@@ -368,6 +368,8 @@ def _reduce(name: str, call: Call) -> Value:
     result = Tensor(
         total.dtype, total.shape, total.role, total.symbolic or is_symbolic(source), total.span
     )
+    if name == "sum" and result.dtype == "bool":
+        result.dtype = "int32"
     if not is_real(total):
         result.origins = origins_of(source, *held) | (call.here if fails else frozenset())
     return result

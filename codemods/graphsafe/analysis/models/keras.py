@@ -15,7 +15,7 @@ from graphsafe.analysis.operators import truth
 from graphsafe.analysis.scopes import class_member
 from graphsafe.analysis.tracing import call_in_mode, returned_to_eager, trace_or_continue
 from graphsafe.analysis.values import (
-    BOOL,
+    ANY_SCALAR,
     TENSORS,
     UNKNOWN,
     Class,
@@ -188,7 +188,7 @@ def _forward(instance: Instance, call: Call) -> Value:
             call_in_mode(build, call.given(shape), ESCAPED)
         if signature := open_parameters(method):
             if any(p.arg == "training" for p in signature[1][len(call.args) :]):
-                call.kwargs.setdefault("training", BOOL)
+                call.kwargs.setdefault("training", ANY_SCALAR)
         return _trace(instance, "call", method, call)
     layers = instance.state.get("layers")
     if layers is not None:
@@ -412,7 +412,7 @@ def trace_unseen(instance: Instance, name: str, call: Call) -> None:
     for parameter, value in zip(parameters, data, strict=False):
         call.kwargs[parameter.arg] = value
     if "training" in call.kwargs:
-        call.kwargs["training"] = BOOL
+        call.kwargs["training"] = ANY_SCALAR
     if name == "call" and kind != "loss":
         _forward(instance, call)
     else:

@@ -11,6 +11,7 @@ from graphsafe.analysis.frames import Call, Hazard
 from graphsafe.analysis.joins import map_leaves, without_none
 from graphsafe.analysis.operators import python_type, truth
 from graphsafe.analysis.shape_rules import axes_of, result_shape
+from graphsafe.analysis.type_tests import IS_TENSOR
 from graphsafe.analysis.values import (
     BOOL,
     FALSE,
@@ -155,7 +156,7 @@ def _dtype_at(call: Call, index: int, default: str) -> str:
 def _is_tensor(value: Value) -> Value:
     if isinstance(value, Tensor) and not value.sometimes_python:
         return BOOL if value.origins else constant(is_real(value))
-    return FALSE if isinstance(value, Scalar | Seq | Dict | Dataset) else BOOL
+    return FALSE if isinstance(value, Scalar | Seq | Dict | Dataset) else IS_TENSOR
 
 
 def _note_data(call: Call) -> None:
@@ -186,7 +187,8 @@ def _op(op: Op, call: Call) -> Value:
     operands = [to_tensor(value) for value in data]
     shape = result_shape(op.shape, [operand.shape for operand in operands], given)
     if op.shape == "split" and shape != (shapes.DYNAMIC,):
-        return TENSORS  # ragged
+        is_ragged = bool(shapes.rank(operands[0].shape))
+        return Instance(None, "tf.RaggedTensor", frame, call.node) if is_ragged else TENSORS
     symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
     dtype = _result_dtype(op, given, held, call)
     result = Tensor(dtype, shape if symbolic else shapes.as_eager(shape), Role.TENSOR, symbolic)

@@ -37,6 +37,7 @@ from graphsafe.analysis.values import (
 from graphsafe.knowledge import tracers
 
 DATA_MODE = Mode(traced=True, autograph=True, data=True, gradients=False)
+_COMPOSITES = ("tf.RaggedTensor", "tf.SparseTensor", "tf.sparse.SparseTensor")
 _COUNTER = Tensor("int64", (), symbolic=True, span=Span.INDEX)
 _PIPELINE_WORDS = re.compile(
     r"\.(prefetch|padded_batch|unbatch|interleave|batch)\(|AUTOTUNE|tf\.data\."
@@ -49,7 +50,11 @@ _OTHER_PIPELINES = re.compile(
 def structure(value: Value, depth: int = 5) -> Value:
     """Tuples and dicts are structure to tf.data, and a list is a tensor."""
     value = without_none(value)
-    if isinstance(value, Dataset) or is_none(value):
+    if (
+        isinstance(value, Dataset)
+        or is_none(value)
+        or getattr(value, "external", "") in _COMPOSITES
+    ):
         return value
     if isinstance(value, Seq) and value.kind == "tuple" and value.items is not None and depth:
         return Seq(

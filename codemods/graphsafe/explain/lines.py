@@ -1,0 +1,146 @@
+"""Say whether a line is traced, through which calls, and what each name there holds."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+
+from graphsafe.analysis import dtypes, shapes
+from graphsafe.analysis.frames import Frame
+from graphsafe.analysis.results import Analysis
+from graphsafe.analysis.values import (
+    MISSING,
+    Dataset,
+    Dict,
+    Hint,
+    Instance,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    StaticShape,
+    Tensor,
+    Unknown,
+    Value,
+    is_real,
+)
+from graphsafe.engine.passes import inspect
+from graphsafe.engine.run import no_progress
+from graphsafe.engine.workspace import SettingsFor, tuned_interpreter, workspaces
+from graphsafe.lowering.elements import describe as describe_element
+from graphsafe.model import GraphsafeError
+from graphsafe.report import text
+
+MAX_CONTEXTS = 5
+
+
+def explain(path: Path, cell: int, line: int, settings_for: SettingsFor) -> str:
+    with tuned_interpreter():
+        spaces = workspaces([path], settings_for)
+        if not path.is_file() or not spaces:
+            raise GraphsafeError(f"{path}: not a file, or excluded by the settings")
+        space = spaces[0]
+        analysis = space.analyse(space.read(), no_progress)
+        outcome = inspect(space, analysis)
+    module = analysis.project.modules.get(path.resolve())
+    if module is None or module.problem:
+        raise GraphsafeError(f"{path}: {(space.skipped + outcome.skipped)[0].reason}")
+    if module.source.notebook and not cell:
+        raise GraphsafeError(f"{path}: name the cell too, as {path}:cell3:{line}")
+    row = module.source.line_of_cell(cell, line)
+    if not 1 <= row <= len(module.source.lines):
+        raise GraphsafeError(f"{path} has no line {line}")
+    here = [node for node in ast.walk(module.tree) if getattr(node, "lineno", 0) == row]
+    frames = [
+        frame
+        for frame in analysis.live
+        if frame.module is module and any(node in frame.facts for node in here)
+    ]
+    if not frames:  # a statement such as `return 1` holds no expression worth recording
+        frames = [
+            f
+            for f in analysis.live
+            if f.module is module
+            and f.function
+            and f.function.node.lineno <= row <= (f.function.node.end_lineno or 0)
+        ]
+    contexts = list(
+        dict.fromkeys(
+            _context(analysis, frame, here)
+            for frame in sorted(frames, key=lambda f: not analysis.is_traced(f))
+        )
+    )
+    parts = [
+        f"    {text.printable(module.source.lines[row - 1]).strip()}\n",
+        *(contexts[:MAX_CONTEXTS] or ["Not traced: no traced code in sight reaches this line.\n"]),
+    ]
+    parts += [f"And {text.plural(len(contexts) - MAX_CONTEXTS, 'more context')}.\n"] * (
+        len(contexts) > MAX_CONTEXTS
+    )
+    found = (f for f in outcome.findings if (f.cell or 0, f.line) == (cell, line))
+    return "\n".join(
+        [*parts, *(text.finding_text(finding, text.Paint(False)) for finding in found)]
+    )
+
+
+def _context(analysis: Analysis, frame: Frame, nodes: list[ast.AST]) -> str:
+    if analysis.is_traced(frame):
+        how = f"{'with' if frame.mode.autograph else 'without'} AutoGraph{', under XLA' * frame.mode.xla}"
+        heading = f"Traced {how}: {text.chain(analysis.chain(frame))}"
+    else:
+        heading = "Not traced: it runs eagerly" + (
+            ", under an eager switch." if frame.traced else " here."
+        )
+    held = {}
+    for node in sorted(
+        (n for n in nodes if isinstance(n, ast.Name | ast.arg | ast.Attribute)),
+        key=lambda n: n.col_offset,
+    ):
+        if node in frame.facts and (described := describe(frame.facts[node])):
+            held[node.arg if isinstance(node, ast.arg) else ast.unparse(node)] = described
+    return (
+        heading
+        + "\n"
+        + "".join(f"    {name}: {text.printable(described)}\n" for name, described in held.items())
+    )
+
+
+def describe(value: Value) -> str:
+    """Empty for modules, functions and the like."""
+    match value:
+        case Tensor(role=Role.TENSOR | Role.VARIABLE | Role.ARRAY):
+            kind = ("symbolic " if value.symbolic else "eager ") * (
+                value.role is Role.TENSOR
+            ) + value.role.value
+            details = [f"dtype {value.dtype}"] * dtypes.is_known(value.dtype) + [
+                f"shape {shapes.describe(value.shape)}"
+            ]
+            return ", ".join(
+                [
+                    kind + " made from a symbolic tensor" * (value.symbolic and not is_real(value)),
+                    *details,
+                ]
+            )
+        case Tensor():
+            return value.role.value + " eagerly, and a symbolic tensor in a graph" * value.symbolic
+        case Scalar():
+            return f"Python {value.type}" if value.value is MISSING else f"{value.value!r}"
+        case Seq():
+            return f"Python {value.kind}" + (
+                f" of {len(value.items)}" if value.items is not None else ""
+            )
+        case Dict():
+            return "Python dict"
+        case Stack():
+            return "list whose length depends on a tensor"
+        case StaticShape():
+            return f"static shape {shapes.describe(value.sizes)}"
+        case Dataset():
+            return f"tf.data.Dataset of {describe_element(value.element)}"
+        case Instance():
+            return f"{value.cls.node.name if value.cls else value.external} object"
+        case Unknown():
+            return (
+                "a tensor, or a structure of tensors" if value.hint is Hint.TENSORS else "not known"
+            )
+    return ""

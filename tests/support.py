@@ -1,0 +1,79 @@
+"""Find the fixtures. fixtures/README.md describes their layout."""
+
+import contextlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import graphsafe
+
+ROOT = Path(__file__).parent.parent
+_ROLES = ("before.py", "after.py", "expected.py")
+
+
+@dataclass(frozen=True)
+class Fixture:
+    folder: Path
+
+    def __str__(self):
+        return f"{self.rule}/{self.folder.name}"
+
+    @property
+    def rule(self):
+        return self.folder.parent.name
+
+    @property
+    def is_fixed(self):
+        return (self.folder / "after.py").exists()
+
+    @property
+    def is_unsafe(self):
+        return self.folder.name.endswith("-unsafe")
+
+    @property
+    def is_reported(self):
+        return self.folder.name.endswith("-reported")
+
+    def text(self, name):
+        return (self.folder / name).read_text("utf-8")
+
+    def files(self, role):
+        """The program in one of its roles, with the files beside it."""
+        others = [
+            path.name
+            for path in self.folder.iterdir()
+            if path.is_file() and path.name not in _ROLES
+        ]
+        return {"program.py": self.text(f"{role}.py"), **{name: self.text(name) for name in others}}
+
+
+def fixtures():
+    return [Fixture(path.parent) for path in sorted((ROOT / "fixtures").glob("*/*/before.py"))]
+
+
+@contextlib.contextmanager
+def project(files):
+    """Work in a fresh folder that holds these files, given as text or bytes."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write(files)
+        yield Path(folder)
+
+
+def write(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def findings(files, **settings):
+    with project(files):
+        report = graphsafe.check(settings=graphsafe.Settings(**settings) if settings else None)
+    assert not report.skipped
+    return report.findings
+
+
+def fixed(files, unsafe=False):
+    with project(files):
+        plan = graphsafe.plan_fixes(unsafe=unsafe)
+    assert not plan.remaining.skipped
+    return {**files, **{change.path: change.after.decode() for change in plan.changes}}
