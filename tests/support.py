@@ -1,6 +1,8 @@
 """Find the fixtures. fixtures/README.md describes their layout."""
 
 import contextlib
+import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,24 @@ from pathlib import Path
 import graphsafe
 
 ROOT = Path(__file__).parent.parent
+COMMAND = str(Path(sys.executable).with_name("graphsafe"))
+FAULTY = """\
+import tensorflow as tf
+
+WANTED = {1, 3}
+
+
+def is_wanted(label):
+    return label in WANTED
+
+
+def keep(label):
+    return is_wanted(label)
+
+
+def main():
+    return tf.data.Dataset.range(5).filter(keep)
+"""
 _ROLES = ("before.py", "after.py", "expected.py")
 
 
@@ -77,3 +97,7 @@ def fixed(files, unsafe=False):
         plan = graphsafe.plan_fixes(unsafe=unsafe)
     assert not plan.remaining.skipped
     return {**files, **{change.path: change.after.decode() for change in plan.changes}}
+
+
+def graphsafe_command(*arguments, stdin=""):
+    return subprocess.run([COMMAND, *arguments], input=stdin, capture_output=True, text=True)

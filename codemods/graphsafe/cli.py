@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -302,3 +303,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             f"graphsafe: internal error: {type(error).__name__}: {text.printable(str(error))}\n",
         )
     return FAILED
+
+
+def console() -> int:
+    """The process is about to end, so collecting its syntax trees would only delay that."""
+    gc.disable()
+    code = main()
+    gc.freeze()
+    return code

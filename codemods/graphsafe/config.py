@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,8 +39,10 @@ def nearest(word: str, names: Collection[str]) -> str:
 
 
 def is_project_root(folder: Path) -> bool:
-    is_marked = any((folder / mark).is_file() for mark in _ROOT_MARKS)
-    return is_marked and not (folder / "__init__.py").is_file()
+    is_marked = any(os.path.isfile(folder / mark) for mark in _ROOT_MARKS) or any(
+        folder.glob("*.dist-info")
+    )
+    return is_marked and not os.path.isfile(folder / "__init__.py")
 
 
 def project_root(path: Path) -> Path:

@@ -46,6 +46,7 @@ class Interpreter(World):
         super().__init__(project, keras_version)
         self.roots: list[Root] = []
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
+        self._progress: Callable[[int, int], None] = lambda done, total: None
         self._started: set[Module] = set()
         self._guessed: set[object] = set()
         self._unseen_instances: dict[Class, Value] = {}
@@ -73,11 +74,10 @@ class Interpreter(World):
     def interpret(self, entry_points: Iterable[str], progress: Callable[[int, int], None]) -> None:
         entries = [self._entry_point(entry) for entry in entry_points]
         modules = list(self.project.modules.values())
-        mention = [
-            m for m in modules if any(word in m.source.text for word in tracers.FRAMEWORK_WORDS)
-        ]
+        mention = [module for module in modules if _may_start_traces(module.source.text)]
+        self._progress = progress
         for done, module in enumerate(mention):
-            progress(done, len(mention))
+            progress(done, 2 * len(mention))
             self._start(module)
         for module, _ in entries:
             self._start(module)
@@ -136,8 +136,10 @@ class Interpreter(World):
         position = 0
         while position < len(self.definitions):
             batch = [d for d in self.definitions[position:] if d[1].module in self._started]
-            position = len(self.definitions)
-            for value, frame, node in sorted(batch, key=order):
+            is_first_batch, position = not self.roots, len(self.definitions)
+            for done, (value, frame, _) in enumerate(sorted(batch, key=order)):
+                if is_first_batch:
+                    self._progress(len(batch) + done, 2 * len(batch))
                 if isinstance(value, Class):
                     self._guess_keras_calls(value)
                 elif isinstance(value, Wrapped):
@@ -257,3 +259,8 @@ class Interpreter(World):
             if isinstance(instance, Instance):
                 driver = self._driver(cls.frame.module, signature[0].node)
                 keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))
+
+
+def _may_start_traces(text: str) -> bool:
+    words = tracers.TRACING_WORDS if "\nimport torch" in text else tracers.FRAMEWORK_WORDS
+    return any(word in text for word in words)

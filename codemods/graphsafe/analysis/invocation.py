@@ -27,7 +27,7 @@ from graphsafe.analysis.values import (
     unknown_from,
 )
 
-MAX_CALL_DEPTH = 400
+MAX_CALL_DEPTH = 1500
 EXACT_CONTEXTS = 6  # per function; further callers are told apart only roughly
 LINE_BUDGET = 600  # contexts times lines, past which a further caller is not followed
 MIN_CONTEXTS = 12

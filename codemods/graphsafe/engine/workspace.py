@@ -21,7 +21,7 @@ from graphsafe.source import Source
 
 SettingsFor = Callable[[Path], Settings]
 Progress = Callable[[int, int], None]
-RECURSION_LIMIT = 30_000  # the interpreter recurses along the project's call chains
+RECURSION_LIMIT = 50_000  # the interpreter recurses along the project's call chains
 
 
 @dataclass
@@ -89,7 +89,10 @@ def workspaces(paths: Iterable[Path | str], settings_for: SettingsFor) -> list[W
         path = Path(os.path.abspath(given))
         if not os.path.lexists(path):
             raise GraphsafeError(f"{given}: no such file or folder")
-        is_folder = os.path.isdir(path)
+        is_folder, here = os.path.isdir(path), project_root(Path.cwd())
+        if path.is_relative_to(here) and (problem := link_problem(path, here)):
+            workspace_of(here, here).skipped.append(Skipped(display_path(path), problem))
+            continue
         path = path.resolve() if is_folder else path.parent.resolve() / path.name
         top = project_root(path)
         listing, home = listings(top), workspace_of(path if is_folder else path.parent, top)

@@ -6,6 +6,9 @@ import re
 
 # A file without any of these cannot start a trace. It is still read when an import reaches it.
 FRAMEWORK_WORDS = ("tensorflow", "keras", "tf.", "graphsafe: traced", "set_format", "with_format")
+FRAMEWORK_WORDS += ("def call(", "def train_step(", ".prefetch(", ".batch(")
+# PyTorch code often mentions TensorFlow only to load its weights.
+TRACING_WORDS = ("tf.function", "tf.data", "keras.", "tf.train.Example", "_format(", "graphsafe:")
 
 FUNCTION_WRAPPERS = frozenset({"tf.function", "tf.wrap_function"})
 HATCHES = frozenset({"tf.py_function", "tf.numpy_function", "tf.py_func"})

@@ -131,6 +131,8 @@ def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> 
     needs_float = isinstance(op, ast.Div) or "float" in map(python_type, values)
     note_unknown_dtypes(w, values, node, needs_float)
     dtype = numpy_dtype(values)
+    if isinstance(op, ast.Pow) and w.dtype(values[0]) == "bool":
+        raise w.refuse_use(node)
     if isinstance(op, ast.Div):
         return dtype if dtype in ("int32", "int64") else dtypes.under_rule("mean", dtype)
     if dtype == "bool":

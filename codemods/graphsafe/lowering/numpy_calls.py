@@ -18,6 +18,9 @@ from graphsafe.lowering.draws import shape_argument
 from graphsafe.lowering.numpy_special import NumpyCall
 from graphsafe.lowering.writer import Writer
 
+_NOT_FOR_BOOLEANS = frozenset(
+    {"square", "round", "power", "floor_divide", "mod", "full_like", "pad"}
+)
 _UNDIFFERENTIABLE = frozenset(
     {"argmax", "argmin", "argsort", "zeros_like", "ones_like", "size", "count_nonzero"}
 )
@@ -144,7 +147,12 @@ def _translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr
         w.holds_lifted(value) and not isinstance(value, Tensor | Seq | Stack) for value in values
     ):
         raise w.refuse_use(call)
-    promoted = operand_dtype(values)
+    promoted = operand_dtype(op, values)
+    is_matrix_op = op.name in ("tril", "triu")
+    if (promoted == "bool" and op.name in _NOT_FOR_BOOLEANS) or (
+        is_matrix_op and w.rank(nodes[0]) in (0, 1)
+    ):
+        raise w.refuse_use(call)
     dtype = dtypes.under_rule(op.operand_dtype, promoted)
     if op.operand_dtype == "number" and (
         dtype == "bool"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from graphsafe.analysis.flow import walk_scope
 import ast
 
+from graphsafe.analysis.flow import walk_scope
 from graphsafe.analysis.frames import Frame
 from graphsafe.analysis.values import Tensor, Value, is_graph_valued, is_real
 from graphsafe.lowering.branching import always_returns

@@ -132,7 +132,7 @@ def apply(op: NumpyOp, call: Call, name: str) -> Value:
     if not origins and any(isinstance(operand, Unknown) for operand in operands):
         if op.name not in ("array", "astype"):
             return unknown_from(*operands)
-    dtype = dtypes.under_rule(op.operand_dtype, operand_dtype(operands))
+    dtype = dtypes.under_rule(op.operand_dtype, operand_dtype(op, operands))
     if op.result_dtype not in ("operand", "same"):
         dtype = op.result_dtype
     if not is_none(given.get("dtype")):
@@ -148,9 +148,15 @@ def apply(op: NumpyOp, call: Call, name: str) -> Value:
     return result
 
 
-def operand_dtype(operands: list[Value]) -> str:
+def operand_dtype(op: NumpyOp, operands: list[Value]) -> str:
     """NumPy's promotion, where a list counts as the array that it converts to."""
-    if operands and all(map(python_type, operands)):
+    if all(map(python_type, operands)) or op.name in (
+        "append",
+        "dot",
+        "outer",
+        "isin",
+        "searchsorted",
+    ):
         operands = [replace(to_tensor(value, numpy=True), role=Role.ARRAY) for value in operands]
     return numpy_dtype(operands)
 
