@@ -2,6 +2,7 @@
 
 import ast
 import io
+import itertools
 import re
 import tokenize
 
@@ -14,7 +15,7 @@ from support import findings, fixed, fixtures
 def replace_names(text, names):
     lines = text.split("\n")
     tokens = list(tokenize.generate_tokens(io.StringIO(text).readline))
-    for before, token in reversed(list(zip(tokens, tokens[1:], strict=False))):
+    for before, token in reversed(list(itertools.pairwise(tokens))):
         if token.type == tokenize.NAME and token.string in names and before.string != ".":
             (row, start), end = token.start, token.end[1]
             lines[row - 1] = lines[row - 1][:start] + names[token.string] + lines[row - 1][end:]

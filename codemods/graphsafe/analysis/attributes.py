@@ -245,9 +245,10 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     ):
         value = Scalar(dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any"))
     replaces = _is_initializing(owner, frame) and not frame.undecided
-    if isinstance(earlier, Wrapped):  # a new tf.function is traced afresh
-        earlier.stale_reads.clear()
-        replaces = replaces or isinstance(value, Wrapped)
+    for replaced in parts(earlier) if isinstance(earlier, Either) else [earlier]:
+        if isinstance(replaced, Wrapped):  # a new tf.function is traced afresh
+            replaced.stale_reads.clear()
+            replaces = True
     if (
         earlier is None
         or replaces

@@ -180,13 +180,12 @@ def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
             break
         if verdict is None or is_last:
             undecided.append(value)
-        if not is_last:
-            if (
-                not branches.tests_tensor(value, node, frame, "and" if not decisive else "or")
-                and verdict is None
-            ):
-                frame.env = dict(frame.env)
-                narrow(operand, not decisive, frame.env, frame)
+        if not is_last and (
+            not branches.tests_tensor(value, node, frame, "and" if not decisive else "or")
+            and verdict is None
+        ):
+            frame.env = dict(frame.env)
+            narrow(operand, not decisive, frame.env, frame)
     frame.env = (
         {**frame.env, **outer} if frame.env is not outer and len(frame.env) != len(outer) else outer
     )
@@ -227,7 +226,7 @@ def _conditional(node: ast.IfExp, frame: Frame) -> Value:
     frame.undecided -= not on_tensor
     frame.env = outer
     if not on_tensor:
-        return join(*sides)
+        return join(sides[0], sides[1])
     branches.check_sides(node, sides[0], sides[1], test, frame)
     return select(sides[0], sides[1], test)
 

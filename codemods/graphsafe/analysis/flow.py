@@ -30,7 +30,7 @@ def names_in(nodes: Iterable[ast.AST]) -> list[ast.Name]:
 
 def stored_names(nodes: Iterable[ast.AST]) -> list[str]:
     """The names that these statements bind, in order."""
-    found = {}
+    found: dict[str, None] = {}
     for node in walk_scope(nodes, _SCOPES + _COMPREHENSIONS):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             found[node.id] = None

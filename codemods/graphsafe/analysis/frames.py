@@ -120,9 +120,28 @@ class Merge(NamedTuple):
 
 class Frame:
     __slots__ = (
-        "callees", "env", "facts", "function", "guards", "jumps", "merges", "mode", "module",
-        "node", "origins", "outer", "outer_names", "result", "returns", "stars", "traces",
-        "undecided", "world", "yields", "seeded", "traced",
+        "callees",
+        "env",
+        "facts",
+        "function",
+        "guards",
+        "jumps",
+        "merges",
+        "mode",
+        "module",
+        "node",
+        "origins",
+        "outer",
+        "outer_names",
+        "result",
+        "returns",
+        "seeded",
+        "stars",
+        "traced",
+        "traces",
+        "undecided",
+        "world",
+        "yields",
     )  # fmt: skip
 
     def __init__(

@@ -307,7 +307,7 @@ def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
     if isinstance(value, External | DType):
         return value.name
     if not depth:
-        return type(value), value.origins
+        return type(value).__name__, value.origins
 
     def inner(values: Iterable[Value]) -> Hashable:
         return tuple(fingerprint(part, exact, depth - 1) for part in values)
@@ -322,7 +322,7 @@ def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
             count = len(held) if value.items is not None else None
             return kind, count, outer, inner(held if len(held) <= 12 else [element_of(value)])
         case Stack() | Rows():
-            return type(value), value.length, value.symbolic, value.origins, inner([value.item])
+            return value.length, value.symbolic, value.origins, inner([value.item])
         case StaticShape():
             return value.is_list, value.sizes if exact else None
         case Spec():

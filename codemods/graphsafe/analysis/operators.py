@@ -79,6 +79,11 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
         if is_real(result):
             result.symbolic = result.symbolic or frame.mode.traced
             frame.world.as_data.update(left.origins, right.origins)
+            # Helpers that give a static value where they can, and else a tensor, stay that way.
+            tensors = [side for side in (left, right) if is_graph_valued(side)]
+            result.sometimes_python = all(
+                getattr(side, "sometimes_python", False) for side in tensors
+            )
         if _mixes_dtypes(op, left, right):
             frame.report(Hazard.MIXED_NUMBER, node, left, right)
             if not is_real(result):

@@ -144,7 +144,7 @@ def _given(source: Shape, shape: Value | None) -> Shape:
         return result
     others = result[: free[0]] + result[free[0] + 1 :]
     length = shapes.derived(*source, *others)
-    if shapes.is_known(source + others) and prod(others):
+    if shapes.is_known(source + others) and 0 not in others:
         length = prod(source) // prod(others)
     elif any(map(shapes.is_dynamic, others)) or UNSURE in others:
         length = UNSURE

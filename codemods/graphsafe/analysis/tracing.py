@@ -20,6 +20,7 @@ from graphsafe.analysis.values import (
     Role,
     Seq,
     Span,
+    Spec,
     Stack,
     Tensor,
     Unknown,
@@ -111,7 +112,7 @@ def returned_to_eager(result: Value) -> Value:
 
 
 def _arguments(wrapped: Wrapped, call: Call) -> Call:
-    args = [as_argument(value) for value in call.args]
+    args = [map_leaves(as_argument(value), _specified) for value in call.args]
     kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
     signature = wrapped.options.get("input_signature")
     if isinstance(signature, Seq) and signature.items is not None:
@@ -124,6 +125,11 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         args = [map_leaves(value, _relaxed) for value in args]
         kwargs = {name: map_leaves(value, _relaxed) for name, value in kwargs.items()}
     return Call(call.node, call.frame, args, kwargs, call.partly_known)
+
+
+def _specified(value: Value) -> Value:
+    """get_concrete_function takes a TensorSpec in the place of a tensor."""
+    return from_spec(value) if isinstance(value, Spec) else value
 
 
 def _declared(value: Value) -> Value:

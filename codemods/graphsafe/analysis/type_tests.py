@@ -77,7 +77,7 @@ def is_instance(value: Value, types: Value) -> Value:
     if isinstance(value, Either):
         return join_all(is_instance(option, types) for option in value.options)
     names = _type_names(value)
-    verdicts = []
+    verdicts: list[bool | None] = []
     for wanted in parts(types) or [types]:
         if isinstance(wanted, Class) and isinstance(value, Instance) and value.cls:
             verdicts.append(

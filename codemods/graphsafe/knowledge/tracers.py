@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 
 # A file without any of these cannot start a trace. It is still read when an import reaches it.
-FRAMEWORK_WORDS = ("tensorflow", "keras", "tf.", "graphsafe: traced", "set_format", "with_format")
-FRAMEWORK_WORDS += ("def call(", "def train_step(", ".prefetch(", ".batch(")
+FRAMEWORK_WORDS = (
+    "tensorflow", "keras", "tf.", "graphsafe: traced", "set_format", "with_format",
+    "def call(", "def train_step(", ".prefetch(", ".batch(",
+)  # fmt: skip
 # PyTorch code often mentions TensorFlow only to load its weights.
 TRACING_WORDS = ("tf.function", "tf.data", "keras.", "tf.train.Example", "_format(", "graphsafe:")
 

@@ -113,13 +113,12 @@ def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_flo
         for value in values
         if not python_type(value) and not isinstance(value, Unknown)
     ]
-    if any(isinstance(value, Unknown) or python_type(value) == "any" for value in values):
-        if (
-            not typed
-            or dtypes.kind(typed[0]) != "f"
-            or any(isinstance(value, Unknown) for value in values)
-        ):
-            w.doubt(f"the type of an operand of {w.quoted(node)} is not in sight")
+    if any(isinstance(value, Unknown) or python_type(value) == "any" for value in values) and (
+        not typed
+        or dtypes.kind(typed[0]) != "f"
+        or any(isinstance(value, Unknown) for value in values)
+    ):
+        w.doubt(f"the type of an operand of {w.quoted(node)} is not in sight")
     unsure = [dtype for dtype in typed if not dtypes.is_known(dtype)]
     if (needs_float and any(dtypes.kind(dtype) == "?" for dtype in unsure)) or (
         unsure and len(set(typed)) > 1

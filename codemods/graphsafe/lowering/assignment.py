@@ -101,12 +101,11 @@ def _check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) 
             and holder.value is view
             and isinstance(alias := holder.targets[0], ast.Name)
             and use.lineno < statement.lineno
+        ) and any(
+            reader.lineno > statement.lineno and not contains(statement, reader)
+            for reader in flow.readers(alias)
         ):
-            if any(
-                reader.lineno > statement.lineno and not contains(statement, reader)
-                for reader in flow.readers(alias)
-            ):
-                raise Refusal(f"`{alias.id}` shares its memory with `{name}`, and would not change")
+            raise Refusal(f"`{alias.id}` shares its memory with `{name}`, and would not change")
 
 
 def _new_value(
@@ -163,7 +162,9 @@ def _updated(
         if (
             is_plain
             and w.rank(statement.value) == 0
-            and (w.rank(held[0]) == w.rank(target.value) or same_shape and w.rank(held[0]) is None)
+            and (
+                w.rank(held[0]) == w.rank(target.value) or (same_shape and w.rank(held[0]) is None)
+            )
         ):
             return w.fill("tf.where($mask, $value, $x)", mask=mask, value=value, x=array)
         if (

@@ -77,10 +77,8 @@ def prepare(w: Writer, node: ast.If) -> None:
         _unify_returns(w, node)
     flow = w.flow(node)
     for name, (first, second, merged) in w.merges(node).items():
-        if (
-            not flow.is_live_after(name, node)
-            or isinstance(merged, Stack)
-            and _is_accumulated(w, name, node)
+        if not flow.is_live_after(name, node) or (
+            isinstance(merged, Stack) and _is_accumulated(w, name, node)
         ):
             continue
         if first is None or second is None:
@@ -134,9 +132,8 @@ def settle(
     node = _chain_head(w, node)
     inside = [statement for statement in body if name in stored_names([statement])]
     block = siblings(w, node)
-    last = (
-        inside or [s for s in block[: block.index(node)] if name in stored_names([s])] or [None]
-    )[-1]
+    stores = inside or [s for s in block[: block.index(node)] if name in stored_names([s])]
+    last = stores[-1] if stores else None
     used_between = (
         last
         and not inside
@@ -214,9 +211,7 @@ def _choose(w: Writer, test: ast.expr, first: str, second: str, deferred: bool =
         return w.fill("$x if $test else $y", x=first, test=w.code(test), y=second)
     if w.rank(test) and not (set(w.tensor(test).shape) == {1} and not w.has_autograph(test)):
         if not deferred or not all(
-            template.is_simple(side)
-            or side.startswith(w.fill("tf.constant"))
-            or side.startswith(w.fill("tf.where"))
+            template.is_simple(side) or side.startswith((w.fill("tf.constant"), w.fill("tf.where")))
             for side in (first, second)
         ):
             raise Refusal(f"{w.quoted(test)} holds several answers, and `if` can take only one")

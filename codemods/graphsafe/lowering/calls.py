@@ -62,11 +62,11 @@ def call(w: Writer, node: ast.Call) -> str | None:
         if not isinstance(callee, Either):
             raise w.refuse_use(node)
         return lookups.switch(w, node)
-    if isinstance(callee, Function | Partial | Class | Wrapped | Either) or (
-        isinstance(callee, Instance) and callee.cls
-    ):
-        if _is_followed(w, node):
-            return None
+    if (
+        isinstance(callee, Function | Partial | Class | Wrapped | Either)
+        or (isinstance(callee, Instance) and callee.cls)
+    ) and _is_followed(w, node):
+        return None
     return _unseen(w, node, arguments, isinstance(callee, Instance) and bool(keras.kind_of(callee)))
 
 
@@ -117,7 +117,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         return formatting.formatted(w, node)
     is_text = isinstance(owner, Scalar) or (
         isinstance(owner, Tensor)
-        and (owner.role in STRING_ROLES or w.lifted(node) and owner.dtype[:2] in ("st", "??"))
+        and (owner.role in STRING_ROLES or (w.lifted(node) and owner.dtype[:2] in ("st", "??")))
     )
     if name in text_ops.STRING_METHODS and is_text:
         return strings.method(w, node, receiver, name)
@@ -160,8 +160,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     ):
         return strings.read_file(w, _opening(w, receiver))
     if (
-        isinstance(owner, Instance)
-        and keras.kind_of(owner)
+        (isinstance(owner, Instance) and keras.kind_of(owner))
         or isinstance(owner, Dataset)
         or getattr(owner, "external", "") == "tf.TensorArray"
     ):

@@ -143,7 +143,8 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
         lambda i: w.fill("$x[$i]", x=text, i=i),
         first,
         stop_node,
-        is_index=w.tensor(call.args[0]).span is Span.INDEX and (step or 1) > 0 or len(bounds) == 1,
+        is_index=(w.tensor(call.args[0]).span is Span.INDEX and (step or 1) > 0)
+        or len(bounds) == 1,
     )
     if start == "0" and step == 1:
         return Source(

@@ -201,7 +201,8 @@ def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:
                 and not dtypes.same(w.dtype(value), dtype)
             ):
                 w.coerced[node] = dtype
-                w.coerced_like |= {node: peer for peer in nodes if _is_fixed_parameter(w, peer)}
+                if peers := [peer for peer in nodes if _is_fixed_parameter(w, peer)]:
+                    w.coerced_like[node] = peers[0]
 
 
 def _is_fixed_parameter(w: Writer, node: ast.expr) -> bool:

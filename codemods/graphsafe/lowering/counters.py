@@ -38,7 +38,7 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
     w.doubt(
         f"`{target.attr}` becomes a tf.Variable, which checkpoints save and code out of sight may not expect"
     )
-    statements = []
+    statements: list[ast.stmt] = []
     for store in own:
         statement = w.near = w.module.statement_of(store)
         if (

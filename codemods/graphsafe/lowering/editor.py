@@ -8,6 +8,7 @@ import keyword
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, pairwise
+from typing import Any
 
 from graphsafe.analysis.flow import Flow, names_in
 from graphsafe.analysis.project import Module
@@ -91,9 +92,7 @@ class Editor:
             f"`{text if len(text) <= 48 else text[:45] + '...'}` ({self.module.path.name}:{line})"
         )
 
-    def splice(
-        self, node: ast.AST, changes: Mapping[ast.AST, str], blocks: Iterable[Span] = ()
-    ) -> str:
+    def splice(self, node: ast.AST, changes: Mapping[Any, str], blocks: Iterable[Span] = ()) -> str:
         """A node's own text, with some of its descendants replaced."""
         changes = {child: new for child, new in changes.items() if new != self.text(child)}
         spans = list(blocks)

@@ -129,11 +129,11 @@ def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
         and node.func.attr in _MUTATORS
     ):
         method = w.value(node.func)
-        owner = method.receiver if isinstance(method, Method) else None
+        if not isinstance(method, Method):
+            return False
+        owner = method.receiver
         is_tensor_array = getattr(owner, "external", "") == "tf.TensorArray"
-        return owner is not None and not (
-            node in w.appends or is_tensor_array or _is_made_in(owner, region)
-        )
+        return not (node in w.appends or is_tensor_array or _is_made_in(owner, region))
     return False
 
 

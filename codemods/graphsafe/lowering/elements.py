@@ -86,18 +86,24 @@ def fit_function(w: Writer, event: Event) -> None:
         )
     if isinstance(element, Seq) and element.fields and len(element.fields) == len(names):
         return w.replace(node, w.fill(f"lambda {name}: $f(*{name})", f=w.text(node)))
-    if items is not None and sum(
-        len(getattr(item, "items", None) or [0]) if isinstance(item, Seq) else 1 for item in items
-    ) == len(names):
-        if not any(isinstance(item, Dict) for item in items) and not any(
+    if (
+        items is not None
+        and sum(
+            len(getattr(item, "items", None) or [0]) if isinstance(item, Seq) else 1
+            for item in items
+        )
+        == len(names)
+        and not any(isinstance(item, Dict) for item in items)
+        and not any(
             isinstance(inner, Seq | Dict)
             for item in items
             if isinstance(item, Seq)
             for inner in item.items or ()
-        ):
-            return w.replace(
-                node, w.fill(f"lambda *{name}: $f(*tf.nest.flatten({name}))", f=w.text(node))
-            )
+        )
+    ):
+        return w.replace(
+            node, w.fill(f"lambda *{name}: $f(*tf.nest.flatten({name}))", f=w.text(node))
+        )
     raise Refusal("which part of the element each parameter should get is not evident")
 
 

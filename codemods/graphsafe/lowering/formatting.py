@@ -105,7 +105,7 @@ def _field(w: Writer, field: Field, whole: ast.expr) -> str:
     zero, width, precision, letter = spec.groups()
     kind = dtypes.kind(w.dtype_of(node))
     is_str_call = isinstance(whole, ast.Call) and w.callee(whole) == "builtins.str"
-    if is_real(value) and (is_str_call or isinstance(whole, ast.BinOp) and not letter):
+    if is_real(value) and (is_str_call or (isinstance(whole, ast.BinOp) and not letter)):
         w.doubt("eagerly that text is the tensor's repr, and the fix writes its value")
     if kind == "s" and not width:
         if value.role is not Role.TEXT:

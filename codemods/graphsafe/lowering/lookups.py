@@ -60,11 +60,8 @@ class _Key:
         )
         if isinstance(self.items, Seq | Instance | Either) and not (isinstance(held, Instance)):
             raise Refusal(f"the keys of {w.quoted(container)} are not all numbers or all strings")
-        if (
-            wanted in ("str", "bytes")
-            and kind in "bif"
-            or wanted in ("int", "float")
-            and kind == "s"
+        if (wanted in ("str", "bytes") and kind in "bif") or (
+            wanted in ("int", "float") and kind == "s"
         ):
             raise Refusal(
                 f"the key and {w.quoted(container)} hold different types, so it never matches"

@@ -182,7 +182,8 @@ def _while_loop(w: Writer, node: Loop) -> str:
             raise Refusal(f"`{name}` is used after the loop, but has no value before it")
     names, invariants = list(state), _invariants(w, node)
     step = w.fresh("loop_body")
-    lines, start, results = [], list(names), list(names)
+    lines: list[str] = []
+    start = results = names
     if isinstance(node, ast.For):
         if isinstance(w.value(node.iter), Dataset):
             raise w.refuse_use(node.iter)

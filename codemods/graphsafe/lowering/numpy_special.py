@@ -128,9 +128,9 @@ def _creation(c: NumpyCall) -> tuple[str, str] | None:
     match name:
         case "array" | "astype" if source:
             text = c.operand("x", c.result)
-            return w.fill("tf.convert_to_tensor($x)", x=text) if text[0] in "[(" or isinstance(
-                w.value(source), Seq
-            ) and text == w.code(source) else text, c.result
+            return w.fill("tf.convert_to_tensor($x)", x=text) if text[0] in "[(" or (
+                isinstance(w.value(source), Seq) and text == w.code(source)
+            ) else text, c.result
         case "zeros_like" | "ones_like":
             return w.fill(f"tf.{name}($x, $dtype)", x=c.code("x"), dtype=dtype_option()), c.result
         case "full_like" | "full" if "fill_value" in c.given:

@@ -289,7 +289,7 @@ def example_into_loop(w: Writer, mapping: ast.Call) -> None:
         changes[loop.iter] = source
     else:
         stored = w.text(assignment.targets[0]) if isinstance(assignment, ast.Assign) else ""
-        if isinstance(function, ast.Lambda) and w.mentions([function], [stored]) or not stored:
+        if (isinstance(function, ast.Lambda) and w.mentions([function], [stored])) or not stored:
             raise w.refuse_use(mapping)
         changes[loop.iter] = stored
         w.replace(mapping, source)

@@ -64,14 +64,14 @@ def _telling_parameter(
         return isinstance(value, Tensor) and (is_real(value) or w.holds_lifted(value))
 
     for parameter in ast.walk(function.args):
-        if isinstance(parameter, ast.arg) and not w.flow(first).is_rebound_between(
-            parameter.arg, function, first
+        if (
+            isinstance(parameter, ast.arg)
+            and not w.flow(first).is_rebound_between(parameter.arg, function, first)
+            and all(is_tensor(frame.facts.get(parameter)) for frame in involved)
+            and not all(is_tensor(frame.facts.get(parameter)) for frame in others)
+            and w.mentions(function.body, [parameter.arg])
         ):
-            if all(is_tensor(frame.facts.get(parameter)) for frame in involved) and not all(
-                is_tensor(frame.facts.get(parameter)) for frame in others
-            ):
-                if w.mentions(function.body, [parameter.arg]):
-                    return parameter.arg
+            return parameter.arg
     return None
 
 

@@ -43,7 +43,7 @@ def converted(w: Writer, node: ast.expr) -> str:
         dtype = to_tensor(value).dtype
         return (
             w.as_dtype(node, dtype)
-            if dtypes.is_known(dtype) and dtype != w.dtype_of(node) or isinstance(node, ast.List)
+            if (dtypes.is_known(dtype) and dtype != w.dtype_of(node)) or isinstance(node, ast.List)
             else w.code(node)
         )
     _check_default_dtypes(w, value, node)
@@ -97,11 +97,8 @@ def op_call(w: Writer, call: ast.Call, op: Op) -> str:
             changes[node] = w.code(node)
         elif name in op.static or (name not in op.parameters and name in tf_ops.STATIC_KEYWORDS):
             raise Refusal(f"{w.quoted(call)} needs a Python value for `{name}`")
-        elif (
-            name in op.shared
-            and isinstance(value, Tensor | Stack)
-            or name in op.shared
-            and isinstance(node, ast.List | ast.Tuple)
+        elif (name in op.shared and isinstance(value, Tensor | Stack)) or (
+            name in op.shared and isinstance(node, ast.List | ast.Tuple)
         ):
             changes[node] = (
                 w.code(node)

@@ -173,7 +173,9 @@ class Translator(Writer):
             return stacks.joined(self, node)
         if isinstance(self.value(node), Seq):
             return self._python_sequence(node)
-        if isinstance(left, Stack) and is_real(right) or isinstance(right, Stack) and is_real(left):
+        if (isinstance(left, Stack) and is_real(right)) or (
+            isinstance(right, Stack) and is_real(left)
+        ):
             return None
         return arithmetic.binary(self, node)
 
@@ -329,7 +331,7 @@ class Translator(Writer):
         self.near, self.prelude = (
             node,
             None
-            if is_elif or isinstance(node, ast.While) and self.has_autograph(node)
+            if is_elif or (isinstance(node, ast.While) and self.has_autograph(node))
             else hoisted,
         )
         try:
@@ -383,14 +385,13 @@ class Translator(Writer):
             case ast.With(items=[item], body=[only]) if self.lifted(item.context_expr):
                 return self.nested([only], node)  # the file is read by an op now
         for part in _operands(node):
-            value = self.value(part)
+            is_container = isinstance(self.value(part), Seq | Dict)
             if (
                 self.lifted(part)
                 and isinstance(node, ast.With | ast.Match | ast.If | ast.While | ast.For)
-                and not isinstance(value, Seq | Dict)
-            ):
-                if self.traced_frames(node) or not self.is_tensor(part):
-                    raise self.refuse_use(part)
+                and not is_container
+            ) and (self.traced_frames(node) or not self.is_tensor(part)):
+                raise self.refuse_use(part)
         return self.compound(node, {part: self.code(part) for part in _operands(node)})
 
     def compound(self, node: ast.stmt, header: Mapping[ast.AST, str]) -> str:
@@ -447,8 +448,7 @@ class Translator(Writer):
         return (
             isinstance(self.value(target.value), Tensor | Stack)
             and self.lifted(target.value, value)
-            or self._is_lifted_by_guard(target)
-        )
+        ) or self._is_lifted_by_guard(target)
 
     def _is_lifted_by_guard(self, target: ast.Subscript) -> bool:
         name = target.value
@@ -486,15 +486,15 @@ class Translator(Writer):
     def _augmented(self, node: ast.AugAssign) -> str:
         target = node.target
         if isinstance(target, ast.Subscript) and (
-            self._stores_in_array(target, node.value)
-            and not isinstance(self.value(target.value), Dict | Seq)
+            (
+                self._stores_in_array(target, node.value)
+                and not isinstance(self.value(target.value), Dict | Seq)
+            )
             or target in self.draft.group
         ):
             return assignment.store(self, node, target)
-        if (
-            not (node in self.draft.group or self.lifted(node, node.value))
-            or isinstance(self.value(node), Seq)
-            and not self.is_tensor(node.value)
+        if not (node in self.draft.group or self.lifted(node, node.value)) or (
+            isinstance(self.value(node), Seq) and not self.is_tensor(node.value)
         ):
             return self.splice(node, {node.value: self.code(node.value)})
         self._check_target(target)

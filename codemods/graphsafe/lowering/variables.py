@@ -73,10 +73,8 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
     name = w.text(use)
     statement = w.near = w.module.statement_of(use)
     if (
-        w.scope_of(use) is not w.scope_of(statement)
-        and isinstance(parent, ast.Attribute)
-        or w.scope_of(use) is not w.scope_of(variable.site or use)
-    ):
+        w.scope_of(use) is not w.scope_of(statement) and isinstance(parent, ast.Attribute)
+    ) or w.scope_of(use) is not w.scope_of(variable.site or use):
         raise Refusal(f"`{name}` is used in a nested function")
     match parent, w.parent(parent):
         case ast.Attribute(attr=method), ast.Call(args=[value]) as call if (
@@ -98,10 +96,10 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
             return call, name
         case ast.Subscript(), ast.Attribute(attr="assign") as method_node if isinstance(
             statement, ast.Expr
-        ) and isinstance(call := w.parent(method_node), ast.Call):
+        ) and isinstance(update := w.parent(method_node), ast.Call):
             return (
                 statement,
-                f"{w.text(parent)} = {w.text(call.args[0])}",
+                f"{w.text(parent)} = {w.text(update.args[0])}",
             )  # the next pass turns this into a scatter
         case (
             ast.Attribute(attr="shape" | "dtype")
@@ -120,9 +118,8 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
         for above in w.module.ancestors(use)
         if not isinstance(above, ast.List | ast.Tuple | ast.keyword)
     )
-    if (
-        w.callee(consumer) in OPS
-        or w.callee(consumer).startswith(("keras.backend.", "keras.ops.", "tf.nn.", "tf.linalg."))
+    if w.callee(consumer) in OPS or (
+        w.callee(consumer).startswith(("keras.backend.", "keras.ops.", "tf.nn.", "tf.linalg."))
         and "update" not in w.callee(consumer)
         and "set_value" not in w.callee(consumer)
     ):

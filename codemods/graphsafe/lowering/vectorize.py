@@ -357,7 +357,8 @@ class Vectorizer:
         w = self.w
         base, held = node.value, indexing.parts_of(node.slice)
         while isinstance(base, ast.Subscript) and self._picks_items(base):
-            base, held = base.value, indexing.parts_of(base.slice) + held
+            held = indexing.parts_of(base.slice) + held
+            base = base.value
         owner = w.value(base)
         if (
             isinstance(owner, Dict | Seq)
@@ -479,10 +480,8 @@ class Vectorizer:
         w = self.w
         part = varying[0]
         _, column, offset = self._counter(part)
-        is_index = (
-            (column.is_index and offset >= 0)
-            or (column.first or 0) + offset >= 0
-            and column.first is not None
+        is_index = (column.is_index and offset >= 0) or (
+            (column.first or 0) + offset >= 0 and column.first is not None
         )
         earlier = held[: held.index(part)]
         if (

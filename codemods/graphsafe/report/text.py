@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from graphsafe.model import Finding, FixPlan, Report, Step
+from graphsafe.model import Finding, FixPlan, Report, Safety, Step
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
@@ -98,7 +98,11 @@ def statistics(report: Report) -> str:
 
 def _tally(report: Report) -> str:
     fixes = Counter(finding.fix for finding in report.findings)
-    kinds = {"safe": "with a safe fix", "unsafe": "with an unsafe fix", None: "with no fix"}
+    kinds: dict[Safety | None, str] = {
+        "safe": "with a safe fix",
+        "unsafe": "with an unsafe fix",
+        None: "with no fix",
+    }
     return ", ".join(f"{fixes[kind]} {words}" for kind, words in kinds.items() if fixes[kind])
 
 

@@ -23,7 +23,7 @@ class Style:
         self._tree = tree
 
     def indent_of(self, node: ast.AST) -> str:
-        line = self._source.lines[vars(node)["lineno"] - 1].lstrip("\f")
+        line: str = self._source.lines[vars(node)["lineno"] - 1].lstrip("\f")
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def starts_line(self, node: ast.AST) -> bool:

@@ -39,7 +39,7 @@ def function(name: str, call: Call) -> Value:
     frame = call.frame
     library, _, leaf = name.rpartition(".")
     if name in draws.GENERATORS:
-        state = {} if is_none(call.arg(0, "seed")) else {"seed": UNKNOWN}
+        state: dict[str, Value] = {} if is_none(call.arg(0, "seed")) else {"seed": UNKNOWN}
         return Instance(None, name, frame, call.node, state=state)
     if leaf in draws.NOT_DRAWS:
         if leaf == "seed" and not is_none(call.arg(0, "seed")):

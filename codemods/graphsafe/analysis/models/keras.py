@@ -402,6 +402,7 @@ def trace_unseen(instance: Instance, name: str, call: Call) -> None:
         key: as_argument(value) for key, value in assumed_arguments(function, skip=1).items()
     }
     kind = kind_of(instance)
+    data: list[Value]
     if kind in ("loss", "metric") and name != "result":
         unseen = Tensor("float32", shapes.ANY, symbolic=True)
         data = scorer_arguments(unseen, call.frame) if kind == "loss" else [TENSORS, TENSORS]

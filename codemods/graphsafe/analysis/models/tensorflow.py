@@ -11,7 +11,7 @@ from graphsafe.analysis.frames import Call, Hazard
 from graphsafe.analysis.joins import map_leaves, without_none
 from graphsafe.analysis.operators import python_type, truth
 from graphsafe.analysis.shape_rules import axes_of, result_shape
-from graphsafe.analysis.type_tests import IS_TENSOR
+from graphsafe.analysis.type_tests import IS_OTHER_TYPE, IS_TENSOR
 from graphsafe.analysis.values import (
     BOOL,
     FALSE,
@@ -114,6 +114,8 @@ def function(name: str, call: Call) -> Value:
             return map_leaves(
                 call.args[1], lambda leaf: frame.world.call(call.args[0], call.given(leaf))
             )
+        case "tf.nest.is_nested" if first:
+            return FALSE if isinstance(first, Tensor | Scalar) else IS_OTHER_TYPE
         case "tf.get_static_value":
             return UNKNOWN
         case "tf.TensorArray":
@@ -181,7 +183,7 @@ def _op(op: Op, call: Call) -> Value:
         return UNKNOWN
     data = (
         held
-        if op.parameters and op.parameters[0] in op.shared or op.shape == "where"
+        if (op.parameters and op.parameters[0] in op.shared) or op.shape == "where"
         else call.values()[:1]
     )
     operands = [to_tensor(value) for value in data]
@@ -197,11 +199,9 @@ def _op(op: Op, call: Call) -> Value:
     elif op.name == "range":
         ascending = len(held) == 1 or (len(held) == 2 and operands[0].span is Span.INDEX)
         result.span = Span.INDEX if ascending else Span.ANY
-    elif (
-        operands
-        and op.shape in _KEEPS_SPAN
-        and op.dtype.endswith("same")
-        or op.name in ("cast", "reduce_max")
+    elif (operands and op.shape in _KEEPS_SPAN and op.dtype.endswith("same")) or op.name in (
+        "cast",
+        "reduce_max",
     ):
         result.span = operands[0].span if operands else Span.ANY
     if op.name == "shape" and operands:
