@@ -1,6 +1,7 @@
 """CPU time of `graphsafe check` beside ast.parse, ruff and pyupgrade, and how it scales."""
 
 import argparse
+import compileall
 import resource
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 from packages import download, tool
+
+import graphsafe
 
 PARSE = "import ast, sys\nfor name in sys.argv[1:]: ast.parse(open(name, 'rb').read())"
 CHECK = [tool("graphsafe"), "check"]
@@ -93,6 +96,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="where the packages are, or are to be downloaded")
     folder = parser.parse_args().folder
+    compileall.compile_dir(Path(graphsafe.__file__).parent, quiet=1)  # as pip does when it installs
     with tempfile.TemporaryDirectory() as scratch:
         start_up(scratch)
         scaling(scratch)

@@ -82,6 +82,8 @@ ESCAPED = Mode(escaped=True)
 
 @dataclass(slots=True, eq=False)
 class Event:
+    """A hazard at one node, in one calling context."""
+
     hazard: Hazard
     node: ast.AST
     frame: Frame

@@ -52,22 +52,30 @@ class Span(Enum):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Value:
+    """The base of all abstract values."""
+
     origins: Origins = field(default=NO_ORIGINS, kw_only=True)
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Unknown(Value):
+    """A value that the analysis cannot tell. It gives no finding and no safe fix."""
+
     hint: Hint = Hint.NONE
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Scalar(Value):
+    """A Python number, string or None, with its value where that is known."""
+
     type: str  # int, float, bool, str, bytes, none, or any
     value: Any = MISSING
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Tensor(Value):
+    """Anything with a dtype and a shape. Its role says what it is eagerly."""
+
     dtype: str
     shape: Shape
     role: Role = Role.TENSOR
@@ -93,6 +101,8 @@ class Seq(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Dict(Value):
+    """A Python dict. `items` is None where only `key` and `element` are known."""
+
     items: dict[Any, Value] | None
     key: Value | None = None
     element: Value | None = None
@@ -121,12 +131,16 @@ class Rows(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class StaticShape(Value):
+    """`x.shape`, or a list made from it."""
+
     sizes: Shape
     is_list: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class DType(Value):
+    """`x.dtype`."""
+
     name: str
 
 
@@ -140,17 +154,23 @@ class Spec(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Slice(Value):
+    """The start, stop and step of a slice."""
+
     parts: tuple[Value, Value, Value]
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Dataset(Value):
+    """A tf.data.Dataset."""
+
     element: Value
     infinite: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Function(Value):
+    """A function or lambda of the project."""
+
     node: FunctionNode
     closure: Frame
     defaults: dict[str, Value]
@@ -183,6 +203,8 @@ class Wrapped(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Class(Value):
+    """A class of the project. Its frame holds its members."""
+
     node: ast.ClassDef
     frame: Frame
     ancestors: list[Class] = field(default_factory=list)
@@ -204,12 +226,16 @@ class Instance(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Super(Value):
+    """`super()`."""
+
     after: Class
     instance: Value
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class ModuleValue(Value):
+    """A module of the project."""
+
     module: Module
 
 
@@ -225,6 +251,8 @@ class Imported(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class External(Value):
+    """Anything from a library, by its canonical name."""
+
     name: str
 
 
@@ -238,6 +266,8 @@ class Method(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Either(Value):
+    """One of a few values that have no common form."""
+
     options: tuple[Value, ...]
 
 

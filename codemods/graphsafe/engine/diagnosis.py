@@ -15,8 +15,8 @@ from graphsafe.config import Settings
 from graphsafe.files import matcher
 from graphsafe.lowering.draft import Refusal, Workshop
 from graphsafe.lowering.lift import Lifter
-from graphsafe.model import Finding, UnusableFile
-from graphsafe.rewrite.apply import apply_edits
+from graphsafe.model import Finding
+from graphsafe.rewrite.apply import syntax_problem
 from graphsafe.rewrite.blocks import TooComplex
 from graphsafe.rewrite.fix import Fix
 from graphsafe.rule import Context, Problem, Rule, Symptom
@@ -62,7 +62,8 @@ class Diagnoser:
         lifter = Lifter(
             self.workshop, (p.event for p in problems if p.symptom is not Symptom.CRASH)
         )
-        hidden = [problem for problem in problems if self._is_silenced(problem)]
+        hidden = {problem for problem in problems if self._is_silenced(problem)}
+        hidden_nodes = {problem.event.node for problem in hidden}
         shown = [
             Diagnosis(p, p.event.frame.module)
             for p in self._outermost(problems, lifter)
@@ -70,9 +71,7 @@ class Diagnoser:
         ]
         for diagnosis in shown:
             self._find_fix(diagnosis, lifter)
-            if diagnosis.fix and any(
-                problem.event.node in diagnosis.fix.covers for problem in hidden
-            ):
+            if diagnosis.fix and not hidden_nodes.isdisjoint(diagnosis.fix.covers):
                 diagnosis.withhold("its fix would also change code whose finding is switched off")
         self._keep_crashes_loud(shown)
         return shown
@@ -175,11 +174,8 @@ class Diagnoser:
         """A fix is offered only if its result compiles."""
         for path in {edit.path for edit in fix.edits} if not fix.is_checked else ():
             module = self.analysis.project.modules[path]
-            edits, additions = fix.in_file(path)
-            try:
-                apply_edits(module.source, module.tree, edits, additions, None)
-            except UnusableFile as error:
-                raise Refusal(f"graphsafe could not write it as valid code ({error})") from error
+            if problem := syntax_problem(module.source, module.tree, fix.in_file(path)[0]):
+                raise Refusal(f"graphsafe could not write it as valid code ({problem})")
         fix.is_checked = True
 
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:

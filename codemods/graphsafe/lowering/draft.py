@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphsafe.analysis.flow import Flow
-from graphsafe.analysis.frames import Event, Hazard
+from graphsafe.analysis.frames import Event, Frame, Hazard
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis
 from graphsafe.rewrite.fix import Addition, Edit, Fix
@@ -36,8 +36,12 @@ class Workshop:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.events: dict[ast.AST, list[Event]] = defaultdict(list)
+        self.by_hazard: dict[Hazard, list[Event]] = defaultdict(list)
+        self.in_frame: dict[Frame, list[Event]] = defaultdict(list)
         for event in analysis.events:
             self.events[event.node].append(event)
+            self.by_hazard[event.hazard].append(event)
+            self.in_frame[event.frame].append(event)
         self.names_taken: dict[ast.AST, set[str]] = defaultdict(set)
         self._styles: dict[Module, Style] = {}
         self._flows: dict[ast.AST, Flow] = {}

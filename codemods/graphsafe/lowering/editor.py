@@ -193,9 +193,7 @@ class Editor:
         body = re.sub(r"\btf\.", self.library("tf") + ".", HELPERS[wish].strip("\n"))
         body = re.sub(r"(?m)^(    )+", lambda spaces: self.style.step * (len(spaces[0]) // 4), body)
         body = re.sub(r'(?<!")"([^"\n]+)"(?!")', lambda found: self.literal(found[1]), body)
-        defined = {
-            node.name: node for node in self.module.tree.body if isinstance(node, ast.FunctionDef)
-        }
+        defined = self.style.functions
         line = vars(self.near)["lineno"]
         for name in _variants(wish):
             text = body.replace(f"def {wish}(", f"def {name}(")

@@ -71,8 +71,9 @@ def check_traceable_once(w: Writer, region: ast.AST, nodes: Iterable[ast.AST]) -
             raise Refusal(
                 f"{w.quoted(node)} would run once, at trace time, whatever the tensors hold"
             )
-    below = set(called_frames(w, body))
-    for event in w.analysis.events:
+    below = dict.fromkeys(called_frames(w, body))
+    in_frame = w.draft.workshop.in_frame
+    for event in (e for frame in (*w.traced_frames(body[0]), *below) for e in in_frame[frame]):
         is_here = event.frame.module is w.module and any(
             contains(part, event.node) for part in body
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from graphsafe.analysis.frames import Hazard
 from graphsafe.analysis.values import Instance, known, parts
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
@@ -55,8 +56,8 @@ def _has_sibling(w: Writer, call: ast.Call, table: Instance) -> bool:
     }
     others = [
         e
-        for e in w.analysis.events
-        if e.hazard.name == "COLUMN" and (e.node is not call or e.values[0] is not table)
+        for e in w.draft.workshop.by_hazard[Hazard.COLUMN]
+        if e.node is not call or e.values[0] is not table
     ]
     return is_one_of_many or any(
         mine & {known(part) for part in parts(event.values[2])} for event in others

@@ -68,11 +68,11 @@ class Lifter:
         loops = [
             node for node in around if node in event.frame.merges and not isinstance(node, ast.If)
         ]
-        for other in self.workshop.analysis.events if loops else ():
+        for other in self.workshop.in_frame[event.frame] if loops else ():
             is_structural = other.hazard is Hazard.APPEND or (
                 other.hazard in _LOOP_HAZARDS and isinstance(other.node, ast.For | ast.While)
             )
-            if other.frame is event.frame and is_structural and contains(loops[-1], other.node):
+            if is_structural and contains(loops[-1], other.node):
                 yield other.node
 
     def fix(self, event: Event) -> Fix:
@@ -175,11 +175,10 @@ def _emit(w: Translator, scopes: list[ast.AST]) -> None:
         else:
             units.append(w.module.statement_of(scope))
     spans: list[Span] = []
-    outermost = [
-        u
-        for u in dict.fromkeys(units)
-        if not any(other is not u and contains(other, u) for other in units)
-    ]
+    chosen = dict.fromkeys(units)
+    outermost = dict.fromkeys(
+        u for u in chosen if not any(a in chosen for a in w.module.ancestors(u))
+    )
     for unit in outermost:
         w.near = unit
         if isinstance(unit, ast.FunctionDef):
@@ -193,11 +192,7 @@ def _emit(w: Translator, scopes: list[ast.AST]) -> None:
             spans += _lambda_spans(w, unit, outer)
         else:
             spans += w.spans([unit])
-    lone = [
-        node
-        for node in w.overrides
-        if not any(contains(unit, node) for unit in outermost if hasattr(node, "lineno"))
-    ]
+    lone = [n for n in w.overrides if not any(a in outermost for a in (n, *w.module.ancestors(n)))]
     for statement in dict.fromkeys(w.module.statement_of(node) for node in lone):
         changes = {
             node: w.overrides[node] for node in lone if w.module.statement_of(node) is statement

@@ -117,8 +117,8 @@ def _check_container(w: Writer, container: ast.expr, node: ast.AST) -> Value:
     if isinstance(held, Dict) and held.has_factory and isinstance(node, ast.Subscript):
         raise Refusal(f"{w.quoted(container)} makes up a value for a missing key")
     homes = [frame.facts.get(container) for frame in w.frames(container)]
-    for event in w.analysis.events:
-        if event.hazard is Hazard.STATE and event.values[0] in homes:
+    for event in w.draft.workshop.by_hazard[Hazard.STATE]:
+        if event.values[0] in homes:
             raise Refusal(
                 f"traced code changes {w.quoted(container)}, so no constant table can stand for it"
             )

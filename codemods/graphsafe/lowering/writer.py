@@ -88,10 +88,8 @@ class Writer(Editor, ABC):
         return [frame for frame in frames if self.is_involved(frame)] or frames
 
     def is_involved(self, frame: Frame) -> bool:
-        group, events = self.draft.group, self.draft.workshop.events
-        return not group.isdisjoint(frame.origins) or any(
-            e.frame is frame for n in group for e in events.get(n, ())
-        )
+        group, events = self.draft.group, self.draft.workshop.in_frame[frame]
+        return not group.isdisjoint(frame.origins) or any(event.node in group for event in events)
 
     def traced_frames(self, node: ast.AST) -> list[Frame]:
         return [frame for frame in self.frames(node) if frame.traced]

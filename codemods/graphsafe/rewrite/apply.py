@@ -8,11 +8,11 @@ import re
 import sys
 import tokenize
 import warnings
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from graphsafe.model import UnusableFile
 from graphsafe.notebook import CELL_MARK
 from graphsafe.rewrite.fix import Addition, Edit
 from graphsafe.rewrite.layout import wrap_changed_lines
@@ -22,7 +22,7 @@ from graphsafe.source import Source
 def line_edits(source: Source, start: int, end: int, text: str) -> list[Edit]:
     """Replace a span, as one edit for each run of changed lines."""
     first = source.text.rfind("\n", 0, start) + 1
-    rest_of_line = source.text[end:].partition("\n")[0]
+    rest_of_line = source.text[end : source.line_starts[source.line_at(end)] - 1]
     old = (source.text[first:end] + rest_of_line).split("\n")
     new = (source.text[first:start] + text + rest_of_line).split("\n")
     offsets = [first]
@@ -65,9 +65,9 @@ def apply_edits(
     tree: ast.Module,
     edits: Iterable[Edit],
     additions: Iterable[Addition],
-    width: int | None,
+    width: int,
 ) -> Source:
-    """Return the changed file. Raise UnusableFile rather than return one that does not compile."""
+    """Return the changed file, with its long new lines wrapped."""
     spans = [(edit.start, 1, edit.end, edit.text) for edit in edits]
     first_uses: dict[tuple[bool, str], int] = {}
     for addition in additions:
@@ -81,36 +81,43 @@ def apply_edits(
             else _place_import(source, tree, text, earliest)
         )
         spans.append((offset, order - len(first_uses), offset, text))
-    pieces, position = [], 0
-    for start, _, end, text in sorted(spans):
-        pieces += [source.text[position:start], text]
-        position = max(position, end)
-    changed = source.with_text("".join(pieces) + source.text[position:])
-    if width:
-        changed = changed.with_text(wrap_changed_lines(source, changed, changed.parse(), width))
-    _check_compiles(source, changed)
-    changed.encoded()
-    return changed
+    changed = source.with_text(_assembled(source.text, 0, len(source.text), spans))
+    return changed.with_text(wrap_changed_lines(source, changed, changed.parse(), width))
 
 
-def _check_compiles(old: Source, new: Source) -> None:
-    def problem(source: Source) -> str:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                compile(
-                    source.text,
-                    source.name,
-                    "exec",
-                    ast.PyCF_ALLOW_TOP_LEVEL_AWAIT,
-                    dont_inherit=True,
-                )
-        except SyntaxError as error:
-            return error.msg
-        return ""
+def _assembled(text: str, start: int, end: int, spans: list[tuple[int, int, int, str]]) -> str:
+    """Each span is a start, an order among those at that start, an end and the new text."""
+    pieces = []
+    for span_start, _, span_end, new in sorted(spans):
+        pieces += [text[start:span_start], new]
+        start = max(start, span_end)
+    return "".join(pieces) + text[start:end]
 
-    if (found := problem(new)) and not problem(old):
-        raise UnusableFile(found)
+
+def syntax_problem(source: Source, tree: ast.Module, edits: list[Edit]) -> str:
+    """Compile the top-level statements that the edits touch, and say what they broke."""
+    first = source.line_at(min(edit.start for edit in edits))
+    last = source.line_at(max(edit.end for edit in edits))
+    touched = tree.body[
+        bisect_left(
+            tree.body, first, key=lambda statement: statement.end_lineno or 0
+        ) : bisect_right(tree.body, last, key=_first_line)
+    ]
+    first = min([first, *map(_first_line, touched[:1])])
+    last = max([last, *(statement.end_lineno or 0 for statement in touched[-1:])])
+    start, end = source.line_starts[first - 1], source.line_starts[last] - 1
+    new = _assembled(source.text, start, end, [(e.start, 0, e.end, e.text) for e in edits])
+    problem = _compile_error(new)
+    return problem if problem and not _compile_error(source.text[start:end]) else ""
+
+
+def _compile_error(text: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except SyntaxError as error:
+        return error.msg
+    return ""
 
 
 def _first_line(statement: ast.stmt) -> int:

@@ -65,10 +65,18 @@ class Style:
             or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
         )
 
+    @cached_property
+    def _importing(self) -> list[ast.stmt]:
+        return [s for s in self._tree.body if isinstance(s, ast.Import | ast.ImportFrom | ast.Try)]
+
+    @cached_property
+    def functions(self) -> dict[str, ast.FunctionDef]:
+        return {node.name: node for node in self._tree.body if isinstance(node, ast.FunctionDef)}
+
     def module_name(self, library: str, before_line: int) -> tuple[str, str]:
         """The name under which `library` can be used, and the import to add for that, if any."""
-        taken = set(self._bindings)
-        for statement in self._tree.body:
+        taken = set()
+        for statement in self._importing:
             guarded = statement.body if isinstance(statement, ast.Try) else []
             for node in (statement, *guarded):
                 for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
@@ -82,5 +90,9 @@ class Style:
                         taken.add(name)
         statement_text = _IMPORTS[library]
         full = statement_text.split()[1]
-        name = next(n for n in (library, full, f"_{library}", f"_{library}_2") if n not in taken)
+        name = next(
+            n
+            for n in (library, full, f"_{library}", f"_{library}_2")
+            if n not in taken and n not in self._bindings
+        )
         return name, statement_text.format(name).removesuffix(f" as {full}")
