@@ -22,6 +22,7 @@ ALONG = ["a", "a, axis=0", "a, axis=-1"]
 CALLS = {
     "round": ["a", "a * 0.25, 1"], "where": ["a > 1, a, b", "a, 1, 0.5"],
     "clip": ["a, 1, 3", "a, 0.5, None", "a, 3, b"], "average": ALONG, "median": ALONG,
+    "percentile": ["a, 30", "a, 75, axis=0"], "quantile": ["a, 0.9"],
     "std": [*REDUCTION, "a, ddof=1"], "var": [*REDUCTION, "a, axis=0, ddof=1"],
     "linalg.norm": ["a", "a, axis=-1", "a, 1, axis=0"], "argmax": ALONG, "argmin": ALONG,
     "cumsum": ALONG, "cumprod": ALONG, "sort": ALONG, "argsort": ["a, kind='stable'"],
@@ -71,7 +72,7 @@ def expressions():
                     yield f"np.{name}({arguments})"
                 if name in METHODS and arguments.partition(",")[0] == "a" and name != "clip":
                     yield f"a.{name}({arguments[3:]})"
-    yield from ["a.flatten()", *OPERATORS]
+    yield from ["a.flatten()", "np.where(a > 1)[0]", "list(np.nonzero(a))", *OPERATORS]
 
 
 def program(expression, x, y):

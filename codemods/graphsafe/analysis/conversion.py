@@ -133,6 +133,13 @@ def as_data(span: Span) -> Span:
     return span if span is Span.WIDE else Span.ANY
 
 
+def as_input(value: Value) -> Value:
+    """An integer that a graph is fed gives a size that is not static."""
+    if isinstance(value, Tensor) and value.shape == () and dtypes.kind(value.dtype) == "i":
+        return replace(value, sizes=(shapes.DYNAMIC,))
+    return value
+
+
 def as_argument(value: Value) -> Value:
     """What a tf.function or a layer receives: tensors and arrays turn symbolic, numbers stay."""
 
@@ -141,12 +148,14 @@ def as_argument(value: Value) -> Value:
             if leaf.symbolic and leaf.role is Role.TENSOR:
                 return leaf
             shape = leaf.shape if leaf.symbolic else shapes.as_eager(leaf.shape)
-            return Tensor(
-                leaf.dtype,
-                shape,
-                Role.TENSOR,
-                True,
-                leaf.span if leaf.symbolic else as_data(leaf.span),
+            return as_input(
+                Tensor(
+                    leaf.dtype,
+                    shape,
+                    Role.TENSOR,
+                    True,
+                    leaf.span if leaf.symbolic else as_data(leaf.span),
+                )
             )
         if isinstance(leaf, Unknown):
             return leaf if leaf.hint is not Hint.NONE else Unknown(Hint.GRAPH, origins=leaf.origins)

@@ -27,6 +27,7 @@ from graphsafe.analysis.values import (
     Seq,
     Slice,
     Stack,
+    StaticShape,
     Tensor,
     Value,
     constant,
@@ -35,6 +36,7 @@ from graphsafe.analysis.values import (
     known,
     origins_of,
     parts,
+    sequence,
     unknown_from,
 )
 
@@ -86,6 +88,14 @@ def _call(node: ast.Call, frame: Frame) -> Value:
 
 def _starred(node: ast.Starred, frame: Frame) -> Value:
     value = evaluate(node.value, frame)
+    if (
+        isinstance(value, StaticShape)
+        and shapes.rank(value.sizes)
+        and isinstance(
+            frame.module.parent(node) if frame.mode.traced else None, ast.List | ast.Tuple
+        )
+    ):
+        return sequence("list", [subscripts.static_size(size, node, frame) for size in value.sizes])
     if isinstance(value, Tensor) and value.symbolic and is_real(value):
         frame.report(Hazard.UNPACK, node, value)
         rows = iterate(value, frame)

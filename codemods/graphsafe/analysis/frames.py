@@ -48,6 +48,7 @@ class Hazard(Enum):
     MIXED_NUMBER = auto()
     ASSIGNMENT = auto()
     APPEND = auto()
+    LOST_WRITE = auto()
     ITERATION = auto()
     LOOP_VARIABLE = auto()
     BRANCHES = auto()

@@ -16,10 +16,13 @@ from graphsafe.analysis.values import (
     Dict,
     Function,
     FunctionNode,
+    Instance,
+    Partial,
     Scalar,
     Seq,
+    Tensor,
     Value,
-    is_real,
+    Wrapped,
     many,
     origins_of,
     parts,
@@ -140,11 +143,14 @@ def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None
     if not (isinstance(element, Seq) and element.kind == "tuple" and element.items):
         return
     written = call.node.args if isinstance(call.node, ast.Call) else []
-    as_written = bool(written) and call.frame.facts.get(written[-1]) is not None
+    callee = call.frame.facts.get(getattr(call.node, "func", call.node))
+    as_written = bool(written) and isinstance(callee, Function | Partial | Wrapped | Instance)
     decorated = isinstance(function.node, ast.FunctionDef) and any(
         "function" not in ast.unparse(decorator) for decorator in function.node.decorator_list
     )
-    holds_tensors = any(is_real(part) or any(map(is_real, parts(part))) for part in element.items)
+    holds_tensors = any(
+        isinstance(leaf, Tensor) for part in element.items for leaf in parts(part) or [part]
+    )
     if as_written and not decorated and holds_tensors and len(element.items) == missing + 1:
         call.frame.report(Hazard.ARGUMENTS, call.node, function, element, detail="call")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphsafe.analysis import shapes, tracing
+from graphsafe.analysis import lookups, shapes, tracing
 from graphsafe.analysis.frames import Call, Hazard
 from graphsafe.analysis.models import (
     builtins,
@@ -42,6 +42,7 @@ from graphsafe.analysis.values import (
     as_tensor,
     holds_symbolic,
     is_real,
+    is_symbolic,
     known,
     many,
     opaque,
@@ -113,7 +114,7 @@ def _standard_library(name: str, call: Call) -> Value:
         case "collections.OrderedDict" | "types.MappingProxyType":
             return builtins.function("dict", call)
         case "collections.defaultdict" | "collections.Counter":
-            return Dict(None, home=call.frame, has_factory=True)
+            return containers.with_factory(call, counts=name.endswith("Counter"))
         case "collections.deque":
             return Seq("deque", None, home=call.frame)
         case "collections.namedtuple" if len(call.args) > 1:
@@ -197,6 +198,8 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
             return call_method(as_tensor(receiver, True), name, call)
         if name in ("get", "pop", "copy", "values"):
             return TENSORS if name != "values" else many("view", TENSORS)
+    if name == "get" and hint is Hint.NONE and call.args and is_symbolic(call.args[0]):
+        return containers.dict_method(lookups.UNSEEN_MAPPING, name, call)
     if name == "get_shape" and hint is not Hint.NONE:
         return StaticShape(shapes.ANY)
     if name == "executing_eagerly":

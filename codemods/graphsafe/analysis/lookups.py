@@ -10,6 +10,7 @@ from graphsafe.analysis.conversion import to_tensor
 from graphsafe.analysis.frames import Frame, Hazard
 from graphsafe.analysis.joins import element_of, join, without_none
 from graphsafe.analysis.values import (
+    ANY_SCALAR,
     BOOL,
     MISSING,
     STRING_ROLES,
@@ -27,6 +28,7 @@ from graphsafe.analysis.values import (
     Value,
     as_tensor,
     constant,
+    holds_symbolic,
     is_graph_valued,
     is_real,
     known,
@@ -35,6 +37,9 @@ from graphsafe.analysis.values import (
     sequence,
     unknown_from,
 )
+
+# Only a mapping takes a string for an index.
+UNSEEN_MAPPING = Dict(None, ANY_SCALAR, ANY_SCALAR)
 
 
 def tensor_key(value: Value, frame: Frame) -> Tensor | None:
@@ -113,6 +118,8 @@ def membership(needle: Value, container: Value, node: ast.AST, frame: Frame) -> 
     ):
         key = replace(to_tensor(needle), symbolic=container.symbolic, role=Role.NUMBER)
     if key is None:
+        if isinstance(needle, Seq) and holds_symbolic(needle) and isinstance(container, Seq | Dict):
+            frame.report(Hazard.LOOKUP, node, container, needle)
         if isinstance(container, Dict) and container.items and known(needle) in container.items:
             return constant(True)
         if isinstance(container, Seq) and container.kind == "tuple" and container.items:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import to_dtype, to_size, to_tensor
+from graphsafe.analysis.conversion import to_dtype, to_shape, to_size, to_tensor
 from graphsafe.analysis.frames import Frame, Hazard
 from graphsafe.analysis.joins import element_of, join, join_all, without_none
 from graphsafe.analysis.shape_rules import result_shape
@@ -131,6 +131,12 @@ def _sequences(op: ast.AST, left: Value, right: Value, frame: Frame) -> Value | 
     if isinstance(other, Tensor) and other.role in (Role.TENSOR, Role.VARIABLE, Role.ARRAY):
         if not (isinstance(op, ast.Mult) and other.role is Role.ARRAY and other.shape == ()):
             return None
+    if isinstance(op, ast.Add) and StaticShape in (type(left), type(right)) and not origins:
+        first, second = to_shape(left), to_shape(right)
+        if None not in (shapes.rank(first), shapes.rank(second)) and any(
+            map(shapes.is_dynamic, first + second)
+        ):
+            return StaticShape(first + second, is_list=True)
     if not isinstance(listed, Seq):
         return unknown_from(left, right)
     if isinstance(op, ast.Mult):

@@ -86,6 +86,9 @@ def _augment(node: ast.AugAssign, frame: Frame) -> bool:
 def _return(node: ast.Return, frame: Frame) -> bool:
     value = evaluate(node.value, frame) if node.value else NONE
     frame.returns.append((node, value, frame.guards[0] if frame.guards else None))
+    loops = [guard for guard in frame.guards if guard.is_loop and is_symbolic(guard.test)]
+    if loops and frame.mode.autograph and node.value and not frame.undecided:
+        frame.report(Hazard.ITERATION, node, detail="return")
     return False
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce
 
 from graphsafe.analysis import dtypes, lookups, shapes
-from graphsafe.analysis.conversion import to_tensor
+from graphsafe.analysis.conversion import to_size, to_tensor
 from graphsafe.analysis.frames import Call, Frame, Hazard
 from graphsafe.analysis.joins import element_of, join_all, without_none
 from graphsafe.analysis.scopes import class_member
@@ -34,6 +34,7 @@ from graphsafe.analysis.values import (
     Value,
     as_tensor,
     constant,
+    holds_symbolic,
     is_graph_valued,
     is_none,
     is_real,
@@ -50,6 +51,12 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
     if isinstance(owner, Unknown):
         if owner.hint is Hint.TENSORS and isinstance(index, Seq):
             return _of_tensor(to_tensor(as_tensor(owner, True)), index, node, frame)
+        if (
+            owner.hint is Hint.NONE
+            and getattr(index, "dtype", "") == "string"
+            and (key := lookups.tensor_key(index, frame))
+        ):
+            return lookups.pick(lookups.UNSEEN_MAPPING, key, node, frame)
         if isinstance(index, Tensor) and index.origins and index.role is not Role.DIM:
             return unknown_from(owner, index)
         return owner
@@ -60,6 +67,8 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
     if isinstance(owner, Dict):
         if key := lookups.tensor_key(index, frame):
             return lookups.pick(owner, key, node, frame)
+        if isinstance(index, Seq) and holds_symbolic(index):
+            frame.report(Hazard.LOOKUP, node, owner, index)
         return (owner.items or {}).get(known(index)) or element_of(owner)
     if isinstance(owner, StaticShape):
         return _of_shape(owner, index, node, frame)
@@ -163,7 +172,10 @@ def sliced_length(length: int, index: Slice) -> int:
         return length
     if all(isinstance(part, Scalar) for part in index.parts):
         return shapes.derived(length)
-    return shapes.UNSURE
+    is_dynamic = any(
+        isinstance(part, Tensor) and to_size(part) == shapes.DYNAMIC for part in index.parts
+    )
+    return shapes.DYNAMIC if is_dynamic else shapes.UNSURE
 
 
 def index_parts(index: Value) -> list[Value]:

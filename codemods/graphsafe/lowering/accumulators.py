@@ -201,3 +201,24 @@ def append(w: Writer, call: ast.Call) -> str:
     loop = w.parent(w.parent(call))
     index = w.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
     return w.fill(f"{name} = {name}.write({index}, $item)", item=item)
+
+
+def append_to_stack(w: Writer, call: ast.Call) -> str:
+    """An `append` outside any tensor loop, to a list that is a tensor by now."""
+    assert isinstance(call.func, ast.Attribute)
+    owner, flow = call.func.value, w.flow(call)
+    is_local = isinstance(owner, ast.Name) and bool(flow.stores(owner.id))
+    if not is_local or any(
+        isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(owner))
+    ):
+        raise Refusal(f"{w.quoted(owner)} has other names, which would not see the new item")
+    item = w.as_dtype(call.args[0], w.dtype_of(owner), strong=True)
+    return w.fill(f"{w.text(owner)} = tf.concat([{w.text(owner)}, [$item]], 0)", item=item)
+
+
+def keep_write(w: Writer, call: ast.AST) -> None:
+    statement = w.module.statement_of(call)
+    match call:
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=name))) if w.flow(call).stores(name):
+            return w.replace(statement, f"{name} = {w.text(call)}")
+    raise Refusal("the TensorArray is not this function's own; return the result of the write")

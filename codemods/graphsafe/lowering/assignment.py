@@ -6,7 +6,7 @@ import ast
 
 from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.flow import contains
-from graphsafe.analysis.values import Role, Tensor, is_real, known
+from graphsafe.analysis.values import Dict, Role, Tensor, is_real, known
 from graphsafe.lowering import arithmetic, indexing, numpy_calls
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
@@ -59,6 +59,8 @@ def _rank_of_part(w: Writer, owner: Tensor, held: list[ast.expr]) -> int | None:
 
 def _check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -> None:
     """A new tensor takes the old one's name, so no other name may lead to the old one."""
+    if is_real(owner) and isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Dict):
+        return  # the dict's entry takes the new tensor
     if not isinstance(base, ast.Name):
         raise Refusal(
             f"the store goes into {w.quoted(base)}, which has no name to bind the result to"

@@ -55,6 +55,8 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
             return _number(w, call, first, name)
         case "bool" if w.is_tensor(first):
             return conditions.truth(w, first)
+        case "str" if len(call.args) == 2 and w.dtype_of(first) == "string":
+            return strings.decoded(w, first, call.args[1])
         case "str":
             return formatting.formatted(w, call)
         case "abs" if isinstance(value, Tensor):

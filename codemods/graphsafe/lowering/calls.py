@@ -22,6 +22,7 @@ from graphsafe.analysis.values import (
     Seq,
     Stack,
     Tensor,
+    Unknown,
     Wrapped,
     is_real,
 )
@@ -94,6 +95,8 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
         return numpy_calls.math_function(w, node, name)
     if name in text_ops.PATH_FUNCTIONS or name in text_ops.PATH_PAIRS:
         return strings.path_function(w, node, name)
+    if w.event(node, Hazard.NUMPY) and len(node.args) == 1:  # K.eval and its kin
+        return numpy_calls.to_host(w, node, node.args[0])
     if op := OPS.get(name):
         return tf_calls.op_call(w, node, op)
     if name.startswith(names.LOGGERS):
@@ -127,7 +130,12 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         if owner.role is Role.ARRAY or node in w.draft.group:
             return numpy_calls.method(w, node, receiver, name)
         raise w.refuse_use(node)
-    if isinstance(owner, Dict) and name == "get" and node.args and w.is_tensor(node.args[0]):
+    if (
+        isinstance(owner, Dict | Unknown)
+        and name == "get"
+        and node.args
+        and w.is_tensor(node.args[0])
+    ):
         return lookups.mapping_item(
             w, node, receiver, node.args[0], node.args[1] if len(node.args) > 1 else None
         )

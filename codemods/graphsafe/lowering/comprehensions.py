@@ -327,6 +327,13 @@ def mapped(w: Writer, call: ast.Call) -> str:
             ast.Name(function.args.args[0].arg, ast.Store()), sources[0], [], 0
         )
         return comprehension(w, call, [clause], function.body, w.consumers(call))
+    if (
+        w.callee(ast.Call(function, [], [])) in ("builtins.int", "builtins.float")
+        and w.dtype_of(sources[0]) == "string"
+    ):
+        return w.fill(
+            "tf.strings.to_number($x, $dtype)", x=w.code(sources[0]), dtype=w.spell(w.dtype(result))
+        )
     if len(sources) > 1 or w.callee(ast.Call(function, [], [])).startswith(
         ("builtins.", "np.", "math.")
     ):

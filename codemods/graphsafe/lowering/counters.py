@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis import dtypes
-from graphsafe.analysis.values import Scalar, Tensor, is_real
-from graphsafe.lowering.draft import Refusal
+from graphsafe.analysis.values import Scalar, Tensor
+from graphsafe.lowering.draft import OtherWidth, Refusal
 from graphsafe.lowering.writer import Writer
 
 
@@ -32,9 +32,13 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
         raise Refusal(
             f"`{target.attr}` is not set once in __init__ and otherwise only by its own class"
         )
-    if not isinstance(w.value(target), Tensor) or is_real(w.value(target)):
-        raise Refusal(f"`{target.attr}` is a Python number that turns into a tensor")
+    if not isinstance(w.value(target), Tensor) or w.rank(target) != 0:
+        raise Refusal(
+            f"`{target.attr}` is a Python number that turns into a tensor of another shape"
+        )
     dtype = w.dtype_of(target)
+    if dtype not in w.draft.width:
+        raise OtherWidth(f"`{target.attr}` is a Python number that turns into a {dtype} tensor")
     w.doubt(
         f"`{target.attr}` becomes a tf.Variable, which checkpoints save and code out of sight may not expect"
     )

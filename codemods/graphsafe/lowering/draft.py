@@ -11,6 +11,7 @@ from graphsafe.analysis.flow import Flow
 from graphsafe.analysis.frames import Event, Frame, Hazard
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis
+from graphsafe.rewrite.apply import line_edits
 from graphsafe.rewrite.fix import Addition, Edit, Fix
 from graphsafe.rewrite.style import Style
 
@@ -81,4 +82,10 @@ class Draft:
             raise Refusal("graphsafe has no graph form for this")
         for scope, name in self.names:
             self.workshop.names_taken[scope].add(name)
-        return Fix(self.edits, self.additions, self.doubts[0] if self.doubts else "", self.group)
+        modules = self.workshop.analysis.project.modules
+        by_line = [
+            edit
+            for path in sorted({edit.path for edit in self.edits})
+            for edit in line_edits(modules[path].source, [e for e in self.edits if e.path == path])
+        ]
+        return Fix(by_line, self.additions, self.doubts[0] if self.doubts else "", self.group)

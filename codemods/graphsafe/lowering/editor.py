@@ -15,9 +15,9 @@ from graphsafe.analysis.project import Module
 from graphsafe.lowering.draft import Draft, Refusal
 from graphsafe.lowering.helpers import HELPERS
 from graphsafe.rewrite import template
-from graphsafe.rewrite.apply import line_edits, lost_comments
+from graphsafe.rewrite.apply import lost_comments
 from graphsafe.rewrite.blocks import reindent
-from graphsafe.rewrite.fix import Addition
+from graphsafe.rewrite.fix import Addition, Edit
 
 Span = tuple[int, int, str]
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
@@ -253,7 +253,17 @@ class Editor:
             node, text = statement, self.splice(statement, {node: text})
         start, end = self.source.span(node)[0], self.source.span(through or node)[1]
         text = self.keep_comments(node, self.source.text[start:end], text)
-        self.draft.edits += line_edits(self.source, start, end, text)
+        self.add_edit(start, end, text)
+
+    def add_edit(self, start: int, end: int, text: str) -> None:
+        """Only the part that differs, so that two edits can share a statement."""
+        old = self.source.text[start:end]
+        head = _shared_start(old, text)
+        tail = _shared_start(old[head:][::-1], text[head:][::-1])
+        if old != text:
+            self.draft.edits.append(
+                Edit(self.module.path, start + head, end - tail, text[head : len(text) - tail])
+            )
 
     def mentions(self, nodes: Iterable[ast.AST], names: Iterable[str]) -> bool:
         wanted = set(names)
@@ -264,3 +274,8 @@ def _variants(wish: str) -> Iterator[str]:
     yield wish
     for number in count(2):
         yield f"{wish}_{number}"
+
+
+def _shared_start(first: str, second: str) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

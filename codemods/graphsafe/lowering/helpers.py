@@ -102,17 +102,13 @@ def _map_rows(function, rows):
     dtype = tf.function(function).get_concrete_function(row).structured_outputs.dtype
     return tf.map_fn(function, rows, fn_output_signature=dtype)
 ''',
-    "_median": '''
-def _median(values, axis):
-    """Take the median along an axis, averaging the middle pair as NumPy does."""
+    "_quantile": '''
+def _quantile(values, fraction, axis):
+    """Take a quantile along an axis, interpolating between neighbours as NumPy does."""
     ordered = tf.sort(values, axis)
-    count = tf.shape(values)[axis]
-    lower = tf.gather(ordered, (count - 1) // 2, axis=axis)
-    return (lower + tf.gather(ordered, count // 2, axis=axis)) / 2
-''',
-    "_serialized_parts": '''
-def _serialized_parts(element):
-    """Serialize each tensor of a dataset element, in tf.nest.flatten order."""
-    return [tf.io.serialize_tensor(part).numpy() for part in tf.nest.flatten(element)]
+    place = fraction * tf.cast(tf.shape(values)[axis] - 1, values.dtype)
+    lower = tf.gather(ordered, tf.cast(tf.floor(place), tf.int32), axis=axis)
+    upper = tf.gather(ordered, tf.cast(tf.math.ceil(place), tf.int32), axis=axis)
+    return lower + (upper - lower) * (place - tf.floor(place))
 ''',
 }

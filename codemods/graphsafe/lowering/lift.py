@@ -16,13 +16,12 @@ from graphsafe.lowering.draft import Draft, OtherWidth, Refusal, Width, Workshop
 from graphsafe.lowering.editor import Span
 from graphsafe.lowering.shared_functions import function_spans
 from graphsafe.lowering.translate import Translator
-from graphsafe.rewrite.apply import line_edits
 from graphsafe.rewrite.fix import Fix
 
 _WIDTHS = (Width(), Width(int="int64"), Width(float="float64"), Width("int64", "float64"))
 _NEVER_LIFTED = frozenset({
     Hazard.DATASET_AS_BYTES, Hazard.PROTO, Hazard.HOST_CALL, Hazard.STALE, Hazard.VARIABLE,
-    Hazard.ARGUMENTS, Hazard.COLUMN, Hazard.STATE,
+    Hazard.ARGUMENTS, Hazard.COLUMN, Hazard.LOST_WRITE, Hazard.STATE,
 })  # fmt: skip
 _LOOP_HAZARDS = (Hazard.APPEND, Hazard.ITERATION, Hazard.PYTHON_FLOW)
 
@@ -201,7 +200,7 @@ def _emit(w: Translator, scopes: list[ast.AST]) -> None:
             (*w.source.span(statement), changes.get(statement) or w.splice(statement, changes))
         )
     for start, end, text in spans:
-        w.draft.edits += line_edits(w.source, start, end, text)
+        w.add_edit(start, end, text)
 
 
 def _lambda_spans(w: Translator, statement: ast.stmt, lambdas: list[ast.Lambda]) -> list[Span]:

@@ -8,6 +8,7 @@ from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.conversion import to_tensor
 from graphsafe.analysis.frames import Hazard
 from graphsafe.analysis.joins import element_of, key_of, without_none
+from graphsafe.analysis.lookups import UNSEEN_MAPPING
 from graphsafe.analysis.operators import python_type
 from graphsafe.analysis.values import (
     UNKNOWN,
@@ -114,8 +115,6 @@ def _check_container(w: Writer, container: ast.expr, node: ast.AST) -> Value:
         raise w.refuse_use(node)
     if isinstance(held, Unknown | Either):
         w.risk(f"what {w.quoted(container)} holds is not in sight")
-    if isinstance(held, Dict) and held.has_factory and isinstance(node, ast.Subscript):
-        raise Refusal(f"{w.quoted(container)} makes up a value for a missing key")
     homes = [frame.facts.get(container) for frame in w.frames(container)]
     for event in w.draft.workshop.by_hazard[Hazard.STATE]:
         if event.values[0] in homes:
@@ -256,8 +255,10 @@ def mapping_item(
 ) -> str:
     """`mapping[key]` and `mapping.get(key, default)`."""
     held = _check_container(w, container, node)
-    assert isinstance(held, Dict)
+    held = held if isinstance(held, Dict) else UNSEEN_MAPPING
     key = _Key(w, key_node, container)
+    if held.has_factory and isinstance(node, ast.Subscript):
+        return _with_factory(w, node, held, key)
     if isinstance(node, ast.Call):
         key.check_types_meet(w, node)
         if default is None or is_none(w.value(default)):
@@ -275,7 +276,9 @@ def mapping_item(
     if isinstance(w.value(node), Unknown):
         raise Refusal(f"the values of {w.quoted(container)} are not in sight")
     dtype = _value_dtype(w, node, values)
-    has_tensors = any(map(is_graph_valued, values))
+    has_tensors = any(
+        isinstance(value, Tensor) and (is_graph_valued(value) or value.shape) for value in values
+    )
     if (
         _table_works(w, node, held, key)
         and not has_tensors
@@ -312,6 +315,19 @@ def mapping_item(
     )
 
 
+def _with_factory(w: Writer, node: ast.Subscript, held: Dict, key: _Key) -> str:
+    """A defaultdict or a Counter makes up the value of a missing key."""
+    key.check_types_meet(w, node)
+    if not (_table_works(w, node, held, key) and isinstance(held.element, Scalar)):
+        raise Refusal(f"{w.quoted(node.value)} makes up a value for a missing key")
+    w.doubt(f"{w.quoted(node.value)} no longer gains the keys that it is asked for")
+    mapping = w.reusable(w.code(node.value), "mapping")
+    return w.fill(
+        f"{w.helper('_lookup_or')}($mapping, $key, $mapping.copy()[None], $dtype)",
+        mapping=mapping, key=key.text, dtype=_value_dtype(w, node, [held.element]),
+    )  # fmt: skip
+
+
 def _with_tensor_default(
     w: Writer, node: ast.AST, mapping: str, key: _Key, default: ast.expr
 ) -> str:
@@ -345,7 +361,9 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     if isinstance(w.value(node), Unknown):
         raise Refusal(f"the items of {w.quoted(node.value)} are not in sight")
     dtype = _value_dtype(w, node, parts(held))
-    if any(map(is_graph_valued, parts(held))):
+    if any(
+        isinstance(part, Tensor) and (is_graph_valued(part) or part.shape) for part in parts(held)
+    ):
         if not shapes.is_known(to_tensor(element_of(held)).shape if isinstance(held, Seq) else ()):
             w.risk(
                 f"the tensors in {w.quoted(node.value)} are stacked, so they must have one shape"

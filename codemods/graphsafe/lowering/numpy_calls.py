@@ -9,10 +9,20 @@ from graphsafe.analysis import dtypes
 from graphsafe.analysis.conversion import to_dtype
 from graphsafe.analysis.models.numpy import operand_dtype
 from graphsafe.analysis.operators import python_type
-from graphsafe.analysis.values import Role, Seq, Span, Stack, Tensor, is_none, is_real, parts
+from graphsafe.analysis.values import (
+    Role,
+    Seq,
+    Span,
+    Stack,
+    StaticShape,
+    Tensor,
+    is_none,
+    is_real,
+    parts,
+)
 from graphsafe.knowledge import numpy_ops
 from graphsafe.knowledge.numpy_ops import NUMPY_OPS, NumpyOp
-from graphsafe.lowering import arithmetic, numpy_special
+from graphsafe.lowering import arithmetic, conditions, numpy_special, sizes
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.draws import shape_argument
 from graphsafe.lowering.numpy_special import NumpyCall
@@ -72,16 +82,38 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
     short = name.removeprefix("np.")
     if short in dtypes.NAMES and len(call.args) == 1:
         return _translate(w, NUMPY_OPS["astype"], call, {"x": call.args[0]})
+    if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
+        count = w.fill("tf.reduce_prod($shape)", shape=sizes.whole_shape(w, call.args[0]))
+        return w.cast(count, "int32", w.dtype_of(call))
     if short in ("shape", "ndim") and len(call.args) == 1:
         return w.fill(
             "$x.shape" if short == "shape" else "$x.shape.rank", x=w.as_tensor(call.args[0])
         )
+    if short in ("where", "nonzero") and len(call.args) == 1:
+        return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
     op = NUMPY_OPS.get(short)
-    if op is None or (short == "where" and len(call.args) == 1):
+    if op is None:
         raise Refusal(
             f"the value reaches {w.quoted(call)}, and graphsafe knows no graph form of {name}"
         )
     return _translate(w, op, call, w.arguments(call, op.parameters))
+
+
+def nonzero_axis(w: Writer, node: ast.Subscript) -> str | None:
+    """`np.where(mask)[0]`."""
+    call = node.value
+    if (
+        isinstance(call, ast.Call)
+        and w.callee(call) in ("np.where", "np.nonzero")
+        and len(call.args) == 1
+    ):
+        if isinstance(node.slice, ast.Constant):
+            return w.fill(
+                "tf.where($x)[:, $axis]",
+                x=conditions.truth(w, call.args[0]),
+                axis=w.code(node.slice),
+            )
+    return None
 
 
 def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:

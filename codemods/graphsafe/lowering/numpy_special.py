@@ -234,13 +234,17 @@ def _selection(c: NumpyCall) -> tuple[str, str] | str | None:
             return w.fill(
                 f"tf.reshape({found}, tf.shape($v))", a=c.operand("a"), v=values, side=side
             ), "int64"
-        case "median":
-            x = c.operand("x")
-            return w.fill(
-                f"{w.helper('_median')}($x, $axis)",
-                x=x if "axis" in c.given else c.flat(x),
-                axis=c.code("axis", "0"),
+        case "median" | "percentile" | "quantile" if "q" not in c.given or c.rank("q") == 0:
+            x, fraction = (
+                c.operand("x"),
+                w.as_dtype(c.given["q"], c.dtype) if "q" in c.given else "0.5",
             )
+            if isinstance(w.value(c.given.get("axis", c.call)), Seq):
+                return None
+            return w.fill(
+                f"{w.helper('_quantile')}($x, $fraction{' / 100' * (c.op.name == 'percentile')}, $axis)",
+                x=x if "axis" in c.given else c.flat(x), fraction=fraction, axis=c.code("axis", "0"),
+            )  # fmt: skip
         case "isclose" | "allclose":
             y = w.reusable(w.as_dtype(c.given["y"], c.dtype, strong=True), "expected")
             close = w.fill(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from graphsafe.analysis import shapes
 from graphsafe.analysis.values import StaticShape, known
-from graphsafe.lowering.draft import Refusal
+from graphsafe.lowering.draft import OtherWidth, Refusal
 from graphsafe.lowering.writer import Writer
 from graphsafe.rewrite import template
 
@@ -136,8 +136,29 @@ def whole_shape(w: Writer, node: ast.expr) -> str:
     value = w.value(node)
     if not (isinstance(value, StaticShape) and any(map(shapes.is_dynamic, value.sizes))):
         return w.code(node)
+    if isinstance(node, ast.BinOp):
+        return w.fill(
+            "tf.concat([$a, $b], 0)", a=whole_shape(w, node.left), b=whole_shape(w, node.right)
+        )
     shape = shape_of(w, node, node)
     if shape is None:
         raise Refusal(f"the tensor that {w.quoted(node)} describes is not at hand there")
     text = w.fill("tf.shape($x)", x=w.code(shape.tensor))
     return f"{text}[{shape.bounds}]" if shape.bounds else text
+
+
+def listed_sizes(w: Writer, node: ast.expr) -> str:
+    """A shape that is spread with `*`, as a list in which the static sizes stay static."""
+    shape, value = shape_of(w, node, node), w.value(node)
+    if shape is None or not isinstance(value, StaticShape):
+        raise Refusal(f"the tensor that {w.quoted(node)} describes is not at hand there")
+    if w.draft.width.int != "int32":
+        raise OtherWidth(f"the sizes in {w.quoted(node)} would change their dtype")
+    listed = [
+        w.fill(
+            f"{'tf.shape($x)' if shapes.is_dynamic(size) else '$x.shape'}[{axis}]",
+            x=w.code(shape.tensor),
+        )
+        for axis, size in enumerate(value.sizes, shape.first_axis)
+    ]
+    return f"[{', '.join(listed)}]"

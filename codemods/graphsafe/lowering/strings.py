@@ -99,13 +99,15 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
 
     match name, args:
         case "decode" | "encode", _:
-            encoding = w.arguments(call, ["encoding", "errors"]).get("encoding")
-            if encoding and str(known(w.value(encoding), "?")).lower().replace("-", "") not in (
-                "utf8",
-                "ascii",
-            ):
-                raise Refusal("tf.strings works on UTF-8 only")
-            return x
+            return decoded(w, receiver, w.arguments(call, ["encoding", "errors"]).get("encoding"))
+        case "zfill", [width] if not w.is_tensor(width):
+            w.doubt("zfill puts its zeros after a sign, and the fix puts them before it")
+            digits = w.reusable(x, "digits")
+            return w.fill(
+                'tf.strings.substr("0" * $n, 0, tf.maximum($n - tf.strings.length($x), 0)) + $x',
+                x=digits,
+                n=w.code(width),
+            )
         case "lower" | "upper", []:
             _note_rare_characters(w, receiver, "the case of a few letters")
             encoding_text = (
@@ -152,6 +154,33 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
             _note_rare_characters(w, receiver, "a few non-ASCII characters")
             return matches(w.literal(_CLASSES[name]))
     raise w.refuse_use(call)
+
+
+def decoded(w: Writer, node: ast.expr, encoding: ast.expr | None) -> str:
+    if encoding and str(known(w.value(encoding), "?")).lower().replace("-", "") not in (
+        "utf8",
+        "ascii",
+    ):
+        raise Refusal("tf.strings works on UTF-8 only")
+    return w.code(node)
+
+
+def split_end(w: Writer, node: ast.Subscript) -> str | None:
+    """`text.rsplit(separator, 1)[0]` and `[-1]`."""
+    match node.value:
+        case ast.Call(
+            func=ast.Attribute(value=text, attr="rsplit"), args=[separator, ast.Constant(value=1)]
+        ):
+            index = known(w.value(node.slice), None)
+            if index in (0, -1) and w.is_tensor(text):
+                old = pattern(w, separator, "(?s)^(.*)", "(.*)$")
+                return w.fill(
+                    "tf.strings.regex_replace($x, $old, $new)",
+                    x=w.code(text),
+                    old=old,
+                    new=w.literal(r"\2" if index else r"\1"),
+                )
+    return None
 
 
 def substring_test(w: Writer, node: ast.Compare) -> str:

@@ -22,6 +22,7 @@ from graphsafe.analysis.values import (
     Stack,
     StaticShape,
     Tensor,
+    Unknown,
     is_real,
 )
 from graphsafe.lowering import (
@@ -137,6 +138,8 @@ class Translator(Writer):
                     return self.splice(node, {child: self.code(child) for child in _operands(node)})
             case ast.JoinedStr():
                 return formatting.formatted(self, node)
+            case ast.Starred(value=value) if isinstance(self.value(value), StaticShape):
+                return "*" + sizes.listed_sizes(self, value)
             case ast.Starred(value=value):
                 return "*" + self.fill("$x.y", x=self._unstacked(value, None))[:-2]
         raise self.refuse_use(node)
@@ -194,17 +197,23 @@ class Translator(Writer):
             and (held.role in STRING_ROLES or held.shape == ())
         ):
             return strings.substring_test(self, node)
-        if isinstance(held, Dict) and not self.lifted(node.left) and not self.is_tensor(node.left):
+        if isinstance(held, Dict) and not (
+            self.lifted(node.left) or node in self.draft.group or self.is_tensor(node.left)
+        ):
             return None
         return lookups.membership(self, node)
 
     def _subscript(self, node: ast.Subscript) -> str | None:
         owner, index = self.value(node.value), node.slice
+        if one_part := numpy_calls.nonzero_axis(self, node) or strings.split_end(self, node):
+            return one_part
         if isinstance(owner, StaticShape) and node in self.draft.group:
             return sizes.dimension(self, node)
-        if isinstance(owner, Dict | Seq) and not self.lifted(index) and not self.is_tensor(index):
+        if isinstance(owner, Dict | Seq) and not (
+            self.lifted(index) or self.is_tensor(index) or node in self.draft.group
+        ):
             return strings.path_part(self, node)
-        if isinstance(owner, Dict):
+        if isinstance(owner, Dict) or (isinstance(owner, Unknown) and node in self.draft.group):
             return lookups.mapping_item(self, node, node.value, index, None)
         if isinstance(owner, Seq) and not isinstance(index, ast.Slice):
             return lookups.sequence_item(self, node)
@@ -364,6 +373,14 @@ class Translator(Writer):
                 return self.splice(node, {value: self.returned(value)})
             case ast.Expr(value=ast.Call() as call) if call in self.appends:
                 return accumulators.append(self, call)
+            case ast.Expr(
+                value=ast.Call(func=ast.Attribute(value=owner, attr="append"), args=[_]) as call
+            ) if (
+                isinstance(self.value(owner), Stack)
+                and self.lifted(owner)
+                and self.traced_frames(node)
+            ):
+                return accumulators.append_to_stack(self, call)
             case ast.Assign() | ast.AnnAssign() if node.value:
                 return self._assignment(node, node.value)
             case ast.AugAssign():
@@ -506,7 +523,10 @@ class Translator(Writer):
             del self.overrides[node]
         before = self.value(node)
         if isinstance(before, Tensor) and before.role is Role.ARRAY and self.rank(node) != 0:
-            if not isinstance(target, ast.Name) or target.id in self.flow(node).parameters:
+            flow = self.flow(node)
+            if not isinstance(target, ast.Name) or not any(
+                store.lineno < node.lineno for store in flow.stores(target.id)
+            ):
                 self.doubt(
                     f"{self.quoted(node)} changes an array in place, and its other names would no longer see that"
                 )

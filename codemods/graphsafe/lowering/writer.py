@@ -108,7 +108,7 @@ class Writer(Editor, ABC):
             return constant(node.value)
         if node not in self._values:
             found = [frame.facts[node] for frame in self.frames(node) if node in frame.facts]
-            self._values[node] = as_tensor(join_all(found), True) if found else UNKNOWN
+            self._values[node] = as_tensor(_if_present(join_all(found)), True) if found else UNKNOWN
         return self._values[node]
 
     def tensor(self, node: ast.AST) -> Tensor:
@@ -225,6 +225,7 @@ class Writer(Editor, ABC):
                 isinstance(value, Tensor)
                 and dtypes.same(self.dtype(value), dtype)
                 and self.is_tensor(witness)
+                and value.role is not Role.NUMBER
             ):
                 return (
                     f"{witness.arg if isinstance(witness, ast.arg) else self.text(witness)}.dtype"
@@ -281,7 +282,7 @@ class Writer(Editor, ABC):
         if (
             isinstance(node, ast.List | ast.Tuple)
             and not isinstance(value, Stack)
-            and any(map(self._has_tensor, node.elts))
+            and (self.lifted(node) or any(map(self._has_tensor, node.elts)))
         ):
             if any(isinstance(item, ast.Starred) for item in node.elts):
                 return self.cast(self.code(node), self.dtype(value), dtype, peer)
@@ -359,9 +360,10 @@ class Writer(Editor, ABC):
     def as_tensor(self, node: ast.AST) -> str:
         """Code for a node that is sure to be a tensor, so that it can be indexed by one."""
         value = self.value(node)
-        is_sure = self.is_tensor(node) and not (
-            isinstance(value, Tensor) and value.sometimes_python
-        )
+        is_sure = self.is_tensor(node) and not getattr(value, "sometimes_python", False)
+        if isinstance(value, Tensor) and value.role is Role.NUMBER:
+            # A loop index or an int() that AutoGraph converts is still a Python number eagerly.
+            is_sure = is_sure and isinstance(node, ast.Call | ast.Subscript) and self.lifted(node)
         return (
             self.code(node) if is_sure else self.fill("tf.convert_to_tensor($x)", x=self.code(node))
         )
@@ -450,3 +452,9 @@ class Writer(Editor, ABC):
 
 
 _DRAWN = ("float32", "float64", "int32", "int64")
+
+
+def _if_present(value: Value) -> Value:
+    """A tensor that may be None, as a gradient may, is used as the tensor."""
+    present = without_none(value)
+    return present if is_real(present) else value

@@ -19,12 +19,24 @@ from graphsafe.rewrite.layout import wrap_changed_lines
 from graphsafe.source import Source
 
 
-def line_edits(source: Source, start: int, end: int, text: str) -> list[Edit]:
-    """Replace a span, as one edit for each run of changed lines."""
-    first = source.text.rfind("\n", 0, start) + 1
-    rest_of_line = source.text[end : source.line_starts[source.line_at(end)] - 1]
-    old = (source.text[first:end] + rest_of_line).split("\n")
-    new = (source.text[first:start] + text + rest_of_line).split("\n")
+def line_edits(source: Source, edits: list[Edit]) -> list[Edit]:
+    """The same changes, as one edit for each run of changed lines."""
+    runs: list[list[Edit]] = []
+    for edit in sorted(edits):
+        if runs and source.line_at(edit.start) <= source.line_at(runs[-1][-1].end):
+            runs[-1].append(edit)
+        else:
+            runs.append([edit])
+    return [edit for run in runs for edit in _changed_lines(source, run)]
+
+
+def _changed_lines(source: Source, run: list[Edit]) -> list[Edit]:
+    first = source.line_starts[source.line_at(run[0].start) - 1]
+    end = source.line_starts[source.line_at(run[-1].end)] - 1
+    old = source.text[first:end].split("\n")
+    new = _assembled(source.text, first, end, [(e.start, 0, e.end, e.text) for e in run]).split(
+        "\n"
+    )
     offsets = [first]
     for line in old:
         offsets.append(offsets[-1] + len(line) + 1)

@@ -1,5 +1,7 @@
 """A Python list grows in a loop or a branch that depends on a tensor.
 
+This also covers a `TensorArray.write` whose result is dropped, which leaves zeros in a graph.
+
 Error: is out of scope and cannot be used here
 Error: cannot be accessed from here
 
@@ -14,11 +16,15 @@ Safety: Safe when the items have one shape, or are only concatenated.
 
 from graphsafe.analysis.frames import Hazard
 from graphsafe.analysis.values import holds_symbolic
+from graphsafe.lowering.accumulators import keep_write
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.APPEND)
+@rule(Hazard.APPEND, Hazard.LOST_WRITE)
 def check(cx: Context) -> Problem | None:
+    if cx.event.hazard is Hazard.LOST_WRITE:
+        message = f"{cx.text()} returns the changed TensorArray in a graph, and that is dropped"
+        return cx.problem(message, cx.rewrite(lambda w: keep_write(w, cx.node)), Symptom.SILENT)
     symptom = (
         Symptom.CRASH if holds_symbolic(cx.values[1]) or not cx.mode.autograph else Symptom.SILENT
     )

@@ -10,7 +10,7 @@ Safety: Turning a counter into a variable is unsafe, because checkpoints and oth
 """
 
 from graphsafe.analysis.frames import Hazard
-from graphsafe.analysis.values import Role, Tensor
+from graphsafe.analysis.values import Role, Scalar, Tensor
 from graphsafe.lowering import state
 from graphsafe.rule import Context, Problem, Symptom, rule
 
@@ -24,7 +24,11 @@ def check(cx: Context) -> Problem | None:
         message = f"{cx.text()} is a variable, and assigning to its name does not update it"
         return cx.problem(message, cx.rewrite(lambda w: state.update_in_place(w, cx.node)))
     message = f"{cx.text()} changes once, at trace time, and not on each call of the graph"
-    if cx.detail == "attribute" and cx.node in cx.values[1].origins:
+    if (
+        cx.detail == "attribute"
+        and isinstance(before, Scalar)
+        and cx.node in cx.event.frame.origins
+    ):
         return cx.problem(message, cx.lift, Symptom.SILENT)
     advice = "keep the state in a tf.Variable, or return the value and update it in eager code"
     return cx.problem(message, cx.no_fix(advice), Symptom.SILENT)

@@ -1,8 +1,10 @@
 """A `for` statement that AutoGraph cannot convert.
 
-This covers `zip`, `enumerate` and `reversed` of tensors, and a Python loop that a tensor `break`s.
+This covers `zip`, `enumerate` and `reversed` of tensors, a Python loop that a tensor `break`s,
+and a `return` inside a tensor loop.
 
 Error: Iterating over a symbolic `tf.Tensor` is not allowed
+Error: a return statement cannot be placed inside this TensorFlow loop
 Error: break and return statements which depend on a Tensor
 
 Why: AutoGraph converts a loop over one tensor or one range. These builtins iterate in Python.
@@ -20,6 +22,11 @@ from graphsafe.rule import Context, Problem, rule
 
 @rule(Hazard.ITERATION)
 def check(cx: Context) -> Problem | None:
+    if cx.detail == "return":
+        advice = "keep the value in a variable, `break`, and return it after the loop"
+        return cx.problem(
+            "AutoGraph cannot return from inside a loop over a tensor", cx.no_fix(advice)
+        )
     if cx.detail == "exit":
         message = "a tensor decides when this Python loop ends, which AutoGraph cannot convert"
         return cx.problem(message, cx.rewrite(lambda w: loops.onto_tensor_range(w, cx.node)))

@@ -24,6 +24,7 @@ from graphsafe.analysis.values import (
     Dataset,
     Dict,
     External,
+    Function,
     Instance,
     Role,
     Rows,
@@ -77,7 +78,10 @@ def function(name: str, call: Call) -> Value:
         case "filter" if len(call.args) == 2:
             return many("iterator", iterate(call.args[1], frame).item)
         case "next":
-            return iterate(first, frame).item
+            item = iterate(first, frame).item
+            if isinstance(first, Seq) and isinstance(item, Scalar):  # unlike a tf.data iterator
+                containers.note_change(first, call.node, frame)
+            return item
         case "dict":
             return _dict(first, call)
         case "sum" | "min" | "max" | "any" | "all":
@@ -347,7 +351,7 @@ def _reduce(name: str, call: Call) -> Value:
     fails = (
         name != "sum"
         and not source.origins
-        and "key" not in call.kwargs
+        and not isinstance(call.kwargs.get("key"), Function)
         and any(is_tensor_test(t, frame) and not t.origins for t in tensors)
     )
     if fails and frame.mode.traced:

@@ -9,6 +9,7 @@ from graphsafe.analysis.frames import Call, Frame, Hazard
 from graphsafe.analysis.iteration import iterate
 from graphsafe.analysis.joins import element_of, join, key_of
 from graphsafe.analysis.values import (
+    ANY_SCALAR,
     INT,
     MISSING,
     NONE,
@@ -50,6 +51,8 @@ def sequence_method(seq: Seq, name: str, call: Call) -> Value:
         element = element_of(seq)
         seq.items = None
         return element if name.startswith("pop") else NONE
+    if name in ("next", "get_next"):
+        return element_of(seq)
     if name == "index" and call.args:
         key = lookups.tensor_key(call.args[0], frame)
         return lookups.position(seq, key, call.node, frame) if key else INT
@@ -104,6 +107,7 @@ def stack_method(stack: Stack, name: str, call: Call) -> Value:
     if name == "append" and call.args:
         stack.item = join(stack.item, call.args[0])
         stack.origins |= call.args[0].origins
+        stack.length = shapes.derived(stack.length)
         return NONE
     return unknown_from(stack)
 
@@ -166,3 +170,16 @@ def store(mapping: Dict, key: Value, item: Value, frame: Frame) -> None:
     mapping.key = key if was_empty else join(key_of(mapping), key)
     mapping.element = item if was_empty else join(element_of(mapping), item)
     mapping.items = None
+
+
+def with_factory(call: Call, counts: bool) -> Dict:
+    """A defaultdict or a Counter."""
+    frame, factory = call.frame, call.arg(0) or UNKNOWN
+    if counts:
+        return Dict(None, iterate(factory, frame).item, INT, frame, has_factory=True)
+    is_number = getattr(factory, "name", "") in ("builtins.int", "builtins.float")
+    missing = frame.world.call(factory, call.given(*[INT] * is_number))
+    mapping = Dict(None, ANY_SCALAR, missing, frame, has_factory=True)
+    if len(call.args) > 1:
+        update(mapping, call.args[1], frame)
+    return mapping

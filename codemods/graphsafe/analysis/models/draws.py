@@ -27,6 +27,8 @@ from graphsafe.knowledge.draws import Draw
 
 def bind_arguments(draw: Draw, call: Call) -> dict[str, Value]:
     if draw.parameters == ("*size",):
+        if call.partly_known:
+            return {"size": UNKNOWN}
         return {"size": sequence("tuple", call.args)} if call.args else {}
     given = dict(zip(draw.parameters, call.args, strict=False))
     given.update(

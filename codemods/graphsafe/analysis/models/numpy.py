@@ -72,6 +72,15 @@ def crossing(call: Call, name: str, hazard: Hazard = Hazard.NUMPY) -> tuple[bool
     """Report a symbolic argument. Return whether the result is symbolic, and its origins."""
     frame = call.frame
     inputs = [frame.use_size(value, call.node) for value in _inputs(call)]
+    for value in inputs:
+        if (
+            isinstance(value, StaticShape)
+            and any(map(shapes.is_dynamic, value.sizes))
+            and name.endswith(("prod", "zeros", "ones", "full"))
+        ):
+            frame.report(Hazard.NONE_DIM, call.node, value)
+            size = Tensor("int32", (), Role.NUMBER, True, origins=call.here)
+            inputs = [*inputs, size]
     tensors = [value for value in inputs if _leaves_graph(value, frame)]
     failing = [
         value

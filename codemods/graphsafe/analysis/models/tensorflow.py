@@ -15,12 +15,14 @@ from graphsafe.analysis.type_tests import IS_OTHER_TYPE, IS_TENSOR
 from graphsafe.analysis.values import (
     BOOL,
     FALSE,
+    NONE,
     TENSORS,
     TRUE,
     UNKNOWN,
     Dataset,
     Dict,
     DType,
+    Either,
     Instance,
     Role,
     Scalar,
@@ -331,14 +333,15 @@ def object_method(instance: Instance, name: str, call: Call) -> Value:
     frame, kind = call.frame, instance.external
     first = call.arg(0)
     if kind == "tf.GradientTape" and name == "gradient":
-        # A gradient may be None, so only its use as an operand shows a tensor.
         return map_leaves(
             call.arg(1, "sources") or UNKNOWN,
-            lambda source: TENSORS if isinstance(source, Tensor) and frame.mode.traced else UNKNOWN,
+            lambda source: _gradient(source, frame.mode.traced),
         )
     if kind == "tf.TensorArray":
         if name in ("write", "unstack", "scatter"):
             _note_data(call)
+            if frame.mode.traced and isinstance(frame.module.parent(call.node), ast.Expr):
+                frame.report(Hazard.LOST_WRITE, call.node)
             return instance
         if name in ("stack", "concat", "read", "gather"):
             return Tensor(
@@ -361,6 +364,12 @@ def object_method(instance: Instance, name: str, call: Call) -> Value:
     if kind == "tf.random.Generator":
         return TENSORS
     return opaque(*call.values())
+
+
+def _gradient(source: Value, symbolic: bool) -> Value:
+    if not isinstance(source, Tensor):
+        return UNKNOWN
+    return Either((NONE, Tensor(source.dtype, source.shape, symbolic=symbolic)))
 
 
 def proto_list(name: str, call: Call) -> Value:

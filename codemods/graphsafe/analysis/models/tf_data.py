@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import as_data, as_result, from_spec, to_tensor
+from graphsafe.analysis.conversion import as_data, as_input, as_result, from_spec, to_tensor
 from graphsafe.analysis.frames import Call, Hazard, Mode, Trace
 from graphsafe.analysis.invocation import parameters_of
 from graphsafe.analysis.joins import join, map_leaves, without_none
@@ -22,6 +22,7 @@ from graphsafe.analysis.values import (
     Function,
     Instance,
     Partial,
+    Role,
     Scalar,
     Seq,
     Span,
@@ -239,14 +240,25 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
         case "get_single_element":
             return as_result(element, call.frame.mode.traced)
         case "as_numpy_iterator":
-            return many("iterator", UNKNOWN)
+
+            def on_host(leaf: Value) -> Value:
+                is_numeric = isinstance(leaf, Tensor) and leaf.dtype != "string"
+                return (
+                    replace(leaf, role=Role.ARRAY)
+                    if is_numeric and isinstance(leaf, Tensor)
+                    else UNKNOWN
+                )
+
+            return many("iterator", map_leaves(as_result(element, False), on_host))
     return dataset if name in tracers.DATASET_KEEPS_ELEMENT else UNKNOWN
 
 
 def _with_function(dataset: Dataset, name: str, call: Call) -> Value:
     stateful = name in ("reduce", "scan")
     function = call.arg(int(stateful), tracers.DATASET_TRACERS[name]) or UNKNOWN
-    element = structure(dataset.element)  # a copy, which the function may change
+    element = map_leaves(
+        structure(dataset.element), as_input
+    )  # a copy, which the function may change
     if stateful:
         args = [structure(call.arg(0, "initial_state") or UNKNOWN), element]
     else:
