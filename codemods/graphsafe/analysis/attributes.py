@@ -245,10 +245,9 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     ):
         value = Scalar(dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any"))
     replaces = _is_initializing(owner, frame) and not frame.undecided
-    for replaced in parts(earlier) if isinstance(earlier, Either) else [earlier]:
-        if isinstance(replaced, Wrapped):  # a new tf.function is traced afresh
-            replaced.stale_reads.clear()
-            replaces = True
+    for wrapper in parts(value) if isinstance(value, Either) else [value]:
+        if isinstance(wrapper, Wrapped) and not _is_initializing(owner, frame):
+            wrapper.is_renewed = replaces = True
     if (
         earlier is None
         or replaces

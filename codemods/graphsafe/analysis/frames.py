@@ -59,6 +59,7 @@ class Hazard(Enum):
     ARGUMENTS = auto()
     UNPACK = auto()
     COLUMN = auto()
+    NAME = auto()
 
 
 # These are faults in eager code too.

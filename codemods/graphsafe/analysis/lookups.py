@@ -9,6 +9,7 @@ from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.conversion import to_tensor
 from graphsafe.analysis.frames import Frame, Hazard
 from graphsafe.analysis.joins import element_of, join, without_none
+from graphsafe.analysis.scopes import note_read
 from graphsafe.analysis.values import (
     ANY_SCALAR,
     BOOL,
@@ -91,6 +92,8 @@ def position(container: Seq, key: Tensor, node: ast.AST, frame: Frame) -> Value:
 
 def _report(container: Value, key: Tensor, node: ast.AST, frame: Frame) -> None:
     if key.symbolic and not (key.sometimes_python and not key.origins):
+        if isinstance(container, Seq | Dict) and frame.outlives_trace(container.home):
+            note_read(container, "", node, frame)
         frame.report(Hazard.LOOKUP, node, container, key)
 
 

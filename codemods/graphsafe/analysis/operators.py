@@ -251,8 +251,7 @@ def _mixes_dtypes(op: ast.AST, left: Value, right: Value) -> bool:
         if number.origins or other.origins or number.sometimes_python:
             continue
         if isinstance(other, Scalar) and other.type == "float":
-            fraction = known(other, 0.5) % 1 != 0 or not isinstance(op, ast.cmpop)
-            return number.dtype == "int32" and fraction
+            return number.dtype == "int32"
         if isinstance(other, Tensor) and is_graph_valued(other) and not other.sometimes_python:
             both = (number.dtype, other.dtype)
             return all(map(dtypes.is_known, both)) and number.dtype != other.dtype

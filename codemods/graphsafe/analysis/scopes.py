@@ -136,7 +136,12 @@ def declaring_frame(name: str, frame: Frame) -> Frame:
 def note_read(owner: object, name: str, node: ast.AST, frame: Frame) -> None:
     """Remember that a tf.function holds a Python value as it was at its trace."""
     trace = frame.world.trace
-    if frame.mode.traced and trace and isinstance(trace.owner, Wrapped):
+    if (
+        frame.mode.traced
+        and trace
+        and isinstance(trace.owner, Wrapped)
+        and not trace.owner.is_renewed
+    ):
         event = Event(Hazard.STALE, node, frame, ())
         frame.world.baked.setdefault((owner, name), (trace.owner, event))
 

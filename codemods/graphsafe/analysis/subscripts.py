@@ -10,7 +10,7 @@ from graphsafe.analysis import dtypes, lookups, shapes
 from graphsafe.analysis.conversion import to_size, to_tensor
 from graphsafe.analysis.frames import Call, Frame, Hazard
 from graphsafe.analysis.joins import element_of, join_all, without_none
-from graphsafe.analysis.scopes import class_member
+from graphsafe.analysis.scopes import class_member, note_read
 from graphsafe.analysis.shapes import Shape
 from graphsafe.analysis.values import (
     ANY_SCALAR,
@@ -67,9 +67,12 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
     if isinstance(owner, Dict):
         if key := lookups.tensor_key(index, frame):
             return lookups.pick(owner, key, node, frame)
+        item = (owner.items or {}).get(known(index))
+        if isinstance(item, Scalar) and frame.outlives_trace(owner.home):
+            note_read(owner, str(known(index)), node, frame)
         if isinstance(index, Seq) and holds_symbolic(index):
             frame.report(Hazard.LOOKUP, node, owner, index)
-        return (owner.items or {}).get(known(index)) or element_of(owner)
+        return item or element_of(owner)
     if isinstance(owner, StaticShape):
         return _of_shape(owner, index, node, frame)
     if isinstance(owner, Stack):

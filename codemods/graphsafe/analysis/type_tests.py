@@ -53,6 +53,8 @@ def is_for_other_types(test: ast.expr, holds: bool, frame: Frame) -> bool:
 
 def _type_names(value: Value) -> tuple[str, ...] | None:
     if isinstance(value, Tensor):
+        if value.role is Role.DIM:
+            return ()
         if (
             value.sometimes_python
             or value.origins

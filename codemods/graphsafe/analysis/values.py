@@ -199,6 +199,7 @@ class Wrapped(Value):
     site: ast.AST
     frame: Frame
     stale_reads: list[Event] = field(default_factory=list)
+    is_renewed: bool = False  # its owner has a method that wraps, and so traces, it afresh
 
 
 @dataclass(slots=True, eq=False, repr=False)

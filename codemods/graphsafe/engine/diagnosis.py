@@ -129,7 +129,7 @@ class Diagnoser:
             )
             is_step = problem.event.hazard in _SUBORDINATE
             if not any(
-                outer.node is problem.node
+                (outer.node is problem.node and outer.event.hazard is not Hazard.STALE)
                 or (
                     is_step
                     and (

@@ -25,6 +25,7 @@ _TELLTALES = {
     "tensor-comprehension": r"[\[(].*\bfor\b.*\bin\b|\b(sum|list|map)\(",
     "tensor-loop": r"^for\b.*\b(zip|enumerate|reversed)\(",
     "tensor-unpacking": r"^[\w\s*\[\]()]+,[\w\s,*\[\]()]*=[^=]",
+    "tensor-as-name": r"\.(square|abs|sqrt|exp)\([^()]+,",
     "tensor-assert": r"^assert\b",
     "builtin-on-tensor": r"\b(min|max|any|all|bool|round)\(",
     "tensor-lookup": r"^(?!.*\bfor\b).*\bin\b|\.index\(",

@@ -27,7 +27,7 @@ def store(w: Writer, statement: ast.Assign | ast.AugAssign, target: ast.Subscrip
         raise Refusal(f"{w.quoted(base)} is a Python container, which a graph cannot change")
     is_variable = owner.role is Role.VARIABLE
     if not is_variable:
-        _check_owned(w, statement, base, owner)
+        check_owned(w, statement, base, owner)
     if w.under_xla(statement):
         w.doubt("XLA ignores an index that is out of range, where Python fails")
     array = w.code(base)
@@ -57,7 +57,7 @@ def _rank_of_part(w: Writer, owner: Tensor, held: list[ast.expr]) -> int | None:
     return len(owner.shape) - sum(not isinstance(part, ast.Slice) for part in held)
 
 
-def _check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -> None:
+def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -> None:
     """A new tensor takes the old one's name, so no other name may lead to the old one."""
     if is_real(owner) and isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Dict):
         return  # the dict's entry takes the new tensor
@@ -66,7 +66,7 @@ def _check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) 
             f"the store goes into {w.quoted(base)}, which has no name to bind the result to"
         )
     flow, name = w.flow(statement), base.id
-    stores = [store for store in flow.stores(name) if store.lineno <= statement.lineno]
+    stores = [s for s in flow.stores(name) if s.lineno <= statement.lineno and s is not base]
     if not stores:
         used_later = any(use.lineno > (statement.end_lineno or 0) for use in flow.loads(name))
         if name not in flow.parameters or not used_later:

@@ -32,6 +32,7 @@ def comprehension(
 ) -> str:
     """Code for the tensor that stacks the items. `users` are what consumes the list."""
     _check_item(w, w.value(item), item)
+    _check_read_once(w, node, users)
     effects.check_traceable_once(
         w, node, [item, *(test for clause in clauses for test in clause.ifs)]
     )
@@ -55,6 +56,11 @@ def comprehension(
                 f"the items of {w.quoted(node)} may differ in shape, and a tensor cannot hold such items"
             )
     return _stack(w, clauses, item)
+
+
+def _check_read_once(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:
+    if isinstance(node, ast.GeneratorExp | ast.Call) and len(users) > 1:
+        raise Refusal(f"{w.quoted(node)} is used up by its first reader, and a tensor is not")
 
 
 def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
@@ -339,6 +345,7 @@ def mapped(w: Writer, call: ast.Call) -> str:
     ):
         raise w.refuse_use(call)
     _check_item(w, result.item, function)
+    _check_read_once(w, call, w.consumers(call))
     if not isinstance(result.item, Tensor | Unknown):
         raise w.refuse_use(call)
     effects.check_traceable_once(w, call, [call])

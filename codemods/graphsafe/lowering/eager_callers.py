@@ -6,7 +6,8 @@ import ast
 
 from graphsafe.analysis import dtypes
 from graphsafe.analysis.flow import walk_scope
-from graphsafe.analysis.values import Role, Stack, Tensor
+from graphsafe.analysis.values import Role, Seq, Stack, Tensor, parts
+from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
 
 _CONVERTERS = (
@@ -46,9 +47,16 @@ def _as_before(w: Writer, node: ast.expr) -> str:
     if isinstance(value, Stack):
         is_numbers = isinstance(value.item, Tensor) and value.item.role is Role.NUMBER
         return w.fill("$x.numpy().tolist()" if is_numbers else "tf.unstack($x)", x=text)
+    if isinstance(value, Seq) and value.kind in ("tuple", "list"):
+        if all(
+            getattr(part, "role", None) is Role.ARRAY and w.holds_lifted(part)
+            for part in parts(value)
+        ):
+            return w.fill(f"{value.kind}(part.numpy() for part in $x)", x=text)
     if not isinstance(value, Tensor):
-        w.doubt(f"{w.quoted(node)} would hold tensors where it holds Python or NumPy values now")
-        return text
+        raise Refusal(
+            f"{w.quoted(node)} would hold tensors, where eager code expects Python or NumPy values"
+        )
     if value.role is Role.NUMBER and dtypes.kind(value.dtype) in "bif":
         return w.fill(f"{dtypes.PYTHON_TYPE[dtypes.kind(value.dtype)]}($x)", x=text)
     return w.fill("$x.numpy().decode()" if value.role is Role.TEXT else "$x.numpy()", x=text)

@@ -122,6 +122,7 @@ def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
             isinstance(owner, Dict)
             and isinstance(node.slice, ast.Constant)
             and w.has_autograph(node)
+            and _existed_before(w, node)
         )
         return not (isinstance(owner, Tensor) or carried or _is_made_in(owner, region))
     if (
@@ -136,6 +137,11 @@ def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
         is_tensor_array = getattr(owner, "external", "") == "tf.TensorArray"
         return not (node in w.appends or is_tensor_array or _is_made_in(owner, region))
     return False
+
+
+def _existed_before(w: Writer, target: ast.Subscript) -> bool:
+    statement = w.module.statement_of(target)
+    return isinstance(statement, ast.AugAssign) or w.text(statement).count(w.text(target)) > 1
 
 
 def _is_made_in(value: Value, region: ast.AST) -> bool:

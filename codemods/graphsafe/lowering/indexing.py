@@ -58,7 +58,11 @@ def positions(w: Writer, part: ast.expr, size: str) -> str:
     tensor = w.tensor(part)
     if tensor.span is Span.INDEX or tensor.dtype.startswith("uint"):
         dtype = w.dtype_of(part)
-        return w.code(part) if dtype in ("int32", "int64") else w.as_dtype(part, "int32")
+        return (
+            w.code(part)
+            if dtype in ("int32", "int64") or not dtypes.is_known(dtype)
+            else w.as_dtype(part, "int32")
+        )
     return w.fill(f"{w.helper('_from_front')}($index, $size)", index=w.code(part), size=size)
 
 

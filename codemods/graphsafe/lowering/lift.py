@@ -21,7 +21,8 @@ from graphsafe.rewrite.fix import Fix
 _WIDTHS = (Width(), Width(int="int64"), Width(float="float64"), Width("int64", "float64"))
 _NEVER_LIFTED = frozenset({
     Hazard.DATASET_AS_BYTES, Hazard.PROTO, Hazard.HOST_CALL, Hazard.STALE, Hazard.VARIABLE,
-    Hazard.ARGUMENTS, Hazard.COLUMN, Hazard.LOST_WRITE, Hazard.STATE,
+    Hazard.ARGUMENTS, Hazard.COLUMN, Hazard.LOST_WRITE,
+    Hazard.NAME, Hazard.STATE,
 })  # fmt: skip
 _LOOP_HAZARDS = (Hazard.APPEND, Hazard.ITERATION, Hazard.PYTHON_FLOW)
 

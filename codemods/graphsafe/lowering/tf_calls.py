@@ -22,7 +22,7 @@ from graphsafe.analysis.values import (
 )
 from graphsafe.knowledge import tf_ops
 from graphsafe.knowledge.tf_ops import Op
-from graphsafe.lowering import sizes, stacks
+from graphsafe.lowering import effects, sizes, stacks
 from graphsafe.lowering.draft import OtherWidth, Refusal
 from graphsafe.lowering.writer import Writer
 
@@ -208,3 +208,10 @@ def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
             w.as_dtype(node, w.dtype_of(variable), variable) if w.lifted(node) else w.code(node)
         )
     return w.splice(call, changes)
+
+
+def drop_last_argument(w: Writer, call: ast.Call) -> None:
+    if call.keywords or not effects.is_pure(w, call.args[-1]):
+        raise Refusal(f"leaving out {w.quoted(call.args[-1])} would change what the code does")
+    w.doubt(f"{w.quoted(call.args[-1])} was probably meant to take part, and the fix only drops it")
+    w.replace(call, f"{w.text(call.func)}({', '.join(map(w.text, call.args[:-1]))})")

@@ -523,13 +523,7 @@ class Translator(Writer):
             del self.overrides[node]
         before = self.value(node)
         if isinstance(before, Tensor) and before.role is Role.ARRAY and self.rank(node) != 0:
-            flow = self.flow(node)
-            if not isinstance(target, ast.Name) or not any(
-                store.lineno < node.lineno for store in flow.stores(target.id)
-            ):
-                self.doubt(
-                    f"{self.quoted(node)} changes an array in place, and its other names would no longer see that"
-                )
+            assignment.check_owned(self, node, target, before)
             if dtype != before.dtype:  # in place, an array keeps its dtype
                 left, right = self.text(target), self.as_dtype(node.value, before.dtype)
         if (

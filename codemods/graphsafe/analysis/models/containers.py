@@ -8,6 +8,7 @@ from graphsafe.analysis import lookups, shapes
 from graphsafe.analysis.frames import Call, Frame, Hazard
 from graphsafe.analysis.iteration import iterate
 from graphsafe.analysis.joins import element_of, join, key_of
+from graphsafe.analysis.scopes import note_write
 from graphsafe.analysis.values import (
     ANY_SCALAR,
     INT,
@@ -38,6 +39,8 @@ _REMOVERS = ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse")
 def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Value) -> None:
     if frame.outlives_trace(container.home):
         frame.report(Hazard.STATE, node, container, *added, detail="container")
+    elif frame.world.baked and not frame.mode.traced:
+        note_write(container, "", frame)
 
 
 def sequence_method(seq: Seq, name: str, call: Call) -> Value:
@@ -160,6 +163,9 @@ def update(mapping: Dict, other: Value, frame: Frame) -> None:
 def store(mapping: Dict, key: Value, item: Value, frame: Frame) -> None:
     """`mapping[key] = item`."""
     mapping.origins |= item.origins
+    if frame.world.baked and not frame.mode.traced:
+        note_write(mapping, "", frame)
+        note_write(mapping, str(known(key, "")), frame)
     if mapping.items is not None and known(key) is not MISSING:
         earlier = mapping.items.get(known(key))
         unsure = earlier is not None and (frame.undecided or frame.guards)

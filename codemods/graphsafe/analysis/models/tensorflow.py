@@ -37,6 +37,7 @@ from graphsafe.analysis.values import (
     holds_symbolic,
     is_none,
     is_real,
+    is_symbolic,
     many,
     opaque,
     parts,
@@ -48,6 +49,8 @@ from graphsafe.knowledge.tf_ops import OPS, Op
 _INDEX_OPS = frozenset(
     {"argmax", "argmin", "argsort", "shape", "size", "rank", "count_nonzero", "strings.length"}
 )
+# The other elementwise ops take only a name after their operands.
+_HAS_OPTIONS = frozenset({"nn.relu", "nn.elu", "nn.gelu", "nn.silu", "nn.swish"})
 _KEEPS_SPAN = frozenset(
     {"first", "constant", "expand", "squeeze", "transpose", "given", "gather", "mask"}
 )
@@ -178,6 +181,17 @@ def _op(op: Op, call: Call) -> Value:
         return Tensor(dtypes.UNKNOWN, shapes.ANY, symbolic=frame.mode.traced)
     if frame.origins or isinstance(given.get("shape"), StaticShape):
         _check_sizes(op, given, call)
+    if (
+        op.shape == "elementwise"
+        and len(call.args) == len(op.parameters) + 1
+        and op.name not in _HAS_OPTIONS
+    ):
+        if (
+            is_symbolic(call.args[-1])
+            and isinstance(call.node, ast.Call)
+            and len(call.node.args) == len(call.args)
+        ):
+            frame.report(Hazard.NAME, call.node)
     names = [name for name in op.parameters if name in op.shared and not is_none(given.get(name))]
     held = [without_none(given[name]) for name in names]
     if op.name == "io.serialize_tensor" and isinstance(call.arg(0, "tensor"), Dataset):
@@ -208,6 +222,13 @@ def _op(op: Op, call: Call) -> Value:
         result.span = operands[0].span if operands else Span.ANY
     if op.name == "shape" and operands:
         result.sizes = operands[0].shape
+    elif shape == () and symbolic and op.name != "rank":
+        is_fed = any(getattr(value, "sizes", None) == (shapes.DYNAMIC,) for value in call.values())
+        result.sizes = (
+            (shapes.DYNAMIC,)
+            if op.name.startswith("random.") or (is_fed and op.name != "size")
+            else None
+        )
     return result
 
 
