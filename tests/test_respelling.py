@@ -96,6 +96,8 @@ def shape_of(text):
         for field in ("id", "arg", "name"):
             if isinstance(getattr(node, field, None), str):
                 setattr(node, field, "name")
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            node.names = ["name"] * len(node.names)
     return ast.dump(tree)
 
 
