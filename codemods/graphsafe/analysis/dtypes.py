@@ -25,6 +25,10 @@ PYTHON_TYPE = {"i": "int", "f": "float", "b": "bool", "s": "str"}
 _KIND_OF = {name: _KINDS.get(name.rstrip("0123456789"), "?") for name in NAMES.values()}
 
 
+# The dtype of some column of a table. Each column has its own, so this one equals no other.
+SOME_COLUMN = "??column:"
+
+
 def token(identity: object, of_kind: str = "?") -> str:
     return f"?{of_kind}{id(identity)}"
 
@@ -34,7 +38,7 @@ def is_known(dtype: str) -> bool:
 
 
 def same(first: str, second: str) -> bool:
-    return first == second and len(first) > 2
+    return first == second and len(first) > 2 and first != SOME_COLUMN
 
 
 def kind(dtype: str) -> str:

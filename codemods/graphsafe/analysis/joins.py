@@ -33,6 +33,7 @@ from graphsafe.analysis.values import (
     Tensor,
     Unknown,
     Value,
+    as_tensor,
     constant,
     is_graph_valued,
     is_none,
@@ -262,6 +263,8 @@ def select(first: Value, second: Value, test: Value) -> Value:
         if len(first.items) == len(second.items):
             pairs = zip(first.items, second.items, strict=True)
             return sequence(first.kind, [select(a, b, test) for a, b in pairs], first.home)
+    if any(isinstance(side, Scalar) and not is_none(side) for side in (first, second)):
+        first, second = as_tensor(first, test.symbolic), as_tensor(second, test.symbolic)
     joined = join(first, second)
     if isinstance(joined, Tensor):
         origins = frozenset() if is_real(joined) else origins_of(joined, test)

@@ -72,7 +72,11 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
             note_read(owner, str(known(index)), node, frame)
         if isinstance(index, Seq) and holds_symbolic(index):
             frame.report(Hazard.LOOKUP, node, owner, index)
-        return item or element_of(owner)
+        item = item or element_of(owner)
+        name = known(index)
+        if isinstance(item, Tensor) and item.dtype == dtypes.SOME_COLUMN and isinstance(name, str):
+            return replace(item, dtype=f"{dtypes.token(owner)}:{name}")
+        return item
     if isinstance(owner, StaticShape):
         return _of_shape(owner, index, node, frame)
     if isinstance(owner, Stack):

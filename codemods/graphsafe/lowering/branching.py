@@ -8,7 +8,16 @@ from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.flow import stored_names, walk_scope
 from graphsafe.analysis.frames import Hazard
 from graphsafe.analysis.joins import join_all, select
-from graphsafe.analysis.values import STRING_ROLES, Scalar, Stack, Tensor, Value, is_real
+from graphsafe.analysis.values import (
+    STRING_ROLES,
+    Scalar,
+    Stack,
+    Tensor,
+    Value,
+    as_tensor,
+    is_none,
+    is_real,
+)
 from graphsafe.lowering import conditions, effects, messages
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
@@ -173,6 +182,8 @@ def _unify_returns(w: Writer, node: ast.If) -> None:
     values = [join_all(each) for each in found.values()]
     if not values:
         return
+    if any(isinstance(value, Scalar) and not is_none(value) for value in values):
+        values = [as_tensor(value, True) for value in values]
     conditions.check_selectable(w, values, "the result")
     merged = values[0]
     for value in values[1:]:

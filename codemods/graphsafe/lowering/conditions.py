@@ -201,16 +201,25 @@ def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:
                 and not dtypes.same(w.dtype(value), dtype)
             ):
                 w.coerced[node] = dtype
-                if peers := [peer for peer in nodes if _is_fixed_parameter(w, peer)]:
+                if peers := [peer for peer in nodes if _can_lend_dtype(w, peer, node)]:
                     w.coerced_like[node] = peers[0]
 
 
-def _is_fixed_parameter(w: Writer, node: ast.expr) -> bool:
-    flow = w.flow(node)
-    is_parameter = (
-        isinstance(node, ast.Name) and node.id in flow.parameters and not flow.stores(node.id)
+def _can_lend_dtype(w: Writer, peer: ast.expr, node: ast.expr) -> bool:
+    """Whether `peer` names a tensor that is already the same one where `node` runs."""
+    if not isinstance(peer, ast.Name) or not is_real(w.value(peer)):
+        return False
+    flow = w.flow(peer)
+    stores = flow.stores(peer.id)
+    if peer.id in flow.parameters:
+        return not stores
+    if len(stores) != 1 or dtypes.is_known(w.dtype_of(peer)):
+        return False
+    assignment = w.parent(stores[0])
+    is_unconditional = isinstance(assignment, ast.Assign) and isinstance(
+        w.parent(assignment), ast.FunctionDef
     )
-    return is_parameter and is_real(w.value(node))
+    return is_unconditional and stores[0].lineno < node.lineno
 
 
 def conditional(w: Writer, node: ast.IfExp) -> str:

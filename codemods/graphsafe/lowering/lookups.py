@@ -52,7 +52,11 @@ class _Key:
         if not isinstance(value, Tensor):
             raise w.refuse_use(w.parent(node))
         node = _unwrapped(w, node)
-        self.text, self.dtype = w.as_tensor(node), w.dtype_of(node)
+        if (number := _int_argument(w, node)) and _is_numeric_scalar(w, number):
+            # AutoGraph's own int() gives an int32, in which a large id wraps around.
+            self.text, self.dtype = w.cast(w.code(number), w.dtype_of(number), "int64"), "int64"
+        else:
+            self.text, self.dtype = w.as_tensor(node), w.dtype_of(node)
         self.is_scalar = w.rank(node) == 0 and not w.batched
         kind, wanted = (
             dtypes.kind(self.dtype),
@@ -83,15 +87,21 @@ class _Key:
             )
 
 
+def _int_argument(w: Writer, node: ast.expr) -> ast.expr | None:
+    if isinstance(node, ast.Call) and w.callee(node) == "builtins.int" and len(node.args) == 1:
+        return node.args[0]
+    return None
+
+
+def _is_numeric_scalar(w: Writer, node: ast.expr) -> bool:
+    return is_real(w.value(node)) and dtypes.kind(w.dtype_of(node)) != "s" and not w.rank(node)
+
+
 def _unwrapped(w: Writer, node: ast.expr) -> ast.expr:
     """Look through `int()`, `.numpy()` and `.item()` where they change no value."""
     while isinstance(node, ast.Call):
-        if (
-            w.callee(node) == "builtins.int"
-            and len(node.args) == 1
-            and dtypes.kind(w.dtype_of(node.args[0])) == "i"
-        ):
-            node = node.args[0]
+        if (number := _int_argument(w, node)) and dtypes.kind(w.dtype_of(number)) == "i":
+            node = number
         elif (
             isinstance(node.func, ast.Attribute)
             and node.func.attr in ("numpy", "item")

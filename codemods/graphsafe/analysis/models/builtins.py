@@ -323,6 +323,9 @@ def _dict(source: Value, call: Call) -> Value:
     frame = call.frame
     if isinstance(source, Dict):
         mapping = containers.copy_dict(source, frame)
+    elif isinstance(source, Instance) and source.external == "pd.DataFrame":
+        column = Tensor(dtypes.SOME_COLUMN, (shapes.STATIC,), Role.ARRAY)
+        mapping = Dict(None, Scalar("str"), column, frame)
     else:
         pair = iterate(source, frame).item
         key, item = (

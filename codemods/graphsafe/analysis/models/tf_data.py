@@ -63,7 +63,9 @@ def structure(value: Value, depth: int = 5) -> Value:
         )
     if isinstance(value, Dict) and depth:
         if value.items is None:
-            return Dict(None, Scalar("str"), TENSORS)
+            is_table = getattr(value.element, "dtype", "") == dtypes.SOME_COLUMN
+            column = structure(value.element) if value.element and is_table else TENSORS
+            return Dict(None, Scalar("str"), column)
         return Dict({key: structure(item, depth - 1) for key, item in value.items.items()})
     is_frame = isinstance(value, Instance) and value.external.startswith("pd.")
     if (
