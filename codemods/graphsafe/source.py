@@ -63,13 +63,17 @@ class Source:
     def parse(self) -> ast.Module:
         if "\0" in self.text:
             raise UnusableFile("contains NUL bytes (is it binary, or saved as UTF-16?)")
-        # The parser's own depth check follows the recursion limit, at three levels per frame.
+        # Up to Python 3.11 the parser's depth check follows the recursion limit, at three levels
+        # per frame. Later ones ignore that limit, so the tree has to be measured.
         limit = sys.getrecursionlimit()
         try:
             sys.setrecursionlimit(_stack_depth() + MAX_NESTING // 3)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return ast.parse(self.text)
+                tree = ast.parse(self.text)
+            if sys.version_info >= (3, 12) and _is_too_deep(tree):
+                raise RecursionError
+            return tree
         except SyntaxError as error:
             sys.setrecursionlimit(limit)
             raise UnusableFile(self._describe(error)) from error
@@ -149,6 +153,23 @@ def position(node: ast.AST) -> tuple[int, int, int, int]:
     """Return a node's first line, start column, last line and end column."""
     fields = vars(node)
     return fields["lineno"], fields["col_offset"], fields["end_lineno"], fields["end_col_offset"]
+
+
+def _is_too_deep(tree: ast.AST) -> bool:
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if depth > MAX_NESTING:
+            return True
+        # Each level takes a character, so a short statement need not be entered.
+        is_short = (
+            isinstance(node, ast.stmt)
+            and node.lineno == node.end_lineno
+            and depth + (node.end_col_offset or 0) < MAX_NESTING
+        )
+        if not is_short:
+            pending += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
+    return False
 
 
 def _stack_depth() -> int:
