@@ -247,6 +247,13 @@ def without_none(value: Value) -> Value:
     return value
 
 
+def as_alternatives(sides: list[Value], symbolic: bool) -> list[Value]:
+    """A graph chooses between like structures, so a side beside a scalar is one tensor."""
+    if any(isinstance(side, Scalar) and not is_none(side) for side in sides):
+        return [as_tensor(side, symbolic) for side in sides]
+    return sides
+
+
 def select(first: Value, second: Value, test: Value) -> Value:
     """Combine the two sides of a condition on a tensor, as AutoGraph does."""
     if first is second or not isinstance(test, Tensor | Stack | Rows):
@@ -263,8 +270,7 @@ def select(first: Value, second: Value, test: Value) -> Value:
         if len(first.items) == len(second.items):
             pairs = zip(first.items, second.items, strict=True)
             return sequence(first.kind, [select(a, b, test) for a, b in pairs], first.home)
-    if any(isinstance(side, Scalar) and not is_none(side) for side in (first, second)):
-        first, second = as_tensor(first, test.symbolic), as_tensor(second, test.symbolic)
+    first, second = as_alternatives([first, second], test.symbolic)
     joined = join(first, second)
     if isinstance(joined, Tensor):
         origins = frozenset() if is_real(joined) else origins_of(joined, test)

@@ -283,7 +283,6 @@ FLOAT = Scalar("float")
 BOOL = Scalar("bool")
 STR = Scalar("str")
 ANY_SCALAR = Scalar("any")
-ELLIPSIS = Scalar("ellipsis", ...)
 REAL_ROLES = (Role.TENSOR, Role.VARIABLE)
 STRING_ROLES = (Role.TEXT, Role.BYTES)
 

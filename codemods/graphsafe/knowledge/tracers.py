@@ -12,8 +12,6 @@ FRAMEWORK_WORDS = (
 # PyTorch code often mentions TensorFlow only to load its weights.
 TRACING_WORDS = ("tf.function", "tf.data", "keras.", "tf.train.Example", "_format(", "graphsafe:")
 
-FUNCTION_WRAPPERS = frozenset({"tf.function", "tf.wrap_function"})
-HATCHES = frozenset({"tf.py_function", "tf.numpy_function", "tf.py_func"})
 EAGER_SWITCHES = frozenset({
     "tf.config.run_functions_eagerly", "tf.config.experimental_run_functions_eagerly",
 })  # fmt: skip

@@ -7,15 +7,13 @@ import ast
 from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.flow import stored_names, walk_scope
 from graphsafe.analysis.frames import Hazard
-from graphsafe.analysis.joins import join_all, select
+from graphsafe.analysis.joins import as_alternatives, join_all, select
 from graphsafe.analysis.values import (
     STRING_ROLES,
     Scalar,
     Stack,
     Tensor,
     Value,
-    as_tensor,
-    is_none,
     is_real,
 )
 from graphsafe.lowering import conditions, effects, messages
@@ -179,11 +177,9 @@ def _unify_returns(w: Writer, node: ast.If) -> None:
         for statement, value, guard in frame.returns:
             if guard or getattr(statement, "lineno", 0) > node.lineno or statement is frame.node:
                 found.setdefault(statement, []).append(value)
-    values = [join_all(each) for each in found.values()]
+    values = as_alternatives([join_all(each) for each in found.values()], symbolic=True)
     if not values:
         return
-    if any(isinstance(value, Scalar) and not is_none(value) for value in values):
-        values = [as_tensor(value, True) for value in values]
     conditions.check_selectable(w, values, "the result")
     merged = values[0]
     for value in values[1:]:
