@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from os.path import relpath
 from pathlib import Path
@@ -81,6 +82,69 @@ class FixPlan:
     changes: tuple[FileChange, ...]
     fixed: tuple[Finding, ...]
     remaining: Report
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """One whole change, with the imports and helpers that it needs. It is taken or left whole."""
+
+    path: str
+    line: int
+    title: str  # the rule, or the kind of escape
+    reason: str
+    doubt: str  # why it is unsafe
+    changes: tuple[FileChange, ...]  # from the files as they stand when it is offered
+    cell: int | None = None
+
+
+# Says whether to take a proposal. One that was left is not offered again.
+Review = Callable[[Proposal], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class GraphFunction:
+    """A function that a migration puts in a graph, whether or not its text changes."""
+
+    path: str
+    name: str  # qualified, as in `Model.call` or `outer.inner`
+    autograph: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """What holds an escape in place."""
+
+    path: str
+    line: int
+    call: str  # the code there, such as `np.load`
+    reason: str
+    cell: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Escape:
+    """A place where code runs eagerly, and what `migrate` does about it."""
+
+    kind: str
+    path: str
+    line: int
+    target: str  # what runs eagerly
+    status: Literal["removed", "kept"]
+    safety: Safety | None  # of its removal; a kept one that is "unsafe" goes with --unsafe
+    note: str  # why its removal is unsafe
+    held_by: Obstacle | None
+    functions: tuple[GraphFunction, ...] = ()
+    cell: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Migration:
+    """What `migrate` would write, and the fate of each escape."""
+
+    changes: tuple[FileChange, ...]
+    escapes: tuple[Escape, ...]
+    skipped: tuple[Skipped, ...]
+    files_checked: int
 
 
 def display_path(path: Path) -> str:

@@ -69,7 +69,7 @@ def fix_project(
             if not is_new(finding):
                 del outcome.findings[finding]
             elif fix and (unsafe or not fix.doubt) and passes_left:
-                if obstacle := _obstacle(space, fix, sources, unwritable):
+                if obstacle := write_obstacle(space, fix, sources, unwritable):
                     del outcome.findings[finding]
                     outcome.findings[replace(finding, fix=None, fix_note=obstacle)] = None
                 elif any(fix.edits == other.edits for other in chosen):
@@ -79,7 +79,7 @@ def fix_project(
                     fixed.append(finding)
         if not chosen:
             break
-        sources |= _applied(analysis, chosen, space.settings.line_length)
+        sources |= applied(analysis, chosen, space.settings.line_length)
     outcome.skipped += unwritable.values()
     changes = [
         FileChange(s.name, path, s.data, s.encoded())
@@ -89,7 +89,7 @@ def fix_project(
     return changes, fixed, outcome
 
 
-def _obstacle(
+def write_obstacle(
     space: Workspace, fix: Fix, sources: dict[Path, Source], unwritable: dict[Path, Skipped]
 ) -> str:
     for path in sorted({edit.path for edit in fix.edits}):
@@ -104,7 +104,7 @@ def _obstacle(
     return ""
 
 
-def _applied(analysis: Analysis, fixes: list[Fix], width: int) -> dict[Path, Source]:
+def applied(analysis: Analysis, fixes: list[Fix], width: int) -> dict[Path, Source]:
     from graphsafe.rewrite.apply import apply_edits
 
     changed = {}

@@ -1,0 +1,63 @@
+"""The command line, with a module for each command. Nothing outside this package prints."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from graphsafe.cli.terminal import FAILED, INTERRUPTED, write
+from graphsafe.model import GraphsafeError
+from graphsafe.report import text
+from graphsafe.version import __version__
+
+# Each has SUMMARY, add_options and execute, and imports what only it needs when it runs.
+COMMANDS = ("check", "fix", "migrate", "verify", "bot", "rules", "explain")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="graphsafe",
+        description="Rewrite eager-only TensorFlow idioms into graph-safe code.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"graphsafe {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        try:
+            module = import_module(f"graphsafe.cli.{name}")
+        except ModuleNotFoundError:  # TEMPORARY
+            continue
+        command = commands.add_parser(
+            name, help=module.SUMMARY, description=module.SUMMARY, allow_abbrev=False
+        )
+        command.set_defaults(handler=module.execute)
+        module.add_options(command)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        return int(options.handler(options))
+    except KeyboardInterrupt:
+        write(sys.stderr, "graphsafe: interrupted; every file is whole, old or new\n")
+        return INTERRUPTED
+    except GraphsafeError as error:
+        write(sys.stderr, f"graphsafe: error: {text.printable(str(error))}\n")
+    except Exception as error:
+        write(
+            sys.stderr,
+            f"graphsafe: internal error: {type(error).__name__}: {text.printable(str(error))}\n",
+        )
+    return FAILED
+
+
+def console() -> int:
+    """The process is about to end, so collecting its syntax trees would only delay that."""
+    gc.disable()
+    code = main()
+    gc.freeze()
+    return code

@@ -1,0 +1,56 @@
+"""`graphsafe fix`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from dataclasses import replace
+
+from graphsafe.api import apply_fixes
+from graphsafe.cli.options import add_run_options, repeated_arguments, settings_from
+from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
+from graphsafe.engine import run
+from graphsafe.report import text
+
+SUMMARY = "rewrite that code"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_run_options(parser)
+    parser.add_argument(
+        "--unsafe", action="store_true", help="also apply fixes that may change a result"
+    )
+    parser.add_argument("--diff", action="store_true", help="write nothing, and print a patch")
+
+
+def execute(options: argparse.Namespace) -> int:
+    with progress_bar() as progress:
+        plan = run.plan(options.paths or ["."], settings_from(options), options.unsafe, progress)
+    stream = sys.stderr if options.diff else sys.stdout
+    if options.diff:
+        from graphsafe.report.diff import patch
+
+        write(
+            sys.stdout,
+            b"".join(patch(change, paint_for(sys.stdout).enabled) for change in plan.changes),
+        )
+    elif failed := apply_fixes(plan):
+        unwritten = {problem.path for problem in failed}
+        plan = replace(
+            plan,
+            changes=tuple(change for change in plan.changes if change.path not in unwritten),
+            fixed=tuple(finding for finding in plan.fixed if finding.path not in unwritten),
+            remaining=replace(plan.remaining, skipped=(*plan.remaining.skipped, *failed)),
+        )
+    left, paint = plan.remaining, paint_for(stream)
+    if options.statistics or options.diff:
+        body = (text.statistics(left) if options.statistics else "") + text.skipped_text(
+            left, paint
+        )
+    else:
+        body = text.findings_text(left, paint)
+    write(
+        stream,
+        body + text.fix_summary(plan, repeated_arguments(options), options.diff, options.unsafe),
+    )
+    return FINDINGS if left.findings or left.skipped or (options.diff and plan.changes) else CLEAN

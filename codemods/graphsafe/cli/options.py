@@ -1,0 +1,127 @@
+"""The flags that several commands share, and the settings that they make."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from graphsafe.config import Settings, load_settings
+from graphsafe.engine.workspace import SettingsFor
+
+
+def _words(value: str) -> list[str]:
+    return [word.strip() for word in value.split(",") if word.strip()]
+
+
+def _per_file(value: str) -> tuple[str, tuple[str, ...]]:
+    pattern, _, names = value.rpartition(":")
+    if not pattern or not names:
+        raise argparse.ArgumentTypeError("write it as PATTERN:RULE[,RULE...]")
+    return pattern, tuple(_words(names))
+
+
+def _line_length(value: str) -> int:
+    if not value.isdigit() or int(value) < 20:
+        raise argparse.ArgumentTypeError("must be a whole number, 20 or more")
+    return int(value)
+
+
+def add_analysis_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--entry",
+        action="append",
+        default=[],
+        metavar="MODULE:FUNCTION",
+        help="a function that is traced out of sight",
+    )
+    add(
+        "--keras",
+        type=int,
+        choices=(2, 3),
+        help="the Keras version (default: from the project's pins)",
+    )
+    add(
+        "--exclude",
+        action="extend",
+        type=_words,
+        default=[],
+        metavar="PATTERN",
+        help="files to leave out, in gitignore syntax",
+    )
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files and folders (default: the current folder)")
+    add_analysis_options(parser)
+    add(
+        "--select",
+        action="extend",
+        type=_words,
+        default=[],
+        metavar="RULES",
+        help="run only these rules",
+    )
+    add(
+        "--ignore",
+        action="extend",
+        type=_words,
+        default=[],
+        metavar="RULES",
+        help="leave these rules out",
+    )
+    add(
+        "--per-file-ignores",
+        action="append",
+        type=_per_file,
+        default=[],
+        metavar="PATTERN:RULES",
+        help="leave rules out in some files",
+    )
+    add("--line-length", type=_line_length, metavar="N", help="where to wrap generated lines")
+    add("--baseline", type=Path, metavar="FILE", help="pass over the findings that FILE records")
+    add(
+        "--statistics", action="store_true", help="count the findings by rule, and do not list them"
+    )
+
+
+def settings_from(options: argparse.Namespace) -> SettingsFor:
+    given = vars(options)
+
+    def settings_for(root: Path) -> Settings:
+        settings = load_settings(root)
+        selected = tuple(given.get("select", ()))
+        return replace(
+            settings,
+            select=selected or settings.select,
+            ignore=(
+                *(name for name in settings.ignore if name not in selected),
+                *given.get("ignore", ()),
+            ),
+            exclude=(*settings.exclude, *options.exclude),
+            per_file_ignores={
+                **settings.per_file_ignores,
+                **dict(given.get("per_file_ignores", ())),
+            },
+            entry_points=(*settings.entry_points, *options.entry),
+            keras=options.keras or settings.keras,
+            line_length=given.get("line_length") or settings.line_length,
+            baseline=None if given.get("write_baseline") else given.get("baseline"),
+        )
+
+    return settings_for
+
+
+def repeated_arguments(options: argparse.Namespace) -> list[str]:
+    """What the suggested next command needs in order to see the same findings."""
+    flags = [
+        f"--{name}={value}"
+        for name in ("entry", "select", "ignore", "exclude")
+        for value in vars(options)[name]
+    ]
+    flags += [
+        f"--{name}={value}" for name in ("keras", "baseline") if (value := vars(options)[name])
+    ]
+    return [*flags, *(options.paths if len(options.paths) <= 4 else ["."])]
