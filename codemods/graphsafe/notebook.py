@@ -16,6 +16,7 @@ _MAGIC = re.compile(r"(\s*)(?:(\w+)\s*=\s*[%!]|[%!?]|[\w.]+\?\??\s*$)")
 _BARE_MAGIC = re.compile(r"(\s*)()(?:pip|conda|ls|cd|pwd|cat|mkdir|rm|cp|mv) +[^\s=(]")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%debug")
 _SPACE = re.compile(r"\s*")
+_JSON_CHARACTER = r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\?."
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +86,20 @@ class Notebook:
 
     def unmask(self, code: str) -> str:
         return _MASK.sub(lambda mask: self._hidden[int(mask[1])], code)
+
+    def offset_of(self, number: int, line: int, column: int) -> int:
+        """Where the JSON spells a character of a cell. Lines and columns count from 1."""
+        cell = {cell.number: cell for cell in self._cells}[number]
+        is_list = self._document[cell.start] == "["
+        spans = _children(self._document, cell.start).values() if is_list else ()
+        at, offset = (1, 1), cell.start
+        for start, end in spans or [(cell.start, cell.end)]:
+            for found in re.compile(_JSON_CHARACTER).finditer(self._document, start + 1, end - 1):
+                if at >= (line, column):
+                    return found.start()
+                is_newline = found[0].lower() in ("\\n", "\\u000a")
+                at, offset = (at[0] + 1, 1) if is_newline else (at[0], at[1] + 1), found.end()
+        return offset
 
     def with_module_text(self, text: str) -> str:
         """Return the JSON with only the sources of the changed cells replaced."""

@@ -60,6 +60,11 @@ class Source:
     def name(self) -> str:
         return display_path(self.path)
 
+    @property
+    def document(self) -> str:
+        """The file as it was read, with its own line endings. For a notebook, the JSON."""
+        return self._document
+
     def parse(self) -> ast.Module:
         if "\0" in self.text:
             raise UnusableFile("contains NUL bytes (is it binary, or saved as UTF-16?)")

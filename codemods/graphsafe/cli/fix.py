@@ -7,7 +7,9 @@ import sys
 from dataclasses import replace
 
 from graphsafe.api import apply_fixes
-from graphsafe.cli.options import add_run_options, repeated_arguments, settings_from
+from graphsafe.cli.check import add_since_option, arguments_since, settings_since
+from graphsafe.cli.options import add_run_options
+from graphsafe.cli.prompt import interactive_review
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
 from graphsafe.engine import run
 from graphsafe.report import text
@@ -17,15 +19,21 @@ SUMMARY = "rewrite that code"
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
+    add_since_option(parser)
     parser.add_argument(
         "--unsafe", action="store_true", help="also apply fixes that may change a result"
     )
     parser.add_argument("--diff", action="store_true", help="write nothing, and print a patch")
+    parser.add_argument("--interactive", action="store_true", help="ask about each fix")
 
 
 def execute(options: argparse.Namespace) -> int:
-    with progress_bar() as progress:
-        plan = run.plan(options.paths or ["."], settings_from(options), options.unsafe, progress)
+    paths, settings_for = options.paths or ["."], settings_since(options)
+    if options.interactive:
+        plan = run.plan(paths, settings_for, options.unsafe, review=interactive_review())
+    else:
+        with progress_bar() as progress:
+            plan = run.plan(paths, settings_for, options.unsafe, progress)
     stream = sys.stderr if options.diff else sys.stdout
     if options.diff:
         from graphsafe.report.diff import patch
@@ -51,6 +59,6 @@ def execute(options: argparse.Namespace) -> int:
         body = text.findings_text(left, paint)
     write(
         stream,
-        body + text.fix_summary(plan, repeated_arguments(options), options.diff, options.unsafe),
+        body + text.fix_summary(plan, arguments_since(options), options.diff, options.unsafe),
     )
     return FINDINGS if left.findings or left.skipped or (options.diff and plan.changes) else CLEAN

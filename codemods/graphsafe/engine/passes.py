@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphsafe.analysis.results import Analysis
+from graphsafe.engine.proposals import applied as applied
+from graphsafe.engine.proposals import by_fix, proposal
+from graphsafe.engine.sightings import Version, passed_over, recognised
 from graphsafe.engine.workspace import Progress, Workspace
-from graphsafe.model import FileChange, Finding, Skipped, UnusableFile
+from graphsafe.model import FileChange, Finding, Review, Skipped, UnusableFile
 from graphsafe.source import Source, check_writable
 
 if TYPE_CHECKING:
@@ -53,33 +56,62 @@ def inspect(space: Workspace, analysis: Analysis) -> Outcome:
 
 
 def fix_project(
-    space: Workspace, unsafe: bool, new_filter: Callable[[], Filter], progress: Progress
+    space: Workspace,
+    unsafe: bool,
+    new_filter: Callable[[], Filter],
+    progress: Progress,
+    review: Review | None = None,
 ) -> tuple[list[FileChange], list[Finding], Outcome]:
     """Return the changes, the findings that they fix, and what remains."""
-    original = space.read()
-    sources = dict(original)
+    sources = original = space.read()
+    width = space.settings.line_length
     fixed: list[Finding] = []
     unwritable: dict[Path, Skipped] = {}
+    earlier: Version | None = None
+    hidden: set[Finding] = set()
+    declined: set[Finding] = set()
     for passes_left in reversed(range(MAX_PASSES + 1)):
         analysis = space.analyse(sources, progress)
         outcome = inspect(space, analysis)
+        now = Version(sources, list(outcome.findings))
+        if earlier is None:
+            hidden = passed_over(space, now)
+        elif hidden or declined:
+            same = recognised(earlier, now, rewritten=True)
+            hidden = {finding for finding, was in same.items() if was in hidden}
+            declined = {finding for finding, was in same.items() if was in declined}
         is_new = new_filter()
+        outcome.findings = {
+            finding: fix
+            for finding, fix in outcome.findings.items()
+            if is_new(finding) and finding not in hidden
+        }
+        wanted = {
+            finding: fix
+            for finding, fix in outcome.findings.items()
+            if fix and (unsafe or not fix.doubt) and passes_left
+        }
         chosen: list[Fix] = []
-        for finding, fix in list(outcome.findings.items()):
-            if not is_new(finding):
-                del outcome.findings[finding]
-            elif fix and (unsafe or not fix.doubt) and passes_left:
-                if obstacle := write_obstacle(space, fix, sources, unwritable):
+        repaired: set[Finding] = set()
+        for fix, findings in by_fix(wanted):
+            if obstacle := write_obstacle(space, fix, sources, unwritable):
+                for finding in findings:
                     del outcome.findings[finding]
                     outcome.findings[replace(finding, fix=None, fix_note=obstacle)] = None
-                elif any(fix.edits == other.edits for other in chosen):
-                    fixed.append(finding)
-                elif not any(map(fix.overlaps, chosen)):
-                    chosen.append(fix)
-                    fixed.append(finding)
+            elif not declined.isdisjoint(findings):
+                declined.update(findings)
+            elif any(map(fix.overlaps, chosen)):
+                continue
+            elif review and not review(proposal(analysis, fix, findings, width)):
+                declined.update(findings)
+            else:
+                chosen.append(fix)
+                repaired.update(findings)
+                fixed += findings
         if not chosen:
             break
-        sources |= applied(analysis, chosen, space.settings.line_length)
+        earlier = Version(sources, [each for each in now.findings if each not in repaired])
+        sources = sources | applied(analysis, chosen, width)
     outcome.skipped += unwritable.values()
     changes = [
         FileChange(s.name, path, s.data, s.encoded())
@@ -102,16 +134,3 @@ def write_obstacle(
             unwritable[path] = Skipped(name, str(error))
             return f"{name} cannot be written"
     return ""
-
-
-def applied(analysis: Analysis, fixes: list[Fix], width: int) -> dict[Path, Source]:
-    from graphsafe.rewrite.apply import apply_edits
-
-    changed = {}
-    for path in {edit.path for fix in fixes for edit in fix.edits}:
-        module = analysis.project.modules[path]
-        parts = [fix.in_file(path) for fix in fixes]
-        edits = [edit for each, _ in parts for edit in each]
-        additions = [addition for _, each in parts for addition in each]
-        changed[path] = apply_edits(module.source, module.tree, edits, additions, width)
-    return changed

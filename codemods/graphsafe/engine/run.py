@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import signal
@@ -13,6 +14,8 @@ from typing import Any, TypeVar
 
 from graphsafe.baseline import Baseline
 from graphsafe.engine.passes import Filter, fix_project, inspect
+from graphsafe.engine.proposals import by_fix, proposal
+from graphsafe.engine.sightings import Version, passed_over
 from graphsafe.engine.workspace import (
     Progress,
     SettingsFor,
@@ -20,7 +23,7 @@ from graphsafe.engine.workspace import (
     tuned_interpreter,
     workspaces,
 )
-from graphsafe.model import Finding, FixPlan, Report
+from graphsafe.model import Finding, FixPlan, Proposal, Report, Review, UnusableFile
 
 FILES_PER_PROCESS = 50
 Result = TypeVar("Result")
@@ -44,7 +47,7 @@ def _each(
     """Work on the projects, two at a time where each has enough files to repay a process."""
     large = sum(len(space.files) >= FILES_PER_PROCESS for space in spaces)
     if large < 2 or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
-        return [_collected(work, progress, index > 0, space) for index, space in enumerate(spaces)]
+        return _in_turn(work, spaces, progress)
     import multiprocessing
 
     global _shared  # forked workers inherit it, so nothing but results is pickled
@@ -65,15 +68,15 @@ def _run_shared(index: int) -> Any:
     return _shared[index]()
 
 
-def _collected(
-    work: Callable[[Workspace, Progress], Result],
-    progress: Progress,
-    collect: bool,
-    space: Workspace,
-) -> Result:
-    if collect:
-        gc.collect()  # the last project's trees and frames refer to each other
-    return work(space, progress)
+def _in_turn(
+    work: Callable[[Workspace, Progress], Result], spaces: list[Workspace], progress: Progress
+) -> list[Result]:
+    results: list[Result] = []
+    for space in spaces:
+        if results:
+            gc.collect()  # the last project's trees and frames refer to each other
+        results.append(work(space, progress))
+    return results
 
 
 def _merged(reports: list[Report]) -> Report:
@@ -88,18 +91,26 @@ def _place(finding: Finding) -> tuple[str, int, int, int, str]:
     return finding.path, finding.cell or 0, finding.line, finding.column, finding.rule
 
 
-def _check_one(space: Workspace, progress: Progress) -> Report:
-    is_new = _new_findings(space)
-    outcome = inspect(space, space.analyse(space.read(), progress))
-    return Report(
-        tuple(filter(is_new, outcome.findings)),
-        (*space.skipped, *outcome.skipped),
-        len(space.targets),
+def _check_one(
+    with_fixes: bool, space: Workspace, progress: Progress
+) -> tuple[Report, dict[Finding, Proposal]]:
+    is_new, sources = _new_findings(space), space.read()
+    analysis = space.analyse(sources, progress)
+    outcome = inspect(space, analysis)
+    hidden = passed_over(space, Version(sources, outcome.findings))
+    shown = {f: fix for f, fix in outcome.findings.items() if is_new(f) and f not in hidden}
+    proposals: dict[Finding, Proposal] = {}
+    for fix, findings in by_fix(shown) if with_fixes else ():
+        with contextlib.suppress(UnusableFile):  # the file's encoding cannot hold the fix
+            offer = proposal(analysis, fix, findings, space.settings.line_length)
+            proposals |= dict.fromkeys(findings, offer)
+    return Report(tuple(shown), (*space.skipped, *outcome.skipped), len(space.targets)), proposals
+
+
+def _plan_one(unsafe: bool, review: Review | None, space: Workspace, progress: Progress) -> FixPlan:
+    changes, fixed, outcome = fix_project(
+        space, unsafe, lambda: _new_findings(space), progress, review
     )
-
-
-def _plan_one(unsafe: bool, space: Workspace, progress: Progress) -> FixPlan:
-    changes, fixed, outcome = fix_project(space, unsafe, lambda: _new_findings(space), progress)
     left = Report(tuple(outcome.findings), (*space.skipped, *outcome.skipped), len(space.targets))
     return FixPlan(tuple(changes), tuple(fixed), left)
 
@@ -108,7 +119,21 @@ def check(
     paths: Iterable[Path | str], settings_for: SettingsFor, progress: Progress = no_progress
 ) -> Report:
     with tuned_interpreter():
-        return _merged(_each(_check_one, workspaces(paths, settings_for), progress))
+        results = _each(partial(_check_one, False), workspaces(paths, settings_for), progress)
+    return _merged([report for report, _ in results])
+
+
+def check_with_fixes(
+    paths: Iterable[Path | str], settings_for: SettingsFor, progress: Progress = no_progress
+) -> tuple[Report, dict[Finding, Proposal]]:
+    """The report of `check`, and each finding's fix alone against the files on disk.
+
+    Findings that share a fix share a proposal. It may also change files outside the paths.
+    """
+    with tuned_interpreter():
+        results = _each(partial(_check_one, True), workspaces(paths, settings_for), progress)
+    proposals = {finding: offer for _, each in results for finding, offer in each.items()}
+    return _merged([report for report, _ in results]), proposals
 
 
 def plan(
@@ -116,9 +141,12 @@ def plan(
     settings_for: SettingsFor,
     unsafe: bool,
     progress: Progress = no_progress,
+    review: Review | None = None,
 ) -> FixPlan:
+    """With a `review`, only the fixes that it takes are planned, and the others remain."""
+    over = _in_turn if review else _each  # a worker process could not ask
     with tuned_interpreter():
-        plans = _each(partial(_plan_one, unsafe), workspaces(paths, settings_for), progress)
+        plans = over(partial(_plan_one, unsafe, review), workspaces(paths, settings_for), progress)
     changes = sorted((change for each in plans for change in each.changes), key=lambda c: c.path)
     fixed = sorted((finding for each in plans for finding in each.fixed), key=_place)
     return FixPlan(tuple(changes), tuple(fixed), _merged([each.remaining for each in plans]))

@@ -1,0 +1,68 @@
+"""A proposal for a person to read, with a notebook's changes as code and not as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import unified_diff
+
+from graphsafe.model import Proposal
+from graphsafe.notebook import CELL_MARK
+from graphsafe.report.text import Paint, printable
+from graphsafe.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The old and the new lines of a file, or of a cell."""
+
+    path: str
+    cell: int | None
+    before: list[str]
+    after: list[str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}:cell {self.cell}" if self.cell else self.path
+
+
+def comparisons(proposal: Proposal) -> Iterator[Comparison]:
+    for change in proposal.changes:
+        old, new = (_parts(Source(change.location, data)) for data in (change.before, change.after))
+        for cell, lines in old.items():
+            if lines != new[cell]:
+                yield Comparison(change.path, cell, lines, new[cell])
+
+
+def _parts(source: Source) -> dict[int | None, list[str]]:
+    if not source.notebook:
+        return {None: source.text.removesuffix("\n").split("\n")}
+    pieces = CELL_MARK.split(source.text)[1:]
+    return {
+        int(number): source.notebook.unmask(code).removesuffix("\n").split("\n")
+        for number, code in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+
+
+def heading(proposal: Proposal, paint: Paint) -> str:
+    cell = f"cell {proposal.cell}:" if proposal.cell else ""
+    place = f"{printable(proposal.path)}:{cell}{proposal.line}"
+    safety = (
+        f"{paint('yellow', 'unsafe')}: {printable(proposal.doubt)}"
+        if proposal.doubt
+        else paint("green", "safe")
+    )
+    lines = [
+        f"{paint('bold', place)}: {paint('red', printable(proposal.title))}",
+        *(f"  {printable(reason)}" for reason in proposal.reason.split("\n")),
+        f"  {paint('dim', 'fix:')} {safety}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def diff_lines(proposal: Proposal) -> list[str]:
+    return [
+        "\t".join(map(printable, line.split("\t")))
+        for each in comparisons(proposal)
+        for line in unified_diff(each.before, each.after, each.name, each.name, lineterm="")
+    ]
