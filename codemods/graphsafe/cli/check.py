@@ -11,10 +11,12 @@ from graphsafe.cli.options import add_run_options, repeated_arguments, settings_
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
 from graphsafe.engine import run
 from graphsafe.engine.workspace import SettingsFor
-from graphsafe.model import GraphsafeError
+from graphsafe.model import Finding, GraphsafeError, Proposal, Report
 from graphsafe.report import text
 
 SUMMARY = "report code that fails, or is silently wrong, as a graph"
+FORMATS = ("text", "json", "html", "sarif", "github", "gitlab", "rdjson")
+_WITH_FIXES = ("html", "sarif", "rdjson")
 
 
 def add_since_option(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +40,9 @@ def arguments_since(options: argparse.Namespace) -> list[str]:
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
     add_since_option(parser)
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--format", choices=FORMATS, default="text", help="how to report (default: text)"
+    )
     parser.add_argument(
         "--write-baseline", type=Path, metavar="FILE", help="record today's findings in FILE"
     )
@@ -49,17 +53,20 @@ def execute(options: argparse.Namespace) -> int:
     if options.write_baseline and options.since is not None:
         raise GraphsafeError("a baseline records every finding, so leave out --since")
     with progress_bar() as progress:
-        report = run.check(paths, settings_since(options), progress)
+        if options.format in _WITH_FIXES:
+            report, proposals = run.check_with_fixes(paths, settings_since(options), progress)
+        else:
+            report, proposals = run.check(paths, settings_since(options), progress), {}
     paint = paint_for(sys.stdout)
     if options.write_baseline:
         write_baseline(options.write_baseline, report.findings, map(Path, paths))
         recorded = f"Recorded {text.plural(len(report.findings), 'finding')} in {options.write_baseline}.\n"
         write(sys.stdout, text.skipped_text(report, paint) + recorded)
         return FINDINGS if report.skipped else CLEAN
-    if options.format == "json":
-        from graphsafe.report.json import report_json
-
-        write(sys.stdout, report_json(report))
+    if options.format != "text":
+        # Whatever the locale, these are UTF-8.
+        document = _document(options.format, report, proposals)
+        write(sys.stdout, document if document.isascii() else document.encode(errors="replace"))
     else:
         body = (
             text.statistics(report) + text.skipped_text(report, paint)
@@ -68,3 +75,22 @@ def execute(options: argparse.Namespace) -> int:
         )
         write(sys.stdout, body + text.check_summary(report, arguments_since(options)))
     return FINDINGS if report.findings or report.skipped else CLEAN
+
+
+def _document(form: str, report: Report, proposals: dict[Finding, Proposal]) -> str:
+    if form == "json":
+        from graphsafe.report.json import report_json
+
+        return report_json(report)
+    from graphsafe import rules
+    from graphsafe.explain.pages import page
+    from graphsafe.report import github, gitlab, html, rdjson, sarif
+
+    if form == "github":
+        return github.annotations(report)
+    if form == "gitlab":
+        return gitlab.code_quality(report)
+    if form == "rdjson":
+        return rdjson.diagnostics(report, proposals)
+    pages = {name: page(name) for name in rules.names()}
+    return (sarif.sarif_log if form == "sarif" else html.report_page)(report, proposals, pages)

@@ -26,6 +26,11 @@ class Comparison:
         return f"{self.path}:cell {self.cell}" if self.cell else self.path
 
 
+def printable_code(line: str) -> str:
+    """Tabs stay, as they may be the indentation."""
+    return "\t".join(map(printable, line.split("\t")))
+
+
 def comparisons(proposal: Proposal) -> Iterator[Comparison]:
     for change in proposal.changes:
         old, new = (_parts(Source(change.location, data)) for data in (change.before, change.after))
@@ -62,7 +67,7 @@ def heading(proposal: Proposal, paint: Paint) -> str:
 
 def diff_lines(proposal: Proposal) -> list[str]:
     return [
-        "\t".join(map(printable, line.split("\t")))
+        printable_code(line)
         for each in comparisons(proposal)
         for line in unified_diff(each.before, each.after, each.name, each.name, lineterm="")
     ]

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Protocol
 
 from graphsafe.model import Finding, Skipped
 from graphsafe.report import text
 from graphsafe.report.places import repository_path
 
 SKIPPED = "skipped"  # takes the place of a rule's name
+
+
+class RulePage(Protocol):
+    """What `graphsafe explain RULE` says."""
+
+    @property
+    def summary(self) -> str: ...
+    @property
+    def paragraphs(self) -> tuple[str, ...]: ...
+    def as_text(self) -> str: ...
+    def as_markdown(self) -> str: ...
 
 
 def headline(finding: Finding) -> str:

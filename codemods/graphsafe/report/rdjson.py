@@ -1,0 +1,59 @@
+"""Findings in reviewdog's format. It resolves paths from the working directory itself."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+from graphsafe.model import Finding, Proposal, Report
+from graphsafe.report.places import Locator, Point, replacements
+from graphsafe.report.wording import SKIPPED, description, skipped_message
+from graphsafe.source import Source
+
+
+def _range(start: Point, end: Point) -> dict[str, object]:
+    return {
+        "start": {"line": start.line, "column": start.utf8_byte},
+        "end": {"line": end.line, "column": end.utf8_byte},
+    }
+
+
+def _suggestions(finding: Finding, proposal: Proposal | None) -> list[dict[str, object]]:
+    """A click applies one suggestion to one file, so it has to be a whole fix, and a safe one."""
+    if not proposal or finding.fix != "safe":
+        return []
+    change, *others = proposal.changes
+    if others or change.path != finding.path:
+        return []
+    [whole] = replacements(change, as_one=True)
+    source = Source(change.location, change.before)
+    is_utf8 = change.before.endswith(source.document.encode(errors="surrogatepass"))
+    if not is_utf8 and not (whole.text + whole.end.before).isascii():
+        return []  # it would put UTF-8 into a file of another encoding
+    return [{"range": _range(whole.start, whole.end), "text": whole.text}]
+
+
+def diagnostics(report: Report, proposals: Mapping[Finding, Proposal]) -> str:
+    locator = Locator()
+    listed: list[dict[str, object]] = []
+    for finding in report.findings:
+        suggestions = _suggestions(finding, proposals.get(finding))
+        listed.append(
+            {
+                "message": description(finding),
+                "location": {"path": finding.path, "range": _range(*locator.span(finding))},
+                "severity": "WARNING",
+                "code": {"value": finding.rule},
+                **({"suggestions": suggestions} if suggestions else {}),
+            }
+        )
+    listed += [
+        {
+            "message": skipped_message(skipped),
+            "location": {"path": skipped.path},
+            "severity": "INFO",
+            "code": {"value": SKIPPED},
+        }
+        for skipped in report.skipped
+    ]
+    return json.dumps({"source": {"name": "graphsafe"}, "diagnostics": listed}, indent=2) + "\n"
