@@ -3,24 +3,49 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from graphsafe.model import GraphsafeError, display_path
 
+# Hooks and the file monitor are programs that the repository chooses.
+_QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "--literal-pathspecs")
 
-def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
-    """Return what git prints. File names among the arguments are never read as patterns."""
+
+def run_git(
+    folder: Path, *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """File names among the arguments are never read as patterns, and no hook runs."""
     try:
-        done = subprocess.run(
-            ["git", "--literal-pathspecs", *arguments], cwd=folder, input=given, capture_output=True
+        return subprocess.run(
+            ["git", *_QUIET, *arguments],
+            cwd=folder,
+            input=given,
+            capture_output=True,
+            env={**os.environ, **(variables or {})},
         )
     except OSError as error:
         raise GraphsafeError(f"git cannot be run: {error}") from error
+
+
+def git(
+    folder: Path, *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None
+) -> bytes:
+    """Return what git prints, or raise its complaint."""
+    done = run_git(folder, *arguments, given=given, variables=variables)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
+        said = complaint(done.stderr)
         raise GraphsafeError(f"git {arguments[0]} failed in {display_path(folder)}: {said}")
     return done.stdout
+
+
+def complaint(output: bytes) -> str:
+    """What git said, on one line and without the credentials of any URL in it."""
+    lines = output.decode(errors="replace").splitlines()
+    said = " ".join(word for line in lines if not line.startswith("hint:") for word in line.split())
+    return re.sub(r"(?<=://)\S*@", "", said)
 
 
 def top_of(folder: Path) -> Path:

@@ -22,11 +22,11 @@ def _lines(data: bytes) -> list[bytes]:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
-def patch(change: FileChange, colour: bool = False) -> bytes:
+def patch(change: FileChange, colour: bool = False, context: int = 3) -> bytes:
     names = _name("a/", change.path), _name("b/", change.path)
     written = []
     for index, line in enumerate(
-        diff_bytes(unified_diff, _lines(change.before), _lines(change.after), *names)
+        diff_bytes(unified_diff, _lines(change.before), _lines(change.after), *names, n=context)
     ):
         if not line.endswith(b"\n"):
             line += b"\n\\ No newline at end of file\n"

@@ -1,0 +1,1 @@
+"""The CI bot: it suggests the safe fixes, commits them, or keeps a pull request of them."""
