@@ -57,8 +57,9 @@ def execute(options: argparse.Namespace) -> int:
         )
     else:
         body = text.findings_text(left, paint)
-    write(
-        stream,
-        body + text.fix_summary(plan, arguments_since(options), options.diff, options.unsafe),
-    )
+    arguments = ["--interactive"] * options.interactive + arguments_since(options)
+    summary = text.fix_summary(plan, arguments, options.diff, options.unsafe)
+    if options.interactive and left.findings:  # some may have been offered
+        summary = summary.replace("Nothing to fix.", "Nothing was changed.", 1)
+    write(stream, body + summary)
     return FINDINGS if left.findings or left.skipped or (options.diff and plan.changes) else CLEAN

@@ -14,7 +14,9 @@ from graphsafe.engine.workspace import Workspace
 from graphsafe.model import Finding
 from graphsafe.source import Source
 
-_LAYOUT = re.compile(r",\s*(?=[)\]}])|\\\n|\s+")
+_STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*""")
+_LAYOUT = re.compile(r",\s*(?=[)\]}])|\\\n|[\s()]")
+_LONGEST_HEADER = 50  # lines
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class _Sighting:
         return self.place and (self.path, self.place, self.code)
 
     def same_function(self) -> Hashable:
-        return self.path, self.finding.function, self.code, self.text
+        return self.path, self.finding.function
 
 
 # Each gives a key that two sightings must share, or None. The surest comes first, and a line that
@@ -57,14 +59,13 @@ class _Sighting:
 _Clue = Callable[[_Sighting], Hashable]
 _CLUES: tuple[_Clue, ...] = (
     lambda s: s.place and (s.same_place(), s.finding.function),
-    _Sighting.same_function,
+    lambda s: (s.same_function(), s.code, s.text),
     _Sighting.same_place,
-    lambda s: None if s.place else (s.path, s.finding.function, s.code),
+    lambda s: None if s.place else (s.same_function(), s.code),
     lambda s: None if s.place else (s.finding.function, s.code, s.text),
     lambda s: None if s.place else (s.code, s.text),
     lambda s: None if s.place else (s.finding.function, s.code),
 )
-_REWRITTEN: _Clue = lambda s: None if s.place else (s.path, s.finding.function)  # noqa: E731
 
 
 def recognised(old: Version, new: Version, rewritten: bool = False) -> dict[Finding, Finding]:
@@ -84,7 +85,7 @@ def recognised(old: Version, new: Version, rewritten: bool = False) -> dict[Find
 
     earlier, later = _sightings(old, kept_lines), _sightings(new, arrivals)
     pairs: dict[Finding, Finding] = {}
-    for clue in (*_CLUES, _REWRITTEN) if rewritten else _CLUES:
+    for clue in (*_CLUES, _Sighting.same_function) if rewritten else _CLUES:
         waiting: dict[Hashable, deque[Finding]] = defaultdict(deque)
         for sighting in earlier:
             if key := clue(sighting):
@@ -104,16 +105,28 @@ def _sightings(version: Version, places: Callable[[Path], dict[int, int]]) -> li
     for finding in version.findings:
         source = by_name[finding.path]
         first = source.line_of_cell(finding.cell, finding.line) if finding.cell else finding.line
-        last = first + finding.end_line - finding.line
-        start = source.line_starts[first - 1] + finding.column - 1
-        code = source.text[start : source.line_starts[last - 1] + finding.end_column - 1]
+        code = _faulty_code(source, finding, first)
         place = places(source.path).get(first)
         sightings.append(_Sighting(finding, source.path, _bare(code), _bare(finding.source), place))
     return sightings
 
 
+def _faulty_code(source: Source, finding: Finding, first: int) -> str:
+    last = first + finding.end_line - finding.line
+    start = source.line_starts[first - 1] + finding.column - 1
+    code = source.text[start : source.line_starts[last - 1] + finding.end_column - 1]
+    # A finding at an `if` or a `for` ends with its first line, even where the header goes on.
+    for line in source.lines[last : last + _LONGEST_HEADER]:
+        plain = _STRING_OR_COMMENT.sub("", code)
+        if sum(map(plain.count, "([{")) <= sum(map(plain.count, ")]}")):
+            break
+        code += "\n" + line
+    return code
+
+
 def _bare(code: str) -> str:
-    """Leave out what a formatter changes."""
+    """Leave out comments, and what a formatter changes."""
+    code = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", code)
     return _LAYOUT.sub("", code).replace("'", '"')
 
 

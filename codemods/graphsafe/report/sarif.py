@@ -48,10 +48,11 @@ def _message(text: str) -> _Object:
 
 
 def _rule(name: str, page: RulePage) -> _Object:
+    why = [text.removeprefix("Why:") for text in page.paragraphs if text.startswith("Why:")]
     return {
         "id": name,
         "shortDescription": _message(page.summary),
-        "fullDescription": _message(" ".join(page.paragraphs[0].removeprefix("Why:").split())),
+        "fullDescription": _message(" ".join(" ".join([page.summary, *why]).split())),
         "help": {"text": _literal(page.as_text()), "markdown": _literal(page.as_markdown())},
         "defaultConfiguration": {"level": "warning"},
     }
