@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 
 from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.frames import Call, Frame, Hazard
+from graphsafe.analysis.frames import Call, Frame, Hazard, Sighting
 from graphsafe.analysis.joins import join, join_all, without_none
 from graphsafe.analysis.models import keras, tables
 from graphsafe.analysis.operators import truth
@@ -229,6 +229,8 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     )
     if name == "run_eagerly" and truth(value) is not False:
         keras.keep_eager(owner, frame)
+        call = Call(target, frame, [value])
+        world.sightings.append(Sighting(name, target, frame.module, call, frame.mode, owner))
     if not isinstance(owner, Instance):
         return
     earlier = owner.attributes.get(name)

@@ -55,4 +55,5 @@ def call_value(callee: Value, call: Call) -> Value:
                 call.frame.world.entering = entering
                 results.append(call_value(option, call))
         return join_all(results)
+    call.frame.world.note_unseen_layer(call)
     return opaque(*call.values())

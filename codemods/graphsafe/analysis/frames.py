@@ -20,8 +20,10 @@ from graphsafe.analysis.values import (
     Origins,
     Role,
     Tensor,
+    Unseen,
     Value,
     Wrapped,
+    holds_symbolic,
 )
 
 Environment = dict[str, Value]
@@ -112,6 +114,32 @@ class Guard(NamedTuple):
     node: ast.AST
     test: Value
     is_loop: bool
+
+
+@dataclass(slots=True, eq=False)
+class Sighting:
+    """A py_function, an eager switch or a Keras `compile`, in one calling context."""
+
+    name: str  # the library function, `compile` or `run_eagerly`
+    site: ast.AST  # where it is written
+    module: Module
+    call: Call  # where it takes effect, which for a decorator is elsewhere
+    mode: Mode
+    subject: Value  # the function or the model
+    result_types: Value | None = None
+    result: Value | None = None
+
+
+@dataclass(slots=True, eq=False)
+class WhatIf:
+    """Suppose that these escapes were gone, with every eager switch off.
+
+    A size that the analysis cannot tell is then taken for None, since the code relies on it today.
+    """
+
+    sites: frozenset[ast.AST]
+    modules: frozenset[Module]  # where the analysis starts
+    arrays: ast.AST | None = None  # the origin of the NumPy arrays that enter at those sites
 
 
 class Merge(NamedTuple):
@@ -243,9 +271,11 @@ class Call:
 class World(ABC):
     """What all frames share. Library models call back into the interpreter through it."""
 
-    def __init__(self, project: Project, keras: int) -> None:
+    def __init__(self, project: Project, keras: int, what_if: WhatIf | None) -> None:
         self.project = project
         self.keras = keras
+        self.what_if = what_if
+        self.sightings: list[Sighting] = []
         self.events: list[Event] = []
         self.module_frames: dict[Module, Frame] = {}
         self.imports: dict[Module, set[tuple[str, int]]] = {}
@@ -266,6 +296,14 @@ class World(ABC):
         self.called_wrappers: set[ast.AST] = set()
         self.as_data: set[ast.AST] = set()  # origins that a graph computes with
         self.as_seed: set[ast.AST] = set()  # origins that seed an op or initialise a variable
+
+    def supposes_gone(self, site: ast.AST) -> bool:
+        return self.what_if is not None and site in self.what_if.sites
+
+    def note_unseen_layer(self, call: Call) -> None:
+        """Something out of sight takes part in the functional model that is being built."""
+        if not call.frame.mode.traced and any(map(holds_symbolic, call.args)):
+            self.functional_layers.append(Unseen(call.node, call.frame.module))
 
     @abstractmethod
     def evaluate(self, node: ast.expr, frame: Frame) -> Value: ...

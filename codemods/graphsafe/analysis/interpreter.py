@@ -12,7 +12,7 @@ from graphsafe.analysis import assignments, attributes, calls, expressions, stat
 from graphsafe.analysis.conversion import as_argument
 from graphsafe.analysis.definitions import instantiate
 from graphsafe.analysis.evidence import assumed_arguments
-from graphsafe.analysis.frames import EAGER, Call, Frame, Mode, Trace, World
+from graphsafe.analysis.frames import EAGER, Call, Frame, Mode, Trace, WhatIf, World
 from graphsafe.analysis.invocation import parameters_of
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
@@ -42,8 +42,8 @@ class Root(NamedTuple):
 
 
 class Interpreter(World):
-    def __init__(self, project: Project, keras_version: int) -> None:
-        super().__init__(project, keras_version)
+    def __init__(self, project: Project, keras_version: int, what_if: WhatIf | None) -> None:
+        super().__init__(project, keras_version, what_if)
         self.roots: list[Root] = []
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
         self._progress: Callable[[int, int], None] = lambda done, total: None
@@ -74,7 +74,10 @@ class Interpreter(World):
     def interpret(self, entry_points: Iterable[str], progress: Callable[[int, int], None]) -> None:
         entries = [self._entry_point(entry) for entry in entry_points]
         modules = list(self.project.modules.values())
-        mention = [module for module in modules if _may_start_traces(module.source.text)]
+        if self.what_if:
+            mention = [module for module in modules if module in self.what_if.modules]
+        else:
+            mention = [module for module in modules if _may_start_traces(module.source.text)]
         self._progress = progress
         for done, module in enumerate(mention):
             progress(done, 2 * len(mention))
@@ -90,6 +93,10 @@ class Interpreter(World):
             for module in callers:
                 self._start(module)
             self._guess_callers([])
+        for sighting in list(self.sightings) if self.what_if else ():
+            if sighting.name == "compile":
+                driver = self._driver(sighting.module, None)
+                keras.fit_unseen(sighting.subject, Call(sighting.site, driver, []))
 
     def _start(self, module: Module) -> None:
         self._started.add(module)
@@ -255,7 +262,8 @@ class Interpreter(World):
             signature = open_parameters(class_member(cls, name) or UNKNOWN)
             if signature is None or signature[0].node in self.frames_of:
                 continue
-            instance = self._unseen_instance(cls)
+            made = (each for each in self.instances.values() if self.what_if and each.cls is cls)
+            instance = next(made, None) or self._unseen_instance(cls)
             if isinstance(instance, Instance):
                 driver = self._driver(cls.frame.module, signature[0].node)
                 keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))

@@ -10,7 +10,7 @@ from graphsafe.analysis import shapes
 from graphsafe.analysis.conversion import as_result
 from graphsafe.analysis.frames import Frame, Hazard
 from graphsafe.analysis.joins import element_of, join_all, key_of, without_none
-from graphsafe.analysis.subscripts import item_of, length_of, static_size
+from graphsafe.analysis.subscripts import item_of, length_of, size_to_expect, static_size
 from graphsafe.analysis.values import (
     ANY_SCALAR,
     INT,
@@ -102,7 +102,7 @@ def unpack(value: Value, target: ast.Tuple | ast.List, frame: Frame) -> list[Val
         return [
             many("list", UNKNOWN)
             if i == star
-            else static_size(shapes.size(value.sizes, axis), name, frame)
+            else static_size(size_to_expect(value.sizes, axis, frame), name, frame)
             for i, (axis, name) in enumerate(zip(axes, targets, strict=True))
         ]
     items = iterate(value, frame)

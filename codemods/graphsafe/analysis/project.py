@@ -102,9 +102,16 @@ class Module:
 
 
 class Project:
-    def __init__(self, root: Path, sources: Mapping[Path, Source]) -> None:
+    def __init__(
+        self, root: Path, sources: Mapping[Path, Source], earlier: Project | None = None
+    ) -> None:
+        """A file that is as it was in `earlier` is not parsed again."""
         self.root = root
-        self.modules = {path: Module(path, source) for path, source in sorted(sources.items())}
+        parsed = {m.source: m for m in earlier.modules.values()} if earlier else {}
+        self.modules: dict[Path, Module] = {
+            path: parsed.get(source) or Module(path, source)
+            for path, source in sorted(sources.items())
+        }
         self._importable: dict[Path, Module] = {}
         for path, module in self.modules.items():
             if path.suffix == ".py":

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from graphsafe.analysis.frames import EAGER_HAZARDS, Event, Frame, Trace
+from graphsafe.analysis.frames import EAGER_HAZARDS, Event, Frame, Trace, WhatIf
 from graphsafe.analysis.interpreter import Interpreter
 from graphsafe.analysis.project import Module, Project
 from graphsafe.analysis.values import Instance
@@ -22,11 +22,12 @@ class Analysis:
         keras: int,
         entry_points: Iterable[str] = (),
         progress: Callable[[int, int], None] = lambda done, total: None,
+        what_if: WhatIf | None = None,
     ) -> None:
         self.project = project
-        self.world = world = Interpreter(project, keras)
+        self.world = world = Interpreter(project, keras, what_if)
         world.interpret(entry_points, progress)
-        self.live = _reachable(self._real_starts())
+        self.live = reachable(self._real_starts())
         self._traced_by: dict[Frame, Frame | Trace] = {}
         self.traces_entering: dict[Frame, list[Trace]] = defaultdict(list)
         self._follow_traces()
@@ -43,11 +44,11 @@ class Analysis:
         guesses = [root.driver for root in world.roots if root.guess not in called]
         starts = [*world.module_frames.values(), *guesses]
         # Functions that only call each other would otherwise all be dropped.
-        reached = {frame.node for frame in _reachable(starts)}
+        reached = {frame.node for frame in reachable(starts)}
         for root in world.roots:
             if any(callee.node not in reached for _, callee in root.driver.callees):
                 starts.append(root.driver)
-                reached |= {frame.node for frame in _reachable([root.driver])}
+                reached |= {frame.node for frame in reachable([root.driver])}
         return starts
 
     def _follow_traces(self) -> None:
@@ -72,7 +73,7 @@ class Analysis:
                     pending.append(callee)
 
     def _runs_eagerly(self, trace: Trace) -> bool:
-        if trace.always:
+        if trace.always or self.world.what_if:
             return False
         owners, owner = self.world.eager_owners, trace.owner
         if isinstance(owner, Instance) or trace.label.startswith("Keras"):
@@ -97,8 +98,11 @@ class Analysis:
 
     @cached_property
     def _under_eager_switch(self) -> set[Module]:
-        """The modules of each program that calls run_functions_eagerly(True)."""
-        switched = {frame.module for frame, _ in self.world.eager_switches if frame in self.live}
+        switches = self.world.eager_switches
+        return self.under_switches({frame.module for frame, _ in switches if frame in self.live})
+
+    def under_switches(self, switched: set[Module]) -> set[Module]:
+        """The modules of each program in which one of these calls run_functions_eagerly(True)."""
         tests = {module for module in switched if module.is_test}  # each turns it on for itself
         programs = switched - tests
         importers = {m for m, used in self._imports.items() if used & programs and not m.is_test}
@@ -191,7 +195,7 @@ class Analysis:
         return any(tracers.EXPORTERS.search(m.source.text) for m in self.project.modules.values())
 
 
-def _reachable(starts: list[Frame]) -> dict[Frame, None]:
+def reachable(starts: list[Frame]) -> dict[Frame, None]:
     seen = dict.fromkeys(starts)
     pending = deque(starts)
     while pending:

@@ -45,7 +45,9 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "flatten":
             return (_count(first),) if is_none(given.get("axis")) else first
         case "same_rank":
-            return shapes.ANY if shapes.rank(first) is None else (UNSURE,) * len(first)
+            if shapes.rank(first) is None:
+                return shapes.like([first, shapes.ANY])
+            return (UNSURE,) * len(first)
         case "range":
             return (
                 range_length(
@@ -95,6 +97,12 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
             return DYNAMIC, DYNAMIC, known(given.get("channels"), 0) or UNSURE
         case "split":
             return (DYNAMIC,) if first == () else shapes.ANY
+        case "decoded":
+            return (
+                (DYNAMIC,) * 3
+                if known(given.get("expand_animations")) is False
+                else shapes.RANKLESS
+            )
         case "unknown":
             return shapes.like(operands)
     return shapes.ANY

@@ -13,9 +13,11 @@ STATIC = -3  # a number in a graph, but not one that the analysis knows
 UNSURE = -4
 MORE = -5  # last in a shape: any number of further sizes
 MORE_STATIC = -6  # the same, all static
+LOST = -7  # the same, and the graph itself does not know how many
 
 ANY: Shape = (MORE,)
 ANY_STATIC: Shape = (MORE_STATIC,)
+RANKLESS: Shape = (LOST,)
 
 
 def rank(shape: Shape) -> int | None:
@@ -53,7 +55,12 @@ def rest(shape: Shape, count: int = 1) -> Shape:
 
 def like(shapes: Iterable[Shape]) -> Shape:
     """Any shape that is computed from these."""
-    return ANY_STATIC if all(map(is_static, shapes)) else ANY
+    found = ANY_STATIC
+    for shape in shapes:
+        if LOST in shape:
+            return RANKLESS
+        found = found if is_static(shape) else ANY
+    return found
 
 
 def derived(*lengths: int) -> int:
@@ -105,5 +112,5 @@ def _broadcast_size(first: int, second: int) -> int:
 
 
 def describe(shape: Shape) -> str:
-    words = {DYNAMIC: "None", BATCH: "None", MORE: "...", MORE_STATIC: "..."}
+    words = {DYNAMIC: "None", BATCH: "None", MORE: "...", MORE_STATIC: "...", LOST: "..."}
     return "(" + ", ".join(str(n) if n >= 0 else words.get(n, "?") for n in shape) + ")"

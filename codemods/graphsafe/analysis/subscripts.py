@@ -140,6 +140,16 @@ def _of_sequence(owner: Seq, index: Value, node: ast.AST, frame: Frame) -> Value
     return element_of(owner)
 
 
+def size_to_expect(sizes: Shape, axis: int, frame: Frame) -> int:
+    """Code that runs eagerly today may rely on a size that the analysis cannot tell.
+
+    A Keras layer needs its other sizes to stay static, for the layers after it to be built.
+    """
+    length = shapes.size(sizes, axis)
+    is_at_risk = frame.world.what_if and frame.mode.traced and (axis == 0 or not frame.mode.keras)
+    return shapes.DYNAMIC if length == shapes.UNSURE and is_at_risk else length
+
+
 def static_size(length: int, node: ast.AST, frame: Frame) -> Value:
     """What `x.shape[i]` gives."""
     if shapes.is_dynamic(length) and frame.mode.traced:
@@ -154,7 +164,7 @@ def _of_shape(owner: StaticShape, index: Value, node: ast.AST, frame: Frame) -> 
         return StaticShape(_sliced_sizes(owner.sizes, index), owner.is_list)
     axis = known(index)
     if type(axis) is int:
-        return static_size(shapes.size(owner.sizes, axis), node, frame)
+        return static_size(size_to_expect(owner.sizes, axis, frame), node, frame)
     return INT if shapes.is_static(owner.sizes) else UNKNOWN
 
 

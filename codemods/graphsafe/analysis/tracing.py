@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
+from functools import partial
+from itertools import starmap
 
-from graphsafe.analysis import shapes
+from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.conversion import as_argument, as_result, from_spec, to_dtype, to_tensor
-from graphsafe.analysis.frames import ESCAPED, Call, Frame, Mode, Trace
+from graphsafe.analysis.frames import ESCAPED, Call, Frame, Mode, Sighting, Trace
 from graphsafe.analysis.invocation import parameters_of
 from graphsafe.analysis.iteration import iterate
 from graphsafe.analysis.joins import join_all, map_leaves
@@ -79,7 +82,16 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
         given = Call(wrapped.site, call.frame, call.args[:1], wrapped.options)
         return wrap(wrapped.name, given)
     if wrapped.name != "tf.function":
-        return _escape(wrapped.name, wrapped.function, call, wrapped.options.get("Tout"))
+        sighting = Sighting(
+            wrapped.name,
+            wrapped.site,
+            wrapped.frame.module,
+            call,
+            call.frame.mode,
+            wrapped.function,
+            wrapped.options.get("Tout"),
+        )
+        return _escape(sighting)
     frame, options = call.frame, wrapped.options
     if frame.world.stack:
         frame.world.called_wrappers.add(wrapped.site)
@@ -114,6 +126,8 @@ def returned_to_eager(result: Value) -> Value:
 def _arguments(wrapped: Wrapped, call: Call) -> Call:
     args = [map_leaves(as_argument(value), _specified) for value in call.args]
     kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
+    if origin := _array_origin(wrapped.site, call.frame):
+        args = [map_leaves(value, partial(_array_or_argument, origin)) for value in call.args]
     signature = wrapped.options.get("input_signature")
     if isinstance(signature, Seq) and signature.items is not None:
         declared = [map_leaves(from_spec(spec), _declared) for spec in signature.items]
@@ -125,6 +139,19 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         args = [map_leaves(value, _relaxed) for value in args]
         kwargs = {name: map_leaves(value, _relaxed) for name, value in kwargs.items()}
     return Call(call.node, call.frame, args, kwargs, call.partly_known)
+
+
+def _array_origin(site: ast.AST, frame: Frame) -> ast.AST | None:
+    what_if = frame.world.what_if
+    return what_if.arrays if what_if and site in what_if.sites else None
+
+
+def _array_or_argument(origin: ast.AST, value: Value) -> Value:
+    """Code that gets NumPy arrays today is written for them, and for their rules of promotion."""
+    argument = as_argument(value)
+    if isinstance(value, Tensor) and isinstance(argument, Tensor) and value.role is Role.ARRAY:
+        return replace(argument, role=Role.ARRAY, origins=frozenset((origin,)))
+    return argument
 
 
 def _specified(value: Value) -> Value:
@@ -153,29 +180,71 @@ def py_function(name: str, call: Call) -> Value:
         return wrap(name, call)
     listed = isinstance(inputs, Seq) and inputs.items is not None
     inner = Call(call.node, call.frame, parts(inputs) if listed else [], partly_known=not listed)
-    return _escape(name, function, inner, call.arg(2, "Tout"))
+    frame = call.frame
+    return _escape(
+        Sighting(name, call.node, frame.module, inner, frame.mode, function, call.arg(2, "Tout"))
+    )
 
 
-def _escape(name: str, function: Value, call: Call, result_types: Value | None) -> Value:
-    def on_host(value: Value) -> Value:
-        if isinstance(value, Instance):
-            return value
-        if not isinstance(value, Tensor | Stack):
-            return UNKNOWN
-        tensor = to_tensor(value)
-        role = Role.TENSOR if name == "tf.py_function" else Role.ARRAY
-        return Tensor(tensor.dtype, shapes.as_eager(tensor.shape), role)
+def _escape(sighting: Sighting) -> Value:
+    call, world = sighting.call, sighting.call.frame.world
+    world.sightings.append(sighting)
+    world.entering = None
+    is_gone = world.supposes_gone(sighting.site)
+    if is_gone:
+        sighting.result = _inlined(sighting)
+    else:
+        role = Role.TENSOR if sighting.name == "tf.py_function" else Role.ARRAY
+        args = [_on_host(value, role) for value in call.args]
+        inner = Call(call.node, call.frame, args, {}, call.partly_known)
+        sighting.result = call_in_mode(sighting.subject, inner, ESCAPED)
 
     def result(dtype: Value) -> Value:
         name = to_dtype(dtype)
-        return Tensor(name, shapes.ANY, symbolic=call.frame.mode.traced) if name else TENSORS
+        shape = shapes.ANY if is_gone else shapes.RANKLESS
+        return Tensor(name, shape, symbolic=call.frame.mode.traced) if name else TENSORS
 
+    return map_leaves(sighting.result_types, result) if sighting.result_types else TENSORS
+
+
+def _on_host(value: Value, role: Role) -> Value:
+    if isinstance(value, Instance):
+        return value
+    if not isinstance(value, Tensor | Stack):
+        return UNKNOWN
+    tensor = to_tensor(value)
+    return Tensor(tensor.dtype, shapes.as_eager(tensor.shape), role)
+
+
+def _inlined(sighting: Sighting) -> Value:
+    """Trace a py_function's function, with the tensors that its inputs are converted to."""
+    call = sighting.call
+    origin = _array_origin(sighting.site, call.frame) if sighting.name != "tf.py_function" else None
+
+    def given(position: int, value: Value) -> Value:
+        if isinstance(value, Instance) and value.cls:
+            return value
+        tensor = to_tensor(value)
+        is_typed = len(tensor.dtype) > 2
+        dtype = (
+            tensor.dtype
+            if is_typed
+            else f"{dtypes.token(sighting.site, dtypes.kind(tensor.dtype))}:{position}"
+        )
+        if origin is None:
+            return Tensor(dtype, tensor.shape, symbolic=True, span=tensor.span)
+        is_bytes = dtype == "string" and not shapes.rank(tensor.shape)
+        role, shape = (Role.BYTES, ()) if is_bytes else (Role.ARRAY, tensor.shape)
+        return Tensor(dtype, shape, role, True, tensor.span, origins=frozenset((origin,)))
+
+    kwargs = {
+        name: given(-index, value) for index, (name, value) in enumerate(call.kwargs.items(), 1)
+    }
     inner = Call(
-        call.node, call.frame, [on_host(value) for value in call.args], {}, call.partly_known
+        call.node, call.frame, list(starmap(given, enumerate(call.args))), kwargs, call.partly_known
     )
-    call.frame.world.entering = None
-    call_in_mode(function, inner, ESCAPED)
-    return map_leaves(result_types, result) if result_types else TENSORS
+    mode = sighting.mode if sighting.mode.traced else Mode(traced=True)
+    return trace_or_continue(sighting.name, sighting.subject, inner, mode._replace(shielded=False))
 
 
 def control_flow(name: str, call: Call) -> Value | None:

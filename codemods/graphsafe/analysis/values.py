@@ -266,6 +266,14 @@ class Method(Value):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Unseen(Value):
+    """A layer of a functional model whose code is out of sight."""
+
+    site: ast.AST
+    module: Module
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Either(Value):
     """One of a few values that have no common form."""
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from graphsafe.config import Settings, load_settings
 from graphsafe.engine.workspace import SettingsFor
 
+_TRACED_ENTRY = "a function that is traced out of sight"
+
 
 def _words(value: str) -> list[str]:
     return [word.strip() for word in value.split(",") if word.strip()]
@@ -27,14 +29,14 @@ def _line_length(value: str) -> int:
     return int(value)
 
 
-def add_analysis_options(parser: argparse.ArgumentParser) -> None:
+def add_analysis_options(parser: argparse.ArgumentParser, entry: str = _TRACED_ENTRY) -> None:
     add = parser.add_argument
     add(
         "--entry",
         action="append",
         default=[],
         metavar="MODULE:FUNCTION",
-        help="a function that is traced out of sight",
+        help=entry,
     )
     add(
         "--keras",
@@ -52,10 +54,10 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_run_options(parser: argparse.ArgumentParser) -> None:
+def add_rewrite_options(parser: argparse.ArgumentParser, entry: str = _TRACED_ENTRY) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="files and folders (default: the current folder)")
-    add_analysis_options(parser)
+    add_analysis_options(parser, entry)
     add(
         "--select",
         action="extend",
@@ -81,13 +83,19 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         help="leave rules out in some files",
     )
     add("--line-length", type=_line_length, metavar="N", help="where to wrap generated lines")
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add_rewrite_options(parser)
+    add = parser.add_argument
     add("--baseline", type=Path, metavar="FILE", help="pass over the findings that FILE records")
     add(
         "--statistics", action="store_true", help="count the findings by rule, and do not list them"
     )
 
 
-def settings_from(options: argparse.Namespace) -> SettingsFor:
+def settings_from(options: argparse.Namespace, with_entries: bool = True) -> SettingsFor:
+    """To a migration, `--entry` names a function that is not traced yet."""
     given = vars(options)
 
     def settings_for(root: Path) -> Settings:
@@ -105,7 +113,7 @@ def settings_from(options: argparse.Namespace) -> SettingsFor:
                 **settings.per_file_ignores,
                 **dict(given.get("per_file_ignores", ())),
             },
-            entry_points=(*settings.entry_points, *options.entry),
+            entry_points=(*settings.entry_points, *(options.entry if with_entries else ())),
             keras=options.keras or settings.keras,
             line_length=given.get("line_length") or settings.line_length,
             baseline=None if given.get("write_baseline") else given.get("baseline"),
@@ -122,6 +130,6 @@ def repeated_arguments(options: argparse.Namespace) -> list[str]:
         for value in vars(options)[name]
     ]
     flags += [
-        f"--{name}={value}" for name in ("keras", "baseline") if (value := vars(options)[name])
+        f"--{name}={value}" for name in ("keras", "baseline") if (value := vars(options).get(name))
     ]
     return [*flags, *(options.paths if len(options.paths) <= 4 else ["."])]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from graphsafe import rules
 from graphsafe.analysis.flow import contains
-from graphsafe.analysis.frames import Frame, Hazard
+from graphsafe.analysis.frames import Event, Frame, Hazard
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis
 from graphsafe.config import Settings
@@ -58,10 +59,17 @@ class Diagnoser:
         ]
 
     def diagnose(self) -> list[Diagnosis]:
-        problems = self._problems()
-        lifter = Lifter(
-            self.workshop, (p.event for p in problems if p.symptom is not Symptom.CRASH)
-        )
+        problems = self._problems(self.analysis.events)
+        silent = (p.event for p in problems if p.symptom is not Symptom.CRASH)
+        diagnoses = self._with_fixes(problems, Lifter(self.workshop, silent))
+        self._keep_crashes_loud(diagnoses)
+        return diagnoses
+
+    def diagnose_working(self, events: list[Event]) -> list[Diagnosis]:
+        """The faults that a graph would bring to code that works eagerly today."""
+        return self._with_fixes(self._problems(events), Lifter(self.workshop, self.analysis.events))
+
+    def _with_fixes(self, problems: list[Problem], lifter: Lifter) -> list[Diagnosis]:
         hidden = {problem for problem in problems if self._is_silenced(problem)}
         hidden_nodes = {problem.event.node for problem in hidden}
         shown = [
@@ -73,16 +81,15 @@ class Diagnoser:
             self._find_fix(diagnosis, lifter)
             if diagnosis.fix and not hidden_nodes.isdisjoint(diagnosis.fix.covers):
                 diagnosis.withhold("its fix would also change code whose finding is switched off")
-        self._keep_crashes_loud(shown)
         return shown
 
-    def _problems(self) -> list[Problem]:
+    def _problems(self, events: Iterable[Event]) -> list[Problem]:
         by_hazard: dict[Hazard, list[tuple[str, Rule]]] = defaultdict(list)
         for name in rules.names():
             for hazard in rules.load(name).check.hazards:
                 by_hazard[hazard].append((name, rules.load(name).check))
         found: dict[tuple[str, ast.AST], Problem] = {}
-        for event in self.analysis.events:
+        for event in events:
             for name, rule in by_hazard[event.hazard]:
                 try:
                     problem = (

@@ -111,7 +111,7 @@ def workspaces(paths: Iterable[Path | str], settings_for: SettingsFor) -> list[W
         excluded = _excluded(space.settings, space.root)
         space.files = [file for file in sorted(set(space.files)) if not excluded(file)]
         space.targets &= set(space.files)
-    _check_entry_points(chosen)
+    check_entry_points({e for space in chosen for e in space.settings.entry_points}, chosen)
     return chosen
 
 
@@ -144,8 +144,8 @@ def _checked(settings: Settings) -> Settings:
     return settings
 
 
-def _check_entry_points(spaces: list[Workspace]) -> None:
-    for entry in {entry for space in spaces for entry in space.settings.entry_points}:
+def check_entry_points(entries: Iterable[str], spaces: list[Workspace]) -> None:
+    for entry in entries:
         module, _, function = entry.rpartition(":")
         if not module or not function:
             raise GraphsafeError(f"entry point '{entry}' is not of the form module:function")

@@ -113,9 +113,9 @@ image.crop_to_bounding_box image.pad_to_bounding_box | =image offset_height offs
 image.resize_with_crop_or_pad | =image target_height target_width | same | same_rank
 image.rgb_to_grayscale image.grayscale_to_rgb | =images | same | same_rank
 io.decode_png io.decode_jpeg io.decode_bmp image.decode_png image.decode_jpeg | contents !channels | dtype:uint8 | image
-io.decode_image image.decode_image | contents !channels !dtype | dtype:uint8 | unsure
+io.decode_image image.decode_image | contents !channels !dtype | dtype:uint8 | decoded
 io.decode_raw | input_bytes !dtype | dtype: | ragged_vector
-io.parse_tensor | serialized !dtype | dtype: | unsure
+io.parse_tensor | serialized !dtype | dtype: | decoded
 io.read_file io.serialize_tensor io.encode_png io.encode_jpeg strings.format | input | string | scalar
 strings.lower strings.upper strings.strip strings.as_string as_string | input !encoding | string | first
 strings.regex_replace | input pattern rewrite | string | first

@@ -24,6 +24,10 @@ class OtherWidth(Refusal):
     """The fix needs its Python numbers held in another dtype."""
 
 
+class NothingToWrite(Refusal):
+    """The code means the same for tensors, as it stands."""
+
+
 class Width(NamedTuple):
     """The dtypes in which one fix holds the Python ints and floats that become tensors."""
 
@@ -79,7 +83,7 @@ class Draft:
 
     def finish(self) -> Fix:
         if not self.edits:
-            raise Refusal("graphsafe has no graph form for this")
+            raise NothingToWrite("graphsafe has no graph form for this")
         for scope, name in self.names:
             self.workshop.names_taken[scope].add(name)
         modules = self.workshop.analysis.project.modules

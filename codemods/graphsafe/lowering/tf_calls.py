@@ -7,6 +7,7 @@ import ast
 from graphsafe.analysis import dtypes
 from graphsafe.analysis.conversion import to_dtype, to_tensor
 from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.operators import python_type
 from graphsafe.analysis.values import (
     STRING_ROLES,
     Dict,
@@ -47,6 +48,18 @@ def converted(w: Writer, node: ast.expr) -> str:
             else w.code(node)
         )
     _check_default_dtypes(w, value, node)
+    return w.code(node)
+
+
+def as_declared(w: Writer, node: ast.expr, declared: set[str | None]) -> str:
+    """The result of a py_function, whose Python numbers keep as many bits as `Tout` has."""
+    value = w.value(node)
+    held = [value.item] if isinstance(value, Stack) else parts(value) or [value]
+    numbers = {python_type(part) for part in held if w.holds_lifted(part)}
+    if "float" in numbers and "float64" in declared:
+        w.need_float64()
+    if "int" in numbers and "int64" in declared:
+        w.need_int64()
     return w.code(node)
 
 

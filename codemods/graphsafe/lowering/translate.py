@@ -10,8 +10,9 @@ import ast
 from collections.abc import Mapping
 
 from graphsafe.analysis import shapes
+from graphsafe.analysis.conversion import to_dtype
 from graphsafe.analysis.flow import stored_names
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.frames import Frame, Hazard
 from graphsafe.analysis.values import (
     STRING_ROLES,
     Dict,
@@ -24,6 +25,7 @@ from graphsafe.analysis.values import (
     Tensor,
     Unknown,
     is_real,
+    parts,
 )
 from graphsafe.lowering import (
     accumulators,
@@ -252,6 +254,8 @@ class Translator(Writer):
         if not self.lifted(node) or node in self.coerced:
             return self.code(node)
         frames = self.traced_frames(node)
+        if declared := self._declared_dtypes(frames):
+            return tf_calls.as_declared(self, node, declared)
         labels = {
             trace.label
             for frame in frames
@@ -274,6 +278,17 @@ class Translator(Writer):
         if by_tensorflow or any(label.startswith("Dataset.") for label in labels):
             return tf_calls.converted(self, node)
         return self.code(node)
+
+    def _declared_dtypes(self, frames: list[Frame]) -> set[str | None]:
+        """The `Tout` of the py_functions that call these frames, and that are about to go."""
+        world = self.analysis.world
+        return {
+            to_dtype(dtype)
+            for seen in (world.sightings if world.what_if else ())
+            if seen.result_types and world.supposes_gone(seen.site)
+            if any((seen.call.node, frame) in seen.call.frame.callees for frame in frames)
+            for dtype in parts(seen.result_types) or [seen.result_types]
+        }
 
     # Statements
 

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from graphsafe.model import Report
 
 
-def _without_absent_cell(fields: list[tuple[str, object]]) -> dict[str, object]:
+def without_absent_cell(fields: list[tuple[str, object]]) -> dict[str, object]:
     return {name: value for name, value in fields if name != "cell" or value is not None}
 
 
 def report_json(report: Report) -> str:
-    return json.dumps(asdict(report, dict_factory=_without_absent_cell), indent=2) + "\n"
+    return json.dumps(asdict(report, dict_factory=without_absent_cell), indent=2) + "\n"

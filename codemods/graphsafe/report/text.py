@@ -29,7 +29,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('x') else 's'}"
 
 
-def _place(path: str, cell: int | None, line: int) -> str:
+def place(path: str, cell: int | None, line: int) -> str:
     return f"{printable(path)}:{f'cell {cell}:' if cell else ''}{line}"
 
 
@@ -37,7 +37,7 @@ def chain(steps: Sequence[Step]) -> str:
     start = steps[0]
     return " -> ".join(
         [
-            f"{start.name} at {_place(start.path, start.cell, start.line)}",
+            f"{start.name} at {place(start.path, start.cell, start.line)}",
             *(step.name for step in steps[1:]),
         ]
     )
@@ -57,7 +57,7 @@ def finding_text(finding: Finding, paint: Paint) -> str:
     caret = " " * _width(line[indent : finding.column - 1]) + "^" * max(
         _width(line[finding.column - 1 : end]), 1
     )
-    place = f"{_place(finding.path, finding.cell, finding.line)}:{finding.column}"
+    where = f"{place(finding.path, finding.cell, finding.line)}:{finding.column}"
     note = printable(finding.fix_note)
     fix = {
         "safe": paint("green", "safe"),
@@ -65,7 +65,7 @@ def finding_text(finding: Finding, paint: Paint) -> str:
         None: f"none: {note}",
     }
     lines = [
-        f"{paint('bold', place)}: {paint('red', finding.rule)}: {printable(finding.message)}",
+        f"{paint('bold', where)}: {paint('red', finding.rule)}: {printable(finding.message)}",
         f"    {line.lstrip()}",
         f"    {paint('red', caret)}",
         *([f"  {paint('dim', 'traced:')} {chain(finding.chain)}"] if finding.chain else []),

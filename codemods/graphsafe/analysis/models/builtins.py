@@ -166,6 +166,8 @@ def _length(value: Value, call: Call) -> Value:
         rank = shapes.rank(value.sizes)
         return INT if rank is None else constant(rank)
     length = length_of(value)
+    if length == shapes.UNSURE and frame.world.what_if and is_symbolic(value):
+        length = shapes.DYNAMIC
     if isinstance(value, Tensor) and value.role in STRING_ROLES:
         return _number("int", call, value, span=Span.INDEX)
     if isinstance(value, Tensor | Stack) and is_graph_valued(value):

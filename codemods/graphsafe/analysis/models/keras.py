@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.conversion import as_argument, as_result, to_dtype, to_shape, to_size
 from graphsafe.analysis.evidence import assumed_arguments
-from graphsafe.analysis.frames import ESCAPED, Call, Frame, Hazard, Mode
-from graphsafe.analysis.joins import map_leaves
+from graphsafe.analysis.frames import ESCAPED, Call, Frame, Hazard, Mode, Sighting
+from graphsafe.analysis.joins import join, map_leaves
 from graphsafe.analysis.models.tf_data import open_parameters, structure
 from graphsafe.analysis.operators import truth
 from graphsafe.analysis.scopes import class_member
@@ -28,6 +28,7 @@ from graphsafe.analysis.values import (
     Seq,
     StaticShape,
     Tensor,
+    Unknown,
     Value,
     Wrapped,
     is_none,
@@ -89,7 +90,7 @@ def _trace(owner: Value, method: str, function: Value, call: Call, label: str = 
     return trace_or_continue(label or f"Keras {method}", function, call, mode, owner)
 
 
-def _own_method(instance: Instance, name: str) -> Value | None:
+def own_method(instance: Instance, name: str) -> Value | None:
     member = class_member(instance.cls, name) if instance.cls else None
     return Partial(member, (instance,)) if isinstance(member, Function | Wrapped) else None
 
@@ -135,12 +136,13 @@ def initialize(instance: Instance, name: str, call: Call) -> None:
         if held and is_symbolic(held[0]):
             _forward(instance, call.given(held[0]))
     elif name == "keras.Model" and (call.args or "inputs" in call.kwargs):
-        state["functional"] = sequence("list", world.functional_layers)
+        state["functional"] = sequence("list", list(world.functional_layers))
         state["outputs"] = call.arg(1, "outputs") or UNKNOWN
-        world.functional_layers = []
+        if not world.what_if:  # a later model may be built on this one's layers
+            world.functional_layers = []
     elif name.startswith("keras.optimizers."):
         schedule = call.arg(0, "learning_rate")
-        if isinstance(schedule, Instance) and (method := _own_method(schedule, "__call__")):
+        if isinstance(schedule, Instance) and (method := own_method(schedule, "__call__")):
             step = Tensor("int64", (), symbolic=True)
             _trace(schedule, "__call__", method, call.given(step), "Keras optimizer")
 
@@ -150,7 +152,7 @@ def call_object(instance: Instance, call: Call) -> Value:
     kind, frame = kind_of(instance), call.frame
     if kind in ("loss", "metric"):
         name = "call" if kind == "loss" else "update_state"
-        if method := _own_method(instance, name):
+        if method := own_method(instance, name):
             _trace(instance, name, method, call) if frame.mode.traced else frame.world.call(
                 method, call
             )
@@ -159,9 +161,9 @@ def call_object(instance: Instance, call: Call) -> Value:
         return Tensor("float32", shapes.ANY, symbolic=frame.mode.traced)
     if kind not in ("layer", "model"):
         return opaque(*call.values())
-    building = not frame.mode.traced and any(
-        map(is_symbolic, [*call.args, *parts(call.arg(0) or UNKNOWN)])
-    )
+    inputs = [*call.args, *parts(call.arg(0) or UNKNOWN)]
+    may_be_symbolic = frame.world.what_if and any(isinstance(each, Unknown) for each in inputs[:1])
+    building = not frame.mode.traced and bool(may_be_symbolic or any(map(is_symbolic, inputs)))
     if building:
         frame.world.functional_layers.append(instance)
     kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
@@ -181,8 +183,8 @@ def note_weights(instance: Instance, call: Call) -> None:
 
 def _forward(instance: Instance, call: Call) -> Value:
     inputs = call.arg(0, "inputs") or UNKNOWN
-    if method := _own_method(instance, "call"):
-        if "built" not in instance.state and (build := _own_method(instance, "build")):
+    if method := own_method(instance, "call"):
+        if "built" not in instance.state and (build := own_method(instance, "build")):
             instance.state["built"] = UNKNOWN
             shape = StaticShape(shapes.ANY) if isinstance(inputs, Tensor) else UNKNOWN
             call_in_mode(build, call.given(shape), ESCAPED)
@@ -280,11 +282,12 @@ def method(instance: Instance, name: str, call: Call) -> Value:
 def compile_model(model: Value, call: Call) -> None:
     frame, world = call.frame, call.frame.world
     switch = call.kwargs.get("run_eagerly")
-    eager = switch is not None and truth(switch) is not False
+    world.sightings.append(Sighting("compile", call.node, frame.module, call, frame.mode, model))
+    eager = switch is not None and truth(switch) is not False and not world.what_if
     if eager:
         keep_eager(model, frame)
         optimizer = call.arg(0, "optimizer")
-        world.eager_owners.update(_objects_in(optimizer or UNKNOWN))
+        world.eager_owners.update(objects_in(optimizer or UNKNOWN))
     outputs = _outputs_of(model, call)
     compiled = call.kwargs.get("jit_compile")
     mode = Mode(xla=compiled is not None and truth(compiled) is True, shielded=frame.mode.shielded)
@@ -295,7 +298,7 @@ def compile_model(model: Value, call: Call) -> None:
         ),
     }
     for role, functions in given.items():
-        for function in _leaves(functions or UNKNOWN):
+        for function in leaves(functions or UNKNOWN):
             with frame.running(ESCAPED if eager else mode):
                 _trace_scorer(model, role, function, outputs, call)
 
@@ -303,12 +306,12 @@ def compile_model(model: Value, call: Call) -> None:
 def keep_eager(model: Value, frame: Frame) -> None:
     """`run_eagerly` covers the model and all that it holds; for one out of sight, its module."""
     world = frame.world
-    world.eager_owners.update(_objects_in(model))
+    world.eager_owners.update(objects_in(model))
     if not isinstance(model, Instance):
         world.eager_owners.add(frame.module)
 
 
-def _objects_in(value: Value) -> set[Value]:
+def objects_in(value: Value) -> set[Value]:
     seen: set[Value] = set()
     pending = [value]
     while pending:
@@ -321,10 +324,10 @@ def _objects_in(value: Value) -> set[Value]:
     return {held for held in seen if isinstance(held, Instance)}
 
 
-def _leaves(value: Value, depth: int = 4) -> Iterator[Value]:
+def leaves(value: Value, depth: int = 4) -> Iterator[Value]:
     if parts(value) and depth:
         for part in parts(value):
-            yield from _leaves(part, depth - 1)
+            yield from leaves(part, depth - 1)
     else:
         yield value
 
@@ -350,16 +353,20 @@ def _trace_scorer(model: Value, role: str, function: Value, outputs: Tensor, cal
     name = "call" if role == "loss" else "update_state"
     if isinstance(function, Instance) and kind_of(function):
         if (
-            method := _own_method(function, "__call__")
-            or _own_method(function, name)
-            or _own_method(function, "call")
+            method := own_method(function, "__call__")
+            or own_method(function, name)
+            or own_method(function, "call")
         ):
             if role == "metric" and kind_of(function) == "metric":  # update_state gets them uncast
                 inner.args[0] = Tensor(
                     dtypes.token(function), (shapes.BATCH, shapes.MORE), symbolic=True
                 )
             _trace(model, name, method, inner, f"Keras {role}")
-        if result := _own_method(function, "result"):
+        if isinstance(
+            wrapped := function.state.get("fn") or function.state.get("first"), Function | Partial
+        ):
+            _trace(model, name, wrapped, inner, f"Keras {role}")
+        if result := own_method(function, "result"):
             _trace(model, "result", result, call.given(), "Keras metric")
     elif isinstance(function, Function | Partial | Wrapped | Instance):
         _trace(model, name, function, inner, f"Keras {role}")
@@ -377,11 +384,21 @@ def _run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
         )
         batch = map_leaves(structure(given), _as_batch)
     inputs = batch.items[0] if isinstance(batch, Seq) and batch.items else batch
-    if step := next(filter(None, (_own_method(model, name) for name in steps[:1])), None):
+    if call.frame.world.what_if:
+        model.state["batches"] = join(model.state.get("batches", batch), batch)
+        if "test_step" in steps[1:] and (step := own_method(model, "test_step")):
+            _trace(model, "test_step", step, call.given(batch))
+    if step := own_method(model, steps[0]):
         _trace(model, steps[0], step, call.given(batch))
     elif "outputs" not in model.state:
         with call.frame.running(call.frame.mode._replace(escaped=False)):
             _forward(model, call.given(inputs))
+
+
+def fit_unseen(model: Value, call: Call) -> None:
+    """A model that is compiled gets batches, even where no `fit` is in sight."""
+    if isinstance(model, Instance) and "batches" not in model.state:
+        _run_steps(model, _STEPS["fit"], call)
 
 
 def _as_batch(leaf: Value) -> Value:
@@ -393,7 +410,7 @@ def _as_batch(leaf: Value) -> Value:
 
 def trace_unseen(instance: Instance, name: str, call: Call) -> None:
     """Follow a traced method that nothing in sight calls."""
-    method = _own_method(instance, name)
+    method = own_method(instance, name)
     signature = open_parameters(method) if method else None
     if not method or not signature:
         return

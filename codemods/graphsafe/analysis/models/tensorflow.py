@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from graphsafe.analysis import dtypes, shapes, tracing
 from graphsafe.analysis.conversion import from_spec, to_dtype, to_shape, to_tensor
-from graphsafe.analysis.frames import Call, Hazard
+from graphsafe.analysis.frames import Call, Frame, Hazard, Sighting
 from graphsafe.analysis.joins import map_leaves, without_none
 from graphsafe.analysis.operators import python_type, truth
 from graphsafe.analysis.shape_rules import axes_of, result_shape
+from graphsafe.analysis.subscripts import size_to_expect
 from graphsafe.analysis.type_tests import IS_OTHER_TYPE, IS_TENSOR
 from graphsafe.analysis.values import (
     BOOL,
@@ -80,7 +81,8 @@ def function(name: str, call: Call) -> Value:
         case "tf.TensorSpec":
             shape = call.arg(0, "shape")
             return Spec(
-                _dtype_at(call, 1, "float32"), shapes.ANY if is_none(shape) else to_shape(shape)
+                _dtype_at(call, 1, "float32"),
+                shapes.RANKLESS if is_none(shape) else to_shape(shape),
             )
         case "tf.io.FixedLenFeature":
             return Spec(_dtype_at(call, 1, dtypes.UNKNOWN), to_shape(call.arg(0, "shape")))
@@ -121,6 +123,8 @@ def function(name: str, call: Call) -> Value:
             )
         case "tf.nest.is_nested" if first:
             return FALSE if isinstance(first, Tensor | Scalar) else IS_OTHER_TYPE
+        case "tf.clip_by_global_norm" if isinstance(first, Seq):
+            return sequence("tuple", [first, Tensor("?f", (), symbolic=symbolic)])
         case "tf.get_static_value":
             return UNKNOWN
         case "tf.TensorArray":
@@ -140,6 +144,9 @@ def function(name: str, call: Call) -> Value:
     if name in tracers.EAGER_SWITCHES:
         if truth(call.arg(0, "run_eagerly") or UNKNOWN) is not False:
             frame.world.eager_switches.append((frame, call.node))
+            frame.world.sightings.append(
+                Sighting(name, call.node, frame.module, call, frame.mode, UNKNOWN)
+            )
         return UNKNOWN
     if result := tracing.control_flow(name, call) if name.count(".") == 1 else None:
         return result
@@ -242,11 +249,16 @@ def _check_sizes(op: Op, given: dict[str, Value], call: Call) -> None:
             frame.world.as_data |= value.origins
         if name in op.static or name == "noise_shape":
             continue
-        if isinstance(value, StaticShape) and any(map(shapes.is_dynamic, value.sizes)):
+        if isinstance(value, StaticShape) and _has_none(value, frame):
             frame.report(Hazard.NONE_DIM, call.node, value, detail=name)
         elif name in _SIZE_PARAMETERS or name in op.shared or op.name == "cast":
             for part in parts(value) or [value]:
                 frame.use_size(part, call.node)
+
+
+def _has_none(shape: StaticShape, frame: Frame) -> bool:
+    sizes = (size_to_expect(shape.sizes, axis, frame) for axis in range(len(shape.sizes)))
+    return any(map(shapes.is_dynamic, sizes))
 
 
 def _result_dtype(op: Op, given: dict[str, Value], held: list[Value], call: Call) -> str:

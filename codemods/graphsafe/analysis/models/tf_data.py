@@ -7,7 +7,14 @@ import re
 from dataclasses import replace
 
 from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import as_data, as_input, as_result, from_spec, to_tensor
+from graphsafe.analysis.conversion import (
+    as_data,
+    as_input,
+    as_result,
+    from_spec,
+    to_dtype,
+    to_tensor,
+)
 from graphsafe.analysis.frames import Call, Hazard, Mode, Trace
 from graphsafe.analysis.invocation import parameters_of
 from graphsafe.analysis.joins import join, map_leaves, without_none
@@ -120,10 +127,20 @@ def construct(name: str, call: Call) -> Value | None:
             return Dataset(_COUNTER, infinite=True)
         case "from_generator" if "output_signature" in call.kwargs:
             return Dataset(structure(from_spec(call.kwargs["output_signature"])))
+        case "from_generator" if (
+            len(call.args) < 3 and "output_shapes" not in call.kwargs and call.frame.world.what_if
+        ):
+            types = call.arg(1, "output_types") or UNKNOWN
+            return Dataset(map_leaves(types, _rankless))
         case "zip":
             zipped = call.arg(0, "datasets") if len(call.args) < 2 else sequence("tuple", call.args)
             return _zip(zipped or UNKNOWN)
     return Dataset(TENSORS)
+
+
+def _rankless(dtype: Value) -> Value:
+    name = to_dtype(dtype)
+    return Tensor(name, shapes.RANKLESS, symbolic=True) if name else TENSORS
 
 
 def _zip(zipped: Value) -> Dataset:

@@ -1,0 +1,77 @@
+"""`graphsafe migrate`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from dataclasses import replace
+
+from graphsafe.api import apply_fixes
+from graphsafe.cli.options import add_rewrite_options, repeated_arguments, settings_from
+from graphsafe.cli.prompt import interactive_review
+from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
+from graphsafe.model import FixPlan, GraphsafeError, Migration, Obstacle, Report
+from graphsafe.report import text
+
+SUMMARY = "move working eager code into graphs"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_rewrite_options(parser, entry="a function to give @tf.function")
+    add = parser.add_argument
+    add("--unsafe", action="store_true", help="also remove escapes whose fixes may change a result")
+    add("--diff", action="store_true", help="write nothing, and print a patch")
+    add("--interactive", action="store_true", help="ask about each removal")
+    add("--format", choices=("text", "json"), default="text")
+
+
+def execute(options: argparse.Namespace) -> int:
+    from graphsafe import migrate
+    from graphsafe.report import migration as report
+    from graphsafe.report.diff import patch
+
+    if options.interactive and options.format == "json":
+        raise GraphsafeError("--interactive needs the terminal, so it cannot go with --format json")
+    paths, settings_for = options.paths or ["."], settings_from(options, with_entries=False)
+    if options.interactive:
+        plan = migrate.plan(
+            paths, settings_for, options.unsafe, review=interactive_review(), entries=options.entry
+        )
+    else:
+        with progress_bar() as progress:
+            plan = migrate.plan(
+                paths, settings_for, options.unsafe, progress, entries=options.entry
+            )
+    if not options.diff:
+        plan = _written(plan)
+    if options.format == "json":
+        write(sys.stdout, report.migration_json(plan))
+    else:
+        stream = sys.stderr if options.diff else sys.stdout
+        if options.diff:
+            write(
+                sys.stdout,
+                b"".join(patch(change, paint_for(sys.stdout).enabled) for change in plan.changes),
+            )
+        paint = paint_for(stream)
+        skipped = text.skipped_text(Report((), plan.skipped, 0), paint)
+        write(
+            stream,
+            skipped
+            + report.table(plan, paint)
+            + report.summary(plan, repeated_arguments(options), options.diff, options.unsafe),
+        )
+    return FINDINGS if plan.skipped or (options.diff and plan.changes) else CLEAN
+
+
+def _written(plan: Migration) -> Migration:
+    failed = apply_fixes(FixPlan(plan.changes, (), Report((), (), 0)))
+    reasons = {problem.path: problem.reason for problem in failed}
+    escapes = (
+        replace(e, status="kept", held_by=Obstacle(e.path, e.line, e.kind, reasons[e.path], e.cell))
+        if e.status == "removed" and e.path in reasons
+        else e
+        for e in plan.escapes
+    )
+    changes = tuple(change for change in plan.changes if change.path not in reasons)
+    return Migration(changes, tuple(escapes), (*plan.skipped, *failed), plan.files_checked)

@@ -1,0 +1,47 @@
+"""Ask what would happen if eager code ran as a graph, and remove the escapes that can go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from graphsafe.engine.run import no_progress
+from graphsafe.engine.workspace import (
+    Progress,
+    SettingsFor,
+    check_entry_points,
+    tuned_interpreter,
+    workspaces,
+)
+from graphsafe.migrate.project import Migrator
+from graphsafe.model import Migration, Review
+
+
+def plan(
+    paths: Iterable[Path | str],
+    settings_for: SettingsFor,
+    unsafe: bool,
+    progress: Progress = no_progress,
+    review: Review | None = None,
+    entries: Sequence[str] = (),
+) -> Migration:
+    """Write nothing. `entries` name the functions, as `module:function`, to give @tf.function."""
+    with tuned_interpreter():
+        spaces = workspaces(paths, settings_for)
+        check_entry_points(entries, spaces)
+        results = [Migrator(space, unsafe, entries, review).run(progress) for space in spaces]
+    escapes = (escape for result in results for escape in result.escapes)
+    return Migration(
+        tuple(
+            sorted(
+                (change for result in results for change in result.changes), key=lambda c: c.path
+            )
+        ),
+        tuple(sorted(escapes, key=lambda escape: (escape.path, escape.cell or 0, escape.line))),
+        tuple(
+            sorted(
+                {s for result in results for s in result.skipped}, key=lambda s: (s.path, s.reason)
+            )
+        ),
+        sum(result.files_checked for result in results),
+    )

@@ -1,0 +1,227 @@
+"""List a project's escapes, each with the way to try its removal."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from graphsafe.analysis.frames import Frame, Sighting
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.project import Module
+from graphsafe.analysis.results import Analysis, reachable
+from graphsafe.knowledge.tracers import EAGER_SWITCHES, HATCH_WORDS
+from graphsafe.migrate import flags, hatches, steps
+from graphsafe.migrate.places import Place
+from graphsafe.migrate.region import Held, Region, called_by, spelling
+from graphsafe.migrate.trial import Trial
+from graphsafe.model import GraphsafeError
+from graphsafe.source import position
+
+
+class Member(NamedTuple):
+    """One row of the table."""
+
+    kind: str
+    module: Module
+    node: ast.AST
+    target: str
+
+
+@dataclass(eq=False)
+class Candidate:
+    """Escapes that go or stay together, because they run the same function."""
+
+    members: list[Member]
+    remove: Callable[[Trial], Region]
+    frames: list[Frame] = field(default_factory=list)  # those that hold it, and those behind it
+    held: Held | None = None  # where no trial is needed to tell
+    entry: str = ""
+
+    def places(self) -> list[Place]:
+        return [Place.of(member.module, member.node) for member in self.members]
+
+    def starts(self, analysis: Analysis) -> set[Path]:
+        """The files that hold this code, call it, or call anything that it calls."""
+        below = reachable(
+            [
+                callee
+                for frame in self.frames
+                for callee in ([frame] if frame.function else [c for _, c in frame.callees])
+            ]
+        )
+        pending = [
+            *self.frames,
+            *(each for frame in below for each in analysis.frames_of.get(frame.node, ())),
+        ]
+        seen = set(pending)
+        while pending:
+            for caller, _ in analysis.callers[pending.pop()]:
+                if caller not in seen:
+                    seen.add(caller)
+                    pending.append(caller)
+        modules = {frame.module for frame in seen} | {member.module for member in self.members}
+        return {module.path for module in modules if module.path in analysis.project.modules}
+
+
+def find_candidates(
+    analysis: Analysis, targets: set[Path], entries: Iterable[str]
+) -> list[Candidate]:
+    """Inner escapes come first, since an outer one may be able to go once they have."""
+    by_site: dict[ast.AST, list[Sighting]] = defaultdict(list)
+    for sighting in analysis.world.sightings:
+        if sighting.module.path in targets and sighting.call.frame in analysis.live:
+            by_site[sighting.site].append(sighting)
+    groups = sorted(
+        by_site.values(), key=lambda each: (each[0].module.path, position(each[0].site))
+    )
+    found = [
+        *_hatches(analysis, [group for group in groups if group[0].name.endswith(HATCH_WORDS)]),
+        *_flags(analysis, [group for group in groups if not group[0].name.endswith(HATCH_WORDS)]),
+    ]
+    named = list(_entries(analysis, entries))
+    unnamed = [
+        c
+        for c in _steps(analysis)
+        if all(c.members[0].node is not n.members[0].node for n in named)
+    ]
+    found += [c for c in (*named, *unnamed) if c.members[0].module.path in targets]
+    return [
+        *found,
+        *_unreached(analysis, targets, {member.node for c in found for member in c.members}),
+    ]
+
+
+def _screened(candidate: Candidate, check: Callable[[], None]) -> Candidate:
+    first = candidate.members[0]
+    try:
+        if first.module.is_test:
+            raise Held(first.module, first.node, "a test may run eagerly on purpose")
+        check()
+    except Held as held:
+        candidate.held = held
+    return candidate
+
+
+def _hatches(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candidate]:
+    by_function: dict[ast.AST, Candidate] = {}
+    for sightings in groups:
+        first = sightings[0]
+        kind = "py_function" if first.name == "tf.py_function" else "numpy_function"
+        member = Member(
+            kind, first.module, first.site, spelling(first.module, hatches.target_of(first))
+        )
+        frames = [frame for each in sightings for frame in (each.call.frame, *called_by(each.call))]
+        candidate = _screened(
+            Candidate([member], hatches.remove, frames),
+            partial(hatches.check_in_sight, analysis, sightings),
+        )
+        signature = open_parameters(first.subject)
+        if candidate.held or signature is None:
+            yield candidate
+        elif (sharer := by_function.setdefault(signature[0].node, candidate)) is not candidate:
+            sharer.members.append(member)
+            sharer.frames += frames
+    yield from by_function.values()
+
+
+def _flags(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candidate]:
+    for sightings in groups:
+        first = sightings[0]
+        flag, frames = flags.flag_of(first), [each.call.frame for each in sightings]
+        if flag is None or (isinstance(flag, ast.Constant) and not flag.value):
+            continue
+        if first.name in EAGER_SWITCHES:
+            member = Member("run_functions_eagerly", first.module, first.site, "every tf.function")
+            under = analysis.under_switches({first.module})
+            frames += [
+                analysis.world.module_frames[module]
+                for module in under
+                if module in analysis.world.module_frames
+            ]
+            candidate = Candidate([member], flags.remove_switch, frames)
+        else:
+            receiver = first.site.func if isinstance(first.site, ast.Call) else first.site
+            member = Member(
+                "run_eagerly",
+                first.module,
+                first.site,
+                spelling(first.module, getattr(receiver, "value", receiver)),
+            )
+            frames += [home for each in sightings if (home := getattr(each.subject, "home", None))]
+            candidate = Candidate([member], flags.remove_run_eagerly, frames)
+        yield _screened(candidate, partial(flags.check_is_fixed, analysis, sightings))
+
+
+def _function(kind: str, module: Module, node: ast.AST, frames: list[Frame]) -> Candidate:
+    return Candidate(
+        [Member(kind, module, node, module.qualified_name(node))], steps.decorate, frames
+    )
+
+
+def _steps(analysis: Analysis) -> list[Candidate]:
+    found = (
+        _function("eager_step", frames[0].module, frames[0].node, frames)
+        for frames in steps.find_steps(analysis)
+    )
+    return sorted(found, key=lambda c: (c.members[0].module.path, position(c.members[0].node)))
+
+
+def _entries(analysis: Analysis, entries: Iterable[str]) -> Iterator[Candidate]:
+    for entry in dict.fromkeys(entries):
+        module_name, _, name = entry.rpartition(":")
+        modules = analysis.project.named(module_name)
+        defined = [
+            (m, n)
+            for m in modules
+            for n in ast.walk(m.tree)
+            if isinstance(n, ast.FunctionDef) and m.qualified_name(n) == name
+        ]
+        if modules and not defined:
+            raise GraphsafeError(f"entry point '{entry}': '{module_name}' defines no '{name}'")
+        for module, node in defined[:1]:
+            if not any(
+                spelling(module, decorator).endswith("function")
+                for decorator in node.decorator_list
+            ):
+                candidate = _function("entry", module, node, analysis.frames_of.get(node, []))
+                candidate.entry = entry
+                yield candidate
+
+
+def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> Iterator[Candidate]:
+    """Escapes that are written, but that the analysis never came to."""
+    for path in sorted(targets & set(analysis.project.modules)):
+        module = analysis.project.modules[path]
+        mentions = any(word in module.source.text for word in (*HATCH_WORDS, "_eagerly"))
+        for node in ast.walk(module.tree) if mentions else ():
+            if isinstance(node, ast.Call) and node not in listed and (kind := _kind_by_name(node)):
+                member = Member(
+                    kind, module, node, spelling(module, node.args[0] if node.args else node)
+                )
+                yield Candidate(
+                    [member],
+                    steps.decorate,
+                    held=Held(module, node, "graphsafe cannot follow the code that reaches it"),
+                )
+
+
+def _kind_by_name(call: ast.Call) -> str:
+    word = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    if word in HATCH_WORDS:
+        return "py_function" if word == "py_function" else "numpy_function"
+    is_on = any(
+        each.arg == "run_eagerly" and getattr(each.value, "value", None) is True
+        for each in call.keywords
+    )
+    if word.endswith("run_functions_eagerly"):
+        return (
+            "run_functions_eagerly"
+            if is_on or any(getattr(a, "value", None) is True for a in call.args)
+            else ""
+        )
+    return "run_eagerly" if is_on else ""

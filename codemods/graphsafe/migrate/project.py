@@ -1,0 +1,185 @@
+"""Migrate one project: try each escape in turn, and keep each whole removal or none of it."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from graphsafe.analysis.results import Analysis
+from graphsafe.engine.passes import inspect
+from graphsafe.engine.workspace import Progress, Workspace
+from graphsafe.migrate.candidates import Candidate, Member, find_candidates
+from graphsafe.migrate.imports import without_orphans
+from graphsafe.migrate.places import Place, original_line
+from graphsafe.migrate.region import Held, Region
+from graphsafe.migrate.trial import Trial
+from graphsafe.model import (
+    Escape,
+    FileChange,
+    GraphFunction,
+    Migration,
+    Obstacle,
+    Proposal,
+    Review,
+    UnusableFile,
+)
+from graphsafe.source import Source
+
+MAX_ROUNDS = 4
+_Row = tuple[Path, int, str, str]
+
+
+class Migrator:
+    def __init__(
+        self, space: Workspace, unsafe: bool, entries: Sequence[str], review: Review | None
+    ) -> None:
+        self.space, self.unsafe, self.entries, self.review = space, unsafe, entries, review
+        self.sources = self.original = space.read()
+        self._removed: list[Escape] = []
+        self._declined: set[_Row] = set()
+
+    def run(self, progress: Progress) -> Migration:
+        """One removal can clear the way for another, so go round until nothing more goes."""
+        analysis = self.space.analyse(self.sources, progress)
+        skipped = (*self.space.skipped, *inspect(self.space, analysis).skipped)
+        for _ in range(MAX_ROUNDS):
+            before = self.sources
+            kept = self._round(analysis, progress)
+            if self.sources is before:
+                break
+            analysis = self.space.analyse(self.sources, progress)
+        changes = _changes(self.original, self.sources)
+        return Migration(changes, (*self._removed, *kept), skipped, len(self.space.targets))
+
+    def _round(self, analysis: Analysis, progress: Progress) -> list[Escape]:
+        candidates = find_candidates(analysis, self.space.targets, self.entries)
+        kept: list[Escape] = []
+        gone: list[Place] = []
+        for done, candidate in enumerate(candidates):
+            progress(done, len(candidates))
+            rows = [self._escape(member) for member in candidate.members]
+            places = [] if candidate.held else candidate.places()
+            outcome = self._attempt(
+                analysis, candidate, [place.after_removing(gone) for place in places], rows
+            )
+            if outcome[0].status == "removed":
+                self._removed += outcome
+                gone += [
+                    place for place in places if place.label not in ("compile()", "FunctionDef")
+                ]
+            else:
+                kept += outcome
+        return kept
+
+    def _attempt(
+        self, analysis: Analysis, candidate: Candidate, places: list[Place], rows: list[Escape]
+    ) -> list[Escape]:
+        first = candidate.members[0]
+        try:
+            if candidate.held:
+                raise candidate.held
+            gc.collect(0)  # the last trial, whose frames refer to each other
+            trial = Trial(self.space, self.sources, analysis, candidate.starts(analysis), places)
+            trial.entry_points += [candidate.entry] if candidate.entry else []
+            region = candidate.remove(trial)
+            sources = self._tidied(trial.sources)
+            changes = _changes(self.sources, sources)
+        except Held as held:
+            return [replace(row, held_by=self._obstacle(held)) for row in rows]
+        except Exception as error:  # costs only this escape
+            reason = (
+                str(error)
+                if isinstance(error, UnusableFile)
+                else f"graphsafe failed on it ({type(error).__name__}: {error})"
+            )
+            return [
+                replace(row, held_by=self._obstacle(Held(first.module, first.node, reason)))
+                for row in rows
+            ]
+        doubt = self._obstacle(trial.doubts[0]) if trial.doubts else None
+        rows = [
+            replace(row, safety="unsafe" if doubt else "safe", note=doubt.reason if doubt else "")
+            for row in rows
+        ]
+        if doubt and not self.unsafe:
+            return [replace(row, held_by=doubt) for row in rows]
+        if not self._is_accepted(first, rows, changes):
+            return [
+                replace(
+                    row,
+                    held_by=self._obstacle(
+                        Held(first.module, first.node, "it was skipped in review")
+                    ),
+                )
+                for row in rows
+            ]
+        self.sources = sources
+        return [replace(row, status="removed", functions=_functions(region)) for row in rows]
+
+    def _tidied(self, sources: dict[Path, Source]) -> dict[Path, Source]:
+        return {
+            path: source
+            if source is self.sources[path]
+            else without_orphans(self.sources[path], source, sources)
+            for path, source in sources.items()
+        }
+
+    def _is_accepted(
+        self, first: Member, rows: list[Escape], changes: tuple[FileChange, ...]
+    ) -> bool:
+        row = rows[0]
+        identity = first.module.path, row.line, row.kind, row.target
+        verb = "gets @tf.function" if row.kind in ("eager_step", "entry") else "can run in a graph"
+        offer = Proposal(
+            row.path, row.line, row.kind, f"`{row.target}` {verb}", row.note, changes, row.cell
+        )
+        if self.review and (identity in self._declined or not self.review(offer)):
+            self._declined.add(identity)
+            return False
+        return True
+
+    def _locate(self, source: Source, line: int) -> tuple[int | None, int]:
+        """Every line that is reported is one of the file as it was found."""
+        original = self.original.get(source.path, source)
+        return original.locate(original_line(original, source, line))
+
+    def _escape(self, member: Member) -> Escape:
+        source, node = member.module.source, member.node
+        flags = [each for each in getattr(node, "keywords", []) if each.arg == "run_eagerly"]
+        cell, line = self._locate(source, vars(flags[0] if flags else node)["lineno"])
+        return Escape(
+            member.kind, source.name, line, member.target, "kept", None, "", None, cell=cell
+        )
+
+    def _obstacle(self, held: Held) -> Obstacle:
+        cell, line = self._locate(held.module.source, held.line)
+        return Obstacle(held.module.source.name, line, held.call, held.reason, cell)
+
+
+def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[FileChange, ...]:
+    return tuple(
+        FileChange(source.name, path, _bytes_of(before[path]), source.encoded())
+        for path, source in after.items()
+        if source.text != before[path].text
+    )
+
+
+def _bytes_of(source: Source) -> bytes:
+    return source.data if source.text == Source(source.path, source.data).text else source.encoded()
+
+
+def _functions(region: Region) -> tuple[GraphFunction, ...]:
+    called = {callee for frame in region.frames for _, callee in frame.callees}
+    return tuple(
+        dict.fromkeys(
+            GraphFunction(
+                frame.module.source.name,
+                frame.module.qualified_name(frame.node),
+                frame.mode.autograph,
+            )
+            for frame in region.entries
+            if hasattr(frame.node, "name") and frame not in called
+        )
+    )
