@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -140,7 +141,7 @@ class Site:
             timeout=120,
         )
         assert done.returncode == expect, done.stdout
-        assert TOKEN not in done.stdout and "internal error" not in done.stdout, done.stdout
+        assert not re.search(f"{TOKEN}|internal error|Traceback", done.stdout), done.stdout
         return done.stdout
 
     def contents(self, clone=None):

@@ -171,7 +171,8 @@ def test_nothing_of_the_repository_runs(site, mode):
     site.program(tripwire, f"touch {trace}; cat")
     for hook in ("pre-commit", "commit-msg", "post-commit", "pre-push", "post-index-change", "reference-transaction"):  # fmt: skip
         (site.work / ".git/hooks" / hook).symlink_to(tripwire)
-    for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.smudge", "gpg.program", "diff.x.textconv", "diff.external"):  # fmt: skip
+        site.git("config", "--add", "hook.mine.event", hook)  # from git 2.54
+    for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.smudge", "gpg.program", "diff.x.textconv", "diff.external", "hook.mine.command"):  # fmt: skip
         site.git("config", key, tripwire)
     for key in ("commit.gpgSign", "push.gpgSign", "filter.a=b.required"):
         site.git("config", key, "true")

@@ -13,41 +13,50 @@ from graphsafe.git import commit_of, git, run_git, top_of
 from graphsafe.model import FileChange, GraphsafeError
 
 _IDENTITY = {"user.name": "graphsafe", "user.email": "graphsafe@noreply.invalid"}
+_SETTINGS = {
+    "core.alternateRefsCommand": "true",
+    "core.safecrlf": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "remote.origin.mirror": "false",
+}
+# These have to be turned off one by one. Even `git status` starts the filter of a file.
+_PROGRAMS_OFF = {
+    "filter": {"clean": "", "smudge": "", "process": "", "required": "false"},
+    "hook": {"enabled": "false"},
+}
 
 
 class Checkout:
     def __init__(self, folder: Path) -> None:
         self.top = top_of(folder)
         self.head = commit_of(self.top, "HEAD")
-        # Filters are programs that .gitattributes picks, and `git status` would start them.
-        names = git(self.top, "config", "--list", "--name-only", "-z").split(b"\0")
-        self._settings = {
-            f"{os.fsdecode(name).rpartition('.')[0]}.{key}": ""
-            for name in names
-            if name.startswith(b"filter.") and name.count(b".") > 1
-            for key in ("clean", "smudge", "process", "required")
-        }
-        self._settings |= {k: v for k, v in _IDENTITY.items() if k.encode() not in names}
-        self._settings |= {"core.safecrlf": "false", "i18n.commitEncoding": "UTF-8"}
+        names = os.fsdecode(git(self.top, "config", "--list", "--name-only", "-z")).split("\0")
+        self._settings = _SETTINGS | {k: v for k, v in _IDENTITY.items() if k not in names}
+        for name in names:
+            if name.count(".") > 1:
+                for key, value in _PROGRAMS_OFF.get(name.partition(".")[0], {}).items():
+                    self._settings[f"{name.rpartition('.')[0]}.{key}"] = value
 
-    def _variables(self) -> dict[str, str]:
-        """Unlike `-c`, these can carry a setting whose name has a `=` in it."""
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """The bot's settings for git. Unlike `-c`, these can carry a name that has a `=` in it."""
         given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        variables = {
-            "GIT_OPTIONAL_LOCKS": "0",
-            "GIT_CONFIG_COUNT": str(given + len(self._settings)),
-        }
+        variables = {"GIT_CONFIG_COUNT": str(given + len(self._settings))}
         for index, (key, value) in enumerate(self._settings.items(), given):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return variables
+        return variables | {"GIT_OPTIONAL_LOCKS": "0"}
 
-    def git(self, *arguments: str, given: bytes = b"", **variables: str) -> str:
-        output = git(self.top, *arguments, given=given, variables=self._variables() | variables)
+    def git(
+        self, *arguments: str, given: bytes = b"", variables: dict[str, str] | None = None
+    ) -> str:
+        output = git(
+            self.top, *arguments, given=given, variables=self.variables | (variables or {})
+        )
         return os.fsdecode(output).removesuffix("\n")
 
     def asked(self, *arguments: str) -> str | None:
         """For a command whose failure is an answer."""
-        done = run_git(self.top, *arguments, variables=self._variables())
+        done = run_git(self.top, *arguments, variables=self.variables)
         return None if done.returncode else os.fsdecode(done.stdout).strip()
 
     @cached_property
@@ -108,10 +117,10 @@ class Checkout:
             blob = self.git("hash-object", "-w", "--stdin", flag, given=change.after)
             entries += os.fsencode(f"{self.files[change.path][0]} {blob}\t{change.path}\0")
         with tempfile.TemporaryDirectory(prefix="graphsafe-") as folder:
-            index = str(Path(folder, "index"))
-            self.git("read-tree", self.head, GIT_INDEX_FILE=index)
-            self.git("update-index", "-z", "--index-info", given=entries, GIT_INDEX_FILE=index)
-            return self.git("write-tree", GIT_INDEX_FILE=index)
+            index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+            self.git("read-tree", self.head, variables=index)
+            self.git("update-index", "-z", "--index-info", given=entries, variables=index)
+            return self.git("write-tree", variables=index)
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]

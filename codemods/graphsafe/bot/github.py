@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import httpx
 
 ATTEMPTS = 4  # of a request that gets a 5xx or no answer
+POSTS = 3
 RATE_LIMIT_WAITS = 5
 LONGEST_WAIT = 900  # seconds
 MAX_PAGES = 1000
@@ -100,10 +101,11 @@ class GitHub:
             try:
                 return _content(self._send("POST", self._root.join(path), fields))
             except Unanswered as error:
-                self._back_off(error, attempt := attempt + 1)
+                attempt += 1
+                self._wait(2**attempt, str(error))  # a slow post may still be on its way in
                 if found := stored():
                     return found
-                if attempt == ATTEMPTS - 1:
+                if attempt == POSTS:
                     raise
 
     def _repeated(self, method: str, url: httpx.URL, fields: object = None) -> httpx.Response:
@@ -111,11 +113,8 @@ class GitHub:
             try:
                 return self._send(method, url, fields)
             except Unanswered as error:
-                self._back_off(error, attempt)
+                self._wait(2 ** (attempt - 1), str(error))
         return self._send(method, url, fields)
-
-    def _back_off(self, error: Unanswered, attempt: int) -> None:
-        self._wait(2 ** (attempt - 1), str(error))
 
     def _wait(self, seconds: float, why: str) -> None:
         if seconds > LONGEST_WAIT:

@@ -61,13 +61,17 @@ def _traced(finding: Finding) -> str:
 
 
 def entry(finding: Finding) -> str:
-    note = {
-        "safe": "",
-        "unsafe": f" Its fix is unsafe: {prose(finding.fix_note)}.",
-        None: f" No fix: {prose(finding.fix_note)}.",
-    }[finding.fix]
     place = _place(finding.path, finding.cell, finding.line)
-    return f"{place} {_reason(finding)}{_traced(finding)}{note}"
+    return f"{place} {_reason(finding)}{_traced(finding)}"
+
+
+def _left_entry(finding: Finding) -> str:
+    why = {
+        "safe": "Its fix changes a file that the bot may not change",
+        "unsafe": f"Its fix is unsafe: {prose(finding.fix_note)}",
+        None: f"No fix: {prose(finding.fix_note)}",
+    }
+    return f"{entry(finding)} {why[finding.fix]}."
 
 
 def fixed_entry(finding: Finding) -> str:
@@ -113,7 +117,7 @@ def page(
     """The patch is shown whole or not at all, and the lists share the room that it leaves."""
     shown = patch_section(patch, patch_room(room)) if patch else ""
     problems = [f"{code(each.path)}: {prose(each.reason)}" for each in skipped]
-    after = [("Not fixed", [entry(finding) for finding in left]), ("Skipped", problems)]
+    after = [("Not fixed", [_left_entry(finding) for finding in left]), ("Skipped", problems)]
     room -= size(opening + shown) + 500
     count = sum(bool(items) for _, items in (*lists, *after))
 

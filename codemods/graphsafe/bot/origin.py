@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from graphsafe.bot.checkout import Checkout
-from graphsafe.git import complaint, git, run_git
+from graphsafe.git import complaint, run_git
 from graphsafe.model import GraphsafeError
 
 # Nobody is there to type a password, and `_NO_ACCESS` reads English.
@@ -33,7 +32,7 @@ class Origin:
         self._checkout = checkout
 
     def _git(self, *arguments: str) -> str:
-        return os.fsdecode(git(self._checkout.top, *arguments, variables=_UNATTENDED))
+        return self._checkout.git(*arguments, variables=_UNATTENDED)
 
     def tip(self, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"
@@ -55,11 +54,11 @@ class Origin:
         ref = f"refs/heads/{branch}"
         done = run_git(
             self._checkout.top,
-            *("-c", "remote.origin.mirror=false", "push", "--no-verify", "--no-signed"),
+            *("push", "--no-verify", "--no-signed"),
             *("--no-follow-tags", "--recurse-submodules=no"),
             *[f"--force-with-lease={ref}:{replacing}"] * bool(replacing),
             *("origin", f"{commit}:{ref}"),
-            variables=_UNATTENDED,
+            variables=self._checkout.variables | _UNATTENDED,
         )
         # A connection can break after the branch has been updated.
         if done.returncode and self.tip(branch) != (commit or None):

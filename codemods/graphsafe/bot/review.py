@@ -122,7 +122,7 @@ def _comment(suggestion: Suggestion, findings: list[Finding], key: str) -> dict[
 def _news(new: int, old: int, has_patch: bool) -> str:
     sentences = {
         f"This review has {plural(new, 'suggestion')}, each safe and whole by itself.": new,
-        f"Earlier reviews have {plural(old, 'suggestion')} still open.": old,
+        f"Earlier reviews cover {plural(old, 'other fix')}.": old,
         "The patch has the safe fixes that do not fit a suggestion on this diff.": has_patch,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
