@@ -9,7 +9,7 @@ import pytest
 import graphsafe
 from graphsafe.engine import run
 from reviewing import ACROSS, IMPORT, SHOP, notebook, traced
-from support import COMMAND, fixed, fixtures, graphsafe_command, project
+from support import COMMAND, fixed, fixtures, graphsafe_command, project, write
 
 PROMPT = "Apply this hunk [y,N,q,a,d,?]? "
 
@@ -104,7 +104,7 @@ def test_large_projects_are_reviewed_in_this_process():
     assert [proposal.path for proposal in offered] == ["a/setup.py", "b/setup.py"]
 
 
-def on_a_terminal(keys, *arguments, **environment):
+def on_a_terminal(keys, *arguments, meanwhile=lambda: None, **environment):
     """Answer each prompt in turn, and return the exit code and all that was shown."""
     child = pexpect.spawn(
         COMMAND,
@@ -117,6 +117,7 @@ def on_a_terminal(keys, *arguments, **environment):
     for key in keys:
         child.expect_exact(PROMPT)
         shown += child.before + PROMPT
+        meanwhile()
         child.send(key if key in "\x03\x04" else key + "\n")
     assert child.expect_exact([pexpect.EOF, PROMPT]) == 0, "it asked once more"
     shown += child.before
@@ -158,6 +159,22 @@ def test_an_interrupt_writes_nothing():
         code, shown = on_a_terminal("yy\x03")
         assert (code, on_disk(SHOP)) == (130, SHOP)
     assert "Traceback" not in shown
+
+
+def test_a_file_edited_during_the_review_holds_back_the_whole_of_its_fix():
+    files = {**ACROSS, "other.py": IMPORT + traced("f")}
+    edit = {"main.py": ACROSS["main.py"] + "# Edited.\n"}
+    with project(files):
+        code, shown = on_a_terminal("a", meanwhile=lambda: write(edit))
+        assert (code, on_disk(files)) == (1, {**fixed(files), **ACROSS, **edit})
+    assert "helpers.py: skipped: shares a fix" in shown and "Fixed 1 finding in 1 file." in shown
+
+
+def test_a_cache_folder_that_cannot_be_made_is_explained(monkeypatch):
+    with project(SHOP) as folder:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "main.py"))
+        done = graphsafe_command("fix", "--interactive")
+    assert done.returncode == 2 and "set XDG_CACHE_HOME" in done.stderr
 
 
 def test_the_prompt_gives_the_reason_and_the_safety_and_cannot_be_steered():

@@ -75,6 +75,7 @@ NOTHING_NEW = {
         {"one/setup.py": None, "one/a.py": None, "two/setup.py": "", "two/a.py": OLD},
     ),
     "project marked": ({"one/a.py": OLD}, {"one/setup.py": ""}),
+    "traced once more": (SHOP, {"more.py": SHOP["main.py"].replace("@tf.function\n", "")}),
     "cell added": ({"a.ipynb": notebook(OLD)}, {"a.ipynb": notebook("!ls", OLD)}),
     "notebook to module": ({"a.ipynb": notebook(OLD)}, {"a.ipynb": None, "a.py": OLD}),
 }
@@ -86,6 +87,12 @@ SOMETHING_NEW = {
         {"one/setup.py": "", "one/a.py": OLD},
         {"one/setup.py": "# Changed.\n", "two/setup.py": "", "two/a.py": OLD},
         "two/a.py",
+        "f",
+    ),
+    "no longer ignored": (
+        {"a.py": OLD[:-1] + "  # graphsafe: ignore\n"},
+        {"a.py": OLD},
+        "a.py",
         "f",
     ),
     "replaced": ({"a.py": OLD}, {"a.py": LONG}, "a.py", "f"),

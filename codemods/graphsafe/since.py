@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import tempfile
@@ -11,6 +12,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from graphsafe.analysis.project import Project
 from graphsafe.config import Settings
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.run import no_progress
@@ -105,6 +107,7 @@ class _Base:
     def __init__(self, top: Path, commit: str, settings_for: SettingsFor) -> None:
         self._top, self._commit, self._settings_for = top, commit, settings_for
         self._findings_in = cache(self._analysed)
+        self._has_changed = cache(self._differs_from_disk)
 
     def already_had(self, space: Workspace, now: Version) -> set[Finding]:
         findings = set(now.findings)
@@ -132,7 +135,7 @@ class _Base:
         }
         return set(recognised(old, replace(now, sources={**elsewhere, **now.sources})))
 
-    def _has_changed(self, root: Path) -> bool:
+    def _differs_from_disk(self, root: Path) -> bool:
         return any(_on_disk(path) != data for path, data in self._projects[root].items())
 
     @cached_property
@@ -186,10 +189,6 @@ class _Base:
 
 def _defined(entries: tuple[str, ...], root: Path, sources: dict[Path, Source]) -> Iterator[str]:
     """An entry point that the change added is no mistake in the settings."""
-    import ast
-
-    from graphsafe.analysis.project import Project
-
     project = Project(root, sources) if entries else None
     for entry in entries:
         name, _, function = entry.rpartition(":")

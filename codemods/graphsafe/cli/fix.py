@@ -6,13 +6,14 @@ import argparse
 import sys
 from dataclasses import replace
 
-from graphsafe.api import apply_fixes
 from graphsafe.cli.check import add_since_option, arguments_since, settings_since
 from graphsafe.cli.options import add_run_options
 from graphsafe.cli.prompt import interactive_review
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
 from graphsafe.engine import run
+from graphsafe.model import Proposal
 from graphsafe.report import text
+from graphsafe.review import apply_reviewed, recording
 
 SUMMARY = "rewrite that code"
 
@@ -29,8 +30,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     paths, settings_for = options.paths or ["."], settings_since(options)
+    accepted: list[Proposal] = []
     if options.interactive:
-        plan = run.plan(paths, settings_for, options.unsafe, review=interactive_review())
+        review = recording(interactive_review(), accepted)
+        plan = run.plan(paths, settings_for, options.unsafe, review=review)
     else:
         with progress_bar() as progress:
             plan = run.plan(paths, settings_for, options.unsafe, progress)
@@ -42,7 +45,7 @@ def execute(options: argparse.Namespace) -> int:
             sys.stdout,
             b"".join(patch(change, paint_for(sys.stdout).enabled) for change in plan.changes),
         )
-    elif failed := apply_fixes(plan):
+    elif failed := apply_reviewed(plan, accepted):
         unwritten = {problem.path for problem in failed}
         plan = replace(
             plan,

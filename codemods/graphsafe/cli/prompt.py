@@ -7,7 +7,7 @@ import io
 import sys
 
 from graphsafe.cli.terminal import paint_for
-from graphsafe.model import Proposal, Review
+from graphsafe.model import GraphsafeError, Proposal, Review
 
 
 def interactive_review() -> Review:
@@ -16,7 +16,13 @@ def interactive_review() -> Review:
     After "quit", or the end of the input, every proposal is left. An input that is no terminal and
     holds no answer at all raises GraphsafeError.
     """
-    from graphsafe.bowler.prompt import Questions
+    try:
+        from graphsafe.bowler.prompt import Questions
+    except OSError as error:
+        raise GraphsafeError(
+            f"--interactive uses Bowler, which cannot make its cache folder {error.filename} "
+            f"({error.strerror}); set XDG_CACHE_HOME to a writable folder"
+        ) from error
 
     questions = Questions(paint_for(sys.stderr))
     sys.stdin = sys.stdin or io.StringIO()  # it is None if it was closed
