@@ -85,6 +85,15 @@ def test_since_leaves_out_older_findings_and_a_later_push_adds_only_what_is_new(
     assert not any(blocks(review["body"], "diff") for review in site.github.reviews)
 
 
+def test_a_suggestion_that_still_stands_is_not_made_again_for_a_renamed_function(site):
+    site.propose({}, ONE)
+    site.bot("suggest", expect=1)
+    site.push({"a.py": HEADER + faulty("renamed")})
+    site.new_event()
+    site.bot("suggest", expect=1)
+    assert len(site.github.writes) == 1
+
+
 def test_an_outdated_suggestion_is_made_again(site):
     site.propose({}, ONE)
     site.bot("suggest", expect=1)
@@ -132,8 +141,8 @@ def test_names_and_code_stay_text(site):
 
 
 def test_a_review_stays_within_the_body_limit(site):
-    many = HEADER + "".join(faulty(f"f{n}{'_long' * 20}") for n in range(250))
-    site.propose({"a.py": many}, {"b.py": HEADER})
+    many = HEADER + "".join(faulty(f"f{n}{'_long' * 20}") for n in range(25))
+    site.propose({f"a{n}.py": many for n in range(10)}, {"b.py": HEADER})
     site.bot("suggest", expect=1)
     assert len(site.github.reviews) == 1
     assert "too long" in site.github.reviews[0]["body"]

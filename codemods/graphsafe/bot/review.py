@@ -47,14 +47,17 @@ def _marked(text: str, keys: Sequence[str]) -> str:
 
 def posted_keys(reviews: Iterable[Any], comments: Iterable[Any], task: Task) -> set[str]:
     """A suggestion that is outdated can no longer be applied, so it does not count."""
-    live = (
-        comment
-        for comment in comments
-        if field_of(comment, "original_commit_id") in (None, task.checkout.head)
-        or comment.get("line", 0) is not None
-    )
-    markers = (_MARKER.search(field_of(post, "body") or "") for post in (*reviews, *live))
-    return {key for marker in markers if marker for key in marker[1].split()}
+    keys = {key for review in reviews for key in _keys_in(review)}
+    for comment in comments:
+        is_older = field_of(comment, "original_commit_id") not in (None, task.checkout.head)
+        if (found := _keys_in(comment)) and not (is_older and comment.get("line", 0) is None):
+            keys |= {found[0], _key(found[-1], comment.get("line"))}
+    return keys
+
+
+def _keys_in(post: Any) -> list[str]:
+    marker = _MARKER.search(field_of(post, "body") or "")
+    return marker[1].split() if marker else []
 
 
 def draft(task: Task, hunks: Mapping[str, Sequence[range]], known: set[str]) -> Draft | None:
@@ -64,8 +67,12 @@ def draft(task: Task, hunks: Mapping[str, Sequence[range]], known: set[str]) -> 
     repairs = [_repaired_by(suggestion, task) for suggestion in suggestions]
     comments = {}
     for suggestion, findings in zip(suggestions, repairs, strict=True):
-        key = _key(suggestion.path, [names[finding] for finding in findings], suggestion.text)
-        comments[key] = _comment(suggestion, findings, key)
+        content = _key(suggestion.path, suggestion.text)
+        key = _key(content, [names[finding] for finding in findings])
+        comments[key] = _comment(suggestion, findings, [key, content])
+        # A finding gets a new name when its function does, or when its twin above is fixed.
+        if _key(content, suggestion.last_line) in known:
+            known = known | {key}
     suggested = {finding for findings in repairs for finding in findings}
     keys = [_key(names[finding]) for finding in task.report.findings if finding not in suggested]
     whole = _key(task.checkout.head, keys, list(comments))
@@ -108,14 +115,14 @@ def _repaired_by(suggestion: Suggestion, task: Task) -> list[Finding]:
     ]
 
 
-def _comment(suggestion: Suggestion, findings: list[Finding], key: str) -> dict[str, Any]:
+def _comment(suggestion: Suggestion, findings: list[Finding], keys: list[str]) -> dict[str, Any]:
     first, last = suggestion.first_line, suggestion.last_line
     return {
         "path": suggestion.path,
         **({"start_line": first, "start_side": "RIGHT"} if first < last else {}),
         "line": last,
         "side": "RIGHT",
-        "body": _marked(messages.comment(findings, suggestion.text), [key]),
+        "body": _marked(messages.comment(findings, suggestion.text), keys),
     }
 
 
