@@ -1,0 +1,64 @@
+"""Take a whole change only if every function that it touches came out equal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from graphsafe.model import Escape, Proposal
+from graphsafe.source import Source
+from graphsafe.verify.outline import Outline
+from graphsafe.verify.pairing import meaning
+from graphsafe.verify.subjects import Subject, Subjects
+from graphsafe.verify.survey import Survey
+
+
+@dataclass
+class Approval:
+    survey: Survey
+    unproven: set[Subject]
+    escapes: Iterable[Escape] = ()
+
+    def __call__(self, proposal: Proposal) -> bool:
+        return self.unproven.isdisjoint({*self._edited(proposal), *self._put_in_graph(proposal)})
+
+    def _edited(self, proposal: Proposal) -> set[Subject]:
+        outlines = dict(self.survey.outlines)
+        for path, outline in outlines.items():
+            outlines[path] = Outline(outline.before, outline.before, self.survey.facts)
+        for change in proposal.changes:
+            sides = (Source(change.location, data) for data in (change.before, change.after))
+            outlines[change.location] = Outline(next(sides), next(sides), self.survey.facts)
+        touched = Subjects([*outlines.values()], lambda _: False, by_hand=False).all
+        return {match for each in touched if each.role != "context" for match in self._like(each)}
+
+    def _like(self, touched: Subject) -> list[Subject]:
+        """Lambdas share a name, so their code tells them apart."""
+        related = [
+            subject
+            for subject in self.survey.subjects
+            if subject.file.path == touched.file.path
+            and f"{touched.name}.".startswith(f"{subject.name}.")
+        ]
+        same = [subject for subject in related if not _code(subject).isdisjoint(_code(touched))]
+        return same or [s for s in related if s.name == touched.name] or related
+
+    def _put_in_graph(self, proposal: Proposal) -> set[Subject]:
+        place = proposal.path, proposal.cell, proposal.line
+        escapes = [e for e in self.escapes if (e.path, e.cell, e.line) == place]
+        return {
+            subject
+            for escape in escapes
+            for function in escape.functions
+            for subject in self.survey.subjects
+            if subject.file.before.name == function.path
+            and f"{function.name}.".startswith(f"{subject.name}.")
+        }
+
+
+def _code(subject: Subject) -> set[object]:
+    return (
+        {meaning(subject.function.old), meaning(subject.function.new)}
+        if subject.function
+        else set()
+    )

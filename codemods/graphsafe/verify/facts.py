@@ -1,0 +1,59 @@
+"""What the analysis knows of each function: whether it is traced, how, and from where."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphsafe.analysis.frames import Frame
+from graphsafe.analysis.results import Analysis
+
+# A file, a qualified name, and for a lambda its code.
+Key = tuple[Path, str, str]
+
+
+@dataclass
+class Fact:
+    is_traced: bool = False
+    is_entry: bool = False  # a trace starts with it
+    is_escaped: bool = False  # it runs in a py_function
+    starts_traces: bool = False  # it, or something that it calls eagerly, does
+    autograph: str = "on"  # or "off", or "keras 2" if it is on only there
+    gradients: bool = True
+    entries: set[Key] = field(default_factory=set)  # of the traces that reach it
+
+
+Facts = defaultdict[Key, Fact]
+
+
+def key_of(path: Path, qualified_name: str, node: ast.AST) -> Key:
+    return path, qualified_name, ast.dump(node) if isinstance(node, ast.Lambda) else ""
+
+
+def _key(frame: Frame) -> Key:
+    return key_of(frame.module.path, frame.module.qualified_name(frame.node), frame.node)
+
+
+def facts_of(analysis: Analysis) -> Facts:
+    facts: Facts = defaultdict(Fact)
+    for frames in analysis.frames_of.values():
+        fact, traced = facts[_key(frames[0])], list(filter(analysis.is_traced, frames))
+        fact.is_escaped |= any(frame.mode.escaped for frame in frames)
+        if traced:
+            fact.is_traced = True
+            fact.is_entry |= any(frame in analysis.traces_entering for frame in traced)
+            fact.gradients = any(frame.mode.gradients for frame in traced)
+            fact.entries |= {_key(top) for f in traced for top in analysis.entries_above(f)}
+            if without := [frame.mode for frame in traced if not frame.mode.autograph]:
+                fact.autograph = "keras 2" if all(mode.keras_3 for mode in without) else "off"
+    starters = {frame for frame in analysis.live if frame.traces}
+    pending = list(starters)
+    while pending:
+        fresh = {caller for caller, _ in analysis.callers[pending.pop()]} - starters
+        starters |= fresh
+        pending += fresh
+    for frame in starters:
+        facts[_key(frame)].starts_traces = True
+    return facts

@@ -1,0 +1,140 @@
+"""tf.data always traces. Give it a py_function that runs the original on each real element."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from . import session, slots
+from .context import Context, data_function_frame
+from .graphs import Graph
+from .hooks import Hook
+from .samples import state_of
+from .sandbox import apart, keras_scopes
+from .sides import Arguments, call_original, cannot_take_tensors
+from .state import Snapshot
+from .trees import children, filled, is_spec, is_tensor, leaves, mapped, spec_of
+
+LiveCall = Callable[[Hook, Arguments, Context], Any]
+
+
+def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall) -> Any:
+    template = mapped(spec_of, arguments)
+    specs = list(filter(is_spec, leaves(template)))
+    context = Context("data", object(), converts, gradients=False)
+    is_live = session.current().side == session.LIVE
+    graph = _traced(hook, template, context)
+    output = mapped(_output_spec, graph.output) if graph else _from_first_element(hook, template)
+
+    def eagerly(*values: Any) -> list[Any]:
+        given = filled(template, values)
+        known = {id(value): specs[index] for index, value in enumerate(values)}
+        here = replace(context, specs=known, frame=sys._getframe())
+        try:
+            with session.setting(context=here, outermost=None):
+                if is_live and not session.in_replay():
+                    result = call_live(hook, given, here)
+                else:
+                    with session.setting(run=session.Run(session.ORIGINAL)):
+                        result = call_original(hook, given)
+            return _fitted(output, result)
+        except (_Misfit, TypeError, AttributeError) as error:
+            if graph is None or not (isinstance(error, _Misfit) or cannot_take_tensors(error)):
+                raise
+            # The original has no answer of the promised form, and the program needs one.
+            return _fitted(output, graph(list(values)))
+
+    wanted = list(filter(is_spec, leaves(output)))
+    tensors = list(filter(is_tensor, leaves(arguments)))
+    results = tf.py_function(eagerly, tensors, wanted)
+    for index, spec in enumerate(wanted):
+        if isinstance(spec, tf.TensorSpec):
+            results[index].set_shape(spec.shape)
+    return filled(output, results if wanted else ())
+
+
+def _traced(hook: Hook, template: Any, context: Context) -> Graph | None:
+    """The form of the result comes from the original's trace or, failing that, the change's."""
+    state = state_of(hook, template)
+
+    def work() -> Graph | None:
+        before = Snapshot(state)
+        for side in (session.ORIGINAL, session.REWRITTEN):
+            graph = Graph(hook, side, template, context)
+            try:
+                with slots.applied(state.overrides if side == session.REWRITTEN else ()):
+                    graph.trace()
+                    graph.kept = Snapshot(state)
+                return graph
+            except Exception as error:
+                before.restore()
+                if side == session.REWRITTEN:
+                    session.log("untraceable", hook=hook.number, detail=session.describe(error))
+        return None
+
+    return apart(state, work, keras_scopes())
+
+
+def _output_spec(leaf: Any) -> Any:
+    """A Python value that a trace returns may be frozen, so it too is computed for each element."""
+    is_value = isinstance(leaf, (int, float, str, bytes, np.ndarray, np.generic))
+    if not is_value:
+        return leaf
+    with tf.init_scope():
+        return spec_of(tf.convert_to_tensor(leaf))
+
+
+def _from_first_element(hook: Hook, template: Any) -> Any:
+    """Neither side can be traced, so only running the original shows the form of its result."""
+    frame = data_function_frame()
+    dataset = frame.f_locals.get("dataset") if frame else None
+
+    def work() -> Any:
+        element = leaves(next(iter(dataset)))  # type: ignore[arg-type]
+        result = call_original(hook, filled(template, element))
+        return mapped(_without_sizes, mapped(_output_spec, mapped(spec_of, result)))
+
+    with contextlib.suppress(Exception):
+        return apart(state_of(hook, template), work, keras_scopes())
+    raise RuntimeError(f"graphsafe: neither form of `{hook.entry['name']}` can be traced")
+
+
+def _without_sizes(spec: Any) -> Any:
+    is_dense = isinstance(spec, tf.TensorSpec)
+    return tf.TensorSpec([None] * spec.shape.rank, spec.dtype) if is_dense else spec
+
+
+class _Misfit(Exception):
+    """The result does not have the form that tf.data was promised."""
+
+
+def _fitted(output: Any, result: Any) -> list[Any]:
+    parts = children(output)
+    if parts is None:
+        return [_as_promised(output, result)] if is_spec(output) else []
+    try:
+        items = [result[key] for key in output] if isinstance(output, dict) else children(result)
+        items = list(result) if items is None else items
+    except (TypeError, KeyError, IndexError) as error:
+        raise _Misfit from error
+    if len(items) != len(parts):
+        raise _Misfit
+    return [leaf for index, part in enumerate(parts) for leaf in _fitted(part, items[index])]
+
+
+def _as_promised(spec: Any, value: Any) -> Any:
+    if isinstance(spec, tf.TensorSpec):
+        try:
+            value = tf.convert_to_tensor(value, dtype_hint=spec.dtype)
+            value = value if value.dtype == spec.dtype else tf.cast(value, spec.dtype)
+        except (TypeError, ValueError, tf.errors.OpError) as error:
+            raise _Misfit from error
+    if not is_tensor(value) or not spec.is_compatible_with(spec_of(value)):
+        raise _Misfit
+    return value

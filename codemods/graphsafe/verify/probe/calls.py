@@ -1,0 +1,85 @@
+"""Handle a call of a hooked function: run it, and keep a bounded sample of the real ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import tensorflow as tf
+
+from . import context as contexts
+from . import eager, session, slots
+from .bridge import bridge
+from .context import Context
+from .hooks import Hook
+from .judging import judge
+from .samples import Sample, state_of, tally_of
+from .sides import Arguments, call_original, trace
+from .trees import mapped, spec_of
+
+eager.install()
+
+
+@dataclass
+class _Outermost:
+    """A real call, and what happened beneath it."""
+
+    samples: list[Sample] = field(default_factory=list)
+    reached: set[int] = field(default_factory=set)
+
+
+def dispatch(hook: Hook, args: Any, kwargs: Any, caller: FrameType) -> Any:
+    run, arguments, is_eager = session.current(), (args, kwargs), tf.executing_eagerly()
+    # AutoGraph passed the hook over, and would have converted the function itself.
+    converts = not is_eager and caller.f_code.co_name == "_call_unconverted"
+    converts = converts and tf.__internal__.autograph.control_status_ctx().status.name != "DISABLED"
+    if run.side == session.REWRITTEN:
+        entered = run.entered.setdefault(hook.number, [])
+        if len(entered) < 20:
+            entered.append((mapped(spec_of, arguments), converts, is_eager))
+        return trace(hook, run.side, arguments, converts)
+    if not is_eager:
+        return _call_in_graph(hook, arguments, converts)
+    if run.side == session.ORIGINAL:
+        return call_original(hook, arguments)
+    return call_live(hook, arguments, None)
+
+
+def _call_in_graph(hook: Hook, arguments: Arguments, converts: bool) -> Any:
+    state = state_of(hook, arguments)
+    if contexts.data_function_frame() and not state_of(hook, ((), {})).has_symbols:
+        return bridge(hook, arguments, converts, call_live)
+    try:
+        return trace(hook, session.ORIGINAL, arguments, converts)
+    except Exception:
+        # Keras is inferring shapes, or a model is being exported, and the original cannot do that.
+        with slots.applied(state.overrides), session.setting(run=session.Run(session.REWRITTEN)):
+            return trace(hook, session.REWRITTEN, arguments, converts)
+
+
+def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:
+    """The program gets the original's answer. The replays wait until the outermost call ends."""
+    with session.replay_lock:  # another of the program's threads may be in a replay
+        tally = tally_of(hook)
+    outer: _Outermost | None = session.thread.outermost if hook.entry["as_graph"] else None
+    this = outer or _Outermost()
+    if outer:
+        outer.reached.add(hook.number)
+    sample = None
+    if tally.wants(arguments):
+        sample = Sample.take(hook, arguments, context or contexts.find(hook.entry))
+    if sample and outer:
+        outer.samples.append(sample)
+    has_ended = True
+    try:
+        with session.setting(outermost=this if hook.entry["as_graph"] else None):
+            return call_original(hook, arguments, sample.undo if sample else None)
+    except (KeyboardInterrupt, SystemExit):
+        has_ended = False
+        raise
+    finally:
+        if sample and has_ended:
+            sample.finish()
+        if has_ended and not outer:
+            judge(hook, sample, this.samples, this.reached)

@@ -1,0 +1,136 @@
+"""Judge an outermost call, then the calls beneath it in the light of how it was traced."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from . import session
+from .context import Context
+from .hooks import Hook
+from .samples import Sample, tallies, tally_of
+from .sandbox import apart
+from .trees import children, is_spec, is_tensor, spec_of
+from .trial import Judgement, Trial
+
+_WRONG = ("differs", "fails")
+
+
+def judge(hook: Hook, sample: Sample | None, beneath: list[Sample], reached: set[int]) -> None:
+    """A function that did not change is replayed only for the sake of those beneath it."""
+    whole = None
+    if sample and (hook.entry["is_reported"] or reached):
+        whole = tally_of(hook).last = _tried(Trial(sample))
+        if hook.entry["is_reported"]:
+            _record(sample, whole)
+    for part in beneath:
+        if not tally_of(part.hook).is_wrong and part.hook.entry["is_reported"]:
+            _record(part, _judge_part(part, hook, tally_of(hook).last))
+    if sample and whole and not hook.entry["is_reported"]:
+        if whole.verdict in _WRONG and not any(tallies[n].is_wrong for n in reached):
+            _record(sample, whole, beneath=sorted(reached))
+        tally_of(hook).is_wrong = whole.verdict in _WRONG
+
+
+def _tried(trial: Trial) -> Judgement:
+    sample, start = trial.sample, time.monotonic()
+    session.log("replaying", hook=sample.hook.number)
+    try:
+        judgement = apart(sample.before.state, trial.run, sample.scopes)
+    except (Exception, SystemExit) as error:  # the program must go on
+        judgement = Judgement("inconclusive", f"the replay failed: {session.describe(error)}")
+    session.log("replayed", hook=sample.hook.number)
+    tally = tally_of(sample.hook)
+    tally.seconds += time.monotonic() - start
+    tally.random += judgement.is_random
+    return judgement
+
+
+def _record(sample: Sample, judgement: Judgement, **more: Any) -> None:
+    tally_of(sample.hook).is_wrong |= judgement.verdict in _WRONG
+    session.log(
+        "judged",
+        hook=sample.hook.number,
+        call=sample.call,
+        verdict=judgement.verdict,
+        detail=judgement.detail,
+        eager_seconds=judgement.eager_seconds,
+        graph_seconds=judgement.graph_seconds,
+        **more,
+    )
+
+
+def _judge_part(part: Sample, outer: Hook, whole: Judgement | None) -> Judgement:
+    """Only the caller's trace knows which arguments become tensors, and if AutoGraph is on."""
+    entered = whole.graph.run.entered.get(part.hook.number, []) if whole and whole.graph else []
+    if whole is None or not entered:
+        return _tried(Trial(part))
+    # The change may have moved a cast or a gradient cut between a function and its caller.
+    is_vouched_for = whole.verdict == "equal" and (
+        outer.entry["is_changed"] or not session.plan()["by_hand"]
+    )
+    own = None
+    for template, converts, is_eager in entered:
+        specs: dict[int, Any] = {}
+        try:
+            arguments = _as_traced(template, part.arguments, specs)
+        except _Unlike:
+            continue
+        context = Context("part", whole.graph, converts, specs, gradients=part.context.gradients)
+        own = _tried(Trial(part, arguments, context, not is_eager, is_vouched_for))
+        break
+    stands = ("equal", "differs") if whole.verdict == "equal" else ("equal", *_WRONG)
+    if own and (own.verdict in stands or whole.verdict == "inconclusive"):
+        return own
+    detail = f"as part of `{outer.entry['name']}`" + (f": {whole.detail}" if whole.detail else "")
+    return replace(whole, detail=detail, eager_seconds=0.0, graph_seconds=0.0)
+
+
+class _Unlike(Exception):
+    """A recorded call is not the one that was traced."""
+
+
+def _as_traced(template: Any, value: Any, specs: dict[int, Any]) -> Any:
+    """The recorded arguments, as the rewritten caller passes them."""
+    if is_spec(template):
+        value = _as_tensor(template, value)
+        specs[id(value)] = template
+        return value
+    parts, items = children(template), children(value)
+    if template is value:
+        return value
+    if parts is None or items is None:
+        is_scalar = isinstance(value, (int, float, str, bytes)) and type(template) is type(value)
+        if is_tensor(value) or (is_scalar and template != value) or parts != items:
+            raise _Unlike
+        return value
+    if len(parts) != len(items) or isinstance(template, dict) != isinstance(value, dict):
+        raise _Unlike
+    if isinstance(value, dict):
+        if set(template) != set(value):
+            raise _Unlike
+        return {key: _as_traced(template[key], value[key], specs) for key in value}
+    changed = [_as_traced(part, items[index], specs) for index, part in enumerate(parts)]
+    if list(map(id, changed)) == list(map(id, items)):
+        return value
+    if not isinstance(value, (list, tuple)) or hasattr(value, "_fields"):
+        raise _Unlike
+    return type(value)(changed)
+
+
+def _as_tensor(spec: Any, value: Any) -> Any:
+    if isinstance(spec, tf.TensorSpec) and not is_tensor(value):
+        try:
+            tensor = tf.convert_to_tensor(value, dtype_hint=spec.dtype)
+            if tensor.dtype != spec.dtype and isinstance(value, (np.ndarray, np.generic)):
+                tensor = tf.constant(value.astype(spec.dtype.as_numpy_dtype, casting="same_kind"))
+        except (TypeError, ValueError, tf.errors.OpError) as error:
+            raise _Unlike from error
+        value = tensor
+    if not is_tensor(value) or not spec.is_compatible_with(spec_of(value)):
+        raise _Unlike
+    return value

@@ -1,0 +1,153 @@
+"""Run either side on one recorded call, each time from the recorded state."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import outcomes, session, sides, slots
+from .compare import is_float_tensor, plain
+from .context import Context
+from .counterparts import carry_over
+from .eager import from_numpy
+from .graphs import Graph, gradients_of, graph_for, with_losses
+from .outcomes import Outcome, observed
+from .samples import Sample, named
+from .sandbox import Generators, running
+from .sides import Arguments
+from .state import Snapshot
+from .trees import children, is_tensor, leaves, mapped
+
+
+class NoGradient(Exception):
+    """The graph runs, but its gradient cannot be taken."""
+
+
+class Replay:
+    """`arguments` and `context` are those of the rewritten side."""
+
+    def __init__(self, sample: Sample, arguments: Arguments, context: Context) -> None:
+        self.sample, self.arguments, self.context = sample, arguments, context
+        self.hook, self.before, self.state = sample.hook, sample.before, sample.before.state
+        self.graph: Graph | None = None
+        self.original_run = session.Run(session.ORIGINAL)
+        self.rewritten_run = session.Run(session.REWRITTEN)
+        self.places: dict[str, tuple[Any, Any]] = {}  # the Python state that the original sets
+        self.sources: dict[str, Any] = {}  # what to differentiate by
+        self.is_drawing = False  # generators go on from run to run
+
+    def _rewind(self) -> None:
+        self.before.restore(seeds=not self.is_drawing)
+
+    def call_original(self) -> Any:
+        hook, arguments = self.hook, self.sample.arguments
+        with running(self.original_run):
+            return with_losses(hook, arguments, lambda: sides.call_original(hook, arguments))
+
+    def original(self) -> Outcome:
+        self._rewind()
+        with running(self.original_run):
+            outcome = self._outcome(self.call_original, {})
+        if self.sources and not outcome.error:
+            self._rewind()
+            try:
+                found = gradients_of(self.call_original, list(self.sources.values()))
+                outcome.gradients = {name: plain(found[i]) for i, name in enumerate(self.sources)}
+            except Exception:  # the original has no gradient, so no caller can be using one
+                self.sources = {}
+        return outcome
+
+    def _outcome(self, call: Callable[[], Any], counterparts: dict[int, Any]) -> Outcome:
+        start = time.perf_counter()
+        try:
+            result = call()
+            outcome = Outcome(seconds=time.perf_counter() - start)
+            outcome.is_tuple = isinstance(result, tuple) and any(map(is_tensor, result))
+            outcome.result = observed(result)
+        except Exception as error:
+            return Outcome(error=error)
+        skipped = self.state.added | (self.state.seeds if self.is_drawing else set())
+        outcome.updates = outcomes.updates_since(self.before, counterparts, skipped)
+        outcome.effects = self.read_places()
+        return outcome
+
+    def read_places(self) -> dict[str, Any]:
+        return {name: outcomes.read_place(*place) for name, place in self.places.items()}
+
+    def note_effects(self) -> None:
+        """Call this after the original. A graph gets copies of the containers of its tensors."""
+        self.places = outcomes.effects_since(self.before, _holders(self.sample.arguments))
+
+    def trace(self, as_graph: bool, fresh: bool) -> None:
+        """This is apart from running, since what Python does while tracing happens only once."""
+        self._rewind()
+        carry_over(self.state)
+        with slots.applied(self.state.overrides):
+            if sides.is_tf_function(self.hook.rewritten()):
+                self.arguments = mapped(from_numpy, self.arguments)
+            if not as_graph:
+                return
+            graph = self.graph = graph_for(self.hook, self.arguments, self.context, fresh)
+            graph.calls += 1
+            self.rewritten_run = graph.run
+            if graph.kept is None:
+                generators = Generators(self.state)
+                graph.trace()
+                graph.drew_when_traced = generators.have_moved()
+                graph.kept = Snapshot(self.state)
+                graph.set_when_traced = self.read_places()
+
+    def rewritten(self) -> Outcome:
+        tensors = list(filter(is_tensor, leaves(self.arguments)))
+
+        def call() -> Any:
+            if self.graph:
+                return self.graph(tensors)
+            return sides.trace(self.hook, session.REWRITTEN, self.arguments, converts=False)
+
+        self._rewind()
+        counterparts = carry_over(self.state)
+        with slots.applied(self.state.overrides), running(self.rewritten_run):
+            outcome = self._outcome(call, counterparts)
+        if self.graph and self.sources and not outcome.error:
+            try:
+                outcome.gradients = self._gradients(self.graph, tensors)
+            except Exception as error:
+                outcome.error = NoGradient(session.describe(error))
+        return outcome
+
+    def _gradients(self, graph: Graph, tensors: list[Any]) -> dict[str, Any]:
+        self._rewind()
+        counterparts = carry_over(self.state)
+        sources = {name: counterparts.get(id(v), v) for name, v in self.sources.items()}
+        variables = [source for source in sources.values() if not is_tensor(source)]
+        with slots.applied(self.state.overrides):
+            found = graph.gradients(tensors, variables)
+        totals: dict[int, Any] = {}  # a tensor that is passed twice is two inputs of the graph
+        for index, source in enumerate([*filter(is_float_tensor, tensors), *variables]):
+            totals[id(source)] = totals.get(id(source), 0) + found[index]
+        return {name: plain(totals[id(source)]) for name, source in sources.items()}
+
+    def choose_sources(self, expected: Outcome) -> None:
+        """The float arguments and the weights. A step that trains shows gradients in its updates."""
+        weights = {
+            name: variable
+            for name, variable in self.state.variables
+            if is_float_tensor(variable) and variable.trainable
+            if id(variable) not in self.state.added
+        }
+        if not weights.keys().isdisjoint(expected.updates):
+            return
+        passed = {id(leaf) for leaf in leaves(self.arguments) if is_tensor(leaf)}
+        for name, value in named(self.hook, self.sample.arguments).items():
+            for index, leaf in enumerate(leaves(value)):
+                if id(leaf) in passed and is_float_tensor(leaf):
+                    self.sources[name if leaf is value else f"{name}[{index}]"] = leaf
+        self.sources.update(weights)
+
+
+def _holders(value: Any) -> set[int]:
+    items = children(value) or []
+    inner = {holder for item in items for holder in _holders(item)}
+    return inner | {id(value)} if inner or any(map(is_tensor, items)) else set()

@@ -1,0 +1,109 @@
+"""Choose which real calls to replay, and record each with the state that it read."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+from tensorflow.python.eager import record
+
+from . import session
+from .context import Context
+from .hooks import Hook
+from .sandbox import keras_scopes
+from .sides import Arguments
+from .state import Snapshot, State
+from .trees import fingerprint, is_tensor, leaves
+
+FIRST_CALLS = 32
+MAX_CALLS = 48
+MAX_RANDOM_CALLS = 3  # each is replayed hundreds of times
+SECONDS_PER_FUNCTION = 20
+
+
+@dataclass
+class Tally:
+    """What has become of one function's calls in this process."""
+
+    number: int
+    calls: int = 0
+    taken: int = 0
+    random: int = 0
+    seconds: float = 0.0
+    is_wrong: bool = False
+    is_satisfied: bool = False
+    signatures: set[Any] = field(default_factory=set)
+    last: Any = None  # the latest judgement, which later calls beneath this function go by
+
+    def wants(self, arguments: Arguments) -> bool:
+        """The first calls; after them, new signatures and ever rarer later calls."""
+        self.calls += 1
+        if self.calls == 1:
+            session.log("reached", hook=self.number)
+        is_spent = self.random >= MAX_RANDOM_CALLS or self.seconds > SECONDS_PER_FUNCTION
+        is_over = self.is_wrong or is_spent or self.taken >= MAX_CALLS
+        if not self.is_satisfied and (is_over or self.calls > FIRST_CALLS):
+            self.is_satisfied = True
+            session.log("sampled", hook=self.number)
+        if is_over:
+            return False
+        signature = fingerprint([v for v in leaves(arguments) if is_tensor(v) or v is True])
+        is_new = signature not in self.signatures
+        self.signatures.add(signature)
+        is_wanted = is_new or self.calls <= FIRST_CALLS or self.calls & (self.calls - 1) == 0
+        self.taken += is_wanted
+        return is_wanted
+
+
+tallies: dict[int, Tally] = {}
+
+
+def tally_of(hook: Hook) -> Tally:
+    return tallies.setdefault(hook.number, Tally(hook.number))
+
+
+def named(hook: Hook, arguments: Arguments) -> dict[str, Any]:
+    """The arguments, in order, under their parameters' names."""
+    try:
+        parameters = inspect.signature(hook.original).parameters.values()
+        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    except (TypeError, ValueError):
+        names = []
+    names += [f"argument {index + 1}" for index in range(len(names), len(arguments[0]))]
+    return {**{names[index]: value for index, value in enumerate(arguments[0])}, **arguments[1]}
+
+
+def state_of(hook: Hook, arguments: Arguments) -> State:
+    return State({**named(hook, arguments), "the function": hook.both_sides()})
+
+
+class Sample:
+    """One real call."""
+
+    def __init__(self, hook: Hook, arguments: Arguments, context: Context) -> None:
+        self.hook, self.arguments, self.context = hook, arguments, context
+        self.call = tally_of(hook).calls
+        self.scopes = keras_scopes()
+        self.is_taped = context.kind != "data" and bool(record.could_possibly_record())
+        self.before = Snapshot(state_of(hook, arguments))
+
+    @classmethod
+    def take(cls, hook: Hook, arguments: Arguments, context: Context) -> Sample | None:
+        if any(type(leaf).__name__ == "KerasTensor" for leaf in leaves(arguments)):
+            return None
+        try:
+            return cls(hook, arguments, context)
+        except Exception as error:  # the program must go on
+            detail = f"its state could not be saved: {session.describe(error)}"
+            session.log("judged", hook=hook.number, verdict="inconclusive", detail=detail)
+            return None
+
+    def undo(self) -> None:
+        self.before.restore()
+
+    def finish(self) -> None:
+        """A call that builds layers or an optimizer is replayed on what it built."""
+        state = state_of(self.hook, self.arguments)
+        if len(state.variables) > len(self.before.state.variables):
+            self.before = Snapshot(state)

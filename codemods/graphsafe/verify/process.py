@@ -1,0 +1,125 @@
+"""Run the user's command, and leave none of its processes behind."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from graphsafe.model import GraphsafeError
+from graphsafe.verify.results import CommandResult
+
+SECONDS_TO_END = 2.0
+_SET_CHILD_SUBREAPER = 36
+
+
+def run(
+    command: Sequence[str],
+    scratch: Path,
+    timeout: float,
+    has_enough: Callable[[], bool],
+    output: int | None,
+) -> CommandResult:
+    """`output` is the descriptor that takes the command's standard output."""
+    search_path = filter(None, (str(scratch), os.environ.get("PYTHONPATH")))
+    added = {"PYTHONPATH": os.pathsep.join(search_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    others = set(_descendants())
+    with _adopting_orphans():
+        try:
+            process = subprocess.Popen(
+                command, env={**os.environ, **added}, stdout=output, start_new_session=True
+            )
+        except OSError as error:
+            raise GraphsafeError(f"{command[0]}: cannot be run: {error.strerror}") from error
+        try:
+            return _wait(process, timeout, has_enough)
+        finally:
+            _end(process, others)
+
+
+def _wait(
+    process: subprocess.Popen[bytes], timeout: float, has_enough: Callable[[], bool]
+) -> CommandResult:
+    deadline = time.monotonic() + timeout
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            code = process.wait(min(0.5, max(deadline - time.monotonic(), 0)))
+            if code < 0:
+                return CommandResult("failed", code, f"was killed by signal {-code}")
+            return CommandResult("failed" if code else "finished", code, f"exited with code {code}")
+        if time.monotonic() >= deadline:
+            return CommandResult("timed-out", None, f"timed out after {timeout:g} seconds")
+        if has_enough():
+            return CommandResult("stopped", None, "was stopped once every function had its sample")
+
+
+def _end(process: subprocess.Popen[bytes], others: set[int]) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        process.wait()
+        return
+    try:
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(SECONDS_TO_END)
+    finally:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        deadline = time.monotonic() + SECONDS_TO_END
+        while (left := _descendants(others)) and time.monotonic() < deadline:
+            for pid in left:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, os.WNOHANG)
+            time.sleep(0.02)
+
+
+def _descendants(passed_over: set[int] | None = None) -> list[int]:
+    """On Linux, every process below this one, whatever session it has moved to."""
+    children: dict[int, list[int]] = {}
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            parent = int(status.read_bytes().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(int(status.parent.name))
+    found = [os.getpid()]
+    for pid in found:  # it grows
+        found += [child for child in children.get(pid, ()) if child not in (passed_over or ())]
+    return found[1:]
+
+
+@contextlib.contextmanager
+def _adopting_orphans() -> Iterator[None]:
+    """Without this, a daemon that the command starts would pass to init and out of sight."""
+    if sys.platform != "linux":
+        yield
+        return
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        libc.prctl(_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
+@contextlib.contextmanager
+def ending_as_interrupt() -> Iterator[None]:
+    """Have a request to end unwind the stack as Ctrl-C does, so that everything is cleaned up."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [vars(signal)[n] for n in ("SIGTERM", "SIGHUP") if is_main and n in vars(signal)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

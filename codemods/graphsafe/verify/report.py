@@ -1,0 +1,62 @@
+"""The verdicts, for a person and for a program."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from dataclasses import asdict
+
+from graphsafe.model import Report
+from graphsafe.report.text import Paint, plural, printable, skipped_text
+from graphsafe.verify.results import FunctionResult, Verification
+
+_STYLES = {"equal": "green", "differs": "red", "fails": "red"}
+
+
+def as_json(verification: Verification) -> str:
+    document = asdict(verification)
+    for function in document["functions"]:
+        if function["cell"] is None:
+            del function["cell"]
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _cells(function: FunctionResult) -> list[str]:
+    cell = f"cell {function.cell}:" if function.cell else ""
+    return [
+        function.verdict,
+        printable(function.name),
+        printable(f"{function.path}:{cell}{function.line}"),
+        str(function.calls),
+        f"{function.speedup:.1f}x" if function.speedup else "",
+    ]
+
+
+def _table(functions: tuple[FunctionResult, ...], paint: Paint) -> list[str]:
+    rows = [["verdict", "function", "place", "calls", "speed-up"], *map(_cells, functions)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    head, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = [paint("bold", head)]
+    for function, line in zip(functions, body, strict=True):
+        verdict = paint(_STYLES.get(function.verdict, "yellow"), function.verdict)
+        lines.append(verdict + line.removeprefix(function.verdict))
+        if function.detail:
+            lines.append(" " * (widths[0] + 2) + paint("dim", printable(function.detail)))
+    return [*lines, ""]
+
+
+def as_text(verification: Verification, paint: Paint, was_applied: bool) -> str:
+    functions, command = verification.functions, verification.command
+    lines = _table(functions, paint) if functions else []
+    if command.status not in ("finished", "not-run"):
+        lines.append(f"The command {command.detail}.")
+    counts = Counter(function.verdict for function in functions)
+    if functions:
+        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        lines.append(f"{plural(len(functions), 'function')}: {verdicts}.")
+    else:
+        lines.append("No function changes, so there is nothing to verify.")
+    if was_applied:
+        lines.append(f"Wrote {', '.join(map(printable, verification.written)) or 'nothing'}.")
+    skipped = skipped_text(Report((), verification.skipped, 0), paint)
+    return skipped + "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,107 @@
+"""Lay out the folder that the user's interpreter finds on its path: the probe and its plan."""
+
+from __future__ import annotations
+
+import ast
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from graphsafe.verify import names
+from graphsafe.verify.outline import Function, Statement
+from graphsafe.verify.pairing import Definition, meaning
+from graphsafe.verify.probe.rewritten import position
+from graphsafe.verify.subjects import Subject
+from graphsafe.verify.survey import Survey
+
+_PROBE = Path(__file__).with_name("probe")
+
+
+def lay_out(folder: Path, survey: Survey) -> None:
+    """A hook's number is its subject's index, and a binding's is its statement's."""
+    shutil.copytree(
+        _PROBE, folder / "_graphsafe_probe", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    shutil.copy(_PROBE / "sitecustomize.py", folder)
+    versions = survey.versions
+    paths = {*versions.changed(), *survey.outlines, *(set(versions.before) - set(versions.after))}
+    files = {
+        path: _file(folder / str(index), path, survey)
+        for index, path in enumerate(sorted(paths))
+        if path.suffix != ".ipynb" and not survey.is_the_command(path)
+    }
+    hooks, bindings = {}, {}
+    for number, subject in enumerate(survey.subjects):
+        if subject.function and not subject.obstacle and (file := files.get(subject.file.path)):
+            file["hooks"].append(number)
+            hooks[number] = {"file": file["after"], **_hook(subject, subject.function)}
+    in_order = [s for o in survey.outlines.values() for scope in o.scopes for s in scope.statements]
+    for statement in (each for each in in_order if each in survey.statements):
+        if file := files.get(statement.scope.file.path):
+            number = survey.statements.index(statement)
+            file["bindings"].append(number)
+            bindings[number] = {"file": file["after"], **_binding(statement)}
+    plan = {
+        "by_hand": versions.by_hand,
+        "files": {os.path.realpath(path): file for path, file in files.items()},
+        "hooks": hooks,
+        "bindings": bindings,
+    }
+    (folder / "plan.json").write_text(json.dumps(plan), "utf-8")
+
+
+def _file(folder: Path, path: Path, survey: Survey) -> dict[str, Any]:
+    """AutoGraph reads a function's source from its file, so each version has one."""
+    versions, file = survey.versions, dict[str, Any](hooks=[], bindings=[])
+    for side, sources in (("before", versions.before), ("after", versions.after)):
+        copy = folder / side / path.name
+        copy.parent.mkdir(parents=True)
+        copy.write_bytes(sources[path].data if path in sources else b"")
+        file[side] = str(copy)
+    is_on_disk = not versions.by_hand or versions.before[path] is versions.after.get(path)
+    return {**file, "shown": str(path) if is_on_disk else file["before"]}
+
+
+def _hook(subject: Subject, function: Function) -> dict[str, Any]:
+    old, new = (
+        meaning(getattr(side, "decorator_list", [])) for side in (function.old, function.new)
+    )
+    shared = next(
+        (i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None
+    )
+    parameters = (
+        [a.arg for a in function.new.args.args] if isinstance(function.new, Definition) else []
+    )
+    return {
+        "name": function.name,
+        "class": function.scope.class_name,
+        "old": position(function.old),
+        "new": position(function.new),
+        "shared_decorators": min(len(old), len(new)) if shared is None else shared,
+        "is_method": function.scope.kind == "class" and parameters[:1] == ["self"],
+        "is_changed": function.is_changed,
+        "is_reported": subject.role != "context",
+        "is_new_graph": subject.is_new_graph,
+        "as_graph": subject.as_graph,
+        "autograph": function.fact.autograph,
+        "gradients": function.fact.gradients,
+        "adds_losses": ".add_loss" in names.reads(function.old) | names.reads(function.new),
+    }
+
+
+def _binding(statement: Statement) -> dict[str, Any]:
+    """A class attribute is bound once its class exists."""
+    scope, pair = statement.scope, statement.pair
+    is_member = scope.kind == "class"
+    anchor: ast.AST | None = scope.old if is_member else pair.anchor
+    return {
+        "scope": scope.kind,
+        "class": scope.class_name,
+        "anchor": position(anchor) if anchor else (),
+        "follows": is_member or pair.follows,
+        "new": position(pair.new) if pair.new else None,
+        "names": names.bound(statement.node),
+        "attributes": names.attributes_set(statement.node),
+    }

@@ -1,0 +1,86 @@
+"""Work out from two versions of a project what has to be compared."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from graphsafe.engine.workspace import Progress
+from graphsafe.model import GraphFunction
+from graphsafe.verify.facts import Key
+from graphsafe.verify.outline import Function, Outline
+from graphsafe.verify.subjects import Subject, Subjects
+from graphsafe.verify.versions import Versions
+
+_TEST_FILE = re.compile(r"test_.*|.*_test|conftest")
+
+
+class Survey:
+    """`promised` are the functions that a migration says it puts in a graph."""
+
+    def __init__(
+        self, versions: Versions, promised: Iterable[GraphFunction] | None, progress: Progress
+    ) -> None:
+        self.versions = versions
+        self.facts = versions.facts(versions.after, progress)
+        promises = {(Path(f.path).resolve(), f.name, ""): f for f in promised or ()}
+        self._new_graphs: set[Key] = set(promises)
+        if versions.by_hand or promised is not None:
+            before = versions.facts(versions.before, progress)
+            entries = (key for key, fact in self.facts.items() if fact.is_entry)
+            self._new_graphs |= {key for key in entries if not before[key].is_traced}
+        for key, promise in promises.items():
+            if not self.facts[key].is_traced:
+                self.facts[key].is_traced = True
+                self.facts[key].autograph = "on" if promise.autograph else "off"
+        self.outlines: dict[Path, Outline] = {}
+        found = self._widened({*versions.changed(), *(key[0] for key in self._new_graphs)})
+        self.statements = found.statements
+        self.subjects = [subject for subject in found.all if self._is_kept(subject)]
+        for (path, name, _), promise in promises.items():
+            around = (s.name for s in self.subjects if s.file.path == path)
+            if not any(f"{name}.".startswith(f"{outer}.") for outer in around):
+                obstacle = "its definition could not be hooked"
+                file = self.outlines[path]
+                self.subjects.append(
+                    Subject(file, promise.name, 1, None, "required", obstacle=obstacle)
+                )
+
+    def _widened(self, paths: set[Path]) -> Subjects:
+        """Take in the files that trace a changed function or read a changed value, and so on."""
+        before, after = self.versions.before, self.versions.after
+        while True:
+            for path in sorted(paths & set(after) - set(self.outlines)):
+                self.outlines[path] = Outline(before[path], after[path], self.facts)
+            found = Subjects([*self.outlines.values()], self._is_new_graph, self.versions.by_hand)
+            paths = {key[0] for s in found.all if s.function for key in s.function.fact.entries}
+            if values := found.changed_values():
+                mention = re.compile(rf"\b({'|'.join(sorted(values))})\b")
+                paths |= {path for path, source in after.items() if mention.search(source.text)}
+                paths = {path for path in paths if self.versions.parses(path)}
+            if paths <= set(self.outlines):
+                return found
+
+    def _is_new_graph(self, function: Function) -> bool:
+        return function.key in self._new_graphs
+
+    def _is_kept(self, subject: Subject) -> bool:
+        """Outside the paths, a function still changes with the rest, but gets no verdict."""
+        if self.is_the_command(subject.file.path) or not self.versions.is_target(subject.file.path):
+            if self.versions.by_hand:
+                subject.role = "context"
+                return subject.function is not None and not subject.obstacle
+        return True
+
+    def is_the_command(self, path: Path) -> bool:
+        """Tests, and scripts outside the paths, run as they are on disk if they only drive."""
+        outline = self.outlines.get(path)
+        if not self.versions.by_hand or outline is None:
+            return False
+        computes = any(
+            not f.inner and (f.is_changed or self._is_new_graph(f)) for f in outline.functions
+        )
+        is_read = any(statement.scope.file is outline for statement in self.statements)
+        is_apart = _TEST_FILE.fullmatch(path.stem) or not self.versions.is_target(path)
+        return bool(is_apart) and path in self.versions.changed() and not computes and not is_read

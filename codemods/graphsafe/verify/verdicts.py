@@ -1,0 +1,107 @@
+"""Turn what the probe logged, in any number of processes, into a verdict for each function."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from graphsafe.verify.results import CommandResult, FunctionResult, Verdict
+from graphsafe.verify.subjects import Subject
+from graphsafe.verify.survey import Survey
+
+Event = dict[str, Any]
+_UNPROBED = (
+    "no Python process of the command loaded graphsafe's hooks; they need Python 3.9 or later, "
+    "no -I, -E or -S, and a PYTHONPATH that is added to and not replaced"
+)
+
+
+class Log:
+    def __init__(self, scratch: Path) -> None:
+        self.events: list[Event] = []
+        for path in sorted(scratch.glob("events-*")):
+            whole_lines = path.read_text("utf-8").split("\n")[:-1]
+            self.events += map(json.loads, whole_lines)
+
+    def of(self, kind: str, **fields: object) -> list[Event]:
+        wanted = {"event": kind, **fields}.items()
+        return [event for event in self.events if wanted <= event.items()]
+
+    def hooks(self, kind: str) -> Counter[int]:
+        return Counter(event["hook"] for event in self.of(kind))
+
+
+def results(survey: Survey, log: Log, command: CommandResult) -> dict[Subject, FunctionResult]:
+    found = {}
+    for number, subject in enumerate(survey.subjects):
+        judged = log.of("judged", hook=number)
+        verdict, detail = _verdict(survey, number, log, command)
+        is_shown = {
+            "required": True,
+            "if reached": verdict != "not-reached",
+            "context": any("beneath" in event for event in judged),
+        }
+        if is_shown[subject.role]:
+            compared = [event for event in judged if event["verdict"] != "inconclusive"]
+            source = subject.file.after if survey.versions.by_hand else subject.file.before
+            cell, line = source.locate(subject.line)
+            speedup = _speedup(compared) if subject.as_graph and verdict == "equal" else None
+            found[subject] = FunctionResult(
+                subject.name, source.name, line, verdict, detail, len(compared), speedup, cell
+            )
+    return found
+
+
+def _verdict(survey: Survey, number: int, log: Log, command: CommandResult) -> tuple[Verdict, str]:
+    subject = survey.subjects[number]
+    if subject.obstacle:
+        return "inconclusive", subject.obstacle
+    if (number in log.hooks("reached")) or (number in log.hooks("untraceable")):
+        for statement in subject.needs:
+            for event in log.of("unbound", binding=survey.statements.index(statement)):
+                return "fails", f"a changed statement that it depends on raises {event['detail']}"
+    wrong: Verdict
+    for wrong in ("differs", "fails"):
+        for event in log.of("judged", hook=number, verdict=wrong):
+            return wrong, f"call {event['call']}: {event['detail']}"
+    if number in log.hooks("replaying") - log.hooks("replayed"):
+        if command.status != "stopped":
+            return "inconclusive", f"the command {command.detail} during a replay of it"
+    if equal := log.of("judged", hook=number, verdict="equal"):
+        return "equal", min((event["detail"] for event in equal), key=_rank_of_note)
+    for event in log.of("untraceable", hook=number):
+        return "fails", event["detail"]
+    for event in log.of("judged", hook=number):
+        return "inconclusive", event["detail"]
+    if number in log.hooks("reached"):
+        return (
+            "inconclusive",
+            f"no call of it could be replayed before the command {command.detail}",
+        )
+    if not log.of("started"):
+        return "not-reached", _UNPROBED
+    is_loaded = log.of("loaded", path=os.path.realpath(subject.file.path))
+    missed = "never called it" if is_loaded else "never loaded its file"
+    ending = "" if command.status == "finished" else f"{command.detail}, and "
+    return "not-reached", f"the command {ending}{missed}"
+
+
+def _rank_of_note(note: str) -> tuple[bool, bool]:
+    """Prefer what was said of the function itself, and something to nothing."""
+    return note.startswith("as part of"), not note
+
+
+def _speedup(compared: list[Event]) -> float | None:
+    timed = (event for event in compared if event["graph_seconds"])
+    ratios = [event["eager_seconds"] / event["graph_seconds"] for event in timed]
+    return float(f"{median(ratios):.3g}") if ratios else None
+
+
+def doubted(survey: Survey, log: Log) -> set[Subject]:
+    """The functions that are equal alone, beneath an unchanged caller that then differs."""
+    events = log.of("judged", verdict="differs")
+    return {survey.subjects[number] for event in events for number in event.get("beneath", ())}
