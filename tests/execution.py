@@ -5,15 +5,14 @@ import importlib
 import io
 import sys
 import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
+from graphsafe.verify.probe.compare import differ, is_float_tensor, plain, weighted_total
+
 KERAS_VERSION = 3 if hasattr(tf.keras, "ops") else 2
-RELATIVE_ERROR = {np.dtype("float16"): 1e-2, np.dtype("float32"): 1e-4, np.dtype("float64"): 1e-9}
 
 
 @dataclass
@@ -89,48 +88,17 @@ def run(files, eager):
 
 def _with_gradients(program):
     """Differentiate the results with respect to each float tensor at the module's top level."""
-    inputs = {name: value for name, value in vars(program).items() if _is_float_tensor(value)}
+    inputs = {name: value for name, value in vars(program).items() if is_float_tensor(value)}
     if not inputs:
         return plain(program.main()), {}
     with tf.GradientTape() as tape:
         tape.watch(list(inputs.values()))
         result = program.main()
-        flat = [
-            tf.reshape(tf.cast(leaf, tf.float64), [-1])
-            for leaf in _leaves(result)
-            if _is_float_tensor(leaf)
-        ]
-        values = tf.concat([tf.zeros(0, tf.float64), *flat], 0)
-        total = tf.reduce_sum(values * tf.range(1, tf.size(values) + 1, dtype=tf.float64))
+        total = weighted_total(result)
     gradients = tape.gradient(total, inputs, unconnected_gradients=tf.UnconnectedGradients.ZERO)
     return plain(result), {
         name: tf.convert_to_tensor(value).numpy() for name, value in gradients.items()
     }
-
-
-def _is_float_tensor(value):
-    return isinstance(value, tf.Tensor | tf.Variable) and value.dtype.is_floating
-
-
-def _leaves(value):
-    if isinstance(value, Mapping):
-        value = [value[key] for key in sorted(value)]
-    return (
-        [leaf for item in value for leaf in _leaves(item)]
-        if isinstance(value, list | tuple)
-        else [value]
-    )
-
-
-def plain(value):
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | tf.data.Dataset | tf.TensorShape):
-        return [plain(item) for item in value]
-    if isinstance(value, tf.IndexedSlices):
-        value = tf.convert_to_tensor(value)
-    value = value.numpy() if hasattr(value, "numpy") else value
-    return value.encode() if isinstance(value, str) else value
 
 
 def difference(expected, actual):
@@ -141,43 +109,3 @@ def difference(expected, actual):
     return differ(expected.results, actual.results, "call") or differ(
         expected.gradients, shared, "gradient"
     )
-
-
-def differ(expected, actual, where="result"):
-    """A list equals its stacked tensor, and a Python number has no width."""
-    if isinstance(expected, dict) != isinstance(actual, dict):
-        return f"{where}: only one side is a dict"
-    if isinstance(expected, dict):
-        if set(expected) != set(actual):
-            return f"{where}: keys {sorted(actual)}, expected {sorted(expected)}"
-        pairs = [(expected[key], actual[key], f"{where}[{key!r}]") for key in expected]
-    elif isinstance(expected, list) or isinstance(actual, list):
-        lengths = [
-            len(side) if isinstance(side, list) or np.ndim(side) else None
-            for side in (expected, actual)
-        ]
-        if lengths[0] != lengths[1]:
-            return f"{where}: length {lengths[1]}, expected {lengths[0]}"
-        pairs = [(expected[i], actual[i], f"{where}[{i}]") for i in range(lengths[0])]
-    else:
-        return _differ_as_arrays(expected, actual, where)
-    return next((found for pair in pairs if (found := differ(*pair))), "")
-
-
-def _differ_as_arrays(expected, actual, where):
-    wanted, got = np.asarray(expected), np.asarray(actual)
-    if wanted.shape != got.shape:
-        return f"{where}: shape {got.shape}, expected {wanted.shape}"
-    kinds = ["i" if array.dtype.kind == "u" else array.dtype.kind for array in (wanted, got)]
-    has_widths = hasattr(expected, "dtype") and hasattr(actual, "dtype")
-    if kinds[0] in "bif" and (
-        wanted.dtype != got.dtype if has_widths else ("b" in kinds and kinds[0] != kinds[1])
-    ):
-        return f"{where}: dtype {got.dtype}, expected {wanted.dtype}"
-    if kinds[0] == "f" and kinds[1] in "if":
-        error = max(RELATIVE_ERROR.get(array.dtype, 0) for array in (wanted, got))
-        error = error if hasattr(expected, "dtype") else max(error, 1e-4)
-        same = np.allclose(got, wanted, rtol=error, atol=error / 10, equal_nan=True)
-    else:
-        same = wanted.tolist() == got.tolist()
-    return "" if same else f"{where}: {got.tolist()}, expected {wanted.tolist()}"

@@ -74,6 +74,8 @@ def _hook(subject: Subject, function: Function) -> dict[str, Any]:
     parameters = (
         [a.arg for a in function.new.args.args] if isinstance(function.new, Definition) else []
     )
+    # A scratch variable cuts the gradient by accident, which matters only where one is taken.
+    is_scratch_gone = ".Variable" in names.reads(function.old) - names.reads(function.new)
     return {
         "name": function.name,
         "class": function.scope.class_name,
@@ -86,7 +88,7 @@ def _hook(subject: Subject, function: Function) -> dict[str, Any]:
         "is_new_graph": subject.is_new_graph,
         "as_graph": subject.as_graph,
         "autograph": function.fact.autograph,
-        "gradients": function.fact.gradients,
+        "gradients": function.fact.gradients and not is_scratch_gone,
         "adds_losses": ".add_loss" in names.reads(function.old) | names.reads(function.new),
     }
 

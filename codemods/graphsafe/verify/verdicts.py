@@ -86,6 +86,8 @@ def _verdict(survey: Survey, number: int, log: Log, command: CommandResult) -> t
         return "not-reached", _UNPROBED
     is_loaded = log.of("loaded", path=os.path.realpath(subject.file.path))
     missed = "never called it" if is_loaded else "never loaded its file"
+    if number in log.hooks("traced"):
+        missed = "traced it, but never ran it on data"
     ending = "" if command.status == "finished" else f"{command.detail}, and "
     return "not-reached", f"the command {ending}{missed}"
 

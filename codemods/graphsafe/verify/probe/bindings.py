@@ -26,9 +26,9 @@ def bind(number: int, marker: FunctionType, owner: type | None = None) -> None:
     statement = nodes_of(entry["file"])[tuple(entry["new"])] if entry["new"] else None
     run = session.Run(session.REWRITTEN)
     try:
-        places = [(owner or scope.cells.get(name, scope.globals), name) for name in entry["names"]]
+        places = [(owner or scope.holder_of(name), name) for name in entry["names"]]
         for base, attribute in entry["attributes"]:
-            instance = slots.read(scope.cells.get(base, scope.globals), base)
+            instance = slots.read(scope.holder_of(base), base)
             places.append((vars(instance), attribute))
         saved = [slots.read(*place) for place in places]
         try:

@@ -31,9 +31,7 @@ class _Outermost:
 
 def dispatch(hook: Hook, args: Any, kwargs: Any, caller: FrameType) -> Any:
     run, arguments, is_eager = session.current(), (args, kwargs), tf.executing_eagerly()
-    # AutoGraph passed the hook over, and would have converted the function itself.
-    converts = not is_eager and caller.f_code.co_name == "_call_unconverted"
-    converts = converts and tf.__internal__.autograph.control_status_ctx().status.name != "DISABLED"
+    converts = not is_eager and _is_from_autograph(caller)
     if run.side == session.REWRITTEN:
         entered = run.entered.setdefault(hook.number, [])
         if len(entered) < 20:
@@ -46,15 +44,25 @@ def dispatch(hook: Hook, args: Any, kwargs: Any, caller: FrameType) -> Any:
     return call_live(hook, arguments, None)
 
 
+def _is_from_autograph(caller: FrameType) -> bool:
+    """Whether AutoGraph passed the hook over, and would have converted the function itself."""
+    if caller.f_code.co_filename.endswith("tf_method_target.py") and caller.f_back:
+        caller = caller.f_back
+    is_on = tf.__internal__.autograph.control_status_ctx().status.name != "DISABLED"
+    return caller.f_code.co_name == "_call_unconverted" and is_on
+
+
 def _call_in_graph(hook: Hook, arguments: Arguments, converts: bool) -> Any:
-    state = state_of(hook, arguments)
+    if not session.in_replay():
+        session.log("traced", hook=hook.number)
     if contexts.data_function_frame() and not state_of(hook, ((), {})).has_symbols:
         return bridge(hook, arguments, converts, call_live)
     try:
         return trace(hook, session.ORIGINAL, arguments, converts)
     except Exception:
         # Keras is inferring shapes, or a model is being exported, and the original cannot do that.
-        with slots.applied(state.overrides), session.setting(run=session.Run(session.REWRITTEN)):
+        overrides = state_of(hook, arguments).overrides
+        with slots.applied(overrides), session.setting(run=session.Run(session.REWRITTEN)):
             return trace(hook, session.REWRITTEN, arguments, converts)
 
 

@@ -82,6 +82,8 @@ def _as_array(value: Any) -> Any:
 def _compare_leaf(where: str, wanted: list[Any], got: list[Any], widths: bool) -> tuple[str, str]:
     runs = len(wanted)
     varying = [runs - _most_alike(side) for side in (wanted, got)]
+    if not varying[1] and _is_a_clock(wanted):
+        return "differs", f"{where}: frozen, where the original's keeps rising"
     slack = rounding(wanted[0]) * (largest(wanted[0]) + 1e-2)
     if not any(
         differ(wanted[0], run, slack=slack) for run in wanted[:: -1 if varying[0] else runs]
@@ -106,6 +108,12 @@ def _compare_leaf(where: str, wanted: list[Any], got: list[Any], widths: bool) -
         if varying[0] > runs // 20 or differ(_commonest(wanted), got[0], widths=False):
             return "inconclusive", f"{where}: too few runs to tell whether its draw is frozen"
     return _compare_spread(where, ours, theirs)
+
+
+def _is_a_clock(runs: list[Any]) -> bool:
+    """Its readings are too close together to differ by more than rounding does."""
+    is_time = all(isinstance(run, (float, np.floating)) for run in runs)
+    return is_time and runs == sorted(runs) and len(set(runs)) > 10
 
 
 def _most_alike(runs: list[Any]) -> int:
@@ -145,7 +153,7 @@ def _compare_spread(where: str, wanted: list[Any], got: list[Any]) -> tuple[str,
     return "equal", ""
 
 
-def _measures(array: Any) -> list[float]:
+def _measures(array: Any) -> list[Any]:
     flat = np.real(array).astype(np.float64).ravel()
     values = flat[np.isfinite(flat)] if np.isfinite(flat).any() else np.zeros(1)
     tilt = np.mean(values * np.linspace(-1, 1, values.size))

@@ -61,7 +61,7 @@ def _patch_functions() -> None:
 
 def _call_eagerly(function: Any, args: Any, kwargs: Any) -> Any:
     """As `run_functions_eagerly` does, but with the conversions that callers rely on."""
-    specs = {}
+    specs: dict[int, Any] = {}
     args, kwargs = mapped(from_numpy, (args, kwargs))
     for index, spec in enumerate((function.input_signature or ())[: len(args)]):
         given = args[index]

@@ -72,7 +72,8 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     def _marked(self, node: ast.stmt, numbers: list[int]) -> list[ast.stmt]:
-        before, after = [], []
+        before: list[str] = []
+        after: list[str] = []
         for number in numbers:
             entry = session.plan()["bindings"][number]
             owner = f", {entry['class']}" if entry["scope"] == "class" else ""

@@ -148,7 +148,7 @@ def result_difference(expected: Outcome, actual: Outcome, inputs: float, widths:
     # Tiny data must not pass for zero, and large data loses more where it cancels.
     size, error = largest(expected.result), max(rounding(expected.result), rounding(actual.result))
     error = error if widths else max(error, 1e-4)
-    slack = error / 10 * min(1.0, max(size, inputs) or 1.0)
+    slack = error / 10 * min(1.0, max(size, inputs / 10) or 1.0)
     if not isinstance(expected.result, (list, dict)):
         slack = max(slack, error / 200 * size)
     return differ(expected.result, actual.result, slack=slack, widths=widths)

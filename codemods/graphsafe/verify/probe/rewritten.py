@@ -39,6 +39,9 @@ class Scope:
         self._path = path
         self._class_name = class_name or "_"  # private names are mangled with it
 
+    def holder_of(self, name: str) -> Any:
+        return self.cells.get(name, self.globals)
+
     def value(self, expression: ast.expr) -> Any:
         return self._function([ast.copy_location(ast.Return(expression), expression)], [])()
 

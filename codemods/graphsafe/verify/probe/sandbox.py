@@ -141,9 +141,9 @@ def apart(state: State, work: Callable[[], Result], scopes: dict[str, Any]) -> R
                 sys.modules["keras.src.backend.common.global_state"].set_global_attribute(
                     name, value
                 )
-            with session.setting(run=session.Run(session.ORIGINAL)), undone(state):
-                with tf.summary.record_if(False):
-                    results.append(work())
+            run = session.Run(session.ORIGINAL)
+            with session.setting(run=run), undone(state), tf.summary.record_if(False):
+                results.append(work())
         except BaseException as error:
             errors.append(error)
 

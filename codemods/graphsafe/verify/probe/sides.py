@@ -55,7 +55,8 @@ def cannot_take_tensors(error: BaseException) -> bool:
 def call_original(hook: Hook, arguments: Arguments, undo: Callable[[], None] | None = None) -> Any:
     """Call it eagerly; where it fails on tensors, on the same values as Python data."""
     first = forms.get(hook.number, 0)
-    errors, tried = [], set()
+    errors: list[Exception] = []
+    tried = set()
     for form in sorted(range(len(_FORMS)), key=lambda form: form != first):
         args, kwargs = _in_form(form, arguments)
         kinds = tuple(map(type, leaves((args, kwargs)))) if errors else ()

@@ -19,8 +19,8 @@ from .sandbox import Generators
 from .sides import Arguments
 from .state import is_symbolic
 
-FEW_DRAWS, MANY_DRAWS = 48, 400
-SECONDS_FOR_FEW, SECONDS_FOR_MANY = 30.0, 2.0
+ENOUGH_DRAWS = ((400, 0.0), (200, 1.5), (48, 6.0))  # so many, once so many seconds have passed
+MAX_SECONDS_OF_DRAWS = 30.0
 _ANSWERS = (LookupError, ArithmeticError, AssertionError, tf.errors.OpError)
 SECONDS_WORTH_REPEATING = 0.02  # one run of a call this short is no measure of it
 
@@ -73,7 +73,7 @@ class Trial:
 
     def _judge(self, replay: Replay, fresh: bool) -> Judgement:
         generators = Generators(replay.state)
-        expected = replay.original()
+        expected = first = replay.original()
         drew_on_host = generators.have_moved()
         if self._is_strict:
             replay.note_effects()
@@ -95,7 +95,8 @@ class Trial:
         if expected.is_empty() and not found:
             return Judgement("inconclusive", "it returns nothing and changes no state")
         drew = drew_on_host or replay.original_run.drew or replay.rewritten_run.drew
-        if drew or (found and _varies(replay, expected, actual)):
+        first.effects = expected.effects  # they were not known yet
+        if drew or draws.vary([first, expected]) or (found and _varies(replay, expected, actual)):
             judgement = self._judge_draws(replay, drew_on_host)
         elif found or not sides.forms.get(self.sample.hook.number):
             judgement = Judgement("differs" if found else "equal", found)
@@ -155,11 +156,11 @@ class Trial:
         replay.is_drawing, start = True, time.monotonic()
         wanted: list[Outcome] = []
         got: list[Outcome] = []
-        while len(got) < MANY_DRAWS:
+        while True:
             spent = time.monotonic() - start
-            if len(got) >= FEW_DRAWS and spent > SECONDS_FOR_MANY:
+            if any(len(got) >= count and spent >= seconds for count, seconds in ENOUGH_DRAWS):
                 break
-            if spent > SECONDS_FOR_FEW:
+            if spent > MAX_SECONDS_OF_DRAWS:
                 return Judgement("inconclusive", "it is random, and too slow to draw from often")
             wanted.append(draws.thinned(replay.original()))
             got.append(draws.thinned(replay.rewritten()))
@@ -185,7 +186,9 @@ def _varies(replay: Replay, expected: Outcome, actual: Outcome) -> bool:
         name for name, variable in replay.state.variables if id(variable) in replay.state.seeds
     ]
     moves = [{name: side.updates.get(name) for name in seeds} for side in (expected, actual)]
-    return bool(differ(*moves)) or draws.vary([expected, replay.original(), replay.original()])
+    return bool(differ(moves[0], moves[1])) or draws.vary(
+        [expected, replay.original(), replay.original()]
+    )
 
 
 def _when_raised(expected: Outcome, actual: Outcome, while_tracing: bool) -> Judgement:
