@@ -1,6 +1,7 @@
 """Find the fixtures. fixtures/README.md describes their layout."""
 
 import contextlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import graphsafe
+from graphsafe import migrate
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("graphsafe"))
@@ -62,13 +64,17 @@ class Fixture:
         others = [
             path.name
             for path in self.folder.iterdir()
-            if path.is_file() and path.name not in _ROLES
+            if path.is_file() and path.name not in _ROLES and not path.name.startswith("after.")
         ]
-        return {"program.py": self.text(f"{role}.py"), **{name: self.text(name) for name in others}}
+        changed = {
+            name: f"{role}.{name}" for name in others if (self.folder / f"{role}.{name}").exists()
+        }
+        beside = {name: self.text(changed.get(name, name)) for name in others}
+        return {"program.py": self.text(f"{role}.py"), **beside}
 
 
-def fixtures():
-    return [Fixture(path.parent) for path in sorted((ROOT / "fixtures").glob("*/*/before.py"))]
+def fixtures(folder="fixtures"):
+    return [Fixture(path.parent) for path in sorted((ROOT / folder).glob("*/*/before.py"))]
 
 
 @contextlib.contextmanager
@@ -97,6 +103,18 @@ def fixed(files, unsafe=False):
         plan = graphsafe.plan_fixes(unsafe=unsafe)
     assert not plan.remaining.skipped
     return {**files, **{change.path: change.after.decode() for change in plan.changes}}
+
+
+def migrated(files, unsafe=False):
+    """The files after `migrate`, and its escapes. A program's docstring may name an --entry."""
+    entries = re.findall(r"--entry ([\w:]+)", files.get("program.py", ""))
+    with project(files):
+        plan = migrate.plan(["."], graphsafe.load_settings, unsafe, entries=entries)
+    assert not plan.skipped
+    return {
+        **files,
+        **{change.path: change.after.decode() for change in plan.changes},
+    }, plan.escapes
 
 
 def graphsafe_command(*arguments, stdin=""):

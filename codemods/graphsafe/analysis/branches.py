@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 
 from graphsafe.analysis import dtypes
 from graphsafe.analysis.conversion import to_tensor
+from graphsafe.analysis.flow import block_of, walk_scope
 from graphsafe.analysis.frames import Environment, Frame, Hazard, Merge
 from graphsafe.analysis.joins import join, select
 from graphsafe.analysis.operators import is_tensor_test
@@ -47,6 +49,25 @@ def check_sides(node: ast.AST, first: Value, second: Value, test: Value, frame: 
         and dtypes_differ(first, second)
     ):
         frame.report(Hazard.BRANCHES, node, first, second, detail="dtype")
+
+
+def check_lone_return(node: ast.If, test: Value, frame: Frame) -> None:
+    """One side returns a value, and the other runs on to a `return` outside the `if`'s own block."""
+    parent = frame.module.parent(node)
+    if (
+        not (is_symbolic(test) and not test.origins and frame.mode.autograph)
+        or parent is frame.node
+    ):
+        return
+    around = takewhile(lambda above: above is not frame.node, frame.module.ancestors(node))
+    if parent is None or not all(isinstance(above, ast.If | ast.With) for above in around):
+        return
+    block = block_of(parent, node)
+    for side, other in ((node.body, node.orelse), (node.orelse, node.body)):
+        if side and isinstance(side[-1], ast.Return) and side[-1].value:
+            rest = [*other, *block[block.index(node) + 1 :]]
+            if not any(isinstance(inner, ast.Return | ast.Raise) for inner in walk_scope(rest)):
+                frame.report(Hazard.BRANCHES, node, detail="return")
 
 
 def merge(first: Environment, second: Environment) -> Environment:

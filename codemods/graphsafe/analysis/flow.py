@@ -42,6 +42,18 @@ def contains(outer: ast.AST, inner: ast.AST) -> bool:
     return first[:2] <= second[:2] and second[2:] <= first[2:]
 
 
+def block_of(parent: ast.AST, statement: ast.stmt) -> list[ast.stmt]:
+    blocks = (value for _, value in ast.iter_fields(parent) if isinstance(value, list))
+    return next(block for block in blocks if statement in block)
+
+
+def always_returns(body: list[ast.stmt]) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, ast.If):
+        return always_returns(last.body) and always_returns(last.orelse)
+    return isinstance(last, ast.Return | ast.Raise)
+
+
 class Flow:
     """Def-use chains of one function. Where beniget cannot be trusted, every use counts."""
 

@@ -127,7 +127,7 @@ class Sighting:
     mode: Mode
     subject: Value  # the function or the model
     result_types: Value | None = None
-    result: Value | None = None
+    result: Value | None = None  # what the function returns, or a batch of the model
 
 
 @dataclass(slots=True, eq=False)

@@ -93,10 +93,12 @@ class Interpreter(World):
             for module in callers:
                 self._start(module)
             self._guess_callers([])
+
+    def _fit_unseen(self) -> None:
         for sighting in list(self.sightings) if self.what_if else ():
             if sighting.name == "compile":
                 driver = self._driver(sighting.module, None)
-                keras.fit_unseen(sighting.subject, Call(sighting.site, driver, []))
+                keras.fit_unseen(sighting, Call(sighting.site, driver, []))
 
     def _start(self, module: Module) -> None:
         self._started.add(module)
@@ -153,6 +155,7 @@ class Interpreter(World):
                     self._guess_traced_call(value)
                 elif isinstance(value, Function):
                     self._guess_call(value, frame, entries)
+            self._fit_unseen()
 
     def _is_traced_method(self, function: Function) -> bool:
         kind = keras.kind_of(function.owner) if function.owner else ""

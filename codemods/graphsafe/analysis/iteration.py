@@ -102,7 +102,7 @@ def unpack(value: Value, target: ast.Tuple | ast.List, frame: Frame) -> list[Val
         return [
             many("list", UNKNOWN)
             if i == star
-            else static_size(size_to_expect(value.sizes, axis, frame), name, frame)
+            else static_size(size_to_expect(value.sizes, axis, name, frame), name, frame)
             for i, (axis, name) in enumerate(zip(axes, targets, strict=True))
         ]
     items = iterate(value, frame)

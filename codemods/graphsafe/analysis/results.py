@@ -38,6 +38,8 @@ class Analysis:
         world = self.world
         called = set(world.called_wrappers)
         for frame in (*world.frames.values(), *world.module_frames.values()):
+            if world.what_if and frame.module.is_test:
+                continue  # code that only tests call is there for callers out of sight
             called.update(
                 callee.node for _, callee in frame.callees if callee.node is not frame.node
             )

@@ -148,6 +148,8 @@ def _if(node: ast.If, frame: Frame) -> bool:
             reached.append(frame.env)
             rest_mode = frame.mode
         frame.mode = mode
+    if on_tensor and len(reached) == 1:
+        branches.check_lone_return(node, test, frame)
     if len(reached) < 2:  # the rest of the block depends on this test too
         frame.env, frame.mode = reached[0] if reached else before, rest_mode
         if reached and _only_raises(node):

@@ -45,6 +45,8 @@ from graphsafe.analysis.values import (
     unknown_from,
 )
 
+MAX_UNROLLED = 16
+
 
 def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
     owner = without_none(owner)
@@ -140,14 +142,21 @@ def _of_sequence(owner: Seq, index: Value, node: ast.AST, frame: Frame) -> Value
     return element_of(owner)
 
 
-def size_to_expect(sizes: Shape, axis: int, frame: Frame) -> int:
+def size_to_expect(sizes: Shape, axis: int, use: ast.AST, frame: Frame) -> int:
     """Code that runs eagerly today may rely on a size that the analysis cannot tell.
 
-    A Keras layer needs its other sizes to stay static, for the layers after it to be built.
+    Nor should its graph repeat a loop's body for each of many rows. A Keras layer needs its
+    other sizes to stay static, for the layers after it to be built.
     """
     length = shapes.size(sizes, axis)
-    is_at_risk = frame.world.what_if and frame.mode.traced and (axis == 0 or not frame.mode.keras)
-    return shapes.DYNAMIC if length == shapes.UNSURE and is_at_risk else length
+    if not (frame.world.what_if and frame.mode.traced and (axis == 0 or not frame.mode.keras)):
+        return length
+    is_many = length == shapes.STATIC or length > MAX_UNROLLED
+    is_bound = any(
+        isinstance(above, ast.Call) and getattr(above.func, "id", "") == "range"
+        for above in frame.module.ancestors(use)
+    )
+    return shapes.DYNAMIC if length == shapes.UNSURE or (is_many and is_bound) else length
 
 
 def static_size(length: int, node: ast.AST, frame: Frame) -> Value:
@@ -164,7 +173,7 @@ def _of_shape(owner: StaticShape, index: Value, node: ast.AST, frame: Frame) -> 
         return StaticShape(_sliced_sizes(owner.sizes, index), owner.is_list)
     axis = known(index)
     if type(axis) is int:
-        return static_size(size_to_expect(owner.sizes, axis, frame), node, frame)
+        return static_size(size_to_expect(owner.sizes, axis, node, frame), node, frame)
     return INT if shapes.is_static(owner.sizes) else UNKNOWN
 
 

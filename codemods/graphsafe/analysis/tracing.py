@@ -193,6 +193,7 @@ def _escape(sighting: Sighting) -> Value:
     is_gone = world.supposes_gone(sighting.site)
     if is_gone:
         sighting.result = _inlined(sighting)
+        world.as_data |= sighting.result.origins
     else:
         role = Role.TENSOR if sighting.name == "tf.py_function" else Role.ARRAY
         args = [_on_host(value, role) for value in call.args]

@@ -6,12 +6,12 @@ import argparse
 import sys
 from dataclasses import replace
 
-from graphsafe.api import apply_fixes
 from graphsafe.cli.options import add_rewrite_options, repeated_arguments, settings_from
 from graphsafe.cli.prompt import interactive_review
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
-from graphsafe.model import FixPlan, GraphsafeError, Migration, Obstacle, Report
+from graphsafe.model import FixPlan, GraphsafeError, Migration, Obstacle, Proposal, Report
 from graphsafe.report import text
+from graphsafe.review import apply_reviewed, recording
 
 SUMMARY = "move working eager code into graphs"
 
@@ -33,9 +33,14 @@ def execute(options: argparse.Namespace) -> int:
     if options.interactive and options.format == "json":
         raise GraphsafeError("--interactive needs the terminal, so it cannot go with --format json")
     paths, settings_for = options.paths or ["."], settings_from(options, with_entries=False)
+    accepted: list[Proposal] = []
     if options.interactive:
         plan = migrate.plan(
-            paths, settings_for, options.unsafe, review=interactive_review(), entries=options.entry
+            paths,
+            settings_for,
+            options.unsafe,
+            review=recording(interactive_review(), accepted),
+            entries=options.entry,
         )
     else:
         with progress_bar() as progress:
@@ -43,7 +48,7 @@ def execute(options: argparse.Namespace) -> int:
                 paths, settings_for, options.unsafe, progress, entries=options.entry
             )
     if not options.diff:
-        plan = _written(plan)
+        plan = _written(plan, accepted)
     if options.format == "json":
         write(sys.stdout, report.migration_json(plan))
     else:
@@ -64,8 +69,8 @@ def execute(options: argparse.Namespace) -> int:
     return FINDINGS if plan.skipped or (options.diff and plan.changes) else CLEAN
 
 
-def _written(plan: Migration) -> Migration:
-    failed = apply_fixes(FixPlan(plan.changes, (), Report((), (), 0)))
+def _written(plan: Migration, accepted: list[Proposal]) -> Migration:
+    failed = apply_reviewed(FixPlan(plan.changes, (), Report((), (), 0)), accepted)
     reasons = {problem.path: problem.reason for problem in failed}
     escapes = (
         replace(e, status="kept", held_by=Obstacle(e.path, e.line, e.kind, reasons[e.path], e.cell))

@@ -41,6 +41,7 @@ class Diagnosis:
     module: Module
     fix: Fix | None = None
     note: str = ""
+    obstacle: tuple[Module, ast.AST] | None = None  # the code that stands in the way of a fix
 
     def withhold(self, reason: str) -> None:
         self.fix, self.note = None, reason
@@ -168,6 +169,7 @@ class Diagnoser:
             self._check_applies(fix)
         except Refusal as refusal:
             diagnosis.withhold(str(refusal))
+            diagnosis.obstacle = refusal.at
         except (TooComplex, RecursionError):
             diagnosis.withhold("the code around it is nested too deeply to rewrite")
         except Exception as error:  # the finding itself stands

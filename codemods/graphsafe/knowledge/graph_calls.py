@@ -83,7 +83,7 @@ PLAIN_DECORATORS = re.compile(
 NEEDS_RANK = ("tf.image.", "tf.boolean_mask", "tf.unstack", "tf.signal.", "tf.strings.split")
 RANKLESS_SHAPE_RULES = frozenset({
     "elementwise", "where", "reduce", "arg_reduce", "given", "scalar", "shape", "first", "expand",
-    "squeeze", "stack", "concat", "add_n", "one_hot",
+    "squeeze", "stack", "concat", "add_n", "one_hot", "gather", "range", "vector",
 })  # fmt: skip
 GRAPH_LOOPS = ("map_fn", "vectorized_map", "while_loop", "scan", "foldl", "foldr")
 

@@ -33,6 +33,7 @@ PREFIXES = {
     "keras.Metric": "keras.metrics.Metric",
     "numpy": "np",
     "pandas": "pd",
+    "six.moves": "builtins",
     "posixpath": "os.path",
 }
 

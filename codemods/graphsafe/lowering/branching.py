@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.flow import stored_names, walk_scope
+from graphsafe.analysis.flow import always_returns, block_of, stored_names, walk_scope
 from graphsafe.analysis.frames import Hazard
 from graphsafe.analysis.joins import as_alternatives, join_all, select
 from graphsafe.analysis.values import (
@@ -23,8 +23,7 @@ from graphsafe.rewrite import template
 
 
 def siblings(w: Writer, node: ast.stmt) -> list[ast.stmt]:
-    blocks = (value for _, value in ast.iter_fields(w.parent(node)) if isinstance(value, list))
-    return next(block for block in blocks if node in block)
+    return block_of(w.parent(node), node)
 
 
 def following(w: Writer, node: ast.stmt) -> list[ast.stmt]:
@@ -34,13 +33,6 @@ def following(w: Writer, node: ast.stmt) -> list[ast.stmt]:
 
 def is_elif(w: Writer, node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and w.text(node).startswith("elif")
-
-
-def always_returns(body: list[ast.stmt]) -> bool:
-    last = body[-1] if body else None
-    if isinstance(last, ast.If):
-        return always_returns(last.body) and always_returns(last.orelse)
-    return isinstance(last, ast.Return | ast.Raise)
 
 
 def _guarded_raise(w: Writer, node: ast.If) -> tuple[ast.Raise, bool, list[ast.stmt]] | None:
@@ -334,3 +326,31 @@ def _assigning(w: Writer, node: ast.If) -> str:
             f"{', '.join(outputs)} = {call}" if outputs else call,
         ],
     )
+
+
+def return_on_both_sides(w: Writer, node: ast.AST) -> None:
+    """AutoGraph pairs a `return` only with the statements that follow its `if` in the same block."""
+    assert isinstance(node, ast.If)
+    outer = w.parent(node)
+    if is_elif(w, node) and _earlier_branches_return(w, node):
+        start = w.source.span(node)[0]
+        return w.add_edit(start, start + len("elif"), "if")
+    while isinstance(outer, ast.If) and not following(w, outer):
+        outer = w.parent(outer)
+    match following(w, outer) if isinstance(outer, ast.If) else []:
+        case [ast.Return() as last] if "\n" not in w.text(last) and not (
+            is_elif(w, node) and node.orelse
+        ):
+            end, line = siblings(w, node)[-1], w.text(last)
+            added = w.block("else:", [line], node) if is_elif(w, node) else line
+            offset = w.source.line_starts[end.end_lineno or 0] - 1
+            return w.add_edit(offset, offset, f"\n{w.indent(node)}{added}")
+    raise Refusal("keep the result in a variable, and return it once")
+
+
+def _earlier_branches_return(w: Writer, node: ast.stmt) -> bool:
+    while is_elif(w, node) and isinstance(parent := w.parent(node), ast.If):
+        if not always_returns(parent.body):
+            return False
+        node = parent
+    return True

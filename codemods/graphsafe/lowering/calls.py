@@ -88,7 +88,9 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
     if library == "builtins":
         return builtin_calls.call_builtin(w, node, rest)
     if name.startswith(names.HOST_LIBRARIES):
-        raise Refusal(f"the value reaches {w.quoted(node)}, which needs it on the host")
+        raise Refusal(
+            f"the value reaches {w.quoted(node)}, which needs it on the host", (w.module, node)
+        )
     if library == "np":
         return numpy_calls.function(w, node, name)
     if library == "math":

@@ -21,7 +21,8 @@ from graphsafe.analysis.values import (
 from graphsafe.lowering import columns, conditions, effects, stacks, uniformity
 from graphsafe.lowering.columns import Column
 from graphsafe.lowering.draft import Refusal
-from graphsafe.lowering.vectorize import NotVectorizable, Vectorizer
+from graphsafe.lowering.vectorize import NotVectorizable
+from graphsafe.lowering.vectorize_python import PythonVectorizer
 from graphsafe.lowering.writer import Writer
 
 Clauses = list[ast.comprehension]
@@ -123,7 +124,7 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     if not rest:
         with w.attempt(NotVectorizable, Refusal):
             if first.ifs:
-                return Vectorizer(w, [bound], item).whole(item).text
+                return PythonVectorizer(w, [bound], item).whole(item).text
         return _map(w, bound, body, lambda: _item(w, item), dtype)
     if any(
         clause.ifs or (w.mentions([clause.iter], bound) and not isinstance(clause.iter, ast.Name))
@@ -179,7 +180,7 @@ def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         columns.bind(w, clause.target, columns.source_of(w, clause.iter).columns)
         for clause in clauses
     ]
-    batch = Vectorizer(w, loops, item).whole(item)
+    batch = PythonVectorizer(w, loops, item).whole(item)
     text = batch.text
     for merged in range(1, flat_loops):
         text = stacks.merge_rows(
@@ -200,7 +201,7 @@ def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
             raise Refusal(f"the filter {w.quoted(test)} is not a tensor")
         mask = None
         with w.attempt(NotVectorizable, Refusal):
-            batch = Vectorizer(w, [bound], test).whole(test)
+            batch = PythonVectorizer(w, [bound], test).whole(test)
             if batch.rank != 0:
                 raise NotVectorizable
             mask = batch.text if w.dtype_of(test) == "bool" else w.fill("$x != 0", x=batch.text)

@@ -19,6 +19,10 @@ from graphsafe.rewrite.style import Style
 class Refusal(Exception):
     """No fix can be written. The message tells the user why."""
 
+    def __init__(self, reason: str, at: tuple[Module, ast.AST] | None = None) -> None:
+        super().__init__(reason)
+        self.at = at  # the code that has no graph form
+
 
 class OtherWidth(Refusal):
     """The fix needs its Python numbers held in another dtype."""

@@ -20,6 +20,7 @@ _PURE_BUILTINS = frozenset(
     f"builtins.{name}"
     for name in ("len", "abs", "min", "max", "int", "float", "round", "list", "tuple", "range")
 )
+_READERS = ("numpy", "get_shape", "as_list")
 _FROZEN = (Hazard.RANDOM, Hazard.CLOCK, Hazard.STATE, Hazard.VARIABLE)
 
 
@@ -29,18 +30,15 @@ def is_pure(w: Writer, node: ast.AST) -> bool:
         if isinstance(inner, ast.NamedExpr | ast.Yield | ast.Await | ast.Lambda):
             return False
         if isinstance(inner, ast.Call):
-            name = w.callee(inner)
-            is_library = name in OPS or name in _PURE_BUILTINS or name.startswith(("math.", "np."))
-            is_method = isinstance(inner.func, ast.Attribute) and inner.func.attr in (
-                "numpy",
-                "get_shape",
-                "as_list",
-            )
-            if not (is_library or is_method) or any(
-                word in name for word in ("random", "dropout", "timestamp")
-            ):
+            is_reader = isinstance(inner.func, ast.Attribute) and inner.func.attr in _READERS
+            if not (is_reader or is_pure_function(w.callee(inner))):
                 return False
     return True
+
+
+def is_pure_function(name: str) -> bool:
+    is_library = name in OPS or name in _PURE_BUILTINS or name.startswith(("math.", "np."))
+    return is_library and not any(word in name for word in ("random", "dropout", "timestamp"))
 
 
 def called_frames(w: Writer, nodes: list[ast.AST]) -> Iterator[Frame]:

@@ -81,7 +81,7 @@ def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
 def function(w: Writer, call: ast.Call, name: str) -> str:
     short = name.removeprefix("np.")
     if short in dtypes.NAMES and len(call.args) == 1:
-        return _translate(w, NUMPY_OPS["astype"], call, {"x": call.args[0]})
+        return translate(w, NUMPY_OPS["astype"], call, {"x": call.args[0]})
     if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
         count = w.fill("tf.reduce_prod($shape)", shape=sizes.whole_shape(w, call.args[0]))
         return w.cast(count, "int32", w.dtype_of(call))
@@ -94,9 +94,10 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
     op = NUMPY_OPS.get(short)
     if op is None:
         raise Refusal(
-            f"the value reaches {w.quoted(call)}, and graphsafe knows no graph form of {name}"
+            f"the value reaches {w.quoted(call)}, and graphsafe knows no graph form of {name}",
+            (w.module, call),
         )
-    return _translate(w, op, call, w.arguments(call, op.parameters))
+    return translate(w, op, call, w.arguments(call, op.parameters))
 
 
 def nonzero_axis(w: Writer, node: ast.Subscript) -> str | None:
@@ -127,7 +128,7 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
         return w.fill(
             f"tf.{name}($x, $listed)", x=detached(w, receiver, call), listed=f"[{listed}]"
         )
-    return _translate(
+    return translate(
         w, op, call, {op.parameters[0]: receiver, **w.arguments(call, op.parameters[1:])}
     )
 
@@ -154,7 +155,7 @@ def as_number(w: Writer, node: ast.expr, text: str, dtype: str) -> str:
     return w.cast(text, current, dtype)
 
 
-def _translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]) -> str:
+def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]) -> str:
     given = {
         key if key in op.parameters else numpy_ops.KEYWORDS.get(key, key): node
         for key, node in named.items()
@@ -169,7 +170,10 @@ def _translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr
     }
     unsupported = (set(given) - set(op.parameters)) | (set(given) & {"out", "n", "weights"})
     if unsupported or (flattens and op.name in ("sort", "argsort", "concatenate")):
-        raise Refusal(f"graphsafe knows no graph form of {w.quoted(call)} with these arguments")
+        raise Refusal(
+            f"graphsafe knows no graph form of {w.quoted(call)} with these arguments",
+            (w.module, call),
+        )
     result = w.value(call)
     if not isinstance(result, Tensor):
         raise w.refuse_use(call)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.flow import walk_scope
+from graphsafe.analysis.flow import always_returns, walk_scope
 from graphsafe.analysis.frames import Frame
 from graphsafe.analysis.values import Tensor, Value, is_graph_valued, is_real
-from graphsafe.lowering.branching import always_returns
 from graphsafe.lowering.editor import Span
 from graphsafe.lowering.writer import Writer
 

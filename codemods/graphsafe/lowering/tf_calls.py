@@ -51,15 +51,15 @@ def converted(w: Writer, node: ast.expr) -> str:
     return w.code(node)
 
 
-def as_declared(w: Writer, node: ast.expr, declared: set[str | None]) -> str:
+def as_declared(w: Writer, node: ast.expr, declared: list[str | None]) -> str:
     """The result of a py_function, whose Python numbers keep as many bits as `Tout` has."""
     value = w.value(node)
     held = [value.item] if isinstance(value, Stack) else parts(value) or [value]
-    numbers = {python_type(part) for part in held if w.holds_lifted(part)}
-    if "float" in numbers and "float64" in declared:
-        w.need_float64()
-    if "int" in numbers and "int64" in declared:
-        w.need_int64()
+    for part, dtype in zip(held, declared, strict=False):
+        if w.holds_lifted(part) and (python_type(part), dtype) == ("float", "float64"):
+            w.need_float64()
+        if w.holds_lifted(part) and (python_type(part), dtype) == ("int", "int64"):
+            w.need_int64()
     return w.code(node)
 
 

@@ -7,6 +7,7 @@ refuses the whole fix.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping
 
 from graphsafe.analysis import shapes
@@ -62,6 +63,7 @@ _PASS_THROUGH = (
     ast.keyword,
     ast.Call,
 )
+_SELF_ASSIGNMENT = re.compile(r"(\w+) = \1")  # what is left of `x = x.numpy()`
 
 
 class Translator(Writer):
@@ -279,16 +281,16 @@ class Translator(Writer):
             return tf_calls.converted(self, node)
         return self.code(node)
 
-    def _declared_dtypes(self, frames: list[Frame]) -> set[str | None]:
-        """The `Tout` of the py_functions that call these frames, and that are about to go."""
+    def _declared_dtypes(self, frames: list[Frame]) -> list[str | None]:
+        """The `Tout` of the py_function that calls these frames, and that is about to go."""
         world = self.analysis.world
-        return {
-            to_dtype(dtype)
-            for seen in (world.sightings if world.what_if else ())
-            if seen.result_types and world.supposes_gone(seen.site)
-            if any((seen.call.node, frame) in seen.call.frame.callees for frame in frames)
-            for dtype in parts(seen.result_types) or [seen.result_types]
-        }
+        for seen in world.sightings if world.what_if else ():
+            if seen.result_types and world.supposes_gone(seen.site):
+                if any((seen.call.node, frame) in seen.call.frame.callees for frame in frames):
+                    return [
+                        to_dtype(each) for each in parts(seen.result_types) or [seen.result_types]
+                    ]
+        return []
 
     # Statements
 
@@ -336,13 +338,16 @@ class Translator(Writer):
     def spans(self, body: list[ast.stmt]) -> list[Span]:
         """The changed statements of a block."""
         spans, end = [], -1
-        for node in body:
+        for node, following in zip(body, [*body[1:], None], strict=False):
             start = self.source.span(node)[0]
             if start < end:
                 continue
             new = self._statement(node)
             end = self.source.span(self.absorbs.get(node, node))[1]
             if new != self.source.text[start:end]:
+                if following and _SELF_ASSIGNMENT.fullmatch(new):
+                    rest = self.source.text[end : self.source.span(following)[0]]
+                    end, new = end + len(rest) - len(rest.lstrip(" \t\n;")), ""
                 spans.append(
                     (start, end, self.keep_comments(node, self.source.text[start:end], new))
                 )

@@ -448,7 +448,9 @@ class Writer(Editor, ABC):
         return self.fill(f"tf.shape($x)[{axis}]", x=text)
 
     def refuse_use(self, node: ast.AST) -> Refusal:
-        return Refusal(f"the value reaches {self.quoted(node)}, which has no graph form")
+        return Refusal(
+            f"the value reaches {self.quoted(node)}, which has no graph form", (self.module, node)
+        )
 
 
 _DRAWN = ("float32", "float64", "int32", "int64")

@@ -238,7 +238,7 @@ def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link
     is_method = bool(function and function.owner and not function.binding)
     for parameter in parameters_of(frames[0].node)[is_method:]:
         owners = [
-            {held for held in keras.objects_in(frame.facts[parameter]) if _creates_variables(held)}
+            {held for held in keras.leaves(frame.facts[parameter]) if _creates_variables(held)}
             for frame in frames
         ]
         for owner in set().union(*owners):
@@ -256,6 +256,21 @@ def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link
                     owner.site,
                     "a tf.function cannot create the variables of a second one",
                 )
+            if not _is_within(closure, owner.home) and (
+                start := _unseen_start(region.analysis, owner.home)
+            ):
+                reason = "a second call would bring a new model, whose variables a tf.function cannot create"
+                region.doubts.append(Held(start.module, start.node, reason))
+
+
+def _unseen_start(analysis: Analysis, frame: Frame) -> Frame | None:
+    """The function above this one that nothing in sight calls, unless it is a program's `main`."""
+    seen = {frame}
+    while links := [
+        caller for caller, _ in analysis.callers[frame] if caller.facts and caller not in seen
+    ]:
+        seen.add(frame := links[0])
+    return frame if getattr(frame.node, "name", "main") != "main" else None
 
 
 def _varies_as_object(links: list[Link], frame: Frame, parameter: ast.arg) -> bool:
@@ -277,8 +292,10 @@ def _is_within(closure: Frame | None, home: Frame) -> bool:
 
 
 def _creates_variables(value: Value) -> bool:
-    return isinstance(value, Instance) and (
-        value.external.startswith("keras.optimizers.") or keras.kind_of(value) in ("layer", "model")
+    return isinstance(value, Instance) and any(
+        getattr(held, "external", "").startswith("keras.optimizers.")
+        or keras.kind_of(held) in ("layer", "model")
+        for held in keras.objects_in(value)
     )
 
 

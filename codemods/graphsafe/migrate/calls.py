@@ -74,7 +74,7 @@ def why_not(name: str) -> str:
     if library in ("tf", "keras") and not name.startswith(HOST_LIBRARIES):
         return "it does not work in a graph as it does eagerly"
     if library in known.LIBRARY_NAMES or name.startswith(HOST_LIBRARIES):
-        return f"{known.LIBRARY_NAMES.get(library, library)} runs on the host"
+        return f"{known.LIBRARY_NAMES.get(library, 'it')} runs on the host"
     return "it is not known to run in a graph"
 
 

@@ -16,11 +16,14 @@ from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis, reachable
 from graphsafe.knowledge.tracers import EAGER_SWITCHES, HATCH_WORDS
 from graphsafe.migrate import flags, hatches, steps
+from graphsafe.migrate.callers import eager_calls
 from graphsafe.migrate.places import Place
 from graphsafe.migrate.region import Held, Region, called_by, spelling
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import GraphsafeError
 from graphsafe.source import position
+
+_EVERYTHING = "every tf.function"
 
 
 class Member(NamedTuple):
@@ -40,24 +43,14 @@ class Candidate:
     remove: Callable[[Trial], Region]
     frames: list[Frame] = field(default_factory=list)  # those that hold it, and those behind it
     held: Held | None = None  # where no trial is needed to tell
-    entry: str = ""
+    entry: str = ""  # how to name a function that has no callers in sight
 
     def places(self) -> list[Place]:
         return [Place.of(member.module, member.node) for member in self.members]
 
     def starts(self, analysis: Analysis) -> set[Path]:
-        """The files that hold this code, call it, or call anything that it calls."""
-        below = reachable(
-            [
-                callee
-                for frame in self.frames
-                for callee in ([frame] if frame.function else [c for _, c in frame.callees])
-            ]
-        )
-        pending = [
-            *self.frames,
-            *(each for frame in below for each in analysis.frames_of.get(frame.node, ())),
-        ]
+        """The files that hold this code, or lead to it. The analysis finds the callers of what changes."""
+        pending = list(self.frames)
         seen = set(pending)
         while pending:
             for caller, _ in analysis.callers[pending.pop()]:
@@ -65,7 +58,8 @@ class Candidate:
                     seen.add(caller)
                     pending.append(caller)
         modules = {frame.module for frame in seen} | {member.module for member in self.members}
-        return {module.path for module in modules if module.path in analysis.project.modules}
+        modules |= {frame.module for frame in reachable(self.frames) if frame.mode.keras}
+        return {m.path for m in modules if m.path in analysis.project.modules and not m.is_test}
 
 
 def find_candidates(
@@ -136,7 +130,7 @@ def _flags(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candida
         if flag is None or (isinstance(flag, ast.Constant) and not flag.value):
             continue
         if first.name in EAGER_SWITCHES:
-            member = Member("run_functions_eagerly", first.module, first.site, "every tf.function")
+            member = Member("run_functions_eagerly", first.module, first.site, _EVERYTHING)
             under = analysis.under_switches({first.module})
             frames += [
                 analysis.world.module_frames[module]
@@ -189,7 +183,7 @@ def _entries(analysis: Analysis, entries: Iterable[str]) -> Iterator[Candidate]:
                 for decorator in node.decorator_list
             ):
                 candidate = _function("entry", module, node, analysis.frames_of.get(node, []))
-                candidate.entry = entry
+                candidate.entry = "" if eager_calls(analysis, candidate.frames) else entry
                 yield candidate
 
 
@@ -200,9 +194,13 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
         mentions = any(word in module.source.text for word in (*HATCH_WORDS, "_eagerly"))
         for node in ast.walk(module.tree) if mentions else ():
             if isinstance(node, ast.Call) and node not in listed and (kind := _kind_by_name(node)):
-                member = Member(
-                    kind, module, node, spelling(module, node.args[0] if node.args else node)
+                is_hatch = kind.endswith("function") and node.args
+                target = (
+                    _EVERYTHING
+                    if kind == "run_functions_eagerly"
+                    else spelling(module, node.args[0] if is_hatch else node)
                 )
+                member = Member(kind, module, node, target)
                 yield Candidate(
                     [member],
                     steps.decorate,

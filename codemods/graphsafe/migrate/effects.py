@@ -35,7 +35,7 @@ _SET_UP = ("__init__", "__post_init__", "build", "compile", "setup")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 # The rules for these look at liveness, and have spoken.
 _JUDGED = (Hazard.BRANCHES, Hazard.LOOP_VARIABLE)
-_REASONS = {
+REASONS = {
     Hazard.RANDOM: "the draw would be frozen at trace time",
     Hazard.CLOCK: "the clock would be read once, at trace time",
     Hazard.STATE: RUNS_ONCE,
@@ -49,7 +49,7 @@ def check_hazards(region: Region) -> None:
     """What `check` lets pass for want of evidence, or because it was told to, still counts."""
     for event in region.analysis.events:
         if event.frame in region.frames and event.hazard not in _JUDGED:
-            reason = _REASONS.get(event.hazard, "it needs the value of a tensor")
+            reason = REASONS.get(event.hazard, "it needs the value of a tensor")
             raise Held(event.frame.module, event.node, reason)
 
 

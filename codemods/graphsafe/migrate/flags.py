@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from graphsafe.analysis.flow import block_of
 from graphsafe.analysis.frames import Frame, Sighting, Trace
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis
@@ -57,6 +58,7 @@ def _chooses(condition: ast.If | ast.IfExp, flag: Sighting) -> bool:
 
 
 def remove_run_eagerly(trial: Trial) -> Region:
+    trial.lift_arrays(lambda: _model_region(trial))
     region = trial.settle(lambda: _model_region(trial))
     site = trial.sites[0]
 
@@ -68,7 +70,7 @@ def remove_run_eagerly(trial: Trial) -> Region:
         else:
             _drop_statements(w, [w.module.statement_of(site)])
 
-    trial.write(drop)
+    trial.cut(drop)
     return region
 
 
@@ -160,11 +162,7 @@ def _drop_switch(w: Writer, site: ast.AST) -> None:
 
 def _drop_statements(w: Writer, statements: list[ast.stmt]) -> None:
     parent = w.parent(statements[0])
-    block = next(
-        block
-        for _, block in ast.iter_fields(parent)
-        if isinstance(block, list) and statements[0] in block
-    )
+    block = block_of(parent, statements[0])
     if len(block) == len(statements) and not isinstance(parent, ast.Module):
         w.replace(statements.pop(), "pass")
     for statement in statements:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from graphsafe.analysis import dtypes
 from graphsafe.analysis.frames import Sighting
@@ -20,6 +21,8 @@ from graphsafe.analysis.values import (
     Value,
     is_real,
 )
+from graphsafe.knowledge.numpy_ops import NUMPY_OPS
+from graphsafe.knowledge.tf_ops import OPS
 from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
 from graphsafe.migrate import calls, inlining
 from graphsafe.migrate.region import (
@@ -52,8 +55,9 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
         module, site, target = sighting.module, sighting.site, target_of(sighting)
         for function in options_of(sighting.subject):
             if isinstance(function, External):
-                raise Held(module, target, calls.why_not(function.name))
-            if open_parameters(function) is None:
+                if function.name.removeprefix("np.") not in NUMPY_OPS and function.name not in OPS:
+                    raise Held(module, target, calls.why_not(function.name))
+            elif open_parameters(function) is None:
                 raise Held(module, target, calls.OUT_OF_SIGHT)
         calls.check_libraries(Region(analysis, called_by(sighting.call)))
         if not isinstance(target, ast.FunctionDef) and sighting.call.node is not site:
@@ -62,7 +66,10 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
             )
         if sighting.call.partly_known and not isinstance(target, ast.FunctionDef):
             raise Held(module, site, "its inputs are out of sight")
-        if None in inlining.declared_dtypes(sighting):
+        if (
+            None in inlining.declared_dtypes(sighting)
+            or len({tuple(inlining.declared_dtypes(each)) for each in sightings}) > 1
+        ):
             raise Held(module, site, "the dtypes of its `Tout` are out of sight")
         if any(
             isinstance(value, Instance) and value.external.startswith("tf.")
@@ -73,8 +80,11 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
 
 def remove(trial: Trial) -> Region:
     trial.analyse(with_arrays=True)
+    if isinstance(trial.sightings(trial.sites[0])[0].subject, External):
+        trial.write(partial(_as_lambda, trial.sightings(trial.sites[0])[0]))
+        trial.analyse(with_arrays=True)
     have_dtypes = [_check_results(trial, site) for site in trial.sites]
-    trial.lift_arrays(_region(trial))
+    trial.lift_arrays(lambda: _region(trial))
     region = trial.settle(lambda: _region(trial))
     _check_gradients(trial, region)
     _check_other_escapes(trial, region)
@@ -82,7 +92,8 @@ def remove(trial: Trial) -> Region:
     def inline(writer: WriterFor) -> None:
         for site, flags in zip(trial.sites, have_dtypes, strict=True):
             sightings = trial.sightings(site)
-            w, outputs = writer(sightings[0].module, site), inlining.outputs_of(sightings, flags)
+            w = writer(sightings[0].module, site)
+            outputs = inlining.outputs_of(w, site, sightings, flags)
             assert isinstance(site, ast.Call)
             if isinstance(w.parent(site), ast.FunctionDef):
                 inlining.drop_decorator(w, site, sightings, outputs)
@@ -91,6 +102,13 @@ def remove(trial: Trial) -> Region:
 
     trial.write(inline)
     return region
+
+
+def _as_lambda(sighting: Sighting, writer: WriterFor) -> None:
+    """Give a library function a call that can be rewritten. The lambda goes again with the escape."""
+    w, target = writer(sighting.module, sighting.site), target_of(sighting)
+    names = ", ".join(w.fresh("value") for _ in sighting.call.args)
+    w.replace(target, f"lambda {names}: {w.text(target)}({names})")
 
 
 def _region(trial: Trial) -> Region:

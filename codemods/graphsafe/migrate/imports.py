@@ -32,9 +32,7 @@ def without_orphans(before: Source, after: Source, project: Mapping[Path, Source
 def _is_orphan(name: str, statement: ast.stmt, before: Source, after: Source) -> bool:
     use = re.compile(rf"(?<![\w.]){name}\b")
     own = len(use.findall(after.segment(statement)))
-    is_plain = "#" not in after.lines[statement.lineno - 1] and "tensorflow" not in after.segment(
-        statement
-    )
+    is_plain = "#" not in after.lines[statement.lineno - 1]
     return is_plain and len(use.findall(after.text)) == own < len(use.findall(before.text))
 
 

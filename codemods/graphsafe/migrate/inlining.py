@@ -12,6 +12,7 @@ from graphsafe.analysis.flow import names_in, walk_scope
 from graphsafe.analysis.frames import Sighting
 from graphsafe.analysis.invocation import parameters_of
 from graphsafe.analysis.joins import join_all
+from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.values import (
     TENSORS,
     UNKNOWN,
@@ -40,16 +41,22 @@ class Output:
     dtype: str
     has_dtype: bool  # it is known to have had that dtype before the fixes, which keep it
     cuts_gradient: bool
+    written: str = ""  # a name that gives the dtype, and that its owner may change
+
+    def spelt(self, w: Writer) -> str:
+        return self.written or w.spell(self.dtype)
 
     def adapted(self, w: Writer, text: str) -> str:
         value = self.value
         is_tensor = _is_tensor(value)
         if not has_no_value_yet(value) and not is_tensor:
-            return w.fill("tf.convert_to_tensor($x, $dtype)", x=text, dtype=w.spell(self.dtype))
+            return w.fill("tf.convert_to_tensor($x, $dtype)", x=text, dtype=self.spelt(w))
         if self.dtype == "string":
             return text if is_tensor else w.fill("tf.convert_to_tensor($x)", x=text)
-        if not (self.has_dtype or (is_tensor and getattr(value, "dtype", "") == self.dtype)):
-            text = w.fill("tf.cast($x, $dtype)", x=text, dtype=w.spell(self.dtype))
+        if self.written or not (
+            self.has_dtype or (is_tensor and getattr(value, "dtype", "") == self.dtype)
+        ):
+            text = w.fill("tf.cast($x, $dtype)", x=text, dtype=self.spelt(w))
         return w.fill("tf.stop_gradient($x)", x=text) if self.cuts_gradient else text
 
     def is_ready(self, w: Writer) -> bool:
@@ -79,12 +86,28 @@ def declared_dtypes(sighting: Sighting) -> list[str | None]:
     return [to_dtype(each) for each in (parts(declared) if is_listed else [declared])]
 
 
-def outputs_of(sightings: list[Sighting], have_dtypes: list[bool]) -> list[Output]:
+def outputs_of(
+    w: Writer, site: ast.AST, sightings: list[Sighting], have_dtypes: list[bool]
+) -> list[Output]:
+    assert isinstance(site, ast.Call)
     cuts = any(each.name != "tf.py_function" and each.mode.gradients for each in sightings)
-    found = zip(results_of(sightings)[0], declared_dtypes(sightings[0]), have_dtypes, strict=True)
+    declared = w.arguments(site, PARAMETERS).get("Tout", site)
+    nodes = declared.elts if isinstance(declared, ast.List | ast.Tuple) else [declared]
+    is_each_named = len(nodes) == len(have_dtypes) and not isinstance(
+        w.value(nodes[0]) if nodes else None, Seq
+    )
+    names = [
+        w.text(node)
+        if is_each_named and node is not site and not w.text(node).endswith(tuple(dtypes.NAMES))
+        else ""
+        for node in (nodes if is_each_named else [site] * len(have_dtypes))
+    ]
+    found = zip(
+        results_of(sightings)[0], declared_dtypes(sightings[0]), have_dtypes, names, strict=True
+    )
     return [
-        Output(value, dtype or "", has_dtype, cuts and dtypes.kind(dtype or "??") == "f")
-        for value, dtype, has_dtype in found
+        Output(value, dtype or "", has_dtype, cuts and dtypes.kind(dtype or "??") == "f", name)
+        for value, dtype, has_dtype, name in found
     ]
 
 
@@ -163,17 +186,41 @@ def _substituted(w: Writer, function: ast.Lambda, arguments: list[str]) -> str |
 
 
 def _replace(w: Writer, node: ast.expr, text: str) -> None:
-    """`lambda x: f(x)` is just `f`, where `f` is defined by then."""
+    """`dataset.map(lambda x: f(x))` is just `dataset.map(f)`."""
     holder, call = w.parent(node), template.parse(text)
-    if isinstance(holder, ast.Lambda) and isinstance(call, ast.Call) and not call.keywords:
-        is_forwarding = [ast.unparse(a) for a in call.args] == [
-            p.arg for p in parameters_of(holder)
+    if (
+        isinstance(holder, ast.Lambda)
+        and isinstance(call, ast.Call)
+        and not call.keywords
+        and not holder.args.defaults
+    ):
+        name, passed = ast.unparse(call.func), [ast.unparse(each) for each in call.args]
+        written = next(
+            (
+                part
+                for part in ast.walk(node)
+                if isinstance(part, ast.expr) and w.text(part) == name
+            ),
+            None,
+        )
+        signature = (
+            open_parameters(w.value(written)) if written and template.is_simple(name) else None
+        )
+        traces = [
+            trace
+            for frame in w.all_frames(node)
+            for trace in w.analysis.traces_entering.get(frame, ())
         ]
-        definition = w.style.functions.get(ast.unparse(call.func))
-        is_map_function = isinstance(w.parent(holder), ast.Call) and not holder.args.defaults
-        if is_forwarding and is_map_function and definition and definition.lineno < node.lineno:
-            if len(parameters_of(definition)) == len(call.args):
-                node, text = holder, definition.name
+        is_mapped = any(
+            trace.label.startswith("Dataset.") and trace.site is w.parent(holder)
+            for trace in traces
+        )
+        is_forwarding = (
+            passed == [p.arg for p in parameters_of(holder)]
+            and name.partition(".")[0] not in passed
+        )
+        if is_mapped and is_forwarding and signature and len(signature[1]) == len(passed):
+            node, text = holder, name
     w.replace(node, text)
 
 
@@ -226,7 +273,7 @@ def _adapted_in_turn(w: Writer, text: str, outputs: list[Output]) -> str:
     item = w.fill("tf.cast(value, dtype)")
     if any(output.cuts_gradient for output in outputs):
         item = w.fill("tf.stop_gradient($x)", x=item)
-    listed = ", ".join(w.spell(output.dtype) for output in outputs)
+    listed = ", ".join(output.spelt(w) for output in outputs)
     return f"[{item} for value, dtype in zip({text}, [{listed}])]"
 
 
@@ -239,7 +286,12 @@ def _adapt_in_helper(w: Writer, sightings: list[Sighting], outputs: list[Output]
         for frame in w.analysis.frames_of[function]
         for _, site in w.analysis.callers[frame]
     )
-    if is_shared or frames[0].module is not w.module or not isinstance(function, ast.FunctionDef):
+    if (
+        is_shared
+        or any(output.written for output in outputs)
+        or frames[0].module is not w.module
+        or not isinstance(function, ast.FunctionDef)
+    ):
         return False
     returns = _returns(function)
     if not all(

@@ -25,6 +25,7 @@ from graphsafe.model import (
     Review,
     UnusableFile,
 )
+from graphsafe.rewrite.layout import wrap_changed_lines
 from graphsafe.source import Source
 
 MAX_ROUNDS = 4
@@ -36,8 +37,10 @@ class Migrator:
         self, space: Workspace, unsafe: bool, entries: Sequence[str], review: Review | None
     ) -> None:
         self.space, self.unsafe, self.entries, self.review = space, unsafe, entries, review
-        self.sources = self.original = space.read()
+        self.sources = self.original = self._finished = space.read()
+        self._shortened: list[str] = []
         self._removed: list[Escape] = []
+        self._failed: list[dict[Path, Source]] = []  # the files of each trial that came to nothing
         self._declined: set[_Row] = set()
 
     def run(self, progress: Progress) -> Migration:
@@ -45,18 +48,22 @@ class Migrator:
         analysis = self.space.analyse(self.sources, progress)
         skipped = (*self.space.skipped, *inspect(self.space, analysis).skipped)
         for _ in range(MAX_ROUNDS):
-            before = self.sources
             kept = self._round(analysis, progress)
-            if self.sources is before:
+            if all(
+                self.sources[path] is source
+                for tried in self._failed
+                for path, source in tried.items()
+            ):
                 break
             analysis = self.space.analyse(self.sources, progress)
-        changes = _changes(self.original, self.sources)
+        changes = _changes(self.original, self._finished)
         return Migration(changes, (*self._removed, *kept), skipped, len(self.space.targets))
 
     def _round(self, analysis: Analysis, progress: Progress) -> list[Escape]:
         candidates = find_candidates(analysis, self.space.targets, self.entries)
         kept: list[Escape] = []
         gone: list[Place] = []
+        self._failed = []
         for done, candidate in enumerate(candidates):
             progress(done, len(candidates))
             rows = [self._escape(member) for member in candidate.members]
@@ -81,11 +88,18 @@ class Migrator:
             if candidate.held:
                 raise candidate.held
             gc.collect(0)  # the last trial, whose frames refer to each other
-            trial = Trial(self.space, self.sources, analysis, candidate.starts(analysis), places)
+            starts = candidate.starts(analysis)
+            self._failed.append({path: self.sources[path] for path in starts})
+            trial = Trial(self.space, self.sources, analysis, starts, places)
             trial.entry_points += [candidate.entry] if candidate.entry else []
             region = candidate.remove(trial)
-            sources = self._tidied(trial.sources)
-            changes = _changes(self.sources, sources)
+            shortened = [*self._shortened, *trial.shortened]
+            finished = self._finished | {
+                path: self._tidied(source, trial.sources, shortened)
+                for path, source in trial.sources.items()
+                if source is not self.sources[path]
+            }
+            changes = _changes(self._finished, finished)
         except Held as held:
             return [replace(row, held_by=self._obstacle(held)) for row in rows]
         except Exception as error:  # costs only this escape
@@ -115,16 +129,18 @@ class Migrator:
                 )
                 for row in rows
             ]
-        self.sources = sources
+        self.sources, self._finished, self._shortened = trial.sources, finished, shortened
+        self._failed.pop()
         return [replace(row, status="removed", functions=_functions(region)) for row in rows]
 
-    def _tidied(self, sources: dict[Path, Source]) -> dict[Path, Source]:
-        return {
-            path: source
-            if source is self.sources[path]
-            else without_orphans(self.sources[path], source, sources)
-            for path, source in sources.items()
-        }
+    def _tidied(self, source: Source, sources: dict[Path, Source], shortened: list[str]) -> Source:
+        """Lines are wrapped last, since a later removal may make one short again."""
+        first = self.original[source.path]
+        new = without_orphans(first, source, sources)
+        as_they_are = first.with_text("\n".join([first.text, *shortened]))
+        return new.with_text(
+            wrap_changed_lines(as_they_are, new, new.parse(), self.space.settings.line_length)
+        )
 
     def _is_accepted(
         self, first: Member, rows: list[Escape], changes: tuple[FileChange, ...]

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from graphsafe.analysis.frames import Frame
 from graphsafe.analysis.iteration import iterate
 from graphsafe.analysis.shape_rules import range_length
+from graphsafe.analysis.subscripts import MAX_UNROLLED
 from graphsafe.analysis.values import Dataset, StaticShape, Tensor, is_symbolic
 from graphsafe.knowledge.graph_calls import GRAPH_LOOPS
 from graphsafe.migrate.region import Held, Region, callee_name, value_at
 
-MAX_UNROLLED = 64
 _SLOWER = "it would become a graph loop, which is slower than Python; vectorize it"
 
 # The text that a frame's function had before the trial; empty for one that a fix added.
@@ -50,6 +50,12 @@ def _is_graph_loop(frame: Frame, loop: ast.For | ast.While) -> bool:
     )
 
 
+def is_slow_loop(frame: Frame, loop: ast.For) -> bool:
+    if _is_graph_loop(frame, loop):
+        return not _is_written_for_graphs(frame, loop)
+    return _is_long(frame, loop.iter) or _measures_data(frame, loop.iter)
+
+
 def _is_written_for_graphs(frame: Frame, loop: ast.For | ast.While) -> bool:
     """Such a loop already pays for an op at each step."""
     return (
@@ -64,7 +70,8 @@ def _is_long(frame: Frame, source: ast.expr) -> bool:
     if not (isinstance(source, ast.Call) and callee_name(frame, source) == "builtins.range"):
         return iterate(value_at(frame, source), frame).length > MAX_UNROLLED
     length = range_length([value_at(frame, bound) for bound in source.args])
-    measures_data = any(
-        isinstance(frame.facts.get(part), StaticShape | Tensor) for part in ast.walk(source)
-    )
-    return length > MAX_UNROLLED or (length < 0 and measures_data)
+    return length > MAX_UNROLLED or (length < 0 and _measures_data(frame, source))
+
+
+def _measures_data(frame: Frame, source: ast.expr) -> bool:
+    return any(isinstance(frame.facts.get(part), StaticShape | Tensor) for part in ast.walk(source))

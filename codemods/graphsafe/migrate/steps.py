@@ -19,6 +19,7 @@ from graphsafe.migrate.region import Held, Region, WriterFor, callee_name, value
 from graphsafe.migrate.trial import Trial
 
 _STEP_NAME = re.compile(r"(^|_)(step|batch)$|^_?(eval|test|valid|predict|infer)")
+_PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|sgd)\w*step$")
 
 
 def find_steps(analysis: Analysis) -> Iterator[list[Frame]]:
@@ -74,7 +75,7 @@ def _is_step(function: ast.FunctionDef, region: Region) -> bool:
     return (
         trains
         or (predicts and (scores or is_named))
-        or (computes and function.name.endswith("step"))
+        or (computes and bool(_PLAIN_STEP_NAME.search(function.name)))
     )
 
 
@@ -141,8 +142,7 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
     trial.doubts += region.doubts
-    trial.analyse(with_arrays=True)
-    trial.lift_arrays(region_of())
+    trial.lift_arrays(region_of)
     return trial.settle(region_of)
 
 

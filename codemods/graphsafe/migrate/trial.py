@@ -10,17 +10,20 @@ from pathlib import Path
 from graphsafe.analysis.frames import Event, Frame, Hazard, Sighting, WhatIf
 from graphsafe.analysis.project import Module, Project
 from graphsafe.analysis.results import Analysis
-from graphsafe.engine.diagnosis import Diagnoser
+from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
 from graphsafe.engine.passes import MAX_PASSES, applied, write_obstacle
 from graphsafe.engine.workspace import Workspace
 from graphsafe.lowering.draft import Draft, NothingToWrite, Refusal, Workshop
 from graphsafe.lowering.lift import Lifter
 from graphsafe.lowering.translate import Translator
-from graphsafe.migrate import calls, effects, models, speed, tensors
+from graphsafe.migrate import calls, effects, folding, models, speed, tensors
 from graphsafe.migrate.places import Place
 from graphsafe.migrate.region import Held, Region, WriterFor
 from graphsafe.rewrite.fix import Fix
 from graphsafe.source import Source
+
+_NO_FORM = "graphsafe knows no graph form of it"
+_UNWRAPPED = 10**6
 
 
 class Trial:
@@ -42,13 +45,14 @@ class Trial:
         self.analysis = base
         self.sites: list[ast.AST] = []
         self._starts = starts
+        self.shortened: list[str] = []  # long lines that were longer still
         self._arrays: ast.AST | None = None
 
     def analyse(self, with_arrays: bool = False) -> None:
         """With arrays, what enters as a NumPy array today is still one, until `lift_arrays`."""
         project = Project(self.space.root, self.sources, self.analysis.project)
         self.sites = [site for place in self.places if (site := place.find(project))]
-        self._arrays = ast.Pass() if with_arrays else None
+        self._arrays = ast.copy_location(ast.Pass(), self.sites[0]) if with_arrays else None
         modules = frozenset(project.modules[path] for path in self._starts)
         entries = [entry for entry in self.entry_points if self._starts_at(project, entry)]
         what_if = WhatIf(frozenset(self.sites), modules, self._arrays)
@@ -92,12 +96,46 @@ class Trial:
             if blame.reason != fix.doubt:
                 raise blame
             if fix.doubt:
-                self.doubts.append(blame)
-        width = self.space.settings.line_length
-        self.sources = self.sources | applied(self.analysis, [fix for fix, _ in fixes], width)
+                draws = (
+                    e
+                    for e in self.analysis.events
+                    if e.hazard is Hazard.RANDOM and e.node in fix.covers
+                )
+                self.doubts.append(
+                    next((Held(e.frame.module, e.node, fix.doubt) for e in draws), blame)
+                )
+        self.sources = self.sources | applied(self.analysis, [fix for fix, _ in fixes], _UNWRAPPED)
 
-    def lift_arrays(self, region: Region) -> None:
+    def cut(self, edit: Callable[[WriterFor], None]) -> None:
+        """Like `write`, for edits that only shorten lines. Those are not wrapped."""
+        path = self.places[0].path
+        before = set(self.sources[path].lines)
+        self.write(edit)
+        first = set(self.first_sources[path].lines)
+        if (before - set(self.sources[path].lines)) <= first:
+            self.shortened += [line for line in self.sources[path].lines if line not in before]
+
+    def fold_loops(self, region: Region) -> bool:
+        loops = {
+            node: frame.module
+            for frame, node in region.nodes()
+            if isinstance(node, ast.For) and speed.is_slow_loop(frame, node)
+        }
+        before = self.sources
+
+        def fold(writer: WriterFor) -> None:
+            for loop, module in loops.items():
+                if not any(other is not loop and other in ast.walk(loop) for other in loops):
+                    folding.fold(writer(module, loop), loop)
+
+        self.write(fold)
+        return self.sources is not before
+
+    def lift_arrays(self, region_of: Callable[[], Region]) -> None:
         """Rewrite the code that takes NumPy arrays for the tensors that take their place."""
+        self.analyse(with_arrays=True)
+        while self.fold_loops(region := region_of()):
+            self.analyse(with_arrays=True)
         holders = [frame for frame in region.entries if self._arrays in frame.origins]
         if holders and self._arrays:
             events = [Event(Hazard.NUMPY, self._arrays, frame, ()) for frame in holders]
@@ -131,12 +169,7 @@ class Trial:
             raise Held(module, node, "graphsafe failed on it")
         found = [(d.fix, Held(d.module, d.problem.node, "")) for d in diagnoses if d.fix]
         if diagnoses and not found:
-            first = diagnoses[0]
-            raise Held(
-                first.module,
-                first.problem.node,
-                f"{first.problem.rule} has no fix here: {first.note}",
-            )
+            raise _unfixable(diagnoses[0])
         return _apart(found or self._exact_conversions(diagnoser.workshop, events))
 
     def _exact_conversions(self, workshop: Workshop, events: list[Event]) -> list[tuple[Fix, Held]]:
@@ -182,5 +215,20 @@ def _apart(fixes: Iterable[tuple[Fix, Held]]) -> list[tuple[Fix, Held]]:
     return chosen
 
 
+def _unfixable(diagnosis: Diagnosis) -> Held:
+    if diagnosis.obstacle:
+        return Held(*diagnosis.obstacle, _NO_FORM)
+    problem = diagnosis.problem
+    if problem.event.hazard is Hazard.HOST_CALL:
+        return Held(diagnosis.module, problem.node, calls.why_not(problem.event.detail))
+    reason = effects.REASONS.get(problem.event.hazard)
+    is_whole = problem.event.hazard in (Hazard.STATE, Hazard.STALE, Hazard.VARIABLE)
+    return Held(
+        diagnosis.module,
+        problem.node,
+        reason if reason and is_whole else f"{reason or problem.message}; {diagnosis.note}",
+    )
+
+
 def _refused(refusal: Refusal, module: Module, node: ast.AST) -> Held:
-    return Held(module, node, str(refusal))
+    return Held(*refusal.at, _NO_FORM) if refusal.at else Held(module, node, str(refusal))

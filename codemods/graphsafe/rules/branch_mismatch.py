@@ -3,19 +3,23 @@
 Error: in the main branch, but dtype .* in the else branch
 Error: must also be initialized in the
 Error: must have the same nested structure in the main and else branches
+Error: branch must also have a return statement
 
 Why: Both branches must give each name a value, in one dtype. A Python number becomes int32 or
-float32, whatever the other branch holds.
+float32, whatever the other branch holds. AutoGraph pairs a `return` only with the statements after
+its `if` in the same block, so one in an `elif` or a nested `if` fails.
 
 Fix: The number gets the other branch's dtype. A name that one branch leaves unset starts as zeros.
+An `elif` after a `return` becomes an `if`, or the later `return` is repeated in the block.
 
-Safety: The dtype fix is safe. Zeros are unsafe, because reading the unset name used to fail.
+Safety: Zeros are unsafe, because reading the unset name used to fail. The others are safe.
 """
 
 import ast
 
 from graphsafe.analysis.conversion import to_tensor
 from graphsafe.analysis.frames import Hazard
+from graphsafe.lowering.branching import return_on_both_sides
 from graphsafe.rule import Context, Problem, rule
 
 
@@ -26,6 +30,9 @@ def check(cx: Context) -> Problem | None:
         isinstance(cx.node, ast.stmt) and cx.view.flow(cx.node).is_live_after(name, cx.node)
     ):
         return None
+    if what == "return":
+        message = "only one side of this `if` returns within its block, which AutoGraph refuses"
+        return cx.problem(message, cx.rewrite(lambda w: return_on_both_sides(w, cx.node)))
     if what == "unset":
         return cx.problem(
             f"`{name}` is set in one branch only, and a graph needs it from both", cx.lift

@@ -12,7 +12,7 @@ from graphsafe.analysis.joins import element_of, join_all, without_none
 from graphsafe.analysis.models import containers, text
 from graphsafe.analysis.operators import combine, is_tensor_test, python_type
 from graphsafe.analysis.shape_rules import range_length
-from graphsafe.analysis.subscripts import length_of
+from graphsafe.analysis.subscripts import length_of, size_to_expect
 from graphsafe.analysis.type_tests import has_attribute, is_instance
 from graphsafe.analysis.values import (
     BOOL,
@@ -166,8 +166,13 @@ def _length(value: Value, call: Call) -> Value:
         rank = shapes.rank(value.sizes)
         return INT if rank is None else constant(rank)
     length = length_of(value)
-    if length == shapes.UNSURE and frame.world.what_if and is_symbolic(value):
-        length = shapes.DYNAMIC
+    if (
+        isinstance(value, Tensor)
+        and value.symbolic
+        and value.role not in STRING_ROLES
+        and value.shape
+    ):
+        length = size_to_expect(value.shape, 0, call.node, frame)
     if isinstance(value, Tensor) and value.role in STRING_ROLES:
         return _number("int", call, value, span=Span.INDEX)
     if isinstance(value, Tensor | Stack) and is_graph_valued(value):
@@ -212,7 +217,9 @@ def _convert(name: str, value: Value, call: Call) -> Value:
         frame.report(Hazard.BUILTIN, call.node, value, detail=name)
     elif not frame.mode.autograph:
         frame.report(Hazard.PYTHON_FLOW, call.node, value, detail=f"{name}()")
-    elif value.dtype in ("int64", "float64") and value.span is not Span.INDEX:
+    elif frame.world.what_if or (
+        value.dtype in ("int64", "float64") and value.span is not Span.INDEX
+    ):
         frame.report(Hazard.CONVERSION, call.node, value, detail=name)
     else:
         return _number(name, call, value, span=span)

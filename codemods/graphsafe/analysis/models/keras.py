@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.conversion import as_argument, as_result, to_dtype, to_shape, to_size
 from graphsafe.analysis.evidence import assumed_arguments
-from graphsafe.analysis.frames import ESCAPED, Call, Frame, Hazard, Mode, Sighting
+from graphsafe.analysis.frames import ESCAPED, Call, Frame, Hazard, Mode, Sighting, World
 from graphsafe.analysis.joins import join, map_leaves
 from graphsafe.analysis.models.tf_data import open_parameters, structure
 from graphsafe.analysis.operators import truth
@@ -288,7 +289,12 @@ def compile_model(model: Value, call: Call) -> None:
         keep_eager(model, frame)
         optimizer = call.arg(0, "optimizer")
         world.eager_owners.update(objects_in(optimizer or UNKNOWN))
-    outputs = _outputs_of(model, call)
+    if not (world.what_if and isinstance(model, Instance)):  # else they wait for its batches
+        _trace_scorers(model, call, _outputs_of(model, call), UNKNOWN, eager)
+
+
+def _trace_scorers(model: Value, call: Call, outputs: Tensor, labels: Value, eager: bool) -> None:
+    frame = call.frame
     compiled = call.kwargs.get("jit_compile")
     mode = Mode(xla=compiled is not None and truth(compiled) is True, shielded=frame.mode.shielded)
     given = {
@@ -300,7 +306,7 @@ def compile_model(model: Value, call: Call) -> None:
     for role, functions in given.items():
         for function in leaves(functions or UNKNOWN):
             with frame.running(ESCAPED if eager else mode):
-                _trace_scorer(model, role, function, outputs, call)
+                _trace_scorer(model, role, function, outputs, labels, call)
 
 
 def keep_eager(model: Value, frame: Frame) -> None:
@@ -348,9 +354,22 @@ def scorer_arguments(outputs: Tensor, frame: Frame) -> list[Value]:
     return [Tensor(dtype, (batch, shapes.MORE), symbolic=True), outputs]
 
 
-def _trace_scorer(model: Value, role: str, function: Value, outputs: Tensor, call: Call) -> None:
+def _trace_scorer(
+    model: Value, role: str, function: Value, outputs: Tensor, labels: Value, call: Call
+) -> None:
     inner = call.given(*scorer_arguments(outputs, call.frame))
     name = "call" if role == "loss" else "update_state"
+    uncast = Tensor(dtypes.token(function), (shapes.BATCH, shapes.MORE), symbolic=True)
+    # Keras may squeeze or expand labels whose rank is not that of the outputs.
+    if (
+        isinstance(labels, Tensor)
+        and shapes.rank(labels.shape) == shapes.rank(outputs.shape) is not None
+    ):
+        uncast = labels
+        is_cast = call.frame.world.keras == 3 or labels.dtype == "float32"
+        inner.args[0] = replace(
+            labels, dtype="float32" if is_cast else dtypes.token(call.frame.world)
+        )
     if isinstance(function, Instance) and kind_of(function):
         if (
             method := own_method(function, "__call__")
@@ -358,9 +377,7 @@ def _trace_scorer(model: Value, role: str, function: Value, outputs: Tensor, cal
             or own_method(function, "call")
         ):
             if role == "metric" and kind_of(function) == "metric":  # update_state gets them uncast
-                inner.args[0] = Tensor(
-                    dtypes.token(function), (shapes.BATCH, shapes.MORE), symbolic=True
-                )
+                inner.args[0] = uncast
             _trace(model, name, method, inner, f"Keras {role}")
         if isinstance(
             wrapped := function.state.get("fn") or function.state.get("first"), Function | Partial
@@ -388,17 +405,40 @@ def _run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
         model.state["batches"] = join(model.state.get("batches", batch), batch)
         if "test_step" in steps[1:] and (step := own_method(model, "test_step")):
             _trace(model, "test_step", step, call.given(batch))
+    outputs: Value = UNKNOWN
     if step := own_method(model, steps[0]):
         _trace(model, steps[0], step, call.given(batch))
     elif "outputs" not in model.state:
         with call.frame.running(call.frame.mode._replace(escaped=False)):
-            _forward(model, call.given(inputs))
+            outputs = _forward(model, call.given(inputs))
+    if call.frame.world.what_if and steps != _STEPS["predict"]:
+        _score(model, outputs, batch, call.frame.world)
 
 
-def fit_unseen(model: Value, call: Call) -> None:
+def _score(model: Instance, outputs: Value, batch: Value, world: World) -> None:
+    """Trace the loss and the metrics of each `compile` so far, with a batch's own labels."""
+    labels = (
+        batch.items[1]
+        if isinstance(batch, Seq) and len(batch.items or ()) > 1 and batch.items
+        else UNKNOWN
+    )
+    for compiled in list(world.sightings):
+        if compiled.name == "compile" and compiled.subject is model:
+            compiled.result = batch
+            guess = _outputs_of(model, compiled.call)
+            is_seen = isinstance(outputs, Tensor) and outputs.shape[:1] == (shapes.BATCH,)
+            known = (
+                replace(guess, shape=outputs.shape)
+                if is_seen and isinstance(outputs, Tensor)
+                else guess
+            )
+            _trace_scorers(model, compiled.call, known, labels, eager=False)
+
+
+def fit_unseen(compiled: Sighting, call: Call) -> None:
     """A model that is compiled gets batches, even where no `fit` is in sight."""
-    if isinstance(model, Instance) and "batches" not in model.state:
-        _run_steps(model, _STEPS["fit"], call)
+    if isinstance(compiled.subject, Instance) and compiled.result is None:
+        _run_steps(compiled.subject, _STEPS["fit"], call)
 
 
 def _as_batch(leaf: Value) -> Value:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from graphsafe.analysis import dtypes, shapes, tracing
 from graphsafe.analysis.conversion import from_spec, to_dtype, to_shape, to_tensor
-from graphsafe.analysis.frames import Call, Frame, Hazard, Sighting
+from graphsafe.analysis.frames import Call, Hazard, Sighting
 from graphsafe.analysis.joins import map_leaves, without_none
 from graphsafe.analysis.operators import python_type, truth
 from graphsafe.analysis.shape_rules import axes_of, result_shape
@@ -249,15 +249,17 @@ def _check_sizes(op: Op, given: dict[str, Value], call: Call) -> None:
             frame.world.as_data |= value.origins
         if name in op.static or name == "noise_shape":
             continue
-        if isinstance(value, StaticShape) and _has_none(value, frame):
+        if isinstance(value, StaticShape) and _has_none(value, call):
             frame.report(Hazard.NONE_DIM, call.node, value, detail=name)
         elif name in _SIZE_PARAMETERS or name in op.shared or op.name == "cast":
             for part in parts(value) or [value]:
                 frame.use_size(part, call.node)
 
 
-def _has_none(shape: StaticShape, frame: Frame) -> bool:
-    sizes = (size_to_expect(shape.sizes, axis, frame) for axis in range(len(shape.sizes)))
+def _has_none(shape: StaticShape, call: Call) -> bool:
+    sizes = (
+        size_to_expect(shape.sizes, axis, call.node, call.frame) for axis in range(len(shape.sizes))
+    )
     return any(map(shapes.is_dynamic, sizes))
 
 
