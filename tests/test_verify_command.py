@@ -203,6 +203,8 @@ def test_apply_writes_only_what_came_out_equal():
 
 
 ESCAPES = """\
+import sys
+
 import tensorflow as tf
 from tensorflow import keras
 
@@ -233,7 +235,9 @@ def main():
     spare = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
     spare.compile("sgd", squared_gap, run_eagerly=True)
     model.fit(x, x, verbose=0)
-    return unused, spare
+    if len(sys.argv) > 1:
+        spare.fit(x, x, verbose=0)
+    return unused
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from graphsafe.model import Escape, Proposal
 from graphsafe.source import Source
@@ -22,10 +24,14 @@ class Approval:
     def __call__(self, proposal: Proposal) -> bool:
         return self.unproven.isdisjoint({*self._edited(proposal), *self._put_in_graph(proposal)})
 
+    @cached_property
+    def _untouched(self) -> dict[Path, Outline]:
+        """A function in one of these may read a value that a proposal changes."""
+        outlines, facts = self.survey.outlines, self.survey.facts
+        return {path: Outline(o.before, o.before, facts) for path, o in outlines.items()}
+
     def _edited(self, proposal: Proposal) -> set[Subject]:
-        outlines = dict(self.survey.outlines)
-        for path, outline in outlines.items():
-            outlines[path] = Outline(outline.before, outline.before, self.survey.facts)
+        outlines = dict(self._untouched)
         for change in proposal.changes:
             sides = (Source(change.location, data) for data in (change.before, change.after))
             outlines[change.location] = Outline(next(sides), next(sides), self.survey.facts)

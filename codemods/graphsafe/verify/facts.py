@@ -18,8 +18,9 @@ Key = tuple[Path, str, str]
 class Fact:
     is_traced: bool = False
     is_entry: bool = False  # a trace starts with it
-    is_escaped: bool = False  # it runs in a py_function
-    starts_traces: bool = False  # it, or something that it calls eagerly, does
+    is_escaped: bool = False  # it runs eagerly on purpose, as in a py_function
+    starts_traces: bool = False  # it, or what it calls eagerly, uses a tf.function or tf.data
+    uses_keras: bool = False
     autograph: str = "on"  # or "off", or "keras 2" if it is on only there
     gradients: bool = True
     entries: set[Key] = field(default_factory=set)  # of the traces that reach it
@@ -48,7 +49,13 @@ def facts_of(analysis: Analysis) -> Facts:
             fact.entries |= {_key(top) for f in traced for top in analysis.entries_above(f)}
             if without := [frame.mode for frame in traced if not frame.mode.autograph]:
                 fact.autograph = "keras 2" if all(mode.keras_3 for mode in without) else "off"
-    starters = {frame for frame in analysis.live if frame.traces}
+    starters = set()
+    for frame in analysis.live:
+        for trace in frame.traces:
+            if trace.label.startswith("Keras"):
+                facts[_key(frame)].uses_keras = True
+            else:
+                starters.add(frame)
     pending = list(starters)
     while pending:
         fresh = {caller for caller, _ in analysis.callers[pending.pop()]} - starters

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,10 @@ class Statement:
     @property
     def node(self) -> Any:
         return self.pair.new or self.pair.old
+
+    @cached_property
+    def written(self) -> set[str]:
+        return names.written(self.node)
 
 
 @dataclass(eq=False)
@@ -148,7 +153,8 @@ class Outline:
             drives(side, function.fact.starts_traces) for side in (old, new)
         )
         sets_up = new.name in _SETUP or function.fact.starts_traces or _hands_out_function(new)
-        if function.is_driver or sets_up:
+        has_inner = any(isinstance(n, Definition | ast.Lambda) for n in names.own_nodes(new))
+        if function.is_driver or sets_up or (function.fact.uses_keras and has_inner):
             function.inner = Scope(self, "function", name, scope.class_name, old, new, scope)
             self._enter(function.inner)
 
@@ -162,8 +168,9 @@ def drives(node: ast.AST, starts_traces: bool) -> bool:
         is_pattern = isinstance(each, ast.Call) and ast.unparse(each.func) == "re.compile"
         if called_name(each) in _DRIVING_CALLS and not is_pattern:
             return True
-        if starts_traces and isinstance(each, ast.For | ast.While):
-            return True
+        if isinstance(each, ast.For | ast.While):
+            if starts_traces or any(called_name(n) == "apply_gradients" for n in ast.walk(each)):
+                return True
     return False
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,8 +29,18 @@ def run(
     output: int | None,
 ) -> CommandResult:
     """`output` is the descriptor that takes the command's standard output."""
-    search_path = filter(None, (str(scratch), os.environ.get("PYTHONPATH")))
-    added = {"PYTHONPATH": os.pathsep.join(search_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    added = {
+        "PYTHONPATH": _in_front(scratch, os.environ.get("PYTHONPATH")),
+        "PATH": _in_front(_launchers(scratch), os.environ.get("PATH", os.defpath)),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    if Path(command[0]).name == "env":
+        command = [
+            word.replace("PYTHONPATH=", f"PYTHONPATH={scratch}{os.pathsep}", 1)
+            if word.startswith("PYTHONPATH=")
+            else word
+            for word in command
+        ]
     others = set(_descendants())
     with _adopting_orphans():
         try:
@@ -41,6 +53,25 @@ def run(
             return _wait(process, timeout, has_enough)
         finally:
             _end(process, others)
+
+
+def _in_front(folder: Path, search_path: str | None) -> str:
+    return os.pathsep.join(filter(None, (str(folder), search_path)))
+
+
+def _launchers(scratch: Path) -> Path:
+    """A script often says `PYTHONPATH=. python ...`, so these put the probe back on the path."""
+    folder, probe = scratch / "bin", shlex.quote(str(scratch))
+    folder.mkdir()
+    for name in ("python", "python3", "pytest") if sys.platform != "win32" else ():
+        if real := shutil.which(name):
+            (folder / name).write_text(
+                "#!/bin/sh\n"
+                f'case "$PYTHONPATH" in {probe}*) ;; *) PYTHONPATH={probe}${{PYTHONPATH:+:$PYTHONPATH}} ;; esac\n'
+                f'export PYTHONPATH\nexec {shlex.quote(os.path.abspath(real))} "$@"\n'
+            )
+            (folder / name).chmod(0o700)
+    return folder
 
 
 def _wait(

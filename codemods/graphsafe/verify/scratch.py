@@ -65,12 +65,6 @@ def _file(folder: Path, path: Path, survey: Survey) -> dict[str, Any]:
 
 
 def _hook(subject: Subject, function: Function) -> dict[str, Any]:
-    old, new = (
-        meaning(getattr(side, "decorator_list", [])) for side in (function.old, function.new)
-    )
-    shared = next(
-        (i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None
-    )
     parameters = (
         [a.arg for a in function.new.args.args] if isinstance(function.new, Definition) else []
     )
@@ -81,16 +75,26 @@ def _hook(subject: Subject, function: Function) -> dict[str, Any]:
         "class": function.scope.class_name,
         "old": position(function.old),
         "new": position(function.new),
-        "shared_decorators": min(len(old), len(new)) if shared is None else shared,
+        "shared_decorators": _shared_decorators(function),
         "is_method": function.scope.kind == "class" and parameters[:1] == ["self"],
         "is_changed": function.is_changed,
         "is_reported": subject.role != "context",
         "is_new_graph": subject.is_new_graph,
         "as_graph": subject.as_graph,
+        "is_escaped": function.fact.is_escaped and not function.fact.is_traced,
         "autograph": function.fact.autograph,
         "gradients": function.fact.gradients and not is_scratch_gone,
         "adds_losses": ".add_loss" in names.reads(function.old) | names.reads(function.new),
     }
+
+
+def _shared_decorators(function: Function) -> int:
+    """The hook goes beneath these. A custom gradient is part of what a function computes."""
+    old, new = (getattr(side, "decorator_list", []) for side in (function.old, function.new))
+    for index, (ours, theirs) in enumerate(zip(old, new, strict=False)):
+        if meaning(ours) != meaning(theirs) or "custom_gradient" in ast.unparse(ours):
+            return index
+    return min(len(old), len(new))
 
 
 def _binding(statement: Statement) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class Subjects:
         return {
             name.lstrip(".")
             for statement in values
-            for name in names.written(statement.node)
+            for name in statement.written
             if statement.scope.kind != "function" or name.startswith(".")
         }
 
@@ -70,7 +70,7 @@ class Subjects:
         visible = [each for each in scope.chain() if each.kind != "class" or each is scope]
         found = []
         for statement in statements:
-            home, written = statement.scope, names.written(statement.node)
+            home, written = statement.scope, statement.written
             offered = {name for name in written if name.startswith(".")}
             if home.file is not scope.file and not _is_linked(scope.file, home.file):
                 continue
@@ -92,10 +92,10 @@ class Subjects:
             self._altered += fresh
 
     def _depends(self, statement: Statement, values: list[Statement]) -> bool:
-        own = names.written(statement.node)
+        own = statement.written
         same_scope = (each for each in values if each.scope is statement.scope)
         return bool(values) and (
-            any(own & names.written(each.node) for each in same_scope)
+            any(own & each.written for each in same_scope)
             or bool(self._seen_by(statement.scope, _reads_now(statement.node), values))
         )
 
@@ -123,7 +123,7 @@ class Subjects:
 
     def _consider(self, function: Function, is_new_graph: bool) -> None:
         fact = function.fact
-        is_for_graphs = fact.is_traced or (self._by_hand and not fact.is_escaped)
+        is_for_graphs = fact.is_traced or self._by_hand
         if function.is_changed or is_new_graph:
             self._add(
                 function, "required", is_for_graphs or is_new_graph
@@ -211,13 +211,13 @@ def _is_linked(first: Outline, second: Outline) -> bool:
 
 def _alters(statement: Statement) -> bool:
     """Whether it changes what a name holds. One that is removed does unless another binds it."""
-    if not statement.is_changed or not names.written(statement.node):
+    if not statement.is_changed or not statement.written:
         return False
     if statement.pair.new:
         return _is_repeatable(statement.node)
     scope = statement.scope
     kept = {name for each in scope.new.body for name in names.written(each)}
-    return kept.isdisjoint(names.written(statement.node))
+    return kept.isdisjoint(statement.written)
 
 
 def _is_repeatable(node: ast.AST) -> bool:

@@ -16,7 +16,7 @@ from graphsafe.verify.survey import Survey
 Event = dict[str, Any]
 _UNPROBED = (
     "no Python process of the command loaded graphsafe's hooks; they need Python 3.9 or later, "
-    "no -I, -E or -S, and a PYTHONPATH that is added to and not replaced"
+    "no -I, -E or -S, and the PYTHONPATH that graphsafe sets"
 )
 
 
@@ -49,7 +49,7 @@ def results(survey: Survey, log: Log, command: CommandResult) -> dict[Subject, F
             compared = [event for event in judged if event["verdict"] != "inconclusive"]
             source = subject.file.after if survey.versions.by_hand else subject.file.before
             cell, line = source.locate(subject.line)
-            speedup = _speedup(compared) if subject.as_graph and verdict == "equal" else None
+            speedup = _speedup(compared) if verdict == "equal" else None
             found[subject] = FunctionResult(
                 subject.name, source.name, line, verdict, detail, len(compared), speedup, cell
             )
@@ -98,8 +98,7 @@ def _rank_of_note(note: str) -> tuple[bool, bool]:
 
 
 def _speedup(compared: list[Event]) -> float | None:
-    timed = (event for event in compared if event["graph_seconds"])
-    ratios = [event["eager_seconds"] / event["graph_seconds"] for event in timed]
+    ratios = [event["speedup"] for event in compared if event["speedup"]]
     return float(f"{median(ratios):.3g}") if ratios else None
 
 

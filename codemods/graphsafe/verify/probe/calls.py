@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 from types import FrameType
 from typing import Any
 
@@ -19,6 +20,7 @@ from .sides import Arguments, call_original, trace
 from .trees import mapped, spec_of
 
 eager.install()
+SECONDS_TO_WAIT = 20
 
 
 @dataclass
@@ -52,9 +54,14 @@ def _is_from_autograph(caller: FrameType) -> bool:
     return caller.f_code.co_name == "_call_unconverted" and is_on
 
 
+@cache
+def _note_traced(number: int) -> None:
+    session.log("traced", hook=number)
+
+
 def _call_in_graph(hook: Hook, arguments: Arguments, converts: bool) -> Any:
     if not session.in_replay():
-        session.log("traced", hook=hook.number)
+        _note_traced(hook.number)
     if contexts.data_function_frame() and not state_of(hook, ((), {})).has_symbols:
         return bridge(hook, arguments, converts, call_live)
     try:
@@ -68,8 +75,11 @@ def _call_in_graph(hook: Hook, arguments: Arguments, converts: bool) -> Any:
 
 def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:
     """The program gets the original's answer. The replays wait until the outermost call ends."""
-    with session.replay_lock:  # another of the program's threads may be in a replay
-        tally = tally_of(hook)
+    # Wait for another thread's replay, unless that seems to be waiting for this thread.
+    if not session.replay_lock.acquire(timeout=SECONDS_TO_WAIT):
+        return call_original(hook, arguments)
+    session.replay_lock.release()
+    tally = tally_of(hook)
     outer: _Outermost | None = session.thread.outermost if hook.entry["as_graph"] else None
     this = outer or _Outermost()
     if outer:

@@ -50,6 +50,11 @@ def data_function_frame() -> FrameType | None:
     return None
 
 
+def is_in_py_function() -> bool:
+    codes = (frame.f_code for frame in _frames())
+    return any(c.co_filename.endswith("script_ops.py") or c.co_name == "as_the_op" for c in codes)
+
+
 def find(entry: dict[str, Any]) -> Context:
     """The context of a hooked function that is being called now."""
     outer: Context | None = session.thread.context

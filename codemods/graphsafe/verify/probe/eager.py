@@ -18,6 +18,7 @@ from .context import Context
 from .state import bytes_keys
 from .trees import leaves, mapped
 
+MIN_THREADS = 8
 _seeds = random.Random(0)
 
 
@@ -27,6 +28,7 @@ def install() -> None:
     _patch_numpy_function()
     _patch_tensors()
     _patch_effects()
+    _patch_thread_pool()
     from tensorflow.python.autograph.pyct import loader
     from tensorflow.python.data.ops import debug_mode, structured_function
 
@@ -161,3 +163,18 @@ def _patch_effects() -> None:
         return print_op(text, **kwargs)
 
     random_seed.get_seed, gen_logging_ops.print_v2 = own_seed, print_nothing
+
+
+def _patch_thread_pool() -> None:
+    """A replay inside a py_function needs a thread while each op around it holds one."""
+    from tensorflow.python.eager import context
+
+    read = context.Context.config.fget
+
+    def with_spare_threads(self: Any) -> Any:
+        config = read(self)
+        wanted = config.inter_op_parallelism_threads or os.cpu_count() or 0
+        config.inter_op_parallelism_threads = max(wanted, MIN_THREADS)
+        return config
+
+    context.Context.config = property(with_spare_threads)

@@ -47,11 +47,26 @@ class Hook:
         return [self.original, self._rewritten, self._marker]
 
 
+@functools.cache
+def _dump_originals(module: Any) -> None:
+    """Keras saves a lambda's bytecode with the model, and that must not be the hook's."""
+    dump = module.func_dump
+
+    def dump_original(function: Any) -> Any:
+        hook = getattr(function, "__graphsafe__", None)
+        return dump(hook.original if hook else function)
+
+    module.func_dump = dump_original
+
+
 def hook_maker(number: int, marker: FunctionType) -> Callable[[Any], Any]:
     def make(original: Any) -> Any:
         if not callable(original):
             return original
         hook = Hook(number, marker, original)
+        for name in ("keras.src.utils.python_utils", "keras.src.utils.generic_utils"):
+            if hasattr(sys.modules.get(name), "func_dump"):
+                _dump_originals(sys.modules[name])
 
         def hooked(*args: Any, **kwargs: Any) -> Any:
             from .calls import dispatch

@@ -58,8 +58,7 @@ def _record(sample: Sample, judgement: Judgement, **more: Any) -> None:
         call=sample.call,
         verdict=judgement.verdict,
         detail=judgement.detail,
-        eager_seconds=judgement.eager_seconds,
-        graph_seconds=judgement.graph_seconds,
+        speedup=judgement.speedup,
         **more,
     )
 
@@ -87,7 +86,7 @@ def _judge_part(part: Sample, outer: Hook, whole: Judgement | None) -> Judgement
     if own and (own.verdict in stands or whole.verdict == "inconclusive"):
         return own
     detail = f"as part of `{outer.entry['name']}`" + (f": {whole.detail}" if whole.detail else "")
-    return replace(whole, detail=detail, eager_seconds=0.0, graph_seconds=0.0)
+    return replace(whole, detail=detail, speedup=None)
 
 
 class _Unlike(Exception):

@@ -66,6 +66,7 @@ class Outcome:
     updates: dict[str, Any] = field(default_factory=dict)  # by how much each variable changed
     effects: dict[str, Any] = field(default_factory=dict)  # the Python state that changed
     gradients: dict[str, Any] = field(default_factory=dict)
+    noise: dict[str, float] = field(default_factory=dict)  # how far rounding moves each update
 
     def opaque(self) -> Opaque | None:
         return next((leaf for leaf in leaves(self.result) if isinstance(leaf, Opaque)), None)
@@ -164,6 +165,7 @@ def update_difference(expected: Outcome, actual: Outcome, before: Snapshot) -> s
             return f"{where}: only the {'graph' if wanted is None else 'original'} makes one"
         wanted, got = (np.zeros_like(known) if side is None else side for side in (wanted, got))
         slack = rounding(known) * (largest(wanted) + largest(plain(values[name])) / 400)
+        slack += 20 * expected.noise.get(name, 0.0)
         if found := differ(wanted, got, where, slack=slack):
             return found
     return ""

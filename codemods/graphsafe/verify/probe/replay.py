@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
+
+import tensorflow as tf
 
 from . import outcomes, session, sides, slots
 from .compare import is_float_tensor, plain
@@ -71,6 +74,26 @@ class Replay:
         outcome.updates = outcomes.updates_since(self.before, counterparts, skipped)
         outcome.effects = self.read_places()
         return outcome
+
+    def noise_in_updates(self, expected: Outcome) -> dict[str, float]:
+        """Adam blows up a gradient that is only rounding error, as a bias's is before batch norm.
+
+        So see how far the original's own updates move when the weights change in their last bit.
+        """
+        noise: dict[str, float] = {}
+        for sign in (1, -1, 2, -2):
+            self._rewind()
+            for _, variable in self.state.variables:
+                if variable.trainable and variable.dtype == tf.float32:
+                    variable.assign(variable * (1 + sign * 2.0**-23))
+            nudged = Snapshot(self.state)
+            with contextlib.suppress(Exception):
+                self.call_original()
+            for name, update in outcomes.updates_since(nudged, {}, set()).items():
+                if name in expected.updates and update.dtype.kind == "f":
+                    moved = outcomes.largest(update - expected.updates[name])
+                    noise[name] = max(moved, noise.get(name, 0.0))
+        return noise
 
     def read_places(self) -> dict[str, Any]:
         return {name: outcomes.read_place(*place) for name, place in self.places.items()}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
 from tensorflow.python.eager import record
 
 from . import session
-from .context import Context
+from .context import Context, is_in_py_function
 from .hooks import Hook
 from .sandbox import keras_scopes
 from .sides import Arguments
@@ -20,6 +21,7 @@ FIRST_CALLS = 32
 MAX_CALLS = 48
 MAX_RANDOM_CALLS = 3  # each is replayed hundreds of times
 SECONDS_PER_FUNCTION = 20
+MAX_SECONDS_OF_A_CALL = 30
 
 
 @dataclass
@@ -85,8 +87,10 @@ class Sample:
         self.hook, self.arguments, self.context = hook, arguments, context
         self.call = tally_of(hook).calls
         self.scopes = keras_scopes()
+        self.is_escaped = hook.entry["is_escaped"] and is_in_py_function()
         self.is_taped = context.kind != "data" and bool(record.could_possibly_record())
         self.before = Snapshot(state_of(hook, arguments))
+        self._start = time.monotonic()
 
     @classmethod
     def take(cls, hook: Hook, arguments: Arguments, context: Context) -> Sample | None:
@@ -95,8 +99,7 @@ class Sample:
         try:
             return cls(hook, arguments, context)
         except Exception as error:  # the program must go on
-            detail = f"its state could not be saved: {session.describe(error)}"
-            session.log("judged", hook=hook.number, verdict="inconclusive", detail=detail)
+            session.log("judged", hook=hook.number, verdict="inconclusive", detail=_unsaved(error))
             return None
 
     def undo(self) -> None:
@@ -104,6 +107,16 @@ class Sample:
 
     def finish(self) -> None:
         """A call that builds layers or an optimizer is replayed on what it built."""
-        state = state_of(self.hook, self.arguments)
-        if len(state.variables) > len(self.before.state.variables):
-            self.before = Snapshot(state)
+        seconds = time.monotonic() - self._start
+        try:
+            state = state_of(self.hook, self.arguments)
+            if len(state.variables) > len(self.before.state.variables):
+                self.before = Snapshot(state)
+        except Exception as error:
+            self.before.obstacle = _unsaved(error)
+        if seconds > MAX_SECONDS_OF_A_CALL:
+            self.before.obstacle = f"a call takes {seconds:.0f} seconds, too long to repeat"
+
+
+def _unsaved(error: Exception) -> str:
+    return f"its state could not be saved: {session.describe(error)}"

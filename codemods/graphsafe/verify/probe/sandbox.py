@@ -21,8 +21,16 @@ from . import session
 from .state import Snapshot, State
 
 Result = TypeVar("Result")
-# What Keras 3 keeps per thread that decides a layer's dtypes and its `training` argument.
-_KERAS_SCOPES = ("autocast_scope", "dtype_policy", "global_seed_generator")
+# What Keras keeps per thread, and a replay needs: a module, its thread-local, and the fields.
+_KERAS_SCOPES = (
+    (
+        "keras.src.backend.common.global_state",
+        "GLOBAL_STATE_TRACKER",
+        ("autocast_scope", "dtype_policy", "global_seed_generator"),
+    ),
+    ("keras.src.mixed_precision.autocast_variable", "_autocast_dtype", ("dtype",)),
+)
+Scopes = list[tuple[Any, str, Any]]
 
 
 class Generators:
@@ -125,22 +133,25 @@ def running(run: session.Run) -> Iterator[None]:
         session.replaying.pop()
 
 
-def keras_scopes() -> dict[str, Any]:
-    module = sys.modules.get("keras.src.backend.common.global_state")
-    return {name: module.get_global_attribute(name) for name in _KERAS_SCOPES} if module else {}
+def keras_scopes() -> Scopes:
+    found = ((getattr(sys.modules.get(m), name, None), fields) for m, name, fields in _KERAS_SCOPES)
+    return [
+        (local, f, getattr(local, f))
+        for local, fields in found
+        for f in fields
+        if hasattr(local, f)
+    ]
 
 
-def apart(state: State, work: Callable[[], Result], scopes: dict[str, Any]) -> Result:
+def apart(state: State, work: Callable[[], Result], scopes: Scopes) -> Result:
     """Work in a thread of its own, which no tape, trace or Keras call of the program's covers."""
     results: list[Any] = []
     errors: list[BaseException] = []
 
     def guarded() -> None:
         try:
-            for name, value in scopes.items():
-                sys.modules["keras.src.backend.common.global_state"].set_global_attribute(
-                    name, value
-                )
+            for local, name, value in scopes:
+                setattr(local, name, value)
             run = session.Run(session.ORIGINAL)
             with session.setting(run=run), undone(state), tf.summary.record_if(False):
                 results.append(work())

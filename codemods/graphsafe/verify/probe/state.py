@@ -34,9 +34,9 @@ bytes_keys: set[bytes] = set()  # tells a table of bytes from a table of text
 
 
 def as_variable(value: Any) -> Any:
-    """The tf.Variable that a value is or, in Keras 3, holds."""
-    if type(value).__module__.startswith("keras") and hasattr(value, "assign"):
-        value = getattr(value, "_value", value)
+    """The tf.Variable that a value is, or that one of Keras's wrappers holds."""
+    if "keras" in str(type(value).__module__) and hasattr(type(value), "assign"):
+        value = vars(value).get("_value", vars(value).get("_variable", value))
     return value if isinstance(value, tf.Variable) else None
 
 

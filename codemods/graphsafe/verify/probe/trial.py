@@ -29,8 +29,7 @@ SECONDS_WORTH_REPEATING = 0.02  # one run of a call this short is no measure of 
 class Judgement:
     verdict: str
     detail: str = ""
-    eager_seconds: float = 0.0
-    graph_seconds: float = 0.0
+    speedup: float | None = None
     is_random: bool = False
     graph: Graph | None = None
 
@@ -51,7 +50,7 @@ class Trial:
     ) -> None:
         self.sample, self.entry = sample, sample.hook.entry
         self._arguments, self._context = arguments or sample.arguments, context or sample.context
-        self._as_graph = as_graph and self.entry["as_graph"]
+        self._as_graph = as_graph and self.entry["as_graph"] and not sample.is_escaped
         self._is_strict = not is_vouched_for
 
     def run(self) -> Judgement:
@@ -89,12 +88,14 @@ class Trial:
             expected, actual = replay.original(), replay.rewritten()
         if expected.error or actual.error:
             return _when_raised(expected, actual, while_tracing=False)
+        drew = drew_on_host or replay.original_run.drew or replay.rewritten_run.drew
+        if not drew and outcomes.update_difference(expected, actual, replay.before):
+            expected.noise = replay.noise_in_updates(expected)
         found = self._difference(expected, actual)
-        if found and (opaque := expected.opaque()):
-            return Judgement("inconclusive", f"it returns {opaque}, which cannot be compared")
+        if found and expected.opaque():
+            return _when_opaque(expected)
         if expected.is_empty() and not found:
             return Judgement("inconclusive", "it returns nothing and changes no state")
-        drew = drew_on_host or replay.original_run.drew or replay.rewritten_run.drew
         first.effects = expected.effects  # they were not known yet
         if drew or draws.vary([first, expected]) or (found and _varies(replay, expected, actual)):
             judgement = self._judge_draws(replay, drew_on_host)
@@ -102,13 +103,10 @@ class Trial:
             judgement = Judgement("differs" if found else "equal", found)
         else:
             judgement = Judgement("equal", "the original fails on tensors, so it got Python values")
-        if judgement.verdict == "equal":
-            replay.sources = {}
-            repeats = range(3 if expected.seconds < SECONDS_WORTH_REPEATING else 0)
-            eager = [expected, *(replay.original() for _ in repeats)]
-            graph = [actual, *(replay.rewritten() for _ in repeats)]
-            judgement.eager_seconds = min(run.seconds for run in eager if not run.error)
-            judgement.graph_seconds = min(run.seconds for run in graph if not run.error)
+        if judgement.verdict == "equal" and replay.graph:
+            judgement.speedup = _speedup(replay, expected, actual)
+        elif judgement.verdict == "equal":
+            judgement.detail = judgement.detail or "no graph runs it, so both sides ran eagerly"
         return judgement
 
     def _compares_gradients(self, replay: Replay) -> bool:
@@ -180,6 +178,15 @@ class Trial:
         return Judgement(verdict, detail, is_random=True)
 
 
+def _speedup(replay: Replay, expected: Outcome, actual: Outcome) -> float:
+    replay.sources = {}
+    repeats = range(3 if expected.seconds < SECONDS_WORTH_REPEATING else 0)
+    eager = [expected, *(replay.original() for _ in repeats)]
+    graph = [actual, *(replay.rewritten() for _ in repeats)]
+    best = [min(run.seconds for run in runs if not run.error) for runs in (eager, graph)]
+    return best[0] / max(best[1], 1e-9)
+
+
 def _varies(replay: Replay, expected: Outcome, actual: Outcome) -> bool:
     """Whether a clock, or a generator that was not seen to draw, explains a difference."""
     seeds = [
@@ -191,8 +198,14 @@ def _varies(replay: Replay, expected: Outcome, actual: Outcome) -> bool:
     )
 
 
+def _when_opaque(expected: Outcome) -> Judgement:
+    return Judgement("inconclusive", f"it returns {expected.opaque()}, which cannot be compared")
+
+
 def _when_raised(expected: Outcome, actual: Outcome, while_tracing: bool) -> Judgement:
     wanted, got = expected.error, actual.error
+    if expected.opaque():  # it builds a model, say, which is no work for a graph
+        return _when_opaque(expected)
     if isinstance(got, NoGradient):
         return Judgement("fails", f"its gradient cannot be taken: {got}")
     if got and (wanted is None or (while_tracing and not _is_like(got, wanted))):
