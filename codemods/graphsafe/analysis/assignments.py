@@ -67,6 +67,7 @@ def _store_item(
     target: ast.Subscript, owner: Value, index: Value, value: Value, frame: Frame
 ) -> None:
     frame.record(target, value)
+    frame.world.note_in_place(owner, target, frame)
     if isinstance(value, Tensor | Instance) and value.site:
         frame.world.kept.add(value.site)
     if isinstance(owner, Unknown) and owner.hint is Hint.TENSORS and isinstance(index, Seq):
@@ -135,6 +136,8 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
         if isinstance(owner, Dict | Seq):
             containers.note_change(owner, target, frame)
     frame.record(node, before)
+    if isinstance(before, Tensor) and before.role is Role.ARRAY and before.shape:
+        frame.world.note_in_place(before, target, frame)
     operand = evaluate(node.value, frame)
     if isinstance(before, Seq) and before.kind == "list" and isinstance(node.op, ast.Add):
         containers.extend(before, iterate(operand, frame).item, node, frame)

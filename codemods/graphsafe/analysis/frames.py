@@ -276,6 +276,7 @@ class World(ABC):
         self.keras = keras
         self.what_if = what_if
         self.sightings: list[Sighting] = []
+        self.changes: dict[Value, dict[ast.AST, Module]] = {}  # in place, in a what-if
         self.events: list[Event] = []
         self.module_frames: dict[Module, Frame] = {}
         self.imports: dict[Module, set[tuple[str, int]]] = {}
@@ -299,6 +300,10 @@ class World(ABC):
 
     def supposes_gone(self, site: ast.AST) -> bool:
         return self.what_if is not None and site in self.what_if.sites
+
+    def note_in_place(self, changed: Value, node: ast.AST, frame: Frame) -> None:
+        if self.what_if and not frame.mode.traced:
+            self.changes.setdefault(changed, {})[node] = frame.module
 
     def note_unseen_layer(self, call: Call) -> None:
         """Something out of sight takes part in the functional model that is being built."""

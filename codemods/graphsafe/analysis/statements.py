@@ -14,7 +14,7 @@ from graphsafe.analysis.definitions import define_class, define_function
 from graphsafe.analysis.expressions import evaluate
 from graphsafe.analysis.frames import ESCAPED, Environment, Frame, Guard, Hazard
 from graphsafe.analysis.iteration import iterate
-from graphsafe.analysis.joins import fingerprint
+from graphsafe.analysis.joins import fingerprint, map_leaves
 from graphsafe.analysis.operators import is_tensor_test, truth
 from graphsafe.analysis.scopes import bind
 from graphsafe.analysis.type_tests import is_for_other_types, narrow
@@ -85,6 +85,8 @@ def _augment(node: ast.AugAssign, frame: Frame) -> bool:
 
 def _return(node: ast.Return, frame: Frame) -> bool:
     value = evaluate(node.value, frame) if node.value else NONE
+    if frame.world.what_if and value.origins:  # today its callers get a size, and never None
+        value = map_leaves(value, lambda leaf: frame.use_size(leaf, node))
     frame.returns.append((node, value, frame.guards[0] if frame.guards else None))
     loops = [guard for guard in frame.guards if guard.is_loop and is_symbolic(guard.test)]
     if loops and frame.mode.autograph and node.value and not frame.undecided:

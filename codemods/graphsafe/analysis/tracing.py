@@ -189,12 +189,12 @@ def py_function(name: str, call: Call) -> Value:
 def _escape(sighting: Sighting) -> Value:
     call, world = sighting.call, sighting.call.frame.world
     world.sightings.append(sighting)
-    world.entering = None
     is_gone = world.supposes_gone(sighting.site)
     if is_gone:
         sighting.result = _inlined(sighting)
         world.as_data |= sighting.result.origins
     else:
+        world.entering = None
         role = Role.TENSOR if sighting.name == "tf.py_function" else Role.ARRAY
         args = [_on_host(value, role) for value in call.args]
         inner = Call(call.node, call.frame, args, {}, call.partly_known)

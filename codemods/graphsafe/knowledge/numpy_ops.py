@@ -118,7 +118,7 @@ tril | =x | same | same | first | tf.linalg.band_part($x, -1, 0)
 triu | =x | same | same | first | tf.linalg.band_part($x, 0, -1)
 array asarray ascontiguousarray copy | =x dtype | same | same | first | *
 astype | =x dtype | same | same | first | *
-zeros_like | =x dtype | same | same | first | *
+zeros_like empty_like | =x dtype | same | same | first | *
 ones_like | =x dtype | same | same | first | *
 full_like | =x fill_value dtype | same | same | first | *
 zeros empty | shape dtype | same | float64 | given | *

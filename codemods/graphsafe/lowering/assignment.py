@@ -71,7 +71,8 @@ def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -
         used_later = any(use.lineno > (statement.end_lineno or 0) for use in flow.loads(name))
         if name not in flow.parameters or not used_later:
             raise Refusal(f"`{name}` belongs to the caller, who would not see the new tensor")
-        if not is_real(owner):
+        sites = (site for frame in w.all_frames(base) for _, site in w.analysis.callers[frame])
+        if not is_real(owner) and not all(map(w.analysis.world.supposes_gone, sites)):
             w.doubt(f"`{name}` is changed in place, and the caller would no longer see that")
     if is_real(owner):
         return

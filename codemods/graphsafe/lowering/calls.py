@@ -144,6 +144,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     if isinstance(owner, Seq) and name == "index" and w.is_tensor(node.args[0]):
         return lookups.position(w, node, receiver)
     if isinstance(owner, Seq | Dict):
+        _check_one_dtype(w, receiver, owner)
         is_local = owner.home is None or owner.home.traced or not w.traced_frames(node)
         keeps_values = name in (
             "append",
@@ -182,6 +183,15 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     ):
         raise w.refuse_use(node)
     return _unseen(w, node, arguments, False)
+
+
+def _check_one_dtype(w: Writer, receiver: ast.expr, owner: Seq | Dict) -> None:
+    """Python and NumPy promote the items of a mixed container as they meet, and tensors do not."""
+    if owner.items is None and w.holds_lifted(owner) and isinstance(owner.element, Tensor):
+        first = getattr(owner, "site", None)
+        literals = [w.tensor(item).dtype for item in getattr(first, "elts", ())]
+        if "|" in owner.element.dtype or any(name != owner.element.dtype for name in literals):
+            raise Refusal(f"the items of {w.quoted(receiver)} would be tensors of several dtypes")
 
 
 def _opening(w: Writer, receiver: ast.expr) -> ast.expr:

@@ -214,6 +214,9 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
     if op.name == "where" and call in w.natural:
         dtype = w.natural.pop(call)
         result = replace(result, dtype=dtype)
+    if op.name in ("mean", "average") and dtypes.kind(dtype) == "?" and w.analysis.world.what_if:
+        # On integers tf.reduce_mean would truncate, and this code gives the right answer today.
+        op = op._replace(template="tf.experimental.numpy.mean($x, $rest)")
     context = NumpyCall(w, call, op, given, dtype, result.dtype)
     text, made = numpy_special.write(context) if op.template == "*" else _from_template(context)
     return text if made == result.dtype else w.cast(text, made, result.dtype)

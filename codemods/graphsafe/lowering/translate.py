@@ -112,11 +112,13 @@ class Translator(Writer):
         match node:
             case ast.Attribute(value=owner):
                 held = self.value(owner)
-                return (
-                    None
-                    if isinstance(held, Seq) and node.attr in held.fields
-                    else numpy_calls.attribute(self, node)
+                is_field = isinstance(held, Seq) and node.attr in held.fields
+                # A container's method has been judged with its call.
+                is_called = (
+                    isinstance(held, Seq | Dict)
+                    and getattr(self.parent(node), "func", None) is node
                 )
+                return None if is_field or is_called else numpy_calls.attribute(self, node)
             case ast.Subscript():
                 return self._subscript(node)
             case ast.BinOp():

@@ -29,6 +29,7 @@ from graphsafe.analysis.values import (
     Value,
     is_none,
     is_real,
+    known,
     parts,
 )
 from graphsafe.lowering.draft import Refusal
@@ -46,6 +47,15 @@ from graphsafe.migrate.region import (
 Link = tuple[Frame, ast.Call]
 LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 _GROWS = ("concat", "concatenate", "append", "hstack", "vstack", "boolean_mask")
+_TAKES_SIZES = (
+    ".ones",
+    ".zeros",
+    ".fill",
+    "tf.range",
+    ".arange",
+    "tf.random.normal",
+    "tf.random.uniform",
+)
 _CASTS_ITSELF = ("keras.losses.", "keras.metrics.", "tf.cast", "tf.one_hot", "tf.nn.sparse_")
 
 
@@ -105,6 +115,7 @@ def check_arguments(region: Region, frames: list[Frame]) -> None:
             ):
                 _check_unseen(frames, caller, call, argument)
     _check_variable_owners(region, frames, links)
+    _check_late_variables(region, frames)
 
 
 def _is_number(value: Value) -> bool:
@@ -161,6 +172,14 @@ def _changes_shape(caller: Frame, argument: ast.expr) -> bool:
                 and counters & {n.id for n in names_in([part])}
             ):
                 return True
+            if callee_name(caller, part).endswith(_TAKES_SIZES) and isinstance(part, ast.Call):
+                is_fixed = shapes.is_known(getattr(value_at(caller, part), "shape", shapes.ANY))
+                if (
+                    not is_fixed
+                    and counters & {n.id for n in names_in(part.args[:1])}
+                    and "shape" not in ast.unparse(part)
+                ):
+                    return True
             if callee_name(caller, part).endswith(_GROWS) and names & {
                 n.id for n in names_in([part])
             }:
@@ -261,6 +280,38 @@ def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link
             ):
                 reason = "a second call would bring a new model, whose variables a tf.function cannot create"
                 region.doubts.append(Held(start.module, start.node, reason))
+
+
+def _check_late_variables(region: Region, frames: list[Frame]) -> None:
+    """A flag that changes brings a second trace, too late for what only that one would build."""
+    for parameter in ast.walk(getattr(frames[0].node, "args", ast.Pass())):
+        given = [frame.facts.get(parameter) for frame in frames]
+        if (
+            not all(isinstance(value, Scalar) for value in given)
+            or known(join_all(filter(None, given))) is not MISSING
+        ):
+            continue
+        for frame, node in Region(region.analysis, frames).nodes():
+            callee = value_at(frame, node.func) if isinstance(node, ast.Call) else UNKNOWN
+            owner = getattr(callee, "receiver", callee)
+            builds = _creates_variables(owner) and not getattr(owner, "external", "").endswith(
+                "Dropout"
+            )
+            tests = (
+                [
+                    above.test
+                    for above in frame.module.ancestors(node)
+                    if isinstance(above, ast.If | ast.IfExp)
+                ]
+                if builds
+                else []
+            )
+            if any(name.id == getattr(parameter, "arg", "") for name in names_in(tests)):
+                raise Held(
+                    frame.module,
+                    node,
+                    "it may create variables on a later call, which a tf.function refuses",
+                )
 
 
 def _unseen_start(analysis: Analysis, frame: Frame) -> Frame | None:

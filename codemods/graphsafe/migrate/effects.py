@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
 from graphsafe.analysis.flow import contains, walk_scope
 from graphsafe.analysis.frames import Frame, Hazard
@@ -25,6 +26,7 @@ from graphsafe.analysis.values import (
     Value,
     Wrapped,
     is_real,
+    parts,
 )
 from graphsafe.knowledge.graph_calls import MUTATORS
 from graphsafe.migrate.calls import RUNS_ONCE
@@ -62,7 +64,7 @@ def check_side_effects(region: Region) -> None:
         is_store = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         if is_store and not _stays_inside(region, frame, node):
             raise Held(frame.module, frame.module.statement_of(node), RUNS_ONCE)
-        if isinstance(node, ast.AugAssign) and _changes_in_place(region, value_at(frame, node)):
+        if isinstance(node, ast.AugAssign) and _is_outer_list(region, value_at(frame, node)):
             raise Held(frame.module, node, RUNS_ONCE)
         if isinstance(node, ast.Delete) and not all(isinstance(t, ast.Name) for t in node.targets):
             raise Held(frame.module, node, RUNS_ONCE)
@@ -96,7 +98,7 @@ def _is_made_here(frame: Frame, name: ast.expr) -> bool:
     )
 
 
-def _changes_in_place(region: Region, before: Value) -> bool:
+def _is_outer_list(region: Region, before: Value) -> bool:
     return isinstance(before, Seq) and before.kind != "tuple" and before.home not in region.frames
 
 
@@ -112,6 +114,8 @@ def check_stale_reads(region: Region) -> None:
         if not isinstance(node, ast.Name | ast.Attribute) or not isinstance(node.ctx, ast.Load):
             continue
         value = value_at(frame, node)
+        if isinstance(value, External) and value.name == "os.environ":
+            raise Held(frame.module, node, REASONS[Hazard.STALE])
         if isinstance(value, External | Method | ModuleValue | Class):
             continue
         if isinstance(node, ast.Name):
@@ -133,7 +137,9 @@ def check_stale_reads(region: Region) -> None:
             )
         if identity not in seen:
             seen.add(identity)
-            _check_settled(region, ast.unparse(node), changes)
+            _check_settled(
+                region, ast.unparse(node), chain(changes, _changes_in_place(region, frame, node))
+            )
     if any(
         keras.kind_of(value_at(frame, node)) in ("layer", "model") for frame, node in region.nodes()
     ):
@@ -141,6 +147,19 @@ def check_stale_reads(region: Region) -> None:
             region,
             "trainable",
             _changes_of_attribute(region, Unknown(), "trainable", Tensor("bool", ())),
+        )
+
+
+def _changes_in_place(
+    region: Region, frame: Frame, node: ast.expr
+) -> Iterator[tuple[Module, ast.AST]]:
+    """Those that the analysis saw, under whatever name. An argument is read afresh on each call."""
+    is_local = isinstance(node, ast.Name) and node.id in frame.env
+    value = value_at(frame, node)
+    for held in () if is_local or isinstance(value, Unknown) else (value, *parts(value)):
+        yield from (
+            (module, change)
+            for change, module in region.analysis.world.changes.get(held, {}).items()
         )
 
 
@@ -154,14 +173,27 @@ def _check_settled(region: Region, what: str, changes: Iterator[tuple[Module, as
             )
 
 
-def _may_come_later(region: Region, module: Module, change: ast.AST) -> bool:
+def _may_come_later(
+    region: Region, module: Module, change: ast.AST, seen: frozenset[ast.AST] = frozenset()
+) -> bool:
     """Can this happen once the graph has been traced?"""
     scope = next(above for above in module.ancestors(change) if isinstance(above, _SCOPES))
     uses = region.uses_in(scope)
     if not uses:
-        return not isinstance(scope, ast.Module) and getattr(scope, "name", "") not in _SET_UP
+        if isinstance(scope, ast.Module) or scope in seen or getattr(scope, "name", "") in _SET_UP:
+            return False
+        analysis = region.analysis
+        calls = [
+            link for frame in analysis.frames_of.get(scope, ()) for link in analysis.callers[frame]
+        ]
+        return not calls or any(
+            site not in caller.facts or _may_come_later(region, caller.module, site, seen | {scope})
+            for caller, site in calls
+        )
     loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
     statement = module.statement_of(change)
+    if any(contains(statement, use) for use in uses) and isinstance(change, ast.Call) and seen:
+        return True  # the call that makes the change also uses the graph
     return any(
         position(use)[:2] < position(statement)[:2] or any(contains(loop, use) for loop in loops)
         for use in uses
@@ -214,6 +246,18 @@ def _attributes(frame: Frame, name: str) -> Iterator[tuple[Module, ast.Attribute
                     yield module, node
 
 
+def _set_by_name(frame: Frame, name: str, any_name: bool) -> Iterator[tuple[Module, ast.AST]]:
+    for module in frame.world.module_frames:
+        for node in (
+            ast.walk(module.tree) if "setattr(" in module.source.text and not module.is_test else ()
+        ):
+            match node:
+                case ast.Call(func=ast.Name(id="setattr"), args=[_, ast.Constant(value=word), _]):
+                    yield from [(module, node)] * (word == name)
+                case ast.Call(func=ast.Name(id="setattr")) if any_name and module is frame.module:
+                    yield module, node
+
+
 def _changes_of_attribute(
     region: Region, owner: Value, name: str, value: Value
 ) -> Iterator[tuple[Module, ast.AST]]:
@@ -226,6 +270,7 @@ def _changes_of_attribute(
             return
     cls = owner.cls if isinstance(owner, Instance) else None
     family = {ancestor.node for ancestor in cls.ancestors} if cls else set()
+    yield from _set_by_name(region.entries[0], name, any_name=cls is not None)
     for module, node in _attributes(region.entries[0], name):
         is_change = not isinstance(node.ctx, ast.Load) or (
             _is_mutable(value) and _is_mutated(module, node)

@@ -219,7 +219,12 @@ def _replace(w: Writer, node: ast.expr, text: str) -> None:
             passed == [p.arg for p in parameters_of(holder)]
             and name.partition(".")[0] not in passed
         )
-        if is_mapped and is_forwarding and signature and len(signature[1]) == len(passed):
+        if (
+            is_mapped
+            and is_forwarding
+            and signature
+            and signature[2] <= len(passed) <= len(signature[1])
+        ):
             node, text = holder, name
     w.replace(node, text)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 
 from graphsafe.analysis import dtypes, shapes
 from graphsafe.analysis.conversion import to_tensor
@@ -37,10 +38,11 @@ from graphsafe.migrate.region import (
 
 _NEEDS_VALUE = "it may need the value of a tensor"
 NO_RANK = "a graph would not know the rank of its input; set its shape first"
+_BLIND_TO_NONE = ("as_list", "rank", "ndims", "assert_", "with_rank")
 _TAKE_NONE = ("set_shape", "ensure_shape", "TensorShape", "TensorSpec", "set_loop_options", "len")
 
 
-def check_uses(region: Region) -> None:
+def check_uses(region: Region, was_numpy: Callable[[Frame], bool]) -> None:
     for frame, node in region.nodes():
         for test in _tests(node):
             _check_test(region, frame, test)
@@ -49,6 +51,19 @@ def check_uses(region: Region) -> None:
         if isinstance(node, ast.Call):
             _check_ranks(region, frame, node)
             _check_conversion(region, frame, node)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv | ast.Mod):
+            divisor = value_at(frame, node.right)
+            if (
+                isinstance(divisor, Tensor)
+                and divisor.symbolic
+                and dtypes.kind(divisor.dtype) == "i"
+                and was_numpy(frame)
+            ):
+                region.doubts.append(
+                    Held(
+                        frame.module, node, "TensorFlow fails on a divisor of 0, where NumPy warns"
+                    )
+                )
         if isinstance(node, ast.expr):
             _check_static_shape(frame, node)
     for frame in region.frames:
@@ -80,6 +95,22 @@ def _check_test(region: Region, frame: Frame, test: ast.expr) -> None:
     elif isinstance(value, Tensor) and is_symbolic(value):
         if value.dtype != "bool" or shapes.rank(value.shape):
             raise Held(frame.module, test, "a graph can branch only on one boolean")
+        if any(_is_static_size(frame, part) for part in ast.walk(test)):
+            raise Held(
+                frame.module,
+                test,
+                "a graph would build both branches, for a shape that may suit only one",
+            )
+
+
+def _is_static_size(frame: Frame, node: ast.AST) -> bool:
+    name, value = callee_name(frame, node), value_at(frame, node)
+    if name == "tf.size" and isinstance(node, ast.Call) and node.args:
+        return not any(map(shapes.is_dynamic, to_tensor(value_at(frame, node.args[0])).shape))
+    sizes = (
+        value.sizes if isinstance(value, Tensor) and value.symbolic and value.shape == () else None
+    )
+    return name == "tf.rank" or bool(sizes and not shapes.is_dynamic(sizes[0]))
 
 
 def _unseen_use(frame: Frame, node: ast.AST) -> ast.AST | None:
@@ -175,8 +206,10 @@ def _check_static_shape(frame: Frame, node: ast.expr) -> None:
         return
     while isinstance(user, ast.List | ast.Tuple | ast.keyword | ast.Starred):
         user = frame.module.parent(user)
-    is_passed_on = isinstance(user, ast.Assign | ast.Subscript | ast.Attribute | ast.Return)
-    if isinstance(user, ast.Call):
+    is_passed_on = isinstance(user, ast.Assign | ast.Subscript)
+    if isinstance(user, ast.Attribute):
+        is_passed_on = user.attr.startswith(_BLIND_TO_NONE)
+    elif isinstance(user, ast.Call):
         is_followed = any(site is user for site, _ in frame.callees)
         is_passed_on = is_followed or ast.unparse(user.func).endswith(
             (*_TAKE_NONE, "list", "tuple")

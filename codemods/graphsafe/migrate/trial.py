@@ -46,6 +46,7 @@ class Trial:
         self.sites: list[ast.AST] = []
         self._starts = starts
         self.shortened: list[str] = []  # long lines that were longer still
+        self._took_arrays = False
         self._arrays: ast.AST | None = None
 
     def analyse(self, with_arrays: bool = False) -> None:
@@ -138,6 +139,7 @@ class Trial:
             self.analyse(with_arrays=True)
         holders = [frame for frame in region.entries if self._arrays in frame.origins]
         if holders and self._arrays:
+            self._took_arrays = True
             events = [Event(Hazard.NUMPY, self._arrays, frame, ()) for frame in holders]
             self.analysis.events += events
             lifter = Lifter(Workshop(self.analysis), self.analysis.events)
@@ -187,7 +189,7 @@ class Trial:
         effects.check_side_effects(region)
         effects.check_stale_reads(region)
         speed.check_loops(region, self._first_text)
-        tensors.check_uses(region)
+        tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame))
         self.doubts += region.doubts
 
     def _first_text(self, frame: Frame) -> str:

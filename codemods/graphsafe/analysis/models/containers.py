@@ -37,6 +37,7 @@ _REMOVERS = ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse")
 
 
 def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Value) -> None:
+    frame.world.note_in_place(container, node, frame)
     if frame.outlives_trace(container.home):
         frame.report(Hazard.STATE, node, container, *added, detail="container")
     elif frame.world.baked and not frame.mode.traced:
