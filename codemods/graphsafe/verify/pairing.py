@@ -10,6 +10,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from graphsafe.knowledge.tracers import DATASET_TRACERS
+from graphsafe.verify.conversions import without_conversions
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _SWITCHES = ("run_functions_eagerly", "experimental_run_functions_eagerly", "enable_debug_mode")
@@ -91,9 +92,11 @@ def _identity(statement: ast.AST) -> Any:
         return type(statement), statement.name
     if isinstance(statement, ast.Assign):
         return meaning(statement.targets)
-    if isinstance(statement, ast.Expr | ast.Return):
-        return type(statement), called_name(statement.value) if statement.value else ""
-    return type(statement) if isinstance(statement, ast.For) else meaning(header(statement))
+    if isinstance(statement, ast.Expr):
+        return type(statement), called_name(statement.value)
+    if isinstance(statement, ast.For | ast.Return):
+        return type(statement)
+    return meaning(without_conversions(header(statement)))
 
 
 @dataclass(eq=False)

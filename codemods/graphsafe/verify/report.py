@@ -28,7 +28,7 @@ def _cells(function: FunctionResult) -> list[str]:
         printable(function.name),
         printable(f"{function.path}:{cell}{function.line}"),
         str(function.calls),
-        f"{function.speedup:.1f}x" if function.speedup else "",
+        f"{function.speedup:.{1 if function.speedup >= 1 else 2}f}x" if function.speedup else "",
     ]
 
 
@@ -48,6 +48,9 @@ def _table(functions: tuple[FunctionResult, ...], paint: Paint) -> list[str]:
 def as_text(verification: Verification, paint: Paint, was_applied: bool) -> str:
     functions, command = verification.functions, verification.command
     lines = _table(functions, paint) if functions else []
+    if any(function.speedup and function.speedup < 1 for function in functions):
+        note = "A speed-up counts the cost of entering a graph, which a part of a larger one saves."
+        lines.append(paint("dim", note))
     if command.status not in ("finished", "not-run"):
         lines.append(f"The command {command.detail}.")
     counts = Counter(function.verdict for function in functions)

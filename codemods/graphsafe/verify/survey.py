@@ -37,7 +37,10 @@ class Survey:
         self.outlines: dict[Path, Outline] = {}
         found = self._widened({*versions.changed(), *(key[0] for key in self._new_graphs)})
         self.statements = found.statements
-        self.subjects = [subject for subject in found.all if self._is_kept(subject)]
+        self.subjects = found.all
+        for subject in self.subjects:
+            if self._is_outside(subject.file.path):
+                subject.role = "context"
         for (path, name, _), promise in promises.items():
             around = (s.name for s in self.subjects if s.file.path == path)
             if not any(f"{name}.".startswith(f"{outer}.") for outer in around):
@@ -55,23 +58,20 @@ class Survey:
                 self.outlines[path] = Outline(before[path], after[path], self.facts)
             found = Subjects([*self.outlines.values()], self._is_new_graph, self.versions.by_hand)
             paths = {key[0] for s in found.all if s.function for key in s.function.fact.entries}
-            if values := found.changed_values():
-                mention = re.compile(rf"\b({'|'.join(sorted(values))})\b")
-                paths |= {path for path, source in after.items() if mention.search(source.text)}
-                paths = {path for path in paths if self.versions.parses(path)}
+            readers = (
+                p for p, source in after.items() if found.dependencies.may_be_read_in(source)
+            )
+            paths |= set(filter(self.versions.parses, readers))
             if paths <= set(self.outlines):
                 return found
 
     def _is_new_graph(self, function: Function) -> bool:
         return function.key in self._new_graphs
 
-    def _is_kept(self, subject: Subject) -> bool:
-        """Outside the paths, a function still changes with the rest, but gets no verdict."""
-        if self.is_the_command(subject.file.path) or not self.versions.is_target(subject.file.path):
-            if self.versions.by_hand:
-                subject.role = "context"
-                return subject.function is not None and not subject.obstacle
-        return True
+    def _is_outside(self, path: Path) -> bool:
+        """There a function still changes with the rest, but gets no verdict."""
+        versions = self.versions
+        return versions.by_hand and (self.is_the_command(path) or not versions.is_target(path))
 
     def is_the_command(self, path: Path) -> bool:
         """Tests, and scripts outside the paths, run as they are on disk if they only drive."""

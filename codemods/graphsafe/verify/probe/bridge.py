@@ -18,7 +18,7 @@ from .hooks import Hook
 from .samples import state_of
 from .sandbox import apart, keras_scopes
 from .sides import Arguments, call_original, cannot_take_tensors
-from .state import Snapshot
+from .snapshot import Snapshot
 from .trees import children, filled, is_spec, is_tensor, leaves, mapped, spec_of
 
 LiveCall = Callable[[Hook, Arguments, Context], Any]

@@ -23,6 +23,7 @@ class Context:
     specs: dict[int, Any] = field(default_factory=dict)  # by the id of the argument
     jit_compile: bool | None = None
     gradients: bool = True
+    converts_arrays: bool = False  # NumPy arguments would have become tensors
     frame: FrameType | None = None  # where the trace would start
 
 

@@ -16,7 +16,7 @@ import tensorflow as tf
 from . import session
 from .context import Context
 from .state import bytes_keys
-from .trees import leaves, mapped
+from .trees import is_tensor, leaves, mapped
 
 MIN_THREADS = 8
 _seeds = random.Random(0)
@@ -62,21 +62,29 @@ def _patch_functions() -> None:
 
 
 def _call_eagerly(function: Any, args: Any, kwargs: Any) -> Any:
-    """As `run_functions_eagerly` does, but with the conversions that callers rely on."""
-    specs: dict[int, Any] = {}
-    args, kwargs = mapped(from_numpy, (args, kwargs))
-    for index, spec in enumerate((function.input_signature or ())[: len(args)]):
-        given = args[index]
-        if isinstance(spec, tf.TensorSpec):
-            given = tf.convert_to_tensor(given, dtype_hint=spec.dtype)
-            given = given if given.dtype == spec.dtype else tf.cast(given, spec.dtype)
-            args = (*args[:index], given, *args[index + 1 :])
-        if len(leaves(given)) == len(leaves(spec)):
-            specs.update(zip(map(id, leaves(given)), leaves(spec)))  # noqa: B905
-    context = Context("function", function, function._autograph, specs, function._jit_compile)
-    context.frame = sys._getframe()
+    """As `run_functions_eagerly` does, but with the conversions of a graph if callers expect them."""
+    is_switched = tf.config.functions_run_eagerly()
+    signature = function.input_signature or ()
+    if not is_switched:
+        args, kwargs = mapped(from_numpy, (args, kwargs))
+        args = [
+            _as_specified(v, signature[i]) if i < len(signature) else v for i, v in enumerate(args)
+        ]
+    context = Context("function", function, function._autograph, {}, function._jit_compile)
+    context.frame, context.converts_arrays = sys._getframe(), is_switched
+    for index, spec in enumerate(signature[: len(args)]):
+        given, specs = leaves(args[index]), leaves(spec)
+        if len(given) == len(specs):
+            context.specs.update({id(v): specs[i] for i, v in enumerate(given) if is_tensor(v)})
     with session.setting(context=context):
-        return mapped(_as_output, function.python_function(*args, **kwargs))
+        result = function.python_function(*args, **kwargs)
+    return result if is_switched else mapped(_as_output, result)
+
+
+def _as_specified(value: Any, spec: Any) -> Any:
+    if not isinstance(spec, tf.TensorSpec):
+        return value
+    return tf.cast(tf.convert_to_tensor(value, dtype_hint=spec.dtype), spec.dtype)
 
 
 def from_numpy(value: Any) -> Any:

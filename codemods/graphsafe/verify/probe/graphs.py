@@ -13,6 +13,7 @@ from .context import Context
 from .hooks import Hook
 from .sandbox import running
 from .sides import Arguments, trace
+from .slots import MISSING
 from .state import as_variable
 from .trees import filled, fingerprint, is_spec, is_tensor, leaves, mapped, spec_of
 
@@ -51,6 +52,7 @@ class Graph:
         self.run = session.Run(side)
         self.output: Any = None  # the result, in the same form as `template`
         self.calls = 0
+        self.mask: Any = MISSING  # a result of the original, whose tensors are differentiated
         self.kept: Any = None  # what the trace made, which the graph refers to only weakly
         self.set_when_traced: dict[str, Any] = {}
         self.drew_when_traced = False
@@ -94,12 +96,14 @@ class Graph:
                 outputs = self._concrete(*tensors)
         return filled(self.output, outputs)
 
-    def gradients(self, tensors: list[Any], variables: list[Any]) -> list[Any]:
-        """With respect to the float tensors, then the variables."""
+    def gradients(
+        self, tensors: list[Any], variables: list[Any], part: Callable[[Any], Any]
+    ) -> list[Any]:
+        """Of a part of the result, with respect to the float tensors and then the variables."""
 
         def body(inputs: Any) -> list[Any]:
             sources = [*filter(is_float_tensor, inputs), *variables]
-            return gradients_of(lambda: self._result(inputs), sources)
+            return gradients_of(lambda: part(self._result(inputs)), sources)
 
         key = tuple(map(id, variables))
         if key not in self._backward:

@@ -15,7 +15,8 @@ import tensorflow as tf
 from . import slots
 from .compare import RELATIVE_ERROR, differ, leaves, plain
 from .slots import MISSING
-from .state import Snapshot, as_variable, is_symbolic, is_unchanged
+from .snapshot import Snapshot, is_unchanged
+from .state import as_variable, is_symbolic
 
 DATASET_ELEMENTS = 16
 _DATA = (int, float, complex, bytes, np.ndarray, np.generic, type(None))

@@ -19,7 +19,8 @@ from .outcomes import Outcome, observed
 from .samples import Sample, named
 from .sandbox import Generators, running
 from .sides import Arguments
-from .state import Snapshot
+from .slots import MISSING
+from .snapshot import Snapshot
 from .trees import children, is_tensor, leaves, mapped
 
 
@@ -55,8 +56,12 @@ class Replay:
         if self.sources and not outcome.error:
             self._rewind()
             try:
-                found = gradients_of(self.call_original, list(self.sources.values()))
-                outcome.gradients = {name: plain(found[i]) for i, name in enumerate(self.sources)}
+                sources = list(self.sources.values())
+                found = gradients_of(lambda: self._differentiated(self.call_original()), sources)
+                for index, name in enumerate(self.sources):
+                    # A py_function gives a scalar zero for a gradient that it lacks.
+                    gradient = tf.broadcast_to(found[index], tf.shape(sources[index]))
+                    outcome.gradients[name] = plain(gradient)
             except Exception:  # the original has no gradient, so no caller can be using one
                 self.sources = {}
         return outcome
@@ -107,7 +112,7 @@ class Replay:
         self._rewind()
         carry_over(self.state)
         with slots.applied(self.state.overrides):
-            if sides.is_tf_function(self.hook.rewritten()):
+            if sides.is_tf_function(self.hook.rewritten()) or self.context.converts_arrays:
                 self.arguments = mapped(from_numpy, self.arguments)
             if not as_graph:
                 return
@@ -146,11 +151,19 @@ class Replay:
         sources = {name: counterparts.get(id(v), v) for name, v in self.sources.items()}
         variables = [source for source in sources.values() if not is_tensor(source)]
         with slots.applied(self.state.overrides):
-            found = graph.gradients(tensors, variables)
+            found = graph.gradients(tensors, variables, self._differentiated)
         totals: dict[int, Any] = {}  # a tensor that is passed twice is two inputs of the graph
         for index, source in enumerate([*filter(is_float_tensor, tensors), *variables]):
             totals[id(source)] = totals.get(id(source), 0) + found[index]
         return {name: plain(totals[id(source)]) for name, source in sources.items()}
+
+    def _differentiated(self, result: Any) -> Any:
+        """Eager callers convert what was no tensor before, so without a tape it has no gradient."""
+        assert self.graph
+        if self.graph.mask is MISSING:  # settled once, since the gradient's trace is kept
+            is_converted = self.hook.entry["is_new_graph"] and not self.sample.is_taped
+            self.graph.mask = result if is_converted else None
+        return result if self.graph.mask is None else _where_tensors(self.graph.mask, result)
 
     def choose_sources(self, expected: Outcome) -> None:
         """The float arguments and the weights. A step that trains shows gradients in its updates."""
@@ -168,6 +181,15 @@ class Replay:
                 if id(leaf) in passed and is_float_tensor(leaf):
                     self.sources[name if leaf is value else f"{name}[{index}]"] = leaf
         self.sources.update(weights)
+
+
+def _where_tensors(like: Any, result: Any) -> Any:
+    parts, items = children(like), children(result)
+    if isinstance(like, dict) and isinstance(result, dict):
+        return {key: _where_tensors(like.get(key), item) for key, item in result.items()}
+    if parts is not None and items is not None and len(parts) == len(items):
+        return [_where_tensors(part, items[index]) for index, part in enumerate(parts)]
+    return result if any(map(tf.is_tensor, leaves(like))) else None
 
 
 def _holders(value: Any) -> set[int]:

@@ -14,7 +14,8 @@ from .context import Context, is_in_py_function
 from .hooks import Hook
 from .sandbox import keras_scopes
 from .sides import Arguments
-from .state import Snapshot, State
+from .snapshot import Snapshot
+from .state import State
 from .trees import fingerprint, is_tensor, leaves
 
 FIRST_CALLS = 32

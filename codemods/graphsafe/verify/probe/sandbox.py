@@ -18,7 +18,8 @@ import numpy as np
 import tensorflow as tf
 
 from . import session
-from .state import Snapshot, State
+from .snapshot import Snapshot
+from .state import State
 
 Result = TypeVar("Result")
 # What Keras keeps per thread, and a replay needs: a module, its thread-local, and the fields.
