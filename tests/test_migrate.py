@@ -145,6 +145,23 @@ def test_finding_that_is_switched_off_holds_the_escape():
     assert escapes[0].held_by.call == "np.sqrt"
 
 
+def test_comment_keeps_an_escape():
+    text = PIPELINE.replace(
+        "    x = tf.numpy", "    # graphsafe: ignore[migrate]\n    x = tf.numpy"
+    )
+    files, escapes = migrated({"train.py": text})
+    assert files == {"train.py": text}
+    assert escapes[0].held_by.reason == "it is marked to stay"
+
+
+def test_package_function_that_takes_a_callable_keeps_its_escape():
+    library = "import tensorflow as tf\n\n\ndef wrap(f, x):\n    return tf.py_function(f, [x], tf.float32)\n"
+    use = "import tensorflow as tf\nfrom kit.ops import wrap\n\nwrap(lambda x: x + 1, tf.ones(1))\n"
+    [escape] = migrated({"kit/__init__.py": "", "kit/ops.py": library, "use.py": use})[1]
+    assert escape.held_by.reason == "its callers may pass any Python function"
+    assert migrated({"kit/ops.py": library, "use.py": use})[1][0].status == "removed"
+
+
 def test_callers_in_tests_do_not_stand_for_all_callers():
     library = "import tensorflow as tf\n\n\ndef wrap(f, x):\n    return tf.py_function(f, [x], tf.float32)\n"
     test = (

@@ -84,10 +84,24 @@ def find_candidates(
         if all(c.members[0].node is not n.members[0].node for n in named)
     ]
     found += [c for c in (*named, *unnamed) if c.members[0].module.path in targets]
+    for candidate in found:
+        candidate.held = next(filter(None, map(_marked, candidate.members)), candidate.held)
     return [
         *found,
         *_unreached(analysis, targets, {member.node for c in found for member in c.members}),
     ]
+
+
+def _marked(member: Member) -> Held | None:
+    module, node = member.module, member.node
+    statement = module.statement_of(node)
+    last = statement.lineno if hasattr(statement, "body") else statement.end_lineno or 0
+    is_marked = module.directives.ignores(
+        "migrate", min(statement.lineno, vars(node)["lineno"]), last
+    )
+    return (
+        Held(module, node, "it is marked to stay", call="graphsafe: ignore") if is_marked else None
+    )
 
 
 def _screened(candidate: Candidate, check: Callable[[], None]) -> Candidate:

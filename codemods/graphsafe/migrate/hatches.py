@@ -25,6 +25,7 @@ from graphsafe.knowledge.numpy_ops import NUMPY_OPS
 from graphsafe.knowledge.tf_ops import OPS
 from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
 from graphsafe.migrate import calls, inlining
+from graphsafe.migrate.outputs import declared_dtypes, outputs_of, results_of
 from graphsafe.migrate.region import (
     Held,
     Region,
@@ -60,6 +61,7 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
             elif open_parameters(function) is None:
                 raise Held(module, target, calls.OUT_OF_SIGHT)
         calls.check_libraries(Region(analysis, called_by(sighting.call)))
+        _check_callbacks(analysis, sighting)
         if not isinstance(target, ast.FunctionDef) and sighting.call.node is not site:
             raise Held(
                 module, site, "it is called somewhere else; write it as a call or a decorator"
@@ -67,8 +69,8 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
         if sighting.call.partly_known and not isinstance(target, ast.FunctionDef):
             raise Held(module, site, "its inputs are out of sight")
         if (
-            None in inlining.declared_dtypes(sighting)
-            or len({tuple(inlining.declared_dtypes(each)) for each in sightings}) > 1
+            None in declared_dtypes(sighting)
+            or len({tuple(declared_dtypes(each)) for each in sightings}) > 1
         ):
             raise Held(module, site, "the dtypes of its `Tout` are out of sight")
         if any(
@@ -76,6 +78,20 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
             for value in sighting.call.values()
         ):
             raise Held(module, site, "one of its inputs is no plain tensor")
+
+
+def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
+    """A package's function that takes a callable has its escape for the callables out of sight."""
+    holder = sighting.call.frame
+    is_public = isinstance(holder.node, ast.FunctionDef) and not holder.node.name.startswith("_")
+    if is_public and holder.module.folder / "__init__.py" in analysis.project.modules:
+        behind = {frame.node for frame in Region(analysis, called_by(sighting.call)).frames}
+        for parameter, given in holder.facts.items():
+            signatures = (
+                map(open_parameters, keras.leaves(given)) if isinstance(parameter, ast.arg) else ()
+            )
+            if any(each and each[0].node in behind for each in signatures):
+                raise Held(holder.module, parameter, "its callers may pass any Python function")
 
 
 def remove(trial: Trial) -> Region:
@@ -93,7 +109,7 @@ def remove(trial: Trial) -> Region:
         for site, flags in zip(trial.sites, have_dtypes, strict=True):
             sightings = trial.sightings(site)
             w = writer(sightings[0].module, site)
-            outputs = inlining.outputs_of(w, site, sightings, flags)
+            outputs = outputs_of(w, site, sightings, flags)
             assert isinstance(site, ast.Call)
             if isinstance(w.parent(site), ast.FunctionDef):
                 inlining.drop_decorator(w, site, sightings, outputs)
@@ -122,7 +138,7 @@ def _region(trial: Trial) -> Region:
 def _check_results(trial: Trial, site: ast.AST) -> list[bool]:
     """Say which results are sure to have their declared dtype."""
     sightings = trial.sightings(site)
-    results, _ = inlining.results_of(sightings)
+    results, _ = results_of(sightings)
     module = sightings[0].module
     # A py_function takes a list for its outputs, and drops those that `Tout` does not name.
     is_listed = (
@@ -130,13 +146,9 @@ def _check_results(trial: Trial, site: ast.AST) -> list[bool]:
         and isinstance(results[0], Seq | Stack | Dict)
         and not isinstance(sightings[0].result, Seq)
     )
-    if (
-        is_listed
-        or len(results) != len(inlining.declared_dtypes(sightings[0]))
-        or _is_open_list(sightings)
-    ):
+    if is_listed or len(results) != len(declared_dtypes(sightings[0])) or _is_open_list(sightings):
         raise Held(module, site, "its function's results may not match its `Tout`, one for one")
-    declared = inlining.declared_dtypes(sightings[0])
+    declared = declared_dtypes(sightings[0])
     return [
         _has_dtype(result, dtype, sightings[0].name)
         for result, dtype in zip(results, declared, strict=True)
@@ -162,9 +174,7 @@ def _check_gradients(trial: Trial, region: Region) -> None:
     if not any(each.name == "tf.py_function" and each.mode.gradients for each in sightings):
         return
     if not any(
-        dtypes.kind(dtype or "??") == "f"
-        for each in sightings
-        for dtype in inlining.declared_dtypes(each)
+        dtypes.kind(dtype or "??") == "f" for each in sightings for dtype in declared_dtypes(each)
     ):
         return
     for frame, node in region.nodes():

@@ -44,8 +44,8 @@ def spelling(module: Module, node: ast.AST) -> str:
     """A short piece of code that tells a reader which node is meant."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return node.name
-    if isinstance(node, ast.Lambda):
-        return "lambda"
+    if isinstance(node, ast.Lambda | ast.arg):
+        return getattr(node, "arg", "lambda")
     if isinstance(node, ast.stmt):
         text = module.source.lines[node.lineno - 1].strip().rstrip(":")
     else:

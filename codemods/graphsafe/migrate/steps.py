@@ -13,7 +13,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis
 from graphsafe.analysis.values import Dataset, Scalar, is_real
-from graphsafe.migrate import callers, calls
+from graphsafe.migrate import callers, calls, results, retracing, variables
 from graphsafe.migrate.places import Place
 from graphsafe.migrate.region import Held, Region, WriterFor, callee_name, value_at
 from graphsafe.migrate.trial import Trial
@@ -135,10 +135,11 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
 
     def convert_results(writer: WriterFor) -> None:
         for frames in functions.values():
-            callers.keep_result_types(region, frames, writer)
+            results.keep_result_types(region, frames, writer)
 
     for frames in functions.values():
-        callers.check_arguments(region, frames)
+        retracing.check_arguments(region, frames)
+        variables.check_first_call_only(region, frames)
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
     trial.doubts += region.doubts
@@ -160,5 +161,4 @@ def _check_unseen_callers(region: Region, frames: list[Frame]) -> None:
                     frame.module,
                     parameter,
                     "each new Python value would trace it again",
-                    call=parameter.arg,
                 )

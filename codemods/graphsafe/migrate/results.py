@@ -1,0 +1,141 @@
+"""A graph returns tensors, so its callers convert what used to be a Python or NumPy value."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis import dtypes
+from graphsafe.analysis.flow import walk_scope
+from graphsafe.analysis.frames import Frame
+from graphsafe.analysis.joins import join_all, without_none
+from graphsafe.analysis.project import Module
+from graphsafe.analysis.values import (
+    UNKNOWN,
+    Dict,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    is_none,
+    is_real,
+    parts,
+)
+from graphsafe.lowering.draft import Refusal
+from graphsafe.lowering.writer import Writer
+from graphsafe.migrate.callers import eager_calls
+from graphsafe.migrate.region import (
+    Held,
+    Region,
+    WriterFor,
+)
+
+
+def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) -> None:
+    result = join_all(frame.result or UNKNOWN for frame in frames)
+    module, function = frames[0].module, frames[0].node
+    patterns = [_conversion(module, function, part) for part in parts(result) or [result]]
+    if not any(patterns):
+        return
+    links = eager_calls(region.analysis, frames)
+    if not links:
+        region.doubts.append(
+            Held(module, function, "callers out of sight would get tensors from it")
+        )
+    for call, caller in {call: caller for caller, call in links}.items():
+        _convert_at(writer(caller.module, call), call, result, patterns)
+    for statement in walk_scope(
+        getattr(function, "body", []) if isinstance(function, ast.FunctionDef) else []
+    ):
+        if isinstance(statement, ast.Return) and statement.value:
+            w = writer(module, statement)
+            value = statement.value
+            items = (
+                value.values
+                if isinstance(value, ast.Dict)
+                else value.elts
+                if isinstance(value, ast.Tuple | ast.List)
+                else [value]
+            )
+            w.replace(
+                statement,
+                w.splice(statement, {item: w.text(_tensor_inside(w, item)) for item in items}),
+            )
+
+
+def _conversion(module: Module, function: ast.AST, value: Value) -> str:
+    value = without_none(value)
+    if is_real(value) or is_none(value) or isinstance(value, Unknown):
+        return ""
+    if isinstance(value, Tensor) and value.role is Role.ARRAY:
+        return "$x.numpy()"
+    python = (
+        value.type
+        if isinstance(value, Scalar)
+        else dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "")
+        if isinstance(value, Tensor)
+        else ""
+    )
+    if python in ("int", "float", "bool"):
+        return f"{python}($x)"
+    if isinstance(value, Seq | Dict) and not any(
+        _conversion(module, function, part) for part in parts(value)
+    ):
+        return ""
+    raise Held(
+        module,
+        function,
+        "its callers would get tensors for Python values"
+        if not isinstance(value, Stack)
+        else "its callers would get a tensor for a list",
+    )
+
+
+def _tensor_inside(w: Writer, node: ast.expr) -> ast.expr:
+    """`loss`, from `float(loss.numpy())`."""
+    inner = node
+    while isinstance(inner, ast.Call) and not is_real(w.value(inner)):
+        if (
+            isinstance(inner.func, ast.Attribute)
+            and inner.func.attr in ("numpy", "item")
+            and not inner.args
+        ):
+            inner = inner.func.value
+        elif w.callee(inner) in ("builtins.float", "builtins.int", "builtins.bool") and inner.args:
+            inner = inner.args[0]
+        else:
+            break
+    return inner if is_real(w.value(inner)) else node
+
+
+def _convert_at(w: Writer, call: ast.Call, result: Value, patterns: list[str]) -> None:
+    parent = w.parent(call)
+    if isinstance(parent, ast.Expr):
+        return
+    if not isinstance(result, Seq | Dict):
+        if w.callee(parent) not in ("builtins.float", "builtins.int"):
+            w.replace(call, w.fill(patterns[0], x=w.text(call)))
+    elif (
+        isinstance(parent, ast.Assign)
+        and isinstance(target := parent.targets[0], ast.Tuple | ast.List)
+        and len(target.elts) == len(patterns)
+    ):
+        names = (w.text(name) for name in target.elts)
+        lines = [
+            f"{name} = {w.fill(pattern, x=name)}"
+            for name, pattern in zip(names, patterns, strict=True)
+            if pattern and name != "_"
+        ]
+        w.replace(parent, w.lines(parent, [w.text(parent), *lines]))
+    elif len(set(patterns)) > 1 or (isinstance(result, Seq) and result.fields):
+        raise Refusal(f"{w.quoted(call)} would give tensors where it gives Python values")
+    elif isinstance(result, Dict):
+        w.replace(
+            call,
+            f"{{name: {w.fill(patterns[0], x='value')} for name, value in {w.text(call)}.items()}}",
+        )
+    else:
+        items = f"{w.fill(patterns[0], x='value')} for value in {w.text(call)}"
+        w.replace(call, f"[{items}]" if result.kind == "list" else f"tuple({items})")
