@@ -148,9 +148,9 @@ def test_a_script_that_starts_pytest_keeps_the_users_own_site(monkeypatch):
         "src/program.py": FAULTY,
         "src/sitecustomize.py": "import sys\nsys.own_site = 'loaded'\n",
         "test_program.py": CHECKS,
-        "run.sh": f'"{PYTHON}" -m pytest -q -p no:cacheprovider "$@"\n',
+        "run.sh": 'PYTHONPATH=src python -m pytest -q -p no:cacheprovider "$@"\n',
     }
-    monkeypatch.setenv("PYTHONPATH", "src")
+    monkeypatch.setenv("PATH", str(Path(PYTHON).parent), prepend=os.pathsep)
     with project(files):
         before = tree()
         verified = verify("--", "sh", "run.sh", "--", "test_program.py")
@@ -277,3 +277,24 @@ def test_a_change_that_cannot_be_replayed_is_inconclusive():
     assert verified.verdicts == {"main": "inconclusive"}
     assert [skipped["path"] for skipped in verified.document["skipped"]] == ["broken.py"]
     assert verified.code == 1
+
+
+def test_a_driver_that_only_converts_a_result_needs_no_verdict():
+    train = """\
+import tensorflow as tf
+
+«→@tf.function»
+def step(x):
+    return «float(x)→x»
+
+def main():
+    for x in tf.range(3.0):
+        loss = step(x)
+        «→loss = float(loss)»
+        if «step(x)→step(x).numpy()» > 1:
+            print(loss)
+"""
+    with project({}):
+        commit_and_edit({"train.py": train})
+        verified = verify("--against", "HEAD", "--", PYTHON, "-c", "pass")
+    assert verified.verdicts == {"step": "not-reached"}

@@ -1,6 +1,6 @@
 """`verify --against` catches faults that are planted in a migration, and passes right ones."""
 
-import pytest
+from pathlib import Path
 
 from support import project
 from verifying import PYTHON, commit_and_edit, verify
@@ -11,6 +11,9 @@ import time
 
 import numpy as np
 import tensorflow as tf
+
+import settings
+«from retired import shift→»
 
 WANTED = {1, 3}
 WORDS = {"oak": 1, "elm": 2}
@@ -74,6 +77,38 @@ def unused(x):
 
 def reads_constant(x):
     return x * DOUBLED
+
+
+def reads_other_module(x):
+    return x * settings.GAIN
+
+
+def right_without_module(x):
+    return «shift(x)→x + 1»
+
+
+def still_numpy(array):
+    return «np.sort(array)→np.sort(array, axis=-1)»
+
+
+def right_in_reduce(total, n):
+    return total + «n.numpy()→n»
+
+
+def untraceable_map(n):
+    return n in {1, «2→3»}
+
+
+def right_after_it(flag):
+    return «int(flag.numpy())→tf.cast(flag, tf.int32)»
+
+
+def right_with_adam(model, adam, x):
+    with tf.GradientTape() as tape:
+        error = model(x, training=True) - 1
+        loss = «tf.reduce_mean(error**2)→tf.reduce_sum(error * error / 3) * 3 / error.shape[0]»
+    weights = model.trainable_variables
+    adam.apply_gradients(zip(tape.gradient(loss, weights), weights))
 
 
 def reads_table(x):
@@ -222,7 +257,8 @@ x = tf.constant([[1.0, 2.0], [3.0, 5.0]])
 counter = f.Counter()
 for function in (
     f.right, f.other_order, f.other_dtype, f.other_shape, f.other_structure, f.lost_cut,
-    f.added_cut, f.still_eager, f.reads_constant, f.reads_table, f.right_draw, f.right_coin,
+    f.added_cut, f.still_eager, f.reads_constant, f.reads_table, f.reads_other_module,
+    f.right_without_module, f.right_draw, f.right_coin,
     f.frozen_draw, f.frozen_by_seed, f.other_range, f.random_dtype, f.random_with_fault,
     f.right_clock, f.frozen_clock, f.lost_append, f.nothing_to_see, f.outer, f.make_loss(3.0),
     counter.right_count, counter.right_count, counter.wrong_count, counter.right_with_super,
@@ -241,6 +277,16 @@ for n in tf.range(4):
 for word in tf.constant(["oak", "yew", "elm"]):
     f.right_text_lookup(word), f.right_bytes_lookup(word), f.right_text(word)
 f.takes_generator(n for n in x)
+f.still_numpy(x.numpy())
+numbers = tf.data.Dataset.range(4)
+print("sum", int(numbers.reduce(tf.constant(0, tf.int64), f.right_in_reduce)))
+print("flags", [int(n) for n in numbers.map(f.untraceable_map).map(f.right_after_it)])
+tf.keras.utils.set_random_seed(0)
+layers = tf.keras.layers
+model = tf.keras.Sequential([layers.Dense(16), layers.BatchNormalization(), layers.Dense(1)])
+adam = tf.keras.optimizers.Adam()
+for _ in range(3):
+    f.right_with_adam(model, adam, tf.random.normal([7, 3]))
 batches = iter(tf.data.Dataset.range(5).repeat())
 print("read", [int(f.right_iterator(batches)) for _ in range(3)])
 """
@@ -255,6 +301,7 @@ WRONG = {
     "tiny_values": "result[0, 0]",
     "late_fault": "call 21: result: 0, expected 20",
     "reads_constant": "6.0, expected 4.0",
+    "reads_other_module": "5.0, expected 4.0",
     "reads_table": "3.0, expected 2.0",
     "wrong_lookup": "call 4: result: False, expected True",
     "lost_error": "the original raises KeyError",
@@ -273,41 +320,46 @@ WRONG = {
 RIGHT = [
     "right", "right_lookup", "right_text_lookup", "right_bytes_lookup", "right_text", "right_draw",
     "right_coin", "right_clock", "right_iterator", "right_helper", "make_loss.loss",
-    "Counter.right_count", "Counter.right_with_super",
+    "Counter.right_count", "Counter.right_with_super", "right_without_module",
+    "right_in_reduce", "right_after_it", "right_with_adam",
 ]  # fmt: skip
 OTHERS = {
     "still_eager": ("fails", "x.numpy()"),
+    "still_numpy": ("fails", "np.sort"),
+    "untraceable_map": ("fails", "unhashable"),
     "unused": ("not-reached", "never called"),
     "nothing_to_see": ("inconclusive", "returns nothing"),
     "takes_generator": ("inconclusive", "cannot be rewound"),
 }
 
 
-@pytest.fixture(scope="module")
-def verified():
-    with project({}):
-        commit_and_edit({"functions.py": FUNCTIONS, "driver.py": DRIVER})
-        return verify("--against", "HEAD", "--", PYTHON, "driver.py")
-
-
-def test_each_planted_fault_is_named(verified):
-    found = {name: verified.functions[name] for name in WRONG}
-    missed = {
-        name: (function["verdict"], function["detail"])
-        for name, function in found.items()
-        if function["verdict"] != "differs" or WRONG[name] not in function["detail"]
+def test_each_planted_fault_is_named_and_right_changes_are_equal(monkeypatch):
+    monkeypatch.setenv("TF_NUM_INTEROP_THREADS", "1")  # a replay must not wait for this thread
+    files = {
+        "functions.py": FUNCTIONS,
+        "driver.py": DRIVER,
+        "settings.py": "GAIN = «4.0→5.0»\n",
+        "retired.py": "def shift(x):\n    return x + 1\n",
     }
-    assert not missed
-    assert verified.code == 1
-
-    doubted = {n: f["detail"] for n in RIGHT if (f := verified.functions[n])["verdict"] != "equal"}
-    assert not doubted
+    with project({}):
+        commit_and_edit(files)
+        Path("retired.py").unlink()
+        verified = verify("--against", "HEAD", "--", PYTHON, "driver.py")
+    expected = {
+        **{name: ("differs", words) for name, words in WRONG.items()},
+        **dict.fromkeys(RIGHT, ("equal", "")),
+        **OTHERS,
+    }
+    assert set(verified.functions) == set(expected)
+    surprises = {
+        name: (function["verdict"], function["detail"])
+        for name, function in verified.functions.items()
+        if function["verdict"] != expected[name][0] or expected[name][1] not in function["detail"]
+    }
+    assert not surprises
     assert all(verified.functions[name]["speedup"] > 0 for name in RIGHT)
     assert verified.functions["right_lookup"]["calls"] == 4
-
-    for name, (verdict, words) in OTHERS.items():
-        assert verified.verdicts[name] == verdict
-        assert words in verified.functions[name]["detail"]
-    assert set(verified.functions) == {*WRONG, *RIGHT, *OTHERS}
     assert verified.document["command"]["status"] == "finished"
-    assert "read [0, 2, 4]" in verified.output
+    assert verified.code == 1
+    for line in ("read [0, 2, 4]", "sum 6", "flags [0, 1, 1, 0]"):  # the originals' answers
+        assert line in verified.output

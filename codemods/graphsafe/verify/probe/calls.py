@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field
 from functools import cache
 from types import FrameType
@@ -15,7 +16,7 @@ from .bridge import bridge
 from .context import Context
 from .hooks import Hook
 from .judging import judge
-from .samples import Sample, state_of, tally_of
+from .samples import MAX_SECONDS_OF_A_CALL, Sample, state_of, tally_of
 from .sides import Arguments, call_original, trace
 from .trees import mapped, spec_of
 
@@ -27,6 +28,8 @@ SECONDS_TO_WAIT = 20
 class _Outermost:
     """A real call, and what happened beneath it."""
 
+    hook: Hook
+    start: float = field(default_factory=time.monotonic)
     samples: list[Sample] = field(default_factory=list)
     reached: set[int] = field(default_factory=set)
 
@@ -81,14 +84,12 @@ def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:
     session.replay_lock.release()
     tally = tally_of(hook)
     outer: _Outermost | None = session.thread.outermost if hook.entry["as_graph"] else None
-    this = outer or _Outermost()
+    this = outer or _Outermost(hook)
     if outer:
         outer.reached.add(hook.number)
     sample = None
     if tally.wants(arguments):
         sample = Sample.take(hook, arguments, context or contexts.find(hook.entry))
-    if sample and outer:
-        outer.samples.append(sample)
     has_ended = True
     try:
         with session.setting(outermost=this if hook.entry["as_graph"] else None):
@@ -97,7 +98,18 @@ def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:
         has_ended = False
         raise
     finally:
-        if sample and has_ended:
-            sample.finish()
-        if has_ended and not outer:
-            judge(hook, sample, this.samples, this.reached)
+        if has_ended:
+            _after_call(sample, this, is_outermost=not outer)
+
+
+def _after_call(sample: Sample | None, call: _Outermost, is_outermost: bool) -> None:
+    if sample:
+        sample.finish()
+    if is_outermost:
+        judge(call.hook, sample, call.samples, call.reached)
+        return
+    call.samples += [sample] if sample else []
+    if call.samples and time.monotonic() - call.start > MAX_SECONDS_OF_A_CALL:
+        # The outermost call will not be replayed now, and may never end.
+        judge(call.hook, None, call.samples, call.reached)
+        call.samples.clear()

@@ -71,7 +71,7 @@ def find(entry: dict[str, Any]) -> Context:
     if outer:
         return outer
     autograph = {"on": True, "off": False, "keras 2": not _is_keras_3()}[entry["autograph"]]
-    return Context("direct", None, autograph)
+    return Context("direct", None, autograph, converts_arrays=session.plan()["by_hand"])
 
 
 def _under_keras(

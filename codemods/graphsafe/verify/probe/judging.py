@@ -46,7 +46,7 @@ def _tried(trial: Trial) -> Judgement:
     session.log("replayed", hook=sample.hook.number)
     tally = tally_of(sample.hook)
     tally.seconds += time.monotonic() - start
-    tally.random += judgement.is_random
+    tally.is_random |= judgement.is_random
     return judgement
 
 

@@ -112,7 +112,8 @@ class Replay:
         self._rewind()
         carry_over(self.state)
         with slots.applied(self.state.overrides):
-            if sides.is_tf_function(self.hook.rewritten()) or self.context.converts_arrays:
+            is_decorated = sides.is_tf_function(self.hook.rewritten())
+            if is_decorated or (as_graph and self.context.converts_arrays):
                 self.arguments = mapped(from_numpy, self.arguments)
             if not as_graph:
                 return

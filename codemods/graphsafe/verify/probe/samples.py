@@ -20,7 +20,7 @@ from .trees import fingerprint, is_tensor, leaves
 
 FIRST_CALLS = 32
 MAX_CALLS = 48
-MAX_RANDOM_CALLS = 3  # each is replayed hundreds of times
+COSTLY_CALLS = 3  # of a slow function, or a random one, which is replayed hundreds of times
 SECONDS_PER_FUNCTION = 20
 MAX_SECONDS_OF_A_CALL = 30
 
@@ -32,7 +32,7 @@ class Tally:
     number: int
     calls: int = 0
     taken: int = 0
-    random: int = 0
+    is_random: bool = False
     seconds: float = 0.0
     is_wrong: bool = False
     is_satisfied: bool = False
@@ -44,7 +44,8 @@ class Tally:
         self.calls += 1
         if self.calls == 1:
             session.log("reached", hook=self.number)
-        is_spent = self.random >= MAX_RANDOM_CALLS or self.seconds > SECONDS_PER_FUNCTION
+        is_costly = self.is_random or self.seconds > SECONDS_PER_FUNCTION
+        is_spent = is_costly and self.taken >= COSTLY_CALLS
         is_over = self.is_wrong or is_spent or self.taken >= MAX_CALLS
         if not self.is_satisfied and (is_over or self.calls > FIRST_CALLS):
             self.is_satisfied = True
