@@ -145,6 +145,14 @@ def test_finding_that_is_switched_off_holds_the_escape():
     assert escapes[0].held_by.call == "np.sqrt"
 
 
+def test_string_ops_that_differ_on_rare_characters_are_unsafe():
+    text = PIPELINE.replace("cv2.imread(path.decode())", "path.decode().lower()").replace(
+        "uint8", "string"
+    )
+    escape = migrated({"train.py": text})[1][1]
+    assert (escape.status, escape.safety) == ("kept", "unsafe")
+
+
 def test_comment_keeps_an_escape():
     text = PIPELINE.replace(
         "    x = tf.numpy", "    # graphsafe: ignore[migrate]\n    x = tf.numpy"

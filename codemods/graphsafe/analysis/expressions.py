@@ -256,6 +256,10 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
     symbolic, length = False, shapes.STATIC
     for generator in node.generators:
         source = evaluate(generator.iter, frame)
+        if isinstance(source, Tensor) and source.role is Role.TEXT and source.origins:
+            source = Stack(
+                source, shapes.DYNAMIC, source.symbolic, origins=source.origins
+            )  # its characters
         items = iterate(source, frame)
         item = items.item
         if items.by_tensor:

@@ -57,12 +57,16 @@ _ARRAY_ONLY_METHODS = (numpy_ops.METHODS - {"copy", "take", "repeat"}) | {"item"
 
 def call_function(name: str, call: Call) -> Value:
     library, _, rest = name.partition(".")
+    if name == "builtins.bytes.decode" and call.args:
+        return text.method(call.args[0], "decode", Call(call.node, call.frame, call.args[1:]))
     if library == "builtins":
         return builtins.function(rest, call)
     if name.endswith("executing_eagerly"):
         return FALSE if call.frame.mode.traced else BOOL
     if name in names.PROTO_LISTS:
         return tensorflow.proto_list(name, call)
+    if name == "re.sub" and (substituted := text.substitution(call)):
+        return substituted
     if call.frame.mode.traced and name.startswith(names.HOST_LIBRARIES):
         inputs = [as_tensor(value, True) for value in call.values()]
         if any(map(holds_symbolic, inputs)):

@@ -141,6 +141,13 @@ def _sequences(op: ast.AST, left: Value, right: Value, frame: Frame) -> Value | 
         return unknown_from(left, right)
     if isinstance(op, ast.Mult):
         count = known(other, None)
+        is_filler = (
+            listed.kind == "list"
+            and len(listed.items or ()) == 1
+            and isinstance(parts(listed)[0], Scalar)
+        )
+        if is_filler and isinstance(other, Tensor) and other.origins and other.symbolic:
+            return Stack(parts(listed)[0], shapes.DYNAMIC, True, origins=origins)
         if listed.items is not None and type(count) is int and 0 <= count * len(listed.items) <= 32:
             return sequence(listed.kind, listed.items * count, frame)
         return Seq(listed.kind, None, element_of(listed), home=frame, origins=origins)

@@ -82,6 +82,8 @@ isin | =x =test_elements | same | bool | first | tf.reduce_any($x[..., None] == 
 sum | =x axis dtype out keepdims | sum | operand | reduce | tf.reduce_sum($x, $rest)
 prod | =x axis dtype out keepdims | sum | operand | reduce | tf.reduce_prod($x, $rest)
 mean | =x axis dtype out keepdims | mean | operand | reduce | tf.reduce_mean($x, $rest)
+nansum | =x axis dtype out keepdims | sum | operand | reduce | *
+nanmean | =x axis dtype out keepdims | mean | operand | reduce | *
 average | =x axis | mean | operand | reduce | tf.reduce_mean($x, $rest)
 std | =x axis dtype out ddof keepdims | mean | operand | reduce | tf.math.reduce_std($x, $rest)
 var | =x axis dtype out ddof keepdims | mean | operand | reduce | tf.math.reduce_variance($x, $rest)
@@ -114,8 +116,10 @@ tensordot | =a =b axes | number | same | unknown | tf.tensordot($a, $b, $axes)
 trace | =x | sum | operand | scalar | *
 linalg.inv | =x | mean | operand | first | tf.linalg.inv($x)
 linalg.det | =x | mean | operand | unknown | tf.linalg.det($x)
-tril | =x | same | same | first | tf.linalg.band_part($x, -1, 0)
-triu | =x | same | same | first | tf.linalg.band_part($x, 0, -1)
+tril | =x k | same | same | first | *
+triu | =x k | same | same | first | *
+einsum | subscripts =a =b | number | same | unknown | *
+corrcoef | =x =y | float64 | operand | matrix | *
 array asarray ascontiguousarray copy | =x dtype | same | same | first | *
 astype | =x dtype | same | same | first | *
 zeros_like empty_like | =x dtype | same | same | first | *

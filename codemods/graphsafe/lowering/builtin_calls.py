@@ -57,6 +57,8 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
             return conditions.truth(w, first)
         case "str" if len(call.args) == 2 and w.dtype_of(first) == "string":
             return strings.decoded(w, first, call.args[1])
+        case "bytes.decode" if w.dtype_of(first) == "string" and not call.keywords:
+            return strings.decoded(w, first, call.args[1] if call.args[1:] else None)
         case "str":
             return formatting.formatted(w, call)
         case "abs" if isinstance(value, Tensor):

@@ -87,6 +87,8 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
     library, _, rest = name.partition(".")
     if library == "builtins":
         return builtin_calls.call_builtin(w, node, rest)
+    if name == "re.sub" and isinstance(w.value(node), Tensor):
+        return strings.substitution(w, node)
     if name.startswith(names.HOST_LIBRARIES):
         raise Refusal(
             f"the value reaches {w.quoted(node)}, which needs it on the host", (w.module, node)

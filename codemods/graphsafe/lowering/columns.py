@@ -9,7 +9,7 @@ from functools import reduce
 
 from graphsafe.analysis import shapes
 from graphsafe.analysis.joins import element_of
-from graphsafe.analysis.values import Rows, Scalar, Seq, Span, Stack, Tensor, known
+from graphsafe.analysis.values import Role, Rows, Scalar, Seq, Span, Stack, Tensor, known
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.sizes import extent
 from graphsafe.lowering.writer import Writer
@@ -90,6 +90,10 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
             x=w.code(node),
             dtype=w.spell(dtype) if dtype in ("int64", "float64") else "",
         )
+    elif isinstance(value, Tensor) and value.role is Role.TEXT:
+        if getattr(w.parent(w.parent(node)), "generators", None) != [w.parent(node)]:
+            raise w.refuse_use(node)
+        text = w.fill('tf.strings.unicode_split($x, "UTF-8")', x=w.code(node))
     elif w.is_tensor(node) or (isinstance(value, Tensor) and not value.origins):
         text = w.as_tensor(node)
     else:

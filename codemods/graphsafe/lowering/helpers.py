@@ -102,6 +102,13 @@ def _map_rows(function, rows):
     dtype = tf.function(function).get_concrete_function(row).structured_outputs.dtype
     return tf.map_fn(function, rows, fn_output_signature=dtype)
 ''',
+    "_corrcoef": '''
+def _corrcoef(x, y):
+    """Return the matrix of correlations of two vectors."""
+    pair = tf.stack([x - tf.reduce_mean(x), y - tf.reduce_mean(y)])
+    units = pair / tf.norm(pair, axis=1, keepdims=True)
+    return tf.matmul(units, units, transpose_b=True)
+''',
     "_quantile": '''
 def _quantile(values, fraction, axis):
     """Take a quantile along an axis, interpolating between neighbours as NumPy does."""

@@ -91,6 +91,29 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
         )
     if short in ("where", "nonzero") and len(call.args) == 1:
         return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
+    if short == "frombuffer" and isinstance(w.value(call), Tensor):
+        if (
+            set(given := w.arguments(call, ["buffer", "dtype"])) == {"buffer", "dtype"}
+            and w.dtype_of(given["buffer"]) == "string"
+        ):
+            return w.fill(
+                "tf.io.decode_raw($x, $dtype)",
+                x=w.code(given["buffer"]),
+                dtype=w.spell(w.dtype_of(call)),
+            )
+    if (
+        short == "split"
+        and isinstance(w.value(call), Seq)
+        and len(call.args) + len(call.keywords) <= 3
+    ):
+        given = w.arguments(call, ["x", "count", "axis"])
+        axis = f"axis={w.code(given['axis'])}" if "axis" in given else ""
+        return w.fill(
+            "tf.split($x, $count, $axis)",
+            x=detached(w, given["x"], call),
+            count=w.code(given["count"]),
+            axis=axis,
+        )
     op = NUMPY_OPS.get(short)
     if op is None:
         raise Refusal(

@@ -279,6 +279,25 @@ def _algebra(c: NumpyCall) -> str | None:
             if right is None:
                 return w.fill(f"tf.experimental.numpy.{c.op.name}($a, $b)", a=a, b=b)
             return w.fill("tf.tensordot($a, $b, [[-1], [-2]])", a=a, b=b)
+        case "einsum" if isinstance(c.constant("subscripts", None), str) and c.result != "bool":
+            second = c.operand("b") if "b" in c.given else ""
+            return w.fill(
+                "tf.einsum($equation, $a, $b)",
+                equation=c.code("subscripts"),
+                a=c.operand("a"),
+                b=second,
+            )
+        case "corrcoef" if "y" in c.given and c.rank("x") == c.rank("y") == 1:
+            return w.fill(f"{w.helper('_corrcoef')}($x, $y)", x=c.operand("x"), y=c.operand("y"))
+        case "tril" | "triu" if "k" not in c.given or isinstance(
+            c.given["k"], ast.Constant | ast.UnaryOp
+        ):
+            k = c.constant("k", 0)
+            if not isinstance(k, int):
+                return None
+            return _triangle(c, k if c.op.name == "tril" else -k)
+        case "nansum" | "nanmean":
+            return _without_nans(c)
         case "trace" if c.need_rank("x") == 2:
             return w.fill("tf.reduce_sum(tf.linalg.diag_part($x))", x=c.operand("x"))
         case "linalg.norm":
@@ -294,6 +313,28 @@ def _algebra(c: NumpyCall) -> str | None:
             after = ", :" * (-1 - axis)
             return w.fill(f"$x[{before}1:{after}] - $x[{before}:-1{after}]", x=x)
     return None
+
+
+def _triangle(c: NumpyCall, extra: int) -> str:
+    """`extra` diagonals beyond the main one are kept. band_part cannot drop that one."""
+    x, order = c.operand("x"), 1 if c.op.name == "tril" else -1
+    if extra == 0:
+        return c.w.fill("tf.linalg.band_part($x, {}, {})".format(*(-1, 0)[::order]), x=x)
+    x = c.w.reusable(x, "matrix")
+    rows, columns = "tf.range(tf.shape($x)[-2])[:, None]", "tf.range(tf.shape($x)[-1])"
+    first, second = (columns, rows)[::order]
+    return c.w.fill(f"tf.where({first} - {second} <= {extra}, $x, tf.zeros_like($x))", x=x)
+
+
+def _without_nans(c: NumpyCall) -> str | None:
+    w, kind = c.w, dtypes.kind(c.w.dtype_of(c.given["x"]))
+    if kind != "f":
+        plain = f"tf.reduce_{c.op.name.removeprefix('nan')}($x, $rest)"
+        return None if kind == "?" else w.fill(plain, x=c.operand("x"), rest=c.rest())
+    x = w.reusable(c.operand("x"), "values")
+    total = "tf.reduce_sum(tf.where(tf.math.is_nan($x), tf.zeros_like($x), $x), $rest)"
+    count = " / tf.math.count_nonzero(~tf.math.is_nan($x), $rest, dtype=$x.dtype)"
+    return w.fill(total + count * (c.op.name == "nanmean"), x=x, rest=c.rest())
 
 
 def _arrangement(c: NumpyCall) -> str | None:

@@ -55,11 +55,43 @@ def concatenated(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int
 
 def joined(w: Writer, node: ast.BinOp) -> str:
     """`first + second`, where one of the lists is a stack."""
+    if (
+        isinstance(node.op, ast.Mult)
+        and isinstance(node.left, ast.List)
+        and w.rank(node.right) == 0
+    ):
+        item = w.as_dtype(node.left.elts[0], w.dtype_of(node), strong=True)
+        count = w.fill(
+            "tf.maximum($n, 0)", n=w.code(node.right)
+        )  # as Python takes a negative count
+        return w.fill("tf.fill([$count], $item)", count=count, item=item)
     if not isinstance(node.op, ast.Add):
         raise w.refuse_use(node)
-    dtype = w.dtype_of(node)
+    return concatenation(w, node, [node.left, node.right], w.dtype_of(node))
+
+
+def extended(w: Writer, node: ast.AugAssign) -> str:
+    """`items += more`, where `items` is a stack. The statement stands for what it held before."""
+    target, flow = node.target, w.flow(node)
+    is_own = isinstance(target, ast.Name) and target.id not in flow.parameters
+    if (
+        not isinstance(node.op, ast.Add)
+        or not is_own
+        or any(isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(target)))
+    ):
+        raise w.refuse_use(node)
+    w.overrides[node] = w.text(target)
+    try:
+        return (
+            f"{w.text(target)} = {concatenation(w, node, [node, node.value], w.dtype_of(target))}"
+        )
+    finally:
+        del w.overrides[node]
+
+
+def concatenation(w: Writer, node: ast.AST, lists: list[ast.AST], dtype: str) -> str:
     sides = []
-    for side in (node.left, node.right):
+    for side in lists:
         value = w.value(side)
         if not isinstance(value, Stack | Seq) or (isinstance(value, Seq) and not value.items):
             raise w.refuse_use(node)

@@ -6,6 +6,7 @@ import ast
 import re
 
 from graphsafe.analysis.values import Role, Seq, Stack, Tensor, is_none, known, parts
+from graphsafe.knowledge import patterns
 from graphsafe.lowering.conditions import negated
 from graphsafe.lowering.draft import Refusal
 from graphsafe.lowering.writer import Writer
@@ -63,8 +64,8 @@ def _role(w: Writer, node: ast.expr) -> Role:
 
 
 def _worked_eagerly(w: Writer, node: ast.expr) -> bool:
-    """String code on a tensor always raised, so only code after `.numpy()` has a result to keep."""
-    return any(
+    """String code on a tensor always raised, so only code after `.numpy()` or an escape has a result."""
+    return w.analysis.world.what_if is not None or any(
         getattr(getattr(origin, "func", None), "attr", "") == "numpy"
         for origin in w.value(node).origins
     )
@@ -154,6 +155,21 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
             _note_rare_characters(w, receiver, "a few non-ASCII characters")
             return matches(w.literal(_CLASSES[name]))
     raise w.refuse_use(call)
+
+
+def substitution(w: Writer, call: ast.Call) -> str:
+    old, new, subject = call.args
+    regex = known(w.value(old), None)
+    if not patterns.can_substitute(regex, known(w.value(new), None)):
+        raise w.refuse_use(call)
+    if texts := patterns.difference(regex):
+        w.doubt(f"tf.strings and Python's `re` differ on {texts}")
+    return w.fill(
+        "tf.strings.regex_replace($x, $old, $new)",
+        x=w.code(subject),
+        old=w.code(old),
+        new=w.code(new),
+    )
 
 
 def decoded(w: Writer, node: ast.expr, encoding: ast.expr | None) -> str:

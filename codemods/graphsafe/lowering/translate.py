@@ -537,6 +537,8 @@ class Translator(Writer):
         ):
             return self.splice(node, {node.value: self.code(node.value)})
         self._check_target(target)
+        if isinstance(self.value(node), Stack):
+            return stacks.extended(self, node)
         # The statement stands for what the target held before it.
         self.overrides[node] = self.text(target)
         try:

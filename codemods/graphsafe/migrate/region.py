@@ -106,7 +106,10 @@ def may_be_tensor(frame: Frame, node: ast.AST, depth: int = 4) -> bool:
     if not isinstance(value, Unknown) or has_no_value_yet(value) or not depth:
         return has_no_value_yet(value)
     if isinstance(node, ast.Name):
-        sources = _assigned_to(node.id, frame)
+        parameters = (
+            each for each in frame.facts if isinstance(each, ast.arg) and each.arg == node.id
+        )
+        sources = [*parameters, *_assigned_to(node.id, frame)]
     elif isinstance(node, ast.Attribute) and node.attr in ("dtype", "name", "ndim", "rank"):
         return False
     elif isinstance(node, ast.Call) and isinstance(value_at(frame, node.func), Method):

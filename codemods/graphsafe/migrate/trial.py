@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from graphsafe.analysis.frames import Event, Frame, Hazard, Sighting, WhatIf
+from graphsafe.analysis.frames import Event, Frame, Hazard, Sighting, WhatIf, World
 from graphsafe.analysis.project import Module, Project
 from graphsafe.analysis.results import Analysis
+from graphsafe.analysis.values import Unknown
 from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
 from graphsafe.engine.passes import MAX_PASSES, applied, write_obstacle
 from graphsafe.engine.workspace import Workspace
@@ -18,7 +19,7 @@ from graphsafe.lowering.lift import Lifter
 from graphsafe.lowering.translate import Translator
 from graphsafe.migrate import calls, effects, folding, models, speed, tensors
 from graphsafe.migrate.places import Place
-from graphsafe.migrate.region import Held, Region, WriterFor
+from graphsafe.migrate.region import Held, Region, WriterFor, callee_name
 from graphsafe.rewrite.fix import Fix
 from graphsafe.source import Source
 
@@ -148,7 +149,9 @@ class Trial:
             except NothingToWrite:
                 pass
             except Refusal as refusal:
-                raise _refused(refusal, holders[0].module, holders[0].node) from None
+                raise _refused(
+                    refusal, holders[0].module, holders[0].node, self.analysis.world
+                ) from None
 
     def settle(self, region_of: Callable[[], Region]) -> Region:
         """Fix the region's faults until none is left, then judge what the rules cannot."""
@@ -217,9 +220,24 @@ def _apart(fixes: Iterable[tuple[Fix, Held]]) -> list[tuple[Fix, Held]]:
     return chosen
 
 
+def _without_form(module: Module, node: ast.AST, world: World) -> Held:
+    """Where a value is unknown because of a library call inside the node, name that call."""
+    for frame in (
+        each for each in world.frames.values() if each.module is module and node in each.facts
+    ):
+        for part in reversed(list(ast.walk(node))):
+            if (
+                callee_name(frame, part)
+                and isinstance(value := frame.facts.get(part), Unknown)
+                and value.origins
+            ):
+                return Held(module, part, _NO_FORM)
+    return Held(module, node, _NO_FORM)
+
+
 def _unfixable(diagnosis: Diagnosis) -> Held:
     if diagnosis.obstacle:
-        return Held(*diagnosis.obstacle, _NO_FORM)
+        return _without_form(*diagnosis.obstacle, diagnosis.problem.event.frame.world)
     problem = diagnosis.problem
     if problem.event.hazard is Hazard.HOST_CALL:
         return Held(diagnosis.module, problem.node, calls.why_not(problem.event.detail))
@@ -232,5 +250,5 @@ def _unfixable(diagnosis: Diagnosis) -> Held:
     )
 
 
-def _refused(refusal: Refusal, module: Module, node: ast.AST) -> Held:
-    return Held(*refusal.at, _NO_FORM) if refusal.at else Held(module, node, str(refusal))
+def _refused(refusal: Refusal, module: Module, node: ast.AST, world: World) -> Held:
+    return _without_form(*refusal.at, world) if refusal.at else Held(module, node, str(refusal))

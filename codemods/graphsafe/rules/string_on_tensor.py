@@ -9,10 +9,11 @@ Why: A string tensor is no str. Formatting one does not fail: it bakes the symbo
 into the graph.
 
 Fix: `tf.strings` ops and `tf.io.read_file`. Literal text is escaped for the regular expressions,
-and paths are taken to use forward slashes.
+and paths are taken to use forward slashes. After `.numpy().decode()`, so does `re.sub` with a
+pattern that RE2 shares and that cannot match the empty string.
 
-Safety: Safe where the code always raised. After `.numpy().decode()`, case and white space differ
-on a few non-ASCII characters, so those fixes are unsafe.
+Safety: Safe where the code always raised. After `.numpy().decode()`, case, white space and
+classes such as `\\w` differ on a few non-ASCII characters, so those fixes are unsafe.
 """
 
 from graphsafe.analysis.frames import Hazard

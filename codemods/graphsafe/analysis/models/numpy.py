@@ -30,6 +30,7 @@ from graphsafe.analysis.values import (
     is_none,
     is_real,
     is_symbolic,
+    known,
     many,
     origins_of,
     parts,
@@ -125,6 +126,15 @@ def function(name: str, call: Call) -> Value:
             "int64", (shapes.DYNAMIC,), Role.ARRAY, symbolic, Span.INDEX, origins=origins
         )
         return many("tuple", indices)
+    source = call.arg(0)
+    if origins and isinstance(source, Tensor):
+        if short == "frombuffer" and (dtype := to_dtype(call.arg(1, "dtype"), numpy=True)):
+            return Tensor(dtype, (shapes.DYNAMIC,), Role.ARRAY, symbolic, origins=origins)
+        if short == "split" and type(count := known(call.arg(1))) is int and 0 < count <= 32:
+            rank = shapes.rank(source.shape)
+            shape = shapes.ANY if rank is None else (shapes.UNSURE,) * rank
+            piece = Tensor(source.dtype, shape, Role.ARRAY, symbolic, origins=origins)
+            return sequence("list", [piece] * count, call.frame)
     if short in ("load", "loadtxt", "genfromtxt") and not origins:
         return (
             Tensor(dtypes.token(call.node), shapes.ANY_STATIC, Role.ARRAY)

@@ -28,7 +28,7 @@ from graphsafe.analysis.values import (
     parts,
     sequence,
 )
-from graphsafe.knowledge import text_ops
+from graphsafe.knowledge import patterns, text_ops
 
 
 def _crossing(inputs: list[Value], node: ast.AST, frame: Frame, what: str) -> tuple[bool, Origins]:
@@ -91,6 +91,19 @@ def method(receiver: Value, name: str, call: Call) -> Value:
             return BOOL if is_test else INT
         return Tensor("bool" if is_test else "int32", (), Role.NUMBER, symbolic, origins=origins)
     return _text(symbolic, origins, role)
+
+
+def substitution(call: Call) -> Value | None:
+    """`re.sub` on a str that a fix would hold as a tensor, with a pattern that tf.strings takes."""
+    if (
+        len(call.args) == 3
+        and not call.kwargs
+        and patterns.can_substitute(*map(known, call.args[:2]))
+    ):
+        subject = call.args[2]
+        if isinstance(subject, Tensor) and subject.role is Role.TEXT and subject.origins:
+            return _text(subject.symbolic, subject.origins)
+    return None
 
 
 def path_function(name: str, call: Call) -> Value:
