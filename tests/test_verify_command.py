@@ -1,5 +1,6 @@
 """How `verify` runs a command, what it leaves behind, and what `--apply` writes."""
 
+import ast
 import os
 import signal
 import subprocess
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from support import COMMAND, FAULTY, fixed, graphsafe_command, project
+from graphsafe.cli import main
+from graphsafe.verify import run
+from support import COMMAND, FAULTY, ROOT, fixed, graphsafe_command, project
 from verifying import PYTHON, commit_and_edit, verify
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell and signals")
@@ -52,6 +55,17 @@ def test_a_bad_request_is_refused(arguments, complaint):
     assert done.returncode == 2
     assert complaint in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_probe_asks_little_of_the_users_interpreter():
+    imported = set()
+    for path in (ROOT / "codemods/graphsafe/verify/probe").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes(), feature_version=(3, 9))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+                imported.add("." * node.level + (node.module or "").partition(".")[0])
+    assert imported - sys.stdlib_module_names == {"numpy", "tensorflow"}
 
 
 def test_with_nothing_to_compare_the_command_is_not_run():
@@ -120,6 +134,15 @@ def test_an_interrupt_ends_the_command_too(number):
             running.send_signal(number)
         assert running.returncode == 130
         assert not any(is_alive(int(pid)) for pid in Path("pids").read_text().split())
+
+
+def test_an_endless_run_is_stopped_once_it_has_been_sampled(monkeypatch, capfd):
+    monkeypatch.setattr(run, "SECONDS_AFTER_SAMPLING", 1)
+    script = "import program\nfor _ in program.main().repeat(): pass"
+    with project({"program.py": FAULTY}):
+        assert main(["verify", "--", PYTHON, "-c", script]) == 0
+    said = capfd.readouterr().out
+    assert "was stopped once every function had its sample.\n1 function: 1 equal." in said
 
 
 CHECKS = """\
@@ -263,6 +286,16 @@ def test_migrate_removes_only_the_escapes_that_came_out_equal():
     assert "x.numpy() * 3" in written
     assert "py_function(triple" in written
     assert "squared_gap, run_eagerly=True" in written
+
+
+def test_apply_leaves_a_removal_for_which_nothing_was_compared():
+    built_in = ESCAPES[ESCAPES.index("    model = ") : ESCAPES.index("    spare = ")]
+    train = "from tensorflow import keras\n\n\ndef main(x):\n" + built_in + "    model.fit(x, x)\n"
+    files = {"train.py": train.replace("gap", '"mse"')}
+    with project(files):
+        assert "run_eagerly" in graphsafe_command("migrate", "--diff").stdout
+        assert verify("--migrate", "--apply", "--", PYTHON, "-c", "pass").document["written"] == []
+        assert Path("train.py").read_text() == files["train.py"]
 
 
 def test_a_change_that_cannot_be_replayed_is_inconclusive():

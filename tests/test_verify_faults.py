@@ -64,7 +64,7 @@ def tiny_values(x):
 
 
 def late_fault(n):
-    return «n.numpy() % 100→n % 20»
+    return «np.int32(n.numpy() % 100)→n % 20»
 
 
 def still_eager(x):
@@ -216,6 +216,16 @@ def make_loss(weight):
     return loss
 
 
+«→@tf.function»
+def retraced(x, step):
+    return x * step
+
+
+class Flatten(tf.keras.layers.Layer):
+    def call(self, x):
+        return tf.reshape(x, [«-1→x.shape[0]», 4])
+
+
 class Base:
     def shift(self, x):
         return x + 1
@@ -278,6 +288,10 @@ for word in tf.constant(["oak", "yew", "elm"]):
     f.right_text_lookup(word), f.right_bytes_lookup(word), f.right_text(word)
 f.takes_generator(n for n in x)
 f.still_numpy(x.numpy())
+for step in range(6):
+    f.retraced(x, step)
+rows = tf.keras.Input((2, 2))
+tf.keras.Model(rows, f.Flatten()(rows))(x[None])
 numbers = tf.data.Dataset.range(4)
 print("sum", int(numbers.reduce(tf.constant(0, tf.int64), f.right_in_reduce)))
 print("flags", [int(n) for n in numbers.map(f.untraceable_map).map(f.right_after_it)])
@@ -327,6 +341,8 @@ OTHERS = {
     "still_eager": ("fails", "x.numpy()"),
     "still_numpy": ("fails", "np.sort"),
     "untraceable_map": ("fails", "unhashable"),
+    "Flatten.call": ("fails", "x.shape[0]"),
+    "retraced": ("equal", "tracing it anew"),
     "unused": ("not-reached", "never called"),
     "nothing_to_see": ("inconclusive", "returns nothing"),
     "takes_generator": ("inconclusive", "cannot be rewound"),

@@ -1,4 +1,4 @@
-"""Take a whole change only if every function that it touches came out equal."""
+"""Take a whole change only if it touches some function, and each came out equal."""
 
 from __future__ import annotations
 
@@ -18,11 +18,13 @@ from graphsafe.verify.survey import Survey
 @dataclass
 class Approval:
     survey: Survey
+    proven: set[Subject]
     unproven: set[Subject]
     escapes: Iterable[Escape] = ()
 
     def __call__(self, proposal: Proposal) -> bool:
-        return self.unproven.isdisjoint({*self._edited(proposal), *self._put_in_graph(proposal)})
+        touched = {*self._edited(proposal), *self._put_in_graph(proposal)}
+        return self.unproven.isdisjoint(touched) and not self.proven.isdisjoint(touched)
 
     @cached_property
     def _untouched(self) -> dict[Path, Outline]:

@@ -45,6 +45,7 @@ class Verifier:
 
     def __init__(self, request: Request, progress: Progress = engine.no_progress) -> None:
         self._request = request
+        self._proven: set[Subject] = set()
         self._unproven: set[Subject] = set()
         with tuned_interpreter():
             spaces = workspaces(request.paths, request.settings_for)
@@ -83,6 +84,7 @@ class Verifier:
         found = verdicts.results(survey, log, ending)
         self._unproven = {subject for subject, result in found.items() if result.verdict != "equal"}
         self._unproven |= verdicts.doubted(survey, log)
+        self._proven = set(found) - self._unproven
         functions = sorted(found.values(), key=lambda f: (f.path, f.cell or 0, f.line, f.name))
         return Verification(tuple(functions), ending, self._planned.skipped)
 
@@ -102,9 +104,11 @@ class Verifier:
 
     def apply(self, verification: Verification) -> Verification:
         """Write the changes that came out equal in the last run."""
-        changes = self._planned.changes
-        if self._unproven:
-            approval = Approval(self._survey, self._unproven, self._planned.escapes)
+        changes, escapes = self._planned.changes, self._planned.escapes
+        # A flag may go without any function of the user's to show for it.
+        has_bare_flag = any(e.status == "removed" and not e.functions for e in escapes)
+        if self._unproven or not self._proven or has_bare_flag:
+            approval = Approval(self._survey, self._proven, self._unproven, escapes)
             changes = self._plan(engine.no_progress, approval).changes
         # What was verified is the text as it was read, which the command may have changed since.
         read = {change.location: change.before for change in self._planned.changes}

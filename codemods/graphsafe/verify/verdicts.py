@@ -68,13 +68,13 @@ def _verdict(survey: Survey, number: int, log: Log, command: CommandResult) -> t
     for wrong in ("differs", "fails"):
         for event in log.of("judged", hook=number, verdict=wrong):
             return wrong, f"call {event['call']}: {event['detail']}"
+    for event in log.of("untraceable", hook=number):
+        return "fails", event["detail"]
     if number in log.hooks("replaying") - log.hooks("replayed"):
         if command.status != "stopped":
             return "inconclusive", f"the command {command.detail} during a replay of it"
     if equal := log.of("judged", hook=number, verdict="equal"):
         return "equal", min((event["detail"] for event in equal), key=_rank_of_note)
-    for event in log.of("untraceable", hook=number):
-        return "fails", event["detail"]
     for event in log.of("judged", hook=number):
         return "inconclusive", event["detail"]
     if number in log.hooks("reached"):

@@ -29,7 +29,9 @@ def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall
     specs = list(filter(is_spec, leaves(template)))
     context = Context("data", object(), converts, gradients=False)
     is_live = session.current().side == session.LIVE
-    graph = _traced(hook, template, context)
+    # The form of the result comes from the original's trace or, failing that, the change's.
+    graph = traced(hook, template, context, session.ORIGINAL)
+    graph = graph or traced(hook, template, context, session.REWRITTEN)
     output = mapped(_output_spec, graph.output) if graph else _from_first_element(hook, template)
 
     def eagerly(*values: Any) -> list[Any]:
@@ -59,24 +61,21 @@ def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall
     return filled(output, results if wanted else ())
 
 
-def _traced(hook: Hook, template: Any, context: Context) -> Graph | None:
-    """The form of the result comes from the original's trace or, failing that, the change's."""
+def traced(hook: Hook, template: Any, context: Context, side: str) -> Graph | None:
+    """Trace one side out of the program's sight. A failure of the change's is a verdict."""
     state = state_of(hook, template)
 
     def work() -> Graph | None:
-        before = Snapshot(state)
-        for side in (session.ORIGINAL, session.REWRITTEN):
-            graph = Graph(hook, side, template, context)
-            try:
-                with slots.applied(state.overrides if side == session.REWRITTEN else ()):
-                    graph.trace()
-                    graph.kept = Snapshot(state)
-                return graph
-            except Exception as error:
-                before.restore()
-                if side == session.REWRITTEN:
-                    session.log("untraceable", hook=hook.number, detail=session.describe(error))
-        return None
+        graph = Graph(hook, side, template, context)
+        try:
+            with slots.applied(state.overrides if side == session.REWRITTEN else ()):
+                graph.trace()
+                graph.kept = Snapshot(state)
+        except Exception as error:
+            if side == session.REWRITTEN:
+                session.log("untraceable", hook=hook.number, detail=session.describe(error))
+            return None
+        return graph
 
     return apart(state, work, keras_scopes())
 

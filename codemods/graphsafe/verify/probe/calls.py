@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
-from functools import cache
 from types import FrameType
 from typing import Any
 
@@ -12,7 +11,7 @@ import tensorflow as tf
 
 from . import context as contexts
 from . import eager, session, slots
-from .bridge import bridge
+from .bridge import bridge, traced
 from .context import Context
 from .hooks import Hook
 from .judging import judge
@@ -57,23 +56,28 @@ def _is_from_autograph(caller: FrameType) -> bool:
     return caller.f_code.co_name == "_call_unconverted" and is_on
 
 
-@cache
-def _note_traced(number: int) -> None:
-    session.log("traced", hook=number)
-
-
 def _call_in_graph(hook: Hook, arguments: Arguments, converts: bool) -> Any:
-    if not session.in_replay():
-        _note_traced(hook.number)
-    if contexts.data_function_frame() and not state_of(hook, ((), {})).has_symbols:
+    tally = tally_of(hook)
+    is_first = not tally.was_traced and not session.in_replay()
+    if is_first:
+        tally.was_traced = True
+        session.log("traced", hook=hook.number)
+    is_closed = not state_of(hook, ((), {})).has_symbols
+    if is_closed and contexts.data_function_frame():
         return bridge(hook, arguments, converts, call_live)
+    # Keras is inferring shapes, or a model is being exported.
     try:
-        return trace(hook, session.ORIGINAL, arguments, converts)
+        with session.setting(is_tracing=True):
+            result = trace(hook, session.ORIGINAL, arguments, converts)
     except Exception:
-        # Keras is inferring shapes, or a model is being exported, and the original cannot do that.
         overrides = state_of(hook, arguments).overrides
         with slots.applied(overrides), session.setting(run=session.Run(session.REWRITTEN)):
             return trace(hook, session.REWRITTEN, arguments, converts)
+    if is_first and is_closed and not session.thread.is_tracing:  # the change must manage this too
+        template, context = mapped(spec_of, arguments), Context("direct", None, converts)
+        if traced(hook, template, context, session.ORIGINAL):
+            traced(hook, template, context, session.REWRITTEN)
+    return result
 
 
 def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:

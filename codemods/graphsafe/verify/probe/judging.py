@@ -14,9 +14,11 @@ from .context import Context
 from .hooks import Hook
 from .samples import Sample, tallies, tally_of
 from .sandbox import apart
+from .sides import is_tf_function
 from .trees import children, is_spec, is_tensor, spec_of
 from .trial import Judgement, Trial
 
+MANY_TRACES = 5
 _WRONG = ("differs", "fails")
 
 
@@ -29,7 +31,7 @@ def judge(hook: Hook, sample: Sample | None, beneath: list[Sample], reached: set
             _record(sample, whole)
     for part in beneath:
         if not tally_of(part.hook).is_wrong and part.hook.entry["is_reported"]:
-            _record(part, _judge_part(part, hook, tally_of(hook).last))
+            _record(part, _judge_part(part, hook, tally_of(hook).last, whole is not None))
     if sample and whole and not hook.entry["is_reported"]:
         if whole.verdict in _WRONG and not any(tallies[n].is_wrong for n in reached):
             _record(sample, whole, beneath=sorted(reached))
@@ -47,6 +49,10 @@ def _tried(trial: Trial) -> Judgement:
     tally = tally_of(sample.hook)
     tally.seconds += time.monotonic() - start
     tally.is_random |= judgement.is_random
+    tally.traces += judgement.graph is not None and judgement.graph.calls == 1
+    if tally.traces >= MANY_TRACES and judgement.verdict == "equal" and judgement.graph:
+        if is_tf_function(sample.hook.both_sides()[1]):
+            judgement.detail = "its calls keep tracing it anew, which the speed-up leaves out"
     return judgement
 
 
@@ -63,7 +69,9 @@ def _record(sample: Sample, judgement: Judgement, **more: Any) -> None:
     )
 
 
-def _judge_part(part: Sample, outer: Hook, whole: Judgement | None) -> Judgement:
+def _judge_part(
+    part: Sample, outer: Hook, whole: Judgement | None, is_same_call: bool
+) -> Judgement:
     """Only the caller's trace knows which arguments become tensors, and if AutoGraph is on."""
     entered = whole.graph.run.entered.get(part.hook.number, []) if whole and whole.graph else []
     if whole is None or not entered:
@@ -85,6 +93,8 @@ def _judge_part(part: Sample, outer: Hook, whole: Judgement | None) -> Judgement
     stands = ("equal", "differs") if whole.verdict == "equal" else ("equal", *_WRONG)
     if own and (own.verdict in stands or whole.verdict == "inconclusive"):
         return own
+    if not is_same_call:
+        return Judgement("inconclusive", "it can only be compared as part of its caller")
     detail = f"as part of `{outer.entry['name']}`" + (f": {whole.detail}" if whole.detail else "")
     return replace(whole, detail=detail, speedup=None)
 

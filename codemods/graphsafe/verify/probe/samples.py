@@ -33,7 +33,9 @@ class Tally:
     calls: int = 0
     taken: int = 0
     is_random: bool = False
+    traces: int = 0
     seconds: float = 0.0
+    was_traced: bool = False
     is_wrong: bool = False
     is_satisfied: bool = False
     signatures: set[Any] = field(default_factory=set)

@@ -34,6 +34,7 @@ class _Thread(threading.local):
         self.run: Run | None = None
         self.context: Any = None  # what would be tracing the code that runs now
         self.outermost: Any = None  # the live call that others are beneath
+        self.is_tracing = False  # an original, for the program itself
         self.depth = 0  # how many originals are running
 
 
