@@ -1,5 +1,6 @@
 """`graphsafe migrate` as a command: its table, its JSON, its flags and its files."""
 
+import contextlib
 import json
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from support import COMMAND, graphsafe_command, migrated, project
+from support import COMMAND, ROOT, graphsafe_command, migrated, project
 
 PIPELINE = """\
 import cv2
@@ -68,6 +69,15 @@ def test_table_gives_each_escape_at_its_first_line():
     assert "x = scale(x)" in after
     assert "import numpy" not in after
     assert after.count("return x.numpy()") == 2  # only the fixes that a removal needs
+
+
+def test_guide_shows_the_real_output():
+    guide = (ROOT / "docs/guide.md").read_text("utf-8")
+    with contextlib.chdir(ROOT / "examples/shop"):
+        done = graphsafe_command("migrate", "--diff")
+    assert "removed" in done.stderr
+    assert done.stderr in guide
+    assert [line for line in done.stdout.splitlines() if line.strip() and line not in guide] == []
 
 
 def test_json_gives_the_same():

@@ -29,7 +29,7 @@ def test_before_becomes_after(fixture):
     assert {escape.status for escape in escapes} == {"removed"}
     assert not any(word in text for word in ESCAPES for text in after.values())
     assert ("@tf.function" in after["program.py"]) or fixture.rule != "step"
-    assert not findings(before)
+    assert fixture.rule == "step" or not findings(before)  # to `check`, Keras always traces
     assert not findings(after)
     assert migrated(after, unsafe=True) == (after, ())
 

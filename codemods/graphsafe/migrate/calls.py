@@ -82,6 +82,8 @@ def check_calls(region: Region) -> None:
     for frame in region.frames:
         _check_followed(region, frame)
     for frame, node in region.nodes():
+        for operand in _handed_to_python(frame, node):
+            _check_operand(region, frame, operand)
         if isinstance(node, ast.Call):
             for callee in options_of(value_at(frame, node.func)):
                 if reason := _fault_of_call(region, frame, node, callee):
@@ -97,6 +99,34 @@ def check_calls(region: Region) -> None:
                 )
                 if item.context_expr in frame.facts and not name.startswith(known.CONTEXTS):
                     raise Held(frame.module, item.context_expr, RUNS_ONCE)
+
+
+def _handed_to_python(frame: Frame, node: ast.AST) -> list[ast.expr]:
+    """The operands whose special methods Python calls here."""
+    match node:
+        case ast.For(iter=source) | ast.comprehension(iter=source) | ast.Starred(value=source):
+            return [source]
+        case ast.BinOp(left=left, right=right):
+            return [left, right]
+        case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=containers):
+            return containers
+        case ast.Call() if (name := callee_name(frame, node)).startswith("builtins."):
+            return [] if name.removeprefix("builtins.") in known.BLIND_BUILTINS else node.args
+    return []
+
+
+def _check_operand(region: Region, frame: Frame, operand: ast.expr) -> None:
+    value = value_at(frame, operand)
+    if isinstance(value, Instance) and (value.cls or value.external == "builtins.file"):
+        raise Held(frame.module, operand, "graphsafe cannot follow its special methods")
+    is_named = isinstance(operand, ast.Name | ast.Attribute)
+    if (
+        is_named
+        and isinstance(value, Seq)
+        and value.kind == "iterator"
+        and value.home not in (None, *region.frames)
+    ):
+        raise Held(frame.module, operand, "it would be advanced once, at trace time")
 
 
 def _check_followed(region: Region, frame: Frame) -> None:

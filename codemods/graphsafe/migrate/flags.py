@@ -6,19 +6,20 @@ import ast
 import re
 
 from graphsafe.analysis.flow import block_of
-from graphsafe.analysis.frames import Frame, Sighting, Trace
+from graphsafe.analysis.frames import Sighting, Trace
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.results import Analysis
 from graphsafe.knowledge.tracers import EAGER_SWITCHES
 from graphsafe.lowering.writer import Writer
 from graphsafe.migrate import models, steps
 from graphsafe.migrate.places import Place
-from graphsafe.migrate.region import Held, Region, WriterFor, called_by, spelling
+from graphsafe.migrate.region import Held, Region, WriterFor, spelling
 from graphsafe.migrate.trial import Trial
 from graphsafe.rewrite.removal import without_argument, without_statement
 
 _USERS_SWITCH = "it is the user's switch"
 _NAMES_A_SWITCH = re.compile(r"eager|debug", re.I)
+_RUNS_A_MODEL = re.compile(r"load_model$|model\w*\.(fit|evaluate)$", re.I)
 
 
 def flag_of(sighting: Sighting) -> ast.expr | None:
@@ -80,20 +81,11 @@ def _model_region(trial: Trial) -> Region:
     compiles = (
         flags
         if flags[0].name == "compile"
-        else [each for each in _compiles(analysis) if each.subject in subjects]
+        else [each for each in models.compiles_in(analysis) if each.subject in subjects]
     )
     if not compiles:
         raise Held(trial.module, trial.sites[0], "the model's `compile` is out of sight")
-    frames = [frame for each in compiles for frame in models.compiled_frames(analysis, each)]
-    return Region(analysis, frames, [each.call for each in compiles])
-
-
-def _compiles(analysis: Analysis) -> list[Sighting]:
-    return [
-        each
-        for each in analysis.world.sightings
-        if each.name == "compile" and each.call.frame in analysis.live
-    ]
+    return models.compiled_region(analysis, compiles)
 
 
 def switched_traces(analysis: Analysis, module: Module) -> list[Trace]:
@@ -123,26 +115,15 @@ def remove_switch(trial: Trial) -> Region:
 
 def _switch_region(trial: Trial) -> Region:
     analysis = trial.analysis
-    frames: list[Frame] = [
-        entry for trace in switched_traces(analysis, trial.module) for entry in trace.entries
-    ]
-    under = analysis.under_switches({trial.module})
-    compiles = [
-        each for each in _compiles(analysis) if each.module in under and not each.module.is_test
-    ]
-    for each in compiles:
-        frames += [*called_by(each.call), *models.compiled_frames(analysis, each)]
-    for module in under:
-        if not module.is_test and not any(each.module is module for each in compiles):
-            for node in ast.walk(module.tree) if not compiles else ():
-                if (
-                    isinstance(node, ast.Call)
-                    and spelling(module, node).endswith((".fit", ".evaluate"))
-                    and "model" in spelling(module, node).lower()
-                ):
-                    raise Held(module, node, "the model's layers are out of sight")
-    return Region(
-        analysis, [frame for frame in frames if frame.traced], [each.call for each in compiles]
+    under = {module for module in analysis.under_switches({trial.module}) if not module.is_test}
+    compiles = [each for each in models.compiles_in(analysis) if each.module in under]
+    for module in sorted(under, key=lambda each: each.path) if not compiles else ():
+        for node in ast.walk(module.tree):
+            if isinstance(node, ast.Call) and _RUNS_A_MODEL.search(spelling(module, node)):
+                raise Held(module, node, "the model's layers are out of sight")
+    traces = switched_traces(analysis, trial.module)
+    return models.compiled_region(
+        analysis, compiles, [entry for trace in traces for entry in trace.entries]
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from graphsafe.analysis import shapes
 from graphsafe.analysis.frames import Frame, Sighting
@@ -17,6 +17,7 @@ from graphsafe.analysis.values import (
     External,
     Function,
     Instance,
+    Method,
     Partial,
     Scalar,
     Tensor,
@@ -24,32 +25,88 @@ from graphsafe.analysis.values import (
     Unseen,
     Value,
     Wrapped,
+    holds_symbolic,
+    parts,
 )
 from graphsafe.knowledge import tracers
 from graphsafe.migrate.calls import OUT_OF_SIGHT, why_not
 from graphsafe.migrate.region import Held, Region, called_by, options_of, value_at
 
 _STEPS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
+_SCORING = (*_STEPS, "compiled_loss", "loss", "get_metrics_result")
+# Keras calls these too inside its graph, if a subclass has them.
+_HOOKS = (
+    "__call__", "compute_mask", "get_initial_state", "get_metrics_result", "update_step", "apply",
+    "apply_gradients", "minimize", "_resource_apply_dense", "_resource_apply_sparse",
+)  # fmt: skip
 _RUNS_EAGERLY = ("initializer", "output_shape", "batches", "outputs", "inputs")
 _SCORERS = {"optimizer": 0, "loss": 1, "metrics": None, "weighted_metrics": None}
 
 
-def include_called_models(region: Region) -> None:
-    """The analysis follows a functional model's layers where it is built, and not where it is called."""
-    done: set[Value] = set()
-    while True:
-        called = [
-            (frame, node, callee)
-            for frame, node in region.nodes()
-            if isinstance(node, ast.Call)
-            for callee in options_of(value_at(frame, node.func))
-            if keras.kind_of(callee) in ("layer", "model") and callee not in done
-        ]
-        if not called:
-            return
-        for frame, node, model in called:
-            done.add(model)
-            region.include(_frames_of(region.analysis, model, frame.module, node, whole=False))
+def include_called_objects(region: Region) -> None:
+    """A Keras object runs code of the project's that the analysis follows elsewhere, or not at all."""
+    done: set[tuple[Value, str]] = set()
+    while used := [use for use in _uses(region) if use[2:] not in done]:
+        for frame, node, owner, method in used:
+            done.add((owner, method))
+            region.include(_frames_of(region.analysis, owner, frame.module, node, whole=False))
+            if method in _SCORING and keras.kind_of(owner) == "model":
+                region.include(_scoring_frames(region.analysis, owner, frame.module, node))
+
+
+def _uses(region: Region) -> Iterator[tuple[Frame, ast.Call, Value, str]]:
+    for frame, node in region.nodes():
+        for callee in options_of(value_at(frame, node.func)) if isinstance(node, ast.Call) else ():
+            owner, method = (
+                (callee.receiver, callee.name) if isinstance(callee, Method) else (callee, "")
+            )
+            if isinstance(node, ast.Call) and isinstance(owner, Instance) and _is_keras(owner):
+                yield frame, node, owner, method
+
+
+def _is_keras(instance: Instance) -> bool:
+    bases = instance.cls.external_bases if instance.cls else (instance.external,)
+    return any(base.startswith("keras.") for base in bases)
+
+
+def compiles_in(analysis: Analysis) -> list[Sighting]:
+    sightings = analysis.world.sightings
+    return [
+        each for each in sightings if each.name == "compile" and each.call.frame in analysis.live
+    ]
+
+
+def _scoring_frames(analysis: Analysis, model: Value, module: Module, site: ast.AST) -> list[Frame]:
+    compiles = [each for each in compiles_in(analysis) if each.subject is model]
+    if not compiles:
+        raise Held(module, site, "the model's `compile` is out of sight")
+    return [frame for each in compiles for frame in compiled_frames(analysis, each)]
+
+
+def compiled_region(
+    analysis: Analysis, compiles: list[Sighting], others: Iterable[Frame] = ()
+) -> Region:
+    frames = [*others, *(frame for each in compiles for frame in compiled_frames(analysis, each))]
+    region = Region(
+        analysis, (frame for frame in frames if frame.traced), [each.call for each in compiles]
+    )
+    region.has_fixed_features = all(_has_fixed_features(each.subject) for each in compiles)
+    return region
+
+
+def _has_fixed_features(model: Value) -> bool:
+    """Is the batch the only axis of its inputs whose size can vary?"""
+    state = getattr(model, "state", {})
+    declared = (
+        state.get("inputs") or state.get("first")
+        if "outputs" in state
+        else next(iter(parts(state.get("layers", UNKNOWN))), None)
+    )
+    inputs = declared if declared and holds_symbolic(declared) else state.get("batches", UNKNOWN)
+    return all(
+        isinstance(leaf, Tensor) and shapes.is_static(shapes.rest(leaf.shape))
+        for leaf in keras.leaves(inputs)
+    )
 
 
 def compiled_frames(analysis: Analysis, compiled: Sighting) -> list[Frame]:
@@ -98,7 +155,7 @@ def _check_seen(part: Value, role: str, module: Module, site: ast.AST) -> None:
 def _frames_of(
     analysis: Analysis, value: Value, module: Module, site: ast.AST, whole: bool
 ) -> Iterator[Frame]:
-    """The traced frames of all that a Keras object holds. Without `whole`, of its forward pass."""
+    """The traced frames of all that a Keras object holds. Without `whole`, not of a model's steps."""
     functions: list[Value] = [value] if isinstance(value, Function | Partial | Wrapped) else []
     for held in sorted(
         keras.objects_in(value), key=lambda each: vars(getattr(each, "site", site)).get("lineno", 0)
@@ -127,13 +184,9 @@ def _check_layers(model: Instance) -> None:
 
 def _functions_of(instance: Instance, whole: bool) -> Iterator[Value]:
     kind = keras.kind_of(instance)
-    if not whole and kind not in ("layer", "model", "regularizer"):
+    if not _is_keras(instance):
         return
-    is_constraint = instance.cls and any(
-        "constraints" in base for base in instance.cls.external_bases
-    )
-    names = ("__call__",) if is_constraint else tracers.KERAS_METHODS.get(kind, ())
-    for name in dict.fromkeys((*names, *(_STEPS if kind == "model" else ()))):
+    for name in dict.fromkeys((*tracers.KERAS_METHODS.get(kind, ()), *_HOOKS, *_STEPS)):
         if (whole or name not in _STEPS) and (method := keras.own_method(instance, name)):
             yield method
     for name, given in instance.state.items():

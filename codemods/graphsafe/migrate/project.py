@@ -11,7 +11,7 @@ from graphsafe.analysis.results import Analysis
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
-from graphsafe.migrate.imports import without_orphans
+from graphsafe.migrate.leftovers import without_aliases, without_orphans
 from graphsafe.migrate.places import Place, original_line
 from graphsafe.migrate.region import Held, Region
 from graphsafe.migrate.trial import Trial
@@ -136,7 +136,7 @@ class Migrator:
     def _tidied(self, source: Source, sources: dict[Path, Source], shortened: list[str]) -> Source:
         """Lines are wrapped last, since a later removal may make one short again."""
         first = self.original[source.path]
-        new = without_orphans(first, source, sources)
+        new = without_orphans(first, without_aliases(first, source), sources)
         as_they_are = first.with_text("\n".join([first.text, *shortened]))
         return new.with_text(
             wrap_changed_lines(as_they_are, new, new.parse(), self.space.settings.line_length)

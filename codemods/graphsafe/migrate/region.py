@@ -150,6 +150,7 @@ class Region:
         self.starts = list(starts)
         self.frames: dict[Frame, None] = {}
         self.doubts: list[Held] = []
+        self.has_fixed_features = True  # in its Keras code, only the size of the batch can be None
         self.include(self.entries)
 
     def include(self, frames: Iterable[Frame]) -> None:

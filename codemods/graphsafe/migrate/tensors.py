@@ -37,6 +37,7 @@ from graphsafe.migrate.region import (
 )
 
 _NEEDS_VALUE = "it may need the value of a tensor"
+_MAY_BE_NONE = "a size here may be None in a graph"
 NO_RANK = "a graph would not know the rank of its input; set its shape first"
 _BLIND_TO_NONE = ("as_list", "rank", "ndims", "assert_", "with_rank")
 _TAKE_NONE = ("set_shape", "ensure_shape", "TensorShape", "TensorSpec", "set_loop_options", "len")
@@ -65,7 +66,7 @@ def check_uses(region: Region, was_numpy: Callable[[Frame], bool]) -> None:
                     )
                 )
         if isinstance(node, ast.expr):
-            _check_static_shape(frame, node)
+            _check_static_shape(region, frame, node)
     for frame in region.frames:
         _check_branches(frame)
         _check_autograph(region, frame)
@@ -190,12 +191,20 @@ def _check_conversion(region: Region, frame: Frame, node: ast.Call) -> None:
                 )
 
 
-def _check_static_shape(frame: Frame, node: ast.expr) -> None:
+def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> None:
     value, user = value_at(frame, node), frame.module.parent(node)
     if isinstance(node, ast.Attribute) and node.attr == "ndim":
         if shapes.LOST in getattr(value_at(frame, node.value), "shape", ()):
             raise Held(frame.module, node, NO_RANK)
     is_none_size = isinstance(value, Tensor) and value.role is Role.DIM
+    if frame.mode.keras and not region.has_fixed_features and isinstance(value, StaticShape):
+        picked = [
+            value_at(frame, each)
+            for each in ast.walk(user or node)
+            if isinstance(each, ast.Subscript | ast.Name)
+        ]
+        if any(isinstance(each, Scalar) and each.type == "any" for each in picked):
+            raise Held(frame.module, user or node, _MAY_BE_NONE)
     if (
         isinstance(value, StaticShape)
         and shapes.LOST in value.sizes
@@ -219,11 +228,12 @@ def _check_static_shape(frame: Frame, node: ast.expr) -> None:
     is_message = isinstance(frame.module.statement_of(node), ast.Raise)
     is_layer_size = (
         frame.mode.keras
+        and region.has_fixed_features
         and isinstance(value, StaticShape)
         and not any(map(shapes.is_dynamic, value.sizes))
     )
     if not (is_passed_on or is_message or is_layer_size):
-        raise Held(frame.module, node, "a size here may be None in a graph")
+        raise Held(frame.module, node, _MAY_BE_NONE)
 
 
 def _check_branches(frame: Frame) -> None:

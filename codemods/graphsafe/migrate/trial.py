@@ -158,7 +158,7 @@ class Trial:
         for _ in range(MAX_PASSES):
             self.analyse()
             region = region_of()
-            models.include_called_models(region)
+            models.include_called_objects(region)
             calls.check_libraries(region)
             if not (fixes := self._fixes(region)):
                 self._judge(region)

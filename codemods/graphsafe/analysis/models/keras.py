@@ -17,6 +17,7 @@ from graphsafe.analysis.scopes import class_member
 from graphsafe.analysis.tracing import call_in_mode, returned_to_eager, trace_or_continue
 from graphsafe.analysis.values import (
     ANY_SCALAR,
+    NONE,
     TENSORS,
     UNKNOWN,
     Class,
@@ -80,6 +81,8 @@ def _trace(owner: Value, method: str, function: Value, call: Call, label: str = 
     frame, world = call.frame, call.frame.world
     if frame.mode.escaped or not runs_on_tensorflow(frame):
         return world.call(function, call)
+    if world.what_if:
+        call = _with_optional_inputs(function, call)
     converted = method in tracers.KERAS_2_CONVERTS
     mode = frame.mode._replace(
         traced=True,
@@ -89,6 +92,18 @@ def _trace(owner: Value, method: str, function: Value, call: Call, label: str = 
         gradients=frame.mode.gradients and method not in ("update_state", "result"),
     )
     return trace_or_continue(label or f"Keras {method}", function, call, mode, owner)
+
+
+def _with_optional_inputs(function: Value, call: Call) -> Call:
+    """Keras passes these of its own accord, if the data has them."""
+    signature = open_parameters(function)
+    names = [parameter.arg for parameter in signature[1][len(call.args) :]] if signature else []
+    optional: dict[str, Value] = {
+        name: Either((NONE, Tensor(dtype, (shapes.BATCH, shapes.MORE), symbolic=True)))
+        for name, dtype in (("mask", "bool"), ("sample_weight", "float32"))
+        if name in names and call.kwargs.get(name, UNKNOWN) is UNKNOWN
+    }
+    return replace(call, kwargs=call.kwargs | optional)
 
 
 def own_method(instance: Instance, name: str) -> Value | None:
