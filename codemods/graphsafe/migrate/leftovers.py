@@ -18,7 +18,7 @@ def without_aliases(before: Source, after: Source) -> Source:
     for function in ast.walk(after.parse()):
         for statement in function.body if isinstance(function, ast.FunctionDef) else ():
             uses = _uses_of_alias(function, statement)
-            lines = [after.lines[node.lineno - 1] for node in (statement, *uses)]
+            lines = [after.lines[n - 1] for n in (statement.lineno, *(use.lineno for use in uses))]
             if uses and old_lines.isdisjoint(lines) and "#" not in lines[0]:
                 name = ast.unparse(vars(statement)["value"])
                 cuts += [
