@@ -11,6 +11,7 @@ from graphsafe.analysis.values import Role, Tensor
 from graphsafe.lowering import effects
 from graphsafe.lowering.writer import Writer
 from graphsafe.rewrite import template
+from graphsafe.rewrite.apply import comments_in
 from graphsafe.rewrite.removal import without_statement
 
 
@@ -117,9 +118,10 @@ def fold(w: Writer, loop: ast.For) -> None:
                     text = _folded(w, loop, name, start)
                 except NotFoldable:
                     continue
-                if "#" not in w.source.lines[creation.lineno - 1]:
-                    w.add_edit(*without_statement(w.source, creation))
-                    w.replace(loop, f"{name} = {text}")
+                start_offset, end, rest = without_statement(w.source, creation)
+                comments = comments_in(w.source.text[start_offset:end])
+                w.add_edit(start_offset, end, rest)
+                w.replace(loop, w.lines(loop, [*comments, f"{name} = {text}"]))
                 return
 
 

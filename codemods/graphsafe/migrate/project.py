@@ -13,7 +13,7 @@ from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
 from graphsafe.migrate.leftovers import without_aliases, without_orphans
 from graphsafe.migrate.places import Place, original_line
-from graphsafe.migrate.region import Held, Region
+from graphsafe.migrate.region import Held, Region, spelling_of_line
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import (
     Escape,
@@ -170,8 +170,12 @@ class Migrator:
         )
 
     def _obstacle(self, held: Held) -> Obstacle:
-        cell, line = self._locate(held.module.source, held.line)
-        return Obstacle(held.module.source.name, line, held.call, held.reason, cell)
+        source, call = held.module.source, held.call
+        original = self.original.get(source.path, source)
+        if source is not original and call not in original.text:  # a fix wrote it
+            call = spelling_of_line(original.lines[original_line(original, source, held.line) - 1])
+        cell, line = self._locate(source, held.line)
+        return Obstacle(source.name, line, call, held.reason, cell)
 
 
 def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[FileChange, ...]:

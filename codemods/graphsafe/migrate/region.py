@@ -47,9 +47,15 @@ def spelling(module: Module, node: ast.AST) -> str:
     if isinstance(node, ast.Lambda | ast.arg):
         return getattr(node, "arg", "lambda")
     if isinstance(node, ast.stmt):
-        text = module.source.lines[node.lineno - 1].strip().rstrip(":")
-    else:
-        text = ast.unparse(node.func if isinstance(node, ast.Call) else node)
+        return spelling_of_line(module.source.lines[node.lineno - 1])
+    return _shortened(ast.unparse(node.func if isinstance(node, ast.Call) else node))
+
+
+def spelling_of_line(line: str) -> str:
+    return _shortened(line.partition("  #")[0].strip().rstrip(":"))
+
+
+def _shortened(text: str) -> str:
     return text if len(text) <= 48 else text[:45] + "..."
 
 

@@ -38,7 +38,7 @@ def _at_first_loop(region: Region, frame: Frame, node: ast.AST, first_text: Firs
     """Point at the user's own line, and not into a helper that a fix added."""
     while not first_text(frame) and region.analysis.callers[frame]:
         frame, node = region.analysis.callers[frame][0]
-    return Held(frame.module, node, _SLOWER, call="a loop")
+    return Held(frame.module, node, _SLOWER)
 
 
 def _is_graph_loop(frame: Frame, loop: ast.For | ast.While) -> bool:

@@ -38,7 +38,7 @@ class Trial:
         starts: set[Path],
         places: list[Place],
     ) -> None:
-        """`starts` are the files whose code leads to the escape, or shares a function with it."""
+        """`starts` are the files whose code leads to the escape."""
         self.space, self.sources, self.places = space, sources, places
         self.first_sources = sources
         self.entry_points = list(space.settings.entry_points)
@@ -48,10 +48,17 @@ class Trial:
         self._starts = starts
         self.shortened: list[str] = []  # long lines that were longer still
         self._took_arrays = False
+        self._analysed: tuple[dict[Path, Source], list[Place]] | None = None
         self._arrays: ast.AST | None = None
 
     def analyse(self, with_arrays: bool = False) -> None:
         """With arrays, what enters as a NumPy array today is still one, until `lift_arrays`."""
+        has_arrays = self._arrays in self.analysis.frames_holding
+        if self._analysed == (self.sources, self.places) and (
+            bool(self._arrays) if with_arrays else not has_arrays
+        ):
+            return
+        self._analysed = self.sources, self.places
         project = Project(self.space.root, self.sources, self.analysis.project)
         self.sites = [site for place in self.places if (site := place.find(project))]
         self._arrays = ast.copy_location(ast.Pass(), self.sites[0]) if with_arrays else None
@@ -149,9 +156,9 @@ class Trial:
             except NothingToWrite:
                 pass
             except Refusal as refusal:
-                raise _refused(
-                    refusal, holders[0].module, holders[0].node, self.analysis.world
-                ) from None
+                if refusal.at:
+                    raise _without_form(*refusal.at, self.analysis.world) from None
+                raise Held(holders[0].module, holders[0].node, str(refusal)) from None
 
     def settle(self, region_of: Callable[[], Region]) -> Region:
         """Fix the region's faults until none is left, then judge what the rules cannot."""
@@ -248,7 +255,3 @@ def _unfixable(diagnosis: Diagnosis) -> Held:
         problem.node,
         reason if reason and is_whole else f"{reason or problem.message}; {diagnosis.note}",
     )
-
-
-def _refused(refusal: Refusal, module: Module, node: ast.AST, world: World) -> Held:
-    return _without_form(*refusal.at, world) if refusal.at else Held(module, node, str(refusal))
