@@ -121,4 +121,4 @@ def test_respelled_fixture(fixture, chosen):
     assert shape_of(after) == shape_of(
         fixture.text("after.py" if fixture.is_fixed else "before.py")
     )
-    assert after.count("# kept") == text.count("# kept")
+    assert after.count("# kept") >= text.count("# kept")  # code that is split repeats them

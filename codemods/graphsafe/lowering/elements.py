@@ -49,7 +49,12 @@ def spread_tuple(w: Writer, call: ast.Call) -> None:
         > 1
     ):
         raise Refusal(f"{w.quoted(argument)} is a tuple for only some callers")
-    w.replace(call, w.splice(call, {argument: w.fill("[*$x]", x=w.text(argument))[1:-1]}))
+    start, end = w.source.span(argument)
+    text, inside = w.source.text, w.source.span(call.func)[1]
+    first = text.index("(", inside) + 1
+    while (before := text[first:start].rstrip()).endswith("("):  # its own parentheses
+        start, end = first + len(before) - 1, text.index(")", end) + 1
+    w.add_edit(start, end, w.fill("[*$x]", x=text[start:end])[1:-1])
 
 
 def fit_function(w: Writer, event: Event) -> None:
