@@ -163,6 +163,12 @@ def test_string_ops_that_differ_on_rare_characters_are_unsafe():
     assert (escape.status, escape.safety) == ("kept", "unsafe")
 
 
+def test_escape_that_is_never_reached_is_listed_and_a_namesake_is_not():
+    text = "import tensorflow as tf\nimport jobs\n\nif False:\n    tf.py_function(abs, [1], tf.int32)\njobs.py_function(abs)\n"
+    [escape] = migrated({"train.py": text})[1]
+    assert (escape.line, escape.status) == (5, "kept")
+
+
 def test_comment_keeps_an_escape():
     text = PIPELINE.replace(
         "    x = tf.numpy", "    # graphsafe: ignore[migrate]\n    x = tf.numpy"

@@ -139,11 +139,11 @@ def _check_followed(region: Region, frame: Frame) -> None:
 def check_decorators(function: Function) -> None:
     for decorator in getattr(function.node, "decorator_list", []):
         head = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if not known.PLAIN_DECORATORS.match(_library_name(head, function.closure)):
+        if not known.PLAIN_DECORATORS.match(library_name(head, function.closure)):
             raise Held(function.closure.module, head, "what this decorator does is out of sight")
 
 
-def _library_name(node: ast.expr, frame: Frame) -> str:
+def library_name(node: ast.expr, frame: Frame) -> str:
     words: list[str] = []
     while isinstance(node, ast.Attribute):
         words.insert(0, node.attr)

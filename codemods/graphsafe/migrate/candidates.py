@@ -17,6 +17,7 @@ from graphsafe.analysis.results import Analysis, reachable
 from graphsafe.knowledge.tracers import EAGER_SWITCHES, HATCH_WORDS
 from graphsafe.migrate import flags, hatches, steps
 from graphsafe.migrate.callers import eager_calls
+from graphsafe.migrate.calls import library_name
 from graphsafe.migrate.places import Place
 from graphsafe.migrate.region import Held, Region, called_by, spelling
 from graphsafe.migrate.trial import Trial
@@ -206,8 +207,9 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
     for path in sorted(targets & set(analysis.project.modules)):
         module = analysis.project.modules[path]
         mentions = any(word in module.source.text for word in (*HATCH_WORDS, "_eagerly"))
-        for node in ast.walk(module.tree) if mentions else ():
-            if isinstance(node, ast.Call) and node not in listed and (kind := _kind_by_name(node)):
+        top = analysis.world.module_frames.get(module)
+        for node in ast.walk(module.tree) if mentions and top else ():
+            if isinstance(node, ast.Call) and node not in listed and (kind := _kind_of(node, top)):
                 is_hatch = kind.endswith("function") and node.args
                 target = (
                     _EVERYTHING
@@ -222,15 +224,15 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
                 )
 
 
-def _kind_by_name(call: ast.Call) -> str:
-    word = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
-    if word in HATCH_WORDS:
-        return "py_function" if word == "py_function" else "numpy_function"
+def _kind_of(call: ast.Call, top: Frame | None) -> str:
+    name = library_name(call.func, top) if top else ""
+    if name.startswith("tf.") and name.endswith(HATCH_WORDS):
+        return "py_function" if name == "tf.py_function" else "numpy_function"
     is_on = any(
         each.arg == "run_eagerly" and getattr(each.value, "value", None) is True
         for each in call.keywords
     )
-    if word.endswith("run_functions_eagerly"):
+    if name in EAGER_SWITCHES:
         return (
             "run_functions_eagerly"
             if is_on or any(getattr(a, "value", None) is True for a in call.args)
