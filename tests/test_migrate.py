@@ -169,6 +169,15 @@ def test_escape_that_is_never_reached_is_listed_and_a_namesake_is_not():
     assert (escape.line, escape.status) == (5, "kept")
 
 
+def test_callback_in_another_module_holds_the_flag():
+    callback = "import keras\n\n\nclass Thaw(keras.callbacks.Callback):\n    def on_epoch_end(self, epoch, logs):\n        self.model.layers[0].trainable = True\n"
+    train = MODEL.format(
+        "from hooks import Thaw\nmodel.compile(run_eagerly=True)\nmodel.fit(callbacks=[Thaw()])"
+    )
+    [escape] = migrated({"train.py": train, "hooks.py": callback})[1]
+    assert (escape.held_by.path, escape.held_by.line) == ("hooks.py", 6)
+
+
 def test_comment_keeps_an_escape():
     text = PIPELINE.replace(
         "    x = tf.numpy", "    # graphsafe: ignore[migrate]\n    x = tf.numpy"

@@ -96,7 +96,7 @@ class Analysis:
 
     @cached_property
     def _under_unseen_eager_model(self) -> set[Module]:
-        return self._imported_by({o for o in self.world.eager_owners if isinstance(o, Module)})
+        return self.imported_by({o for o in self.world.eager_owners if isinstance(o, Module)})
 
     @cached_property
     def _under_eager_switch(self) -> set[Module]:
@@ -108,7 +108,7 @@ class Analysis:
         tests = {module for module in switched if module.is_test}  # each turns it on for itself
         programs = switched - tests
         importers = {m for m, used in self._imports.items() if used & programs and not m.is_test}
-        return self._imported_by(programs | importers) | tests
+        return self.imported_by(programs | importers) | tests
 
     @cached_property
     def _imports(self) -> dict[Module, set[Module]]:
@@ -122,7 +122,7 @@ class Analysis:
             for module, names in self.world.imports.items()
         }
 
-    def _imported_by(self, modules: set[Module]) -> set[Module]:
+    def imported_by(self, modules: set[Module]) -> set[Module]:
         pending = list(modules)
         while pending:
             fresh = self._imports.get(pending.pop(), set()) - modules

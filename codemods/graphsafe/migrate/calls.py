@@ -81,6 +81,7 @@ def why_not(name: str) -> str:
 def check_calls(region: Region) -> None:
     for frame in region.frames:
         _check_followed(region, frame)
+    _check_overrides(region)
     for frame, node in region.nodes():
         for operand in _handed_to_python(frame, node):
             _check_operand(region, frame, operand)
@@ -134,6 +135,35 @@ def _check_followed(region: Region, frame: Frame) -> None:
         raise Held(frame.module, frame.node, "graphsafe could not follow all its calls")
     if frame.function:
         check_decorators(frame.function)
+
+
+def _check_overrides(region: Region) -> None:
+    """A subclass inherits the migrated method, even if nothing in sight makes one."""
+    holders = [*region.entries, *(call.frame for call in region.starts)]
+    owners = {frame.function.owner for frame in holders if frame.function and frame.function.owner}
+    judged = {frame.node for frame in region.frames}
+    for owner in owners:
+        inner = (
+            frame.function
+            for frame in region.frames
+            if frame not in region.entries or region.starts
+        )
+        names = {
+            getattr(each.node, "name", "")
+            for each in inner
+            if each and each.owner in owner.ancestors
+        }
+        for cls, _, _ in region.analysis.world.definitions if not keras.kind_of(owner) else ():
+            if (
+                isinstance(cls, Class)
+                and owner in cls.ancestors[1:]
+                and not cls.frame.module.is_test
+            ):
+                for method in cls.node.body:
+                    if getattr(method, "name", "") in names - {"__init__"} and method not in judged:
+                        raise Held(
+                            cls.frame.module, method, "this override would run in the graph too"
+                        )
 
 
 def check_decorators(function: Function) -> None:

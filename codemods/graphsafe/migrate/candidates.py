@@ -60,6 +60,8 @@ class Candidate:
                     pending.append(caller)
         modules = {frame.module for frame in seen} | {member.module for member in self.members}
         modules |= {frame.module for frame in reachable(self.frames) if frame.mode.keras}
+        # Nothing in sight calls a callback, yet it may change what the graph has read.
+        modules |= {m for m in analysis.imported_by(set(modules)) if "Callback" in m.source.text}
         return {m.path for m in modules if m.path in analysis.project.modules and not m.is_test}
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from itertools import chain
 
 from graphsafe.analysis.flow import contains, walk_scope
 from graphsafe.analysis.frames import Frame, Hazard
-from graphsafe.analysis.models import keras
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.values import (
     Class,
@@ -34,6 +34,8 @@ from graphsafe.migrate.region import Held, Region, may_be_tensor, value_at
 from graphsafe.source import position
 
 _SET_UP = ("__init__", "__post_init__", "build", "compile", "setup")
+_NOT_TRACED = ("learning_rate", "lr", "stop_training", "run_eagerly", "history", "name", "_name")
+_NAMES_A_PART = re.compile(r"model|layer|optimizer")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 # The rules for these look at liveness, and have spoken.
 _JUDGED = (Hazard.BRANCHES, Hazard.LOOP_VARIABLE)
@@ -138,16 +140,28 @@ def check_stale_reads(region: Region) -> None:
         if identity not in seen:
             seen.add(identity)
             _check_settled(
-                region, ast.unparse(node), chain(changes, _changes_in_place(region, frame, node))
+                region,
+                f"`{ast.unparse(node)}`",
+                chain(changes, _changes_in_place(region, frame, node)),
             )
-    if any(
-        keras.kind_of(value_at(frame, node)) in ("layer", "model") for frame, node in region.nodes()
-    ):
-        _check_settled(
-            region,
-            "trainable",
-            _changes_of_attribute(region, Unknown(), "trainable", Tensor("bool", ())),
-        )
+    if region.keras_objects:
+        _check_settled(region, "this setting", _changes_of_settings(region))
+
+
+def _changes_of_settings(region: Region) -> Iterator[tuple[Module, ast.AST]]:
+    """Keras reads `trainable`, a rate or a momentum while it is traced."""
+    analysis = region.analysis
+    for frame in analysis.live:
+        for node in frame.facts if not frame.traced and not frame.module.is_test else ():
+            if (
+                isinstance(node, ast.Attribute)
+                and isinstance(node.ctx, ast.Store)
+                and node.attr not in _NOT_TRACED
+            ):
+                owner, written = value_at(frame, node.value), ast.unparse(node.value)
+                is_unseen_part = isinstance(owner, Unknown) and _NAMES_A_PART.search(written)
+                if is_unseen_part or (owner in region.keras_objects and (written != "self")):
+                    yield frame.module, node
 
 
 def _changes_in_place(
@@ -169,7 +183,7 @@ def _check_settled(region: Region, what: str, changes: Iterator[tuple[Module, as
             raise Held(
                 module,
                 module.statement_of(change),
-                f"the graph would keep the first value of `{what}`",
+                f"the graph would keep the first value of {what}",
             )
 
 

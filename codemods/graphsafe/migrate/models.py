@@ -49,6 +49,7 @@ def include_called_objects(region: Region) -> None:
     while used := [use for use in _uses(region) if use[2:] not in done]:
         for frame, node, owner, method in used:
             done.add((owner, method))
+            region.keras_objects |= keras.objects_in(owner)
             region.include(_frames_of(region.analysis, owner, frame.module, node, whole=False))
             if method in _SCORING and keras.kind_of(owner) == "model":
                 region.include(_scoring_frames(region.analysis, owner, frame.module, node))
@@ -90,6 +91,8 @@ def compiled_region(
     region = Region(
         analysis, (frame for frame in frames if frame.traced), [each.call for each in compiles]
     )
+    held = (value for each in compiles for value in (each.subject, *each.call.values()))
+    region.keras_objects.update(*map(keras.objects_in, held))
     region.has_fixed_features = all(_has_fixed_features(each.subject) for each in compiles)
     return region
 

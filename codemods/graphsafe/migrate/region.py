@@ -156,6 +156,7 @@ class Region:
         self.starts = list(starts)
         self.frames: dict[Frame, None] = {}
         self.doubts: list[Held] = []
+        self.keras_objects: set[Value] = set()  # whose own code runs in it
         self.has_fixed_features = True  # in its Keras code, only the size of the batch can be None
         self.include(self.entries)
 

@@ -8,6 +8,7 @@ from graphsafe.analysis import dtypes
 from graphsafe.analysis.flow import walk_scope
 from graphsafe.analysis.frames import Frame
 from graphsafe.analysis.joins import join_all, without_none
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.project import Module
 from graphsafe.analysis.values import (
     UNKNOWN,
@@ -36,10 +37,20 @@ from graphsafe.migrate.region import (
 def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) -> None:
     result = join_all(frame.result or UNKNOWN for frame in frames)
     module, function = frames[0].module, frames[0].node
+    links = eager_calls(region.analysis, frames)
+    is_dropped = bool(links) and all(
+        isinstance(caller.module.parent(call), ast.Expr) for caller, call in links
+    )
+    if not is_dropped and any(
+        getattr(leaf, "role", None) is Role.VARIABLE for leaf in keras.leaves(result)
+    ):
+        raise Held(
+            module, function, "its callers would get a variable's value, and not the variable"
+        )
     patterns = [_conversion(module, function, part) for part in parts(result) or [result]]
     if not any(patterns):
         return
-    links = eager_calls(region.analysis, frames)
+    _check_only_called(module, function)
     if not links:
         region.doubts.append(
             Held(module, function, "callers out of sight would get tensors from it")
@@ -62,6 +73,17 @@ def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) ->
             w.replace(
                 statement,
                 w.splice(statement, {item: w.text(_tensor_inside(w, item)) for item in items}),
+            )
+
+
+def _check_only_called(module: Module, function: ast.AST) -> None:
+    """Where it is handed to other code, as to `map`, there is no call to convert."""
+    name = getattr(function, "name", None)
+    for node in ast.walk(module.tree):
+        is_named = getattr(node, "id", "") == name or getattr(node, "attr", "") == name
+        if is_named and getattr(module.parent(node), "func", None) is not node:
+            raise Held(
+                module, node, "the code that it is given to would get tensors for Python values"
             )
 
 

@@ -15,6 +15,7 @@ from graphsafe.analysis.values import (
     MISSING,
     TENSORS,
     Dataset,
+    Instance,
     Role,
     Scalar,
     Seq,
@@ -60,12 +61,33 @@ def check_arguments(region: Region, frames: list[Frame]) -> None:
                 isinstance(leaf, Tensor) or leaf is TENSORS for leaf in leaves
             ) and _changes_shape(caller, argument):
                 raise Held(caller.module, argument, "each new shape would trace it again")
+            if any(
+                isinstance(leaf, Instance) and _is_made_in_a_loop(region.analysis, leaf)
+                for leaf in leaves
+            ):
+                raise Held(caller.module, argument, "each new object would trace it again")
             if (
                 isinstance(value, Unknown)
                 and value is not TENSORS
-                and _varies(region.analysis, caller, argument)
+                and not _only_goes_to_keras(frames, call, argument)
             ):
-                _check_unseen(frames, caller, call, argument)
+                if _varies(region.analysis, caller, argument):
+                    raise Held(
+                        caller.module,
+                        argument,
+                        "it changes from call to call, and may be no tensor",
+                    )
+                if isinstance(argument, ast.Name):  # `args.rate` is a setting, but this may be data
+                    region.doubts.append(
+                        Held(caller.module, argument, "it is taken to be no NumPy array")
+                    )
+
+
+def _is_made_in_a_loop(analysis: Analysis, made: Instance) -> bool:
+    places = [(made.home, made.site), *analysis.callers[made.home]]
+    return not made.external.startswith("tf.") and any(
+        any(loops_around(frame.module, site)) for frame, site in places
+    )
 
 
 def _is_number(value: Value) -> bool:
@@ -164,7 +186,7 @@ def _has_many_shapes(source: Value) -> bool:
     return False
 
 
-def _check_unseen(frames: list[Frame], caller: Frame, call: ast.Call, argument: ast.expr) -> None:
+def _only_goes_to_keras(frames: list[Frame], call: ast.Call, argument: ast.expr) -> bool:
     """It is an array or a tensor if it only goes to Keras, which also takes any dtype."""
     function = frames[0].node
     assert isinstance(function, ast.FunctionDef | ast.Lambda)
@@ -183,8 +205,7 @@ def _check_unseen(frames: list[Frame], caller: Frame, call: ast.Call, argument: 
         for node in body_of(frame)
         if isinstance(node, ast.Name) and node.id == name
     ]
-    if not name or not all(_goes_to_keras(frame, use) for frame, use in uses):
-        raise Held(caller.module, argument, "it changes from call to call, and may be no tensor")
+    return bool(name) and all(_goes_to_keras(frame, use) for frame, use in uses)
 
 
 def _goes_to_keras(frame: Frame, use: ast.AST) -> bool:

@@ -138,8 +138,8 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
             results.keep_result_types(region, frames, writer)
 
     for frames in functions.values():
-        retracing.check_arguments(region, frames)
         variables.check_first_call_only(region, frames)
+        retracing.check_arguments(region, frames)
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
     trial.doubts += region.doubts
