@@ -83,7 +83,7 @@ def find_candidates(
     named = list(_entries(analysis, entries))
     unnamed = [
         c
-        for c in _steps(analysis)
+        for c in _steps(analysis, targets)
         if all(c.members[0].node is not n.members[0].node for n in named)
     ]
     found += [c for c in (*named, *unnamed) if c.members[0].module.path in targets]
@@ -174,10 +174,10 @@ def _function(kind: str, module: Module, node: ast.AST, frames: list[Frame]) -> 
     )
 
 
-def _steps(analysis: Analysis) -> list[Candidate]:
+def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
     found = (
         _function("eager_step", frames[0].module, frames[0].node, frames)
-        for frames in steps.find_steps(analysis)
+        for frames in steps.find_steps(analysis, targets)
     )
     return sorted(found, key=lambda c: (c.members[0].module.path, position(c.members[0].node)))
 

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 from graphsafe.analysis.frames import Frame
 from graphsafe.analysis.invocation import parameters_of
@@ -22,10 +23,12 @@ _STEP_NAME = re.compile(r"(^|_)(step|batch)$|^_?(eval|test|valid|predict|infer)"
 _PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|sgd)\w*step$")
 
 
-def find_steps(analysis: Analysis) -> Iterator[list[Frame]]:
+def find_steps(analysis: Analysis, targets: set[Path]) -> Iterator[list[Frame]]:
     """The eager frames of each outermost function that a loop calls to do one step."""
-    found = {}
+    found, computing = {}, _with_tensors(analysis)
     for node, frames in analysis.frames_of.items():
+        if computing.isdisjoint(frames) or frames[0].module.path not in targets:
+            continue
         eager = [frame for frame in frames if not frame.traced and not frame.mode.escaped]
         if (
             eager
@@ -47,6 +50,26 @@ def find_steps(analysis: Analysis) -> Iterator[list[Frame]]:
         if frame.node is not node
     }
     return (region.entries for node, region in found.items() if node not in inner)
+
+
+def _with_tensors(analysis: Analysis) -> set[Frame]:
+    """The frames that hold a tensor, a tape or a Keras object, and all that call them."""
+    pending = [
+        frame
+        for frame in analysis.live
+        if any(
+            is_real(value)
+            or keras.kind_of(value)
+            or getattr(value, "external", "") == "tf.GradientTape"
+            for value in frame.facts.values()
+        )
+    ]
+    found = set(pending)
+    while pending:
+        fresh = {caller for caller, _ in analysis.callers[pending.pop()]} - found
+        found |= fresh
+        pending += fresh
+    return found
 
 
 def _is_step(function: ast.FunctionDef, region: Region) -> bool:
