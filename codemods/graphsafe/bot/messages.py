@@ -8,7 +8,7 @@ from itertools import groupby
 
 from graphsafe.bot.markdown import block, bullets, code, prose, size
 from graphsafe.model import Finding, FixPlan, Skipped
-from graphsafe.report.text import plural, printable
+from graphsafe.report.text import location, plural, printable
 
 BODY_ROOM = 65_536  # of a review, a comment or a pull request
 JOB_SUMMARY_ROOM = 1_000_000
@@ -43,7 +43,7 @@ def commit_message(plan: FixPlan) -> str:
 
 
 def _place(path: str, cell: int | None, line: int) -> str:
-    return code(f"{path}:{f'cell {cell}:' if cell else ''}{line}")
+    return code(location(path, cell, line))
 
 
 def _reason(finding: Finding) -> str:

@@ -40,7 +40,7 @@ def proposal(analysis: Analysis, fix: Fix, findings: list[Finding], width: int) 
     """Where findings share the fix, the title names each rule and the reason has a line for each."""
     modules, first = analysis.project.modules, findings[0]
     changes = tuple(
-        FileChange(after.name, path, _current(modules[path].source), after.encoded())
+        FileChange(after.name, path, current_bytes(modules[path].source), after.encoded())
         for path, after in sorted(applied(analysis, [fix], width).items())
     )
     is_safe = any(finding.fix == "safe" for finding in findings)
@@ -55,6 +55,6 @@ def proposal(analysis: Analysis, fix: Fix, findings: list[Finding], width: int) 
     )
 
 
-def _current(source: Source) -> bytes:
+def current_bytes(source: Source) -> bytes:
     is_as_read = source.text == Source(source.path, source.data).text
     return source.data if is_as_read else source.encoded()

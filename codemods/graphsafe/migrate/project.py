@@ -9,6 +9,7 @@ from pathlib import Path
 
 from graphsafe.analysis.results import Analysis
 from graphsafe.engine.passes import inspect
+from graphsafe.engine.proposals import current_bytes
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
 from graphsafe.migrate.leftovers import without_aliases, without_orphans
@@ -101,34 +102,23 @@ class Migrator:
             }
             changes = _changes(self._finished, finished)
         except Held as held:
-            return [replace(row, held_by=self._obstacle(held)) for row in rows]
+            return self._kept(rows, held)
         except Exception as error:  # costs only this escape
             reason = (
                 str(error)
                 if isinstance(error, UnusableFile)
                 else f"graphsafe failed on it ({type(error).__name__}: {error})"
             )
-            return [
-                replace(row, held_by=self._obstacle(Held(first.module, first.node, reason)))
-                for row in rows
-            ]
-        doubt = self._obstacle(trial.doubts[0]) if trial.doubts else None
+            return self._kept(rows, Held(first.module, first.node, reason))
+        doubt = trial.doubts[0] if trial.doubts else None
         rows = [
             replace(row, safety="unsafe" if doubt else "safe", note=doubt.reason if doubt else "")
             for row in rows
         ]
         if doubt and not self.unsafe:
-            return [replace(row, held_by=doubt) for row in rows]
+            return self._kept(rows, doubt)
         if not self._is_accepted(first, rows, changes):
-            return [
-                replace(
-                    row,
-                    held_by=self._obstacle(
-                        Held(first.module, first.node, "it was skipped in review")
-                    ),
-                )
-                for row in rows
-            ]
+            return self._kept(rows, Held(first.module, first.node, "it was skipped in review"))
         self.sources, self._finished, self._shortened = trial.sources, finished, shortened
         self._failed.pop()
         return [replace(row, status="removed", functions=_functions(region)) for row in rows]
@@ -169,25 +159,22 @@ class Migrator:
             member.kind, source.name, line, member.target, "kept", None, "", None, cell=cell
         )
 
-    def _obstacle(self, held: Held) -> Obstacle:
+    def _kept(self, rows: list[Escape], held: Held) -> list[Escape]:
         source, call = held.module.source, held.call
         original = self.original.get(source.path, source)
         if source is not original and call not in original.text:  # a fix wrote it
             call = spelling_of_line(original.lines[original_line(original, source, held.line) - 1])
         cell, line = self._locate(source, held.line)
-        return Obstacle(source.name, line, call, held.reason, cell)
+        obstacle = Obstacle(source.name, line, call, held.reason, cell)
+        return [replace(row, held_by=obstacle) for row in rows]
 
 
 def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[FileChange, ...]:
     return tuple(
-        FileChange(source.name, path, _bytes_of(before[path]), source.encoded())
+        FileChange(source.name, path, current_bytes(before[path]), source.encoded())
         for path, source in after.items()
         if source.text != before[path].text
     )
-
-
-def _bytes_of(source: Source) -> bytes:
-    return source.data if source.text == Source(source.path, source.data).text else source.encoded()
 
 
 def _functions(region: Region) -> tuple[GraphFunction, ...]:

@@ -57,9 +57,7 @@ def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) ->
         )
     for call, caller in {call: caller for caller, call in links}.items():
         _convert_at(writer(caller.module, call), call, result, patterns)
-    for statement in walk_scope(
-        getattr(function, "body", []) if isinstance(function, ast.FunctionDef) else []
-    ):
+    for statement in walk_scope(function.body if isinstance(function, ast.FunctionDef) else []):
         if isinstance(statement, ast.Return) and statement.value:
             w = writer(module, statement)
             value = statement.value

@@ -11,7 +11,7 @@ from itertools import groupby
 from graphsafe.model import Finding, Proposal, Report, Step
 from graphsafe.report.proposal import comparisons
 from graphsafe.report.side_by_side import escaped, table
-from graphsafe.report.text import plural
+from graphsafe.report.text import location, plural
 from graphsafe.report.wording import RulePage
 from graphsafe.version import __version__
 
@@ -94,7 +94,7 @@ def _skipped(report: Report) -> str:
 
 
 def _place(where: Finding | Step) -> str:
-    return escaped(f"{where.path}:{f'cell {where.cell}:' if where.cell else ''}{where.line}")
+    return escaped(location(where.path, where.cell, where.line))
 
 
 def _excerpt(finding: Finding) -> str:

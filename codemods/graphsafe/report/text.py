@@ -29,8 +29,13 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('x') else 's'}"
 
 
+def location(path: str, cell: int | None, line: int) -> str:
+    """Not yet escaped, since each format does that its own way."""
+    return f"{path}:{f'cell {cell}:' if cell else ''}{line}"
+
+
 def place(path: str, cell: int | None, line: int) -> str:
-    return f"{printable(path)}:{f'cell {cell}:' if cell else ''}{line}"
+    return printable(location(path, cell, line))
 
 
 def chain(steps: Sequence[Step]) -> str:
