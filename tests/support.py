@@ -105,11 +105,15 @@ def fixed(files, unsafe=False):
     return {**files, **{change.path: change.after.decode() for change in plan.changes}}
 
 
+def entries(files):
+    """A program's docstring may name an --entry."""
+    return re.findall(r"--entry ([\w:]+)", files.get("program.py", ""))
+
+
 def migrated(files, unsafe=False):
-    """The files after `migrate`, and its escapes. A program's docstring may name an --entry."""
-    entries = re.findall(r"--entry ([\w:]+)", files.get("program.py", ""))
+    """The files after `migrate`, and its escapes."""
     with project(files):
-        plan = migrate.plan(["."], graphsafe.load_settings, unsafe, entries=entries)
+        plan = migrate.plan(["."], graphsafe.load_settings, unsafe, entries=entries(files))
     assert not plan.skipped
     return {
         **files,
