@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphsafe import rules
 from graphsafe.explain import pages
-from graphsafe.lowering.helpers import HELPERS
+from graphsafe.lowering.core.helpers import HELPERS
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "codemods/graphsafe/explain/examples.json"

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from bot_support import HEADER, blocks, faulty, lookup, padding
 from graphsafe.bot import lines, markdown
 from graphsafe.bot.suggestions import divide
-from graphsafe.config import load_settings
 from graphsafe.engine import run
+from graphsafe.inputs.config import load_settings
 from support import fixtures, project
 
 SAFE = [fixture for fixture in fixtures() if fixture.is_fixed and not fixture.is_unsafe]

@@ -9,7 +9,7 @@ import pytest
 
 import graphsafe
 from graphsafe.engine import run
-from graphsafe.since import since
+from graphsafe.engine.since import since
 from reviewing import IMPORT, SHOP, commit, git, notebook, traced
 from support import graphsafe_command, project, write
 

@@ -4,7 +4,7 @@ The names listed here are the whole public API; docs/api.md describes them.
 """
 
 from graphsafe.api import apply_fixes, check, plan_fixes
-from graphsafe.config import Settings, load_settings
+from graphsafe.inputs.config import Settings, load_settings
 from graphsafe.model import FileChange, Finding, FixPlan, GraphsafeError, Report, Skipped, Step
 from graphsafe.version import __version__
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from graphsafe.config import Settings, load_settings
 from graphsafe.engine import run
+from graphsafe.inputs.config import Settings, load_settings
+from graphsafe.inputs.source import replace_file
 from graphsafe.model import FixPlan, Report, Skipped, UnusableFile
-from graphsafe.source import replace_file
 
 Paths = Path | str | Iterable[Path | str]
 

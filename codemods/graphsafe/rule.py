@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from graphsafe.analysis.frames import Event, Hazard
-from graphsafe.analysis.values import Value
-from graphsafe.lowering.draft import Draft, Refusal, Workshop
-from graphsafe.lowering.lift import Lifter
-from graphsafe.lowering.translate import Translator
-from graphsafe.lowering.unroll import unroll
-from graphsafe.lowering.writer import Writer
+from graphsafe.analysis.domain.frames import Event, Hazard
+from graphsafe.analysis.domain.values import Value
+from graphsafe.lowering.core.draft import Draft, Refusal, Workshop
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.lift.lifter import Lifter
+from graphsafe.lowering.lift.translate import Translator
+from graphsafe.lowering.lift.unroll import unroll
 from graphsafe.rewrite.fix import Fix
 
 Remedy = Callable[[Lifter], Fix]

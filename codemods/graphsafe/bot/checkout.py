@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from graphsafe.git import commit_of, git, run_git, top_of
+from graphsafe.inputs.git import commit_of, git, run_git, top_of
 from graphsafe.model import FileChange, GraphsafeError
 
 _IDENTITY = {"user.name": "graphsafe", "user.email": "graphsafe@noreply.invalid"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from graphsafe.bot.checkout import Checkout
-from graphsafe.git import complaint, run_git
+from graphsafe.inputs.git import complaint, run_git
 from graphsafe.model import GraphsafeError
 
 # Nobody is there to type a password, and `_NO_ACCESS` reads English.

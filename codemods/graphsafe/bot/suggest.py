@@ -9,7 +9,7 @@ from graphsafe.bot.github import ApiError, Forbidden, GitHub, Invalid
 from graphsafe.bot.job import field_of
 from graphsafe.bot.review import Draft, draft, posted_keys
 from graphsafe.bot.task import Task
-from graphsafe.git import commit_of
+from graphsafe.inputs.git import commit_of
 from graphsafe.model import GraphsafeError
 from graphsafe.report.text import plural
 

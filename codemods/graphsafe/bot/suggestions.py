@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from graphsafe.bot import lines
 from graphsafe.bot.units import Unit, units
+from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, FixPlan, Proposal, UnusableFile
 from graphsafe.report.diff import patch
-from graphsafe.source import Source
 
 MAX_SUGGESTIONS = 200
 MAX_SUGGESTION_BYTES = 50_000

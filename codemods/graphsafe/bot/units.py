@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 
 from graphsafe.bot import lines
 from graphsafe.bot.lines import Edit
+from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, FixPlan, Proposal
-from graphsafe.source import Source
 
 _ELSEWHERE = object()  # stands for all that cannot be a unit
 

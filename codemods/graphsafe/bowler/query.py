@@ -16,13 +16,13 @@ from bowler.helpers import filename_endswith
 
 from graphsafe.api import apply_fixes
 from graphsafe.bowler.prompt import Questions
-from graphsafe.config import Settings, load_settings
 from graphsafe.engine import run
 from graphsafe.engine.workspace import workspaces
+from graphsafe.inputs.config import Settings, load_settings
+from graphsafe.inputs.source import Source
 from graphsafe.model import FixPlan
 from graphsafe.report.diff import patch
 from graphsafe.report.text import Paint
-from graphsafe.source import Source
 
 log = logging.getLogger("graphsafe")
 

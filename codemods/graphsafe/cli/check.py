@@ -6,11 +6,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from graphsafe.baseline import write_baseline
 from graphsafe.cli.options import add_run_options, repeated_arguments, settings_from
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
 from graphsafe.engine import run
 from graphsafe.engine.workspace import SettingsFor
+from graphsafe.inputs.baseline import write_baseline
 from graphsafe.model import Finding, GraphsafeError, Proposal, Report
 from graphsafe.report import text
 
@@ -28,7 +28,7 @@ def add_since_option(parser: argparse.ArgumentParser) -> None:
 def settings_since(options: argparse.Namespace) -> SettingsFor:
     if options.since is None:
         return settings_from(options)
-    from graphsafe.since import since
+    from graphsafe.engine.since import since
 
     return since(options.since, settings_from(options))
 

@@ -6,8 +6,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from graphsafe.config import Settings, load_settings
 from graphsafe.engine.workspace import SettingsFor
+from graphsafe.inputs.config import Settings, load_settings
 
 _TRACED_ENTRY = "a function that is traced out of sight"
 

@@ -8,20 +8,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from graphsafe import rules
-from graphsafe.analysis.flow import contains
-from graphsafe.analysis.frames import Event, Frame, Hazard
-from graphsafe.analysis.project import Module
-from graphsafe.analysis.results import Analysis
-from graphsafe.config import Settings
-from graphsafe.files import matcher
-from graphsafe.lowering.draft import Refusal, Workshop
-from graphsafe.lowering.lift import Lifter
+from graphsafe.analysis.domain.frames import Event, Frame, Hazard
+from graphsafe.analysis.program.flow import contains
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.inputs.config import Settings
+from graphsafe.inputs.files import matcher
+from graphsafe.inputs.source import position
+from graphsafe.lowering.core.draft import Refusal, Workshop
+from graphsafe.lowering.lift.lifter import Lifter
 from graphsafe.model import Finding
 from graphsafe.rewrite.apply import syntax_problem
 from graphsafe.rewrite.blocks import TooComplex
 from graphsafe.rewrite.fix import Fix
 from graphsafe.rule import Context, Problem, Rule, Symptom
-from graphsafe.source import position
 
 # These are only a step towards the fault around them, as the `.numpy()` in `d[key.numpy()]` is.
 _SUBORDINATE = (

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphsafe.analysis.results import Analysis
+from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.proposals import applied as applied
 from graphsafe.engine.proposals import by_fix, proposal
-from graphsafe.engine.sightings import Version, passed_over, recognised
+from graphsafe.engine.recognition import Version, passed_over, recognised
 from graphsafe.engine.workspace import Progress, Workspace
+from graphsafe.inputs.source import Source, check_writable
 from graphsafe.model import FileChange, Finding, Review, Skipped, UnusableFile
-from graphsafe.source import Source, check_writable
 
 if TYPE_CHECKING:
     from graphsafe.rewrite.fix import Fix

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphsafe.analysis.results import Analysis
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, Finding, Proposal
-from graphsafe.source import Source
 
 if TYPE_CHECKING:
     from graphsafe.rewrite.fix import Fix

@@ -12,10 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graphsafe.baseline import Baseline
 from graphsafe.engine.passes import Filter, fix_project, inspect
 from graphsafe.engine.proposals import by_fix, proposal
-from graphsafe.engine.sightings import Version, passed_over
+from graphsafe.engine.recognition import Version, passed_over
 from graphsafe.engine.workspace import (
     Progress,
     SettingsFor,
@@ -23,6 +22,7 @@ from graphsafe.engine.workspace import (
     tuned_interpreter,
     workspaces,
 )
+from graphsafe.inputs.baseline import Baseline
 from graphsafe.model import Finding, FixPlan, Proposal, Report, Review, UnusableFile
 
 FILES_PER_PROCESS = 50

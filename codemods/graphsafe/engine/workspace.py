@@ -11,13 +11,13 @@ from functools import cache
 from pathlib import Path
 
 from graphsafe import rules
-from graphsafe.analysis.project import Project
-from graphsafe.analysis.results import Analysis
-from graphsafe.config import Settings, is_project_root, nearest, project_root
-from graphsafe.files import SUFFIXES, link_problem, list_files, matcher
+from graphsafe.analysis.program.project import Project
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.inputs.config import Settings, is_project_root, nearest, project_root
+from graphsafe.inputs.files import SUFFIXES, link_problem, list_files, matcher
+from graphsafe.inputs.pins import keras_version
+from graphsafe.inputs.source import Source
 from graphsafe.model import GraphsafeError, Skipped, UnusableFile, display_path
-from graphsafe.pins import keras_version
-from graphsafe.source import Source
 
 SettingsFor = Callable[[Path], Settings]
 Progress = Callable[[int, int], None]

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from graphsafe import rules
-from graphsafe.config import nearest
 from graphsafe.engine.workspace import SettingsFor
 from graphsafe.explain import lines, pages, tracebacks
+from graphsafe.inputs.config import nearest
 from graphsafe.model import GraphsafeError
 
 _PLACE = re.compile(r"(.+?):(?:cell ?(\d+):)?(\d+)(?::\d+)?")

@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 from pathlib import Path
 
-from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.frames import Frame
-from graphsafe.analysis.results import Analysis
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.values import (
     MISSING,
     Dataset,
     Dict,
@@ -24,10 +23,11 @@ from graphsafe.analysis.values import (
     Value,
     is_real,
 )
+from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.run import no_progress
 from graphsafe.engine.workspace import SettingsFor, tuned_interpreter, workspaces
-from graphsafe.lowering.elements import describe as describe_element
+from graphsafe.lowering.remedies.elements import describe as describe_element
 from graphsafe.model import GraphsafeError
 from graphsafe.report import text
 

@@ -12,7 +12,7 @@ FRAMEWORK_WORDS = (
 # PyTorch code often mentions TensorFlow only to load its weights.
 TRACING_WORDS = ("tf.function", "tf.data", "keras.", "tf.train.Example", "_format(", "graphsafe:")
 
-HATCH_WORDS = ("py_function", "numpy_function", "py_func")
+PY_FUNCTION_WORDS = ("py_function", "numpy_function", "py_func")
 EAGER_SWITCHES = frozenset({
     "tf.config.run_functions_eagerly", "tf.config.experimental_run_functions_eagerly",
 })  # fmt: skip

@@ -10,19 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from graphsafe.analysis.frames import Frame, Sighting
+from graphsafe.analysis.domain.frames import Frame, Sighting
 from graphsafe.analysis.models.tf_data import open_parameters
-from graphsafe.analysis.project import Module
-from graphsafe.analysis.results import Analysis, reachable
-from graphsafe.knowledge.tracers import EAGER_SWITCHES, HATCH_WORDS
-from graphsafe.migrate import flags, hatches, steps
-from graphsafe.migrate.callers import eager_calls
-from graphsafe.migrate.calls import library_name
-from graphsafe.migrate.places import Place
-from graphsafe.migrate.region import Held, Region, called_by, spelling
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.results import Analysis, reachable
+from graphsafe.fitness.callers import eager_calls
+from graphsafe.fitness.calls import library_name
+from graphsafe.fitness.region import Held, Region, called_by, spelling
+from graphsafe.inputs.source import position
+from graphsafe.knowledge.tracers import EAGER_SWITCHES, PY_FUNCTION_WORDS
+from graphsafe.migrate.edits.places import Place
+from graphsafe.migrate.escapes import flags, py_functions, steps
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import GraphsafeError
-from graphsafe.source import position
 
 _EVERYTHING = "every tf.function"
 
@@ -77,8 +77,12 @@ def find_candidates(
         by_site.values(), key=lambda each: (each[0].module.path, position(each[0].site))
     )
     found = [
-        *_hatches(analysis, [group for group in groups if group[0].name.endswith(HATCH_WORDS)]),
-        *_flags(analysis, [group for group in groups if not group[0].name.endswith(HATCH_WORDS)]),
+        *_py_functions(
+            analysis, [group for group in groups if group[0].name.endswith(PY_FUNCTION_WORDS)]
+        ),
+        *_flags(
+            analysis, [group for group in groups if not group[0].name.endswith(PY_FUNCTION_WORDS)]
+        ),
     ]
     named = list(_entries(analysis, entries))
     unnamed = [
@@ -118,18 +122,18 @@ def _screened(candidate: Candidate, check: Callable[[], None]) -> Candidate:
     return candidate
 
 
-def _hatches(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candidate]:
+def _py_functions(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candidate]:
     by_function: dict[ast.AST, Candidate] = {}
     for sightings in groups:
         first = sightings[0]
         kind = "py_function" if first.name == "tf.py_function" else "numpy_function"
         member = Member(
-            kind, first.module, first.site, spelling(first.module, hatches.target_of(first))
+            kind, first.module, first.site, spelling(first.module, py_functions.target_of(first))
         )
         frames = [frame for each in sightings for frame in (each.call.frame, *called_by(each.call))]
         candidate = _screened(
-            Candidate([member], hatches.remove, frames),
-            partial(hatches.check_in_sight, analysis, sightings),
+            Candidate([member], py_functions.remove, frames),
+            partial(py_functions.check_in_sight, analysis, sightings),
         )
         signature = open_parameters(first.subject)
         if candidate.held or signature is None:
@@ -208,15 +212,15 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
     """Escapes that are written, but that the analysis never came to."""
     for path in sorted(targets & set(analysis.project.modules)):
         module = analysis.project.modules[path]
-        mentions = any(word in module.source.text for word in (*HATCH_WORDS, "_eagerly"))
+        mentions = any(word in module.source.text for word in (*PY_FUNCTION_WORDS, "_eagerly"))
         top = analysis.world.module_frames.get(module)
         for node in ast.walk(module.tree) if mentions and top else ():
             if isinstance(node, ast.Call) and node not in listed and (kind := _kind_of(node, top)):
-                is_hatch = kind.endswith("function") and node.args
+                is_py_function = kind.endswith("function") and node.args
                 target = (
                     _EVERYTHING
                     if kind == "run_functions_eagerly"
-                    else spelling(module, node.args[0] if is_hatch else node)
+                    else spelling(module, node.args[0] if is_py_function else node)
                 )
                 member = Member(kind, module, node, target)
                 yield Candidate(
@@ -228,7 +232,7 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
 
 def _kind_of(call: ast.Call, top: Frame | None) -> str:
     name = library_name(call.func, top) if top else ""
-    if name.startswith("tf.") and name.endswith(HATCH_WORDS):
+    if name.startswith("tf.") and name.endswith(PY_FUNCTION_WORDS):
         return "py_function" if name == "tf.py_function" else "numpy_function"
     is_on = any(
         each.arg == "run_eagerly" and getattr(each.value, "value", None) is True

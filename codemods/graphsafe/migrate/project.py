@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from graphsafe.analysis.results import Analysis
+from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.proposals import current_bytes
 from graphsafe.engine.workspace import Progress, Workspace
+from graphsafe.fitness.region import Held, Region, spelling_of_line
+from graphsafe.inputs.source import Source
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
-from graphsafe.migrate.leftovers import without_aliases, without_orphans
-from graphsafe.migrate.places import Place, original_line
-from graphsafe.migrate.region import Held, Region, spelling_of_line
+from graphsafe.migrate.edits.leftovers import without_aliases, without_orphans
+from graphsafe.migrate.edits.places import Place, original_line
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import (
     Escape,
@@ -27,7 +28,6 @@ from graphsafe.model import (
     UnusableFile,
 )
 from graphsafe.rewrite.layout import wrap_changed_lines
-from graphsafe.source import Source
 
 MAX_ROUNDS = 4
 _Row = tuple[Path, int, str, str]

@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from graphsafe.analysis.frames import Event, Frame, Hazard, Sighting, WhatIf, World
-from graphsafe.analysis.project import Module, Project
-from graphsafe.analysis.results import Analysis
-from graphsafe.analysis.values import Unknown
+from graphsafe.analysis.domain.frames import Event, Frame, Hazard, Sighting, WhatIf, World
+from graphsafe.analysis.domain.values import Unknown
+from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
 from graphsafe.engine.passes import MAX_PASSES, applied, write_obstacle
 from graphsafe.engine.workspace import Workspace
-from graphsafe.lowering.draft import Draft, NothingToWrite, Refusal, Workshop
-from graphsafe.lowering.lift import Lifter
-from graphsafe.lowering.translate import Translator
-from graphsafe.migrate import calls, effects, folding, models, speed, tensors
-from graphsafe.migrate.places import Place
-from graphsafe.migrate.region import Held, Region, WriterFor, callee_name
+from graphsafe.fitness import calls, models, speed, state, tensors
+from graphsafe.fitness.region import Held, Region, WriterFor, callee_name
+from graphsafe.inputs.source import Source
+from graphsafe.lowering.core.draft import Draft, NothingToWrite, Refusal, Workshop
+from graphsafe.lowering.lift.lifter import Lifter
+from graphsafe.lowering.lift.translate import Translator
+from graphsafe.migrate.edits import folding
+from graphsafe.migrate.edits.places import Place
 from graphsafe.rewrite.fix import Fix
-from graphsafe.source import Source
 
 _NO_FORM = "graphsafe knows no graph form of it"
 _UNWRAPPED = 10**6
@@ -194,10 +195,10 @@ class Trial:
         return found
 
     def _judge(self, region: Region) -> None:
-        effects.check_hazards(region)
+        state.check_hazards(region)
         calls.check_calls(region)
-        effects.check_side_effects(region)
-        effects.check_stale_reads(region)
+        state.check_side_effects(region)
+        state.check_stale_reads(region)
         speed.check_loops(region, self._first_text)
         tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame))
         self.doubts += region.doubts
@@ -248,7 +249,7 @@ def _unfixable(diagnosis: Diagnosis) -> Held:
     problem = diagnosis.problem
     if problem.event.hazard is Hazard.HOST_CALL:
         return Held(diagnosis.module, problem.node, calls.why_not(problem.event.detail))
-    reason = effects.REASONS.get(problem.event.hazard)
+    reason = state.REASONS.get(problem.event.hazard)
     is_whole = problem.event.hazard in (Hazard.STATE, Hazard.STALE, Hazard.VARIABLE)
     return Held(
         diagnosis.module,

@@ -12,8 +12,8 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
+from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, Finding, Step, UnusableFile
-from graphsafe.source import Source
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _PYTHON_NEWLINE = re.compile(r"\r\n|\r|\n")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
 
+from graphsafe.inputs.notebook import CELL_MARK
+from graphsafe.inputs.source import Source
 from graphsafe.model import Proposal
-from graphsafe.notebook import CELL_MARK
 from graphsafe.report.text import Paint, printable
-from graphsafe.source import Source
 
 
 @dataclass(frozen=True, slots=True)

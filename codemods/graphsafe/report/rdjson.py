@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
+from graphsafe.inputs.source import Source
 from graphsafe.model import Finding, Proposal, Report
 from graphsafe.report.places import Locator, Point, replacements
 from graphsafe.report.wording import SKIPPED, description, skipped_message
-from graphsafe.source import Source
 
 
 def _range(start: Point, end: Point) -> dict[str, object]:

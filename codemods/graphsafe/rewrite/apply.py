@@ -13,10 +13,10 @@ from collections import Counter
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from graphsafe.notebook import CELL_MARK
+from graphsafe.inputs.notebook import CELL_MARK
+from graphsafe.inputs.source import Source
 from graphsafe.rewrite.fix import Addition, Edit
 from graphsafe.rewrite.layout import wrap_changed_lines
-from graphsafe.source import Source
 
 
 def line_edits(source: Source, edits: list[Edit]) -> list[Edit]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
+from graphsafe.inputs.source import Source
 from graphsafe.rewrite.style import Style
 from graphsafe.rewrite.template import is_enclosed
-from graphsafe.source import Source
 
 _HEADERS = (ast.If, ast.For, ast.While)
 

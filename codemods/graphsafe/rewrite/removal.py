@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from graphsafe.source import Source
+from graphsafe.inputs.source import Source
 
 Cut = tuple[int, int, str]
 

@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from functools import cached_property
 
+from graphsafe.inputs.source import Source
 from graphsafe.knowledge.names import canonical
-from graphsafe.source import Source
 
 _STRING_OR_COMMENT = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*|("[^"\n]*"|'[^'\n]*')""")
 _IMPORTS = {

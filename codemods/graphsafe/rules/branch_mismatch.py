@@ -17,9 +17,9 @@ Safety: Zeros are unsafe, because reading the unset name used to fail. The other
 
 import ast
 
-from graphsafe.analysis.conversion import to_tensor
-from graphsafe.analysis.frames import Hazard
-from graphsafe.lowering.branching import return_on_both_sides
+from graphsafe.analysis.domain.conversion import to_tensor
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.lowering.control.branching import return_on_both_sides
 from graphsafe.rule import Context, Problem, rule
 
 

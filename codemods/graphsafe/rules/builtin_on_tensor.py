@@ -14,7 +14,7 @@ casts that Python numbers did not need.
 Safety: Safe when the arguments have a dtype in common. `match` has no fix.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -15,9 +15,9 @@ the element each parameter should get.
 
 import ast
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.analysis.models.tf_data import open_parameters
-from graphsafe.lowering import elements
+from graphsafe.lowering.remedies import elements
 from graphsafe.rule import Context, Problem, rule
 
 

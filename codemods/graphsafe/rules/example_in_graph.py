@@ -13,8 +13,8 @@ Safety: Safe. Anywhere else the code needs restructuring, and there is no fix.
 
 import ast
 
-from graphsafe.analysis.frames import Hazard
-from graphsafe.lowering import serialization
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 
 

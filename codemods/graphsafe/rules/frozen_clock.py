@@ -7,7 +7,7 @@ Fix: `time.time()` becomes `tf.timestamp()`. Other clocks have no op.
 Safety: Always unsafe, because a graph may run the op before or after the ones around it.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

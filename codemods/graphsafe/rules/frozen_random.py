@@ -11,7 +11,7 @@ other Python objects, leaves a Python loop, or reaches code that needs a Python 
 only seeds an op, or that comes from a generator seeded on the spot, is not reported.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

@@ -13,7 +13,7 @@ wrap it in `tf.numpy_function` knowingly.
 Safety: There is no fix, because the TensorFlow counterparts give other results.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -13,7 +13,7 @@ Fix: `tf.cond`, `tf.while_loop`, logical ops, `tf.shape` and `tf.cast`, which ru
 Safety: As for no-autograph.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

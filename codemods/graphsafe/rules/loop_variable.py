@@ -15,8 +15,8 @@ Safety: Safe. XLA cannot run a loop whose shapes change, so there it has no fix.
 
 import ast
 
-from graphsafe.analysis.frames import Hazard
-from graphsafe.lowering import loops
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -8,9 +8,9 @@ Fix: The value stays in 64 bits, and is cast where it meets other tensors.
 Safety: Safe when every use of the number is in sight.
 """
 
-from graphsafe.analysis.conversion import to_tensor
-from graphsafe.analysis.frames import Hazard
-from graphsafe.analysis.values import Span
+from graphsafe.analysis.domain.conversion import to_tensor
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.values import Span
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

@@ -15,7 +15,7 @@ Safety: Safe when the branches and loop bodies have no Python side effects. A lo
 `continue` or `return` has no fix.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

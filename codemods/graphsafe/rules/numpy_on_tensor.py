@@ -18,7 +18,7 @@ no graph form, none of it is changed. NaNs may sort or win an argmax differently
 an empty array no longer fails.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -9,9 +9,9 @@ global counter or a growing list has several possible meanings, and no fix.
 Safety: Turning a counter into a variable is unsafe, because checkpoints and other code see it.
 """
 
-from graphsafe.analysis.frames import Hazard
-from graphsafe.analysis.values import Role, Scalar, Tensor
-from graphsafe.lowering import state
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.values import Role, Scalar, Tensor
+from graphsafe.lowering.remedies import state
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

@@ -7,7 +7,7 @@ Fix: None. Make it a `tf.Variable`, or pass it as a tensor argument.
 Safety: There is no fix, because both remedies change code that is out of sight.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

@@ -16,7 +16,7 @@ Safety: Safe where the code always raised. After `.numpy().decode()`, case, whit
 classes such as `\\w` differ on a few non-ASCII characters, so those fixes are unsafe.
 """
 
-from graphsafe.analysis.frames import Hazard
+from graphsafe.analysis.domain.frames import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

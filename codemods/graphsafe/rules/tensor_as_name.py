@@ -13,8 +13,8 @@ Safety: Always unsafe, because the tensor was probably meant to take part.
 
 import ast
 
-from graphsafe.analysis.frames import Hazard
-from graphsafe.lowering.tf_calls import drop_last_argument
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.lowering.values.tf_calls import drop_last_argument
 from graphsafe.rule import Context, Problem, rule
 
 

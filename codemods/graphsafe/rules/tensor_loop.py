@@ -15,8 +15,8 @@ Fix: The loop runs over an index, up to the shortest length. A `range` that a te
 Safety: Safe when the body has no Python side effects.
 """
 
-from graphsafe.analysis.frames import Hazard
-from graphsafe.lowering import loops
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from graphsafe.inputs.source import Source
 from graphsafe.model import Escape, Proposal
-from graphsafe.source import Source
 from graphsafe.verify.outline import Outline
 from graphsafe.verify.pairing import meaning
 from graphsafe.verify.subjects import Subject, Subjects

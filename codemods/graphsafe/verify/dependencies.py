@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from graphsafe.source import Source
+from graphsafe.inputs.source import Source
 from graphsafe.verify import names
 from graphsafe.verify.outline import Scope, Statement, drives
 from graphsafe.verify.pairing import Definition

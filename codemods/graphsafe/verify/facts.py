@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphsafe.analysis.frames import Frame
-from graphsafe.analysis.results import Analysis
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.run.results import Analysis
 
 # A file, a qualified name, and for a lambda its code.
 Key = tuple[Path, str, str]

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphsafe.source import Source
+from graphsafe.inputs.source import Source
 from graphsafe.verify import names
 from graphsafe.verify.facts import Fact, Facts, Key, key_of
 from graphsafe.verify.pairing import (

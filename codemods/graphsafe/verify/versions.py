@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphsafe import git
 from graphsafe.engine.workspace import Progress, Workspace
-from graphsafe.files import SUFFIXES
+from graphsafe.inputs import git
+from graphsafe.inputs.files import SUFFIXES
+from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, Skipped, UnusableFile, display_path
-from graphsafe.source import Source
 from graphsafe.verify.facts import Fact, Facts, facts_of
 
 

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis import dtypes, lookups, shapes
-from graphsafe.analysis.conversion import to_size
-from graphsafe.analysis.frames import Call, Hazard
-from graphsafe.analysis.iteration import iterate
-from graphsafe.analysis.joins import element_of, join_all, without_none
-from graphsafe.analysis.models import containers, text
-from graphsafe.analysis.operators import combine, is_tensor_test, python_type
-from graphsafe.analysis.shape_rules import range_length
-from graphsafe.analysis.subscripts import length_of, size_to_expect
-from graphsafe.analysis.type_tests import has_attribute, is_instance
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import to_size
+from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.joins import element_of, join_all, without_none
+from graphsafe.analysis.domain.shape_rules import range_length
+from graphsafe.analysis.domain.values import (
     BOOL,
     INT,
     NONE,
@@ -51,6 +46,12 @@ from graphsafe.analysis.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.models import containers
+from graphsafe.analysis.python import lookups, text
+from graphsafe.analysis.python.iteration import iterate
+from graphsafe.analysis.python.operators import combine, is_tensor_test, python_type
+from graphsafe.analysis.python.subscripts import length_of, size_to_expect
+from graphsafe.analysis.python.type_tests import has_attribute, is_instance
 
 
 def function(name: str, call: Call) -> Value:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis import lookups, shapes
-from graphsafe.analysis.frames import Call, Frame, Hazard
-from graphsafe.analysis.iteration import iterate
-from graphsafe.analysis.joins import element_of, join, key_of
-from graphsafe.analysis.scopes import note_write
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.joins import element_of, join, key_of
+from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
     INT,
     MISSING,
@@ -31,6 +29,9 @@ from graphsafe.analysis.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.python import lookups
+from graphsafe.analysis.python.iteration import iterate
+from graphsafe.analysis.python.scopes import note_write
 
 _ADDERS = ("append", "add", "insert", "appendleft", "extend", "update")
 _REMOVERS = ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse")

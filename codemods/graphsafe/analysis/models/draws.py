@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphsafe.analysis import dtypes, lookups
-from graphsafe.analysis.conversion import to_shape, to_tensor
-from graphsafe.analysis.frames import Call, Hazard
-from graphsafe.analysis.iteration import iterate
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.conversion import to_shape, to_tensor
+from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Instance,
     Role,
@@ -21,6 +20,8 @@ from graphsafe.analysis.values import (
     origins_of,
     sequence,
 )
+from graphsafe.analysis.python import lookups
+from graphsafe.analysis.python.iteration import iterate
 from graphsafe.knowledge import draws
 from graphsafe.knowledge.draws import Draw
 

@@ -6,16 +6,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import as_argument, as_result, to_dtype, to_shape, to_size
-from graphsafe.analysis.evidence import assumed_arguments
-from graphsafe.analysis.frames import ESCAPED, Call, Frame, Hazard, Mode, Sighting, World
-from graphsafe.analysis.joins import join, map_leaves
-from graphsafe.analysis.models.tf_data import open_parameters, structure
-from graphsafe.analysis.operators import truth
-from graphsafe.analysis.scopes import class_member
-from graphsafe.analysis.tracing import call_in_mode, returned_to_eager, trace_or_continue
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import as_argument, as_result, to_dtype, to_shape, to_size
+from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Hazard, Mode, Sighting, World
+from graphsafe.analysis.domain.joins import join, map_leaves
+from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
     NONE,
     TENSORS,
@@ -39,6 +34,11 @@ from graphsafe.analysis.values import (
     parts,
     sequence,
 )
+from graphsafe.analysis.models.tf_data import open_parameters, structure
+from graphsafe.analysis.python.evidence import assumed_arguments
+from graphsafe.analysis.python.operators import truth
+from graphsafe.analysis.python.scopes import class_member
+from graphsafe.analysis.python.tracing import call_in_mode, returned_to_eager, trace_or_continue
 from graphsafe.knowledge import tracers
 
 _KINDS = {

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import to_dtype, to_tensor
-from graphsafe.analysis.frames import Call, Frame, Hazard
-from graphsafe.analysis.joins import map_leaves, without_none
-from graphsafe.analysis.operators import numpy_dtype, python_type
-from graphsafe.analysis.shape_rules import result_shape
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import to_dtype, to_tensor
+from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.joins import map_leaves, without_none
+from graphsafe.analysis.domain.shape_rules import result_shape
+from graphsafe.analysis.domain.values import (
     BOOL,
     FLOAT,
     INT,
@@ -37,6 +36,7 @@ from graphsafe.analysis.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.python.operators import numpy_dtype, python_type
 from graphsafe.knowledge import numpy_ops
 from graphsafe.knowledge.numpy_ops import NUMPY_OPS, NumpyOp
 

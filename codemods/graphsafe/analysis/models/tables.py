@@ -5,12 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import to_dtype
-from graphsafe.analysis.frames import Call, Hazard
-from graphsafe.analysis.iteration import iterate
-from graphsafe.analysis.models.tf_data import open_parameters
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import to_dtype
+from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
     NONE,
     TENSORS,
@@ -29,6 +27,8 @@ from graphsafe.analysis.values import (
     many,
     parts,
 )
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.python.iteration import iterate
 
 TABLE = "datasets.Table"
 _KEEPS_SERIES = frozenset(

@@ -5,15 +5,12 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from graphsafe.analysis import dtypes, shapes, tracing
-from graphsafe.analysis.conversion import from_spec, to_dtype, to_shape, to_tensor
-from graphsafe.analysis.frames import Call, Hazard, Sighting
-from graphsafe.analysis.joins import map_leaves, without_none
-from graphsafe.analysis.operators import python_type, truth
-from graphsafe.analysis.shape_rules import axes_of, result_shape
-from graphsafe.analysis.subscripts import size_to_expect
-from graphsafe.analysis.type_tests import IS_OTHER_TYPE, IS_TENSOR
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import from_spec, to_dtype, to_shape, to_tensor
+from graphsafe.analysis.domain.frames import Call, Hazard, Sighting
+from graphsafe.analysis.domain.joins import map_leaves, without_none
+from graphsafe.analysis.domain.shape_rules import axes_of, result_shape
+from graphsafe.analysis.domain.values import (
     BOOL,
     FALSE,
     NONE,
@@ -44,6 +41,10 @@ from graphsafe.analysis.values import (
     parts,
     sequence,
 )
+from graphsafe.analysis.python import tracing
+from graphsafe.analysis.python.operators import python_type, truth
+from graphsafe.analysis.python.subscripts import size_to_expect
+from graphsafe.analysis.python.type_tests import IS_OTHER_TYPE, IS_TENSOR
 from graphsafe.knowledge import tf_ops, tracers
 from graphsafe.knowledge.tf_ops import OPS, Op
 

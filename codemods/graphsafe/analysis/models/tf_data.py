@@ -6,8 +6,8 @@ import ast
 import re
 from dataclasses import replace
 
-from graphsafe.analysis import dtypes, shapes
-from graphsafe.analysis.conversion import (
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import (
     as_data,
     as_input,
     as_result,
@@ -15,13 +15,9 @@ from graphsafe.analysis.conversion import (
     to_dtype,
     to_tensor,
 )
-from graphsafe.analysis.frames import Call, Hazard, Mode, Trace
-from graphsafe.analysis.invocation import parameters_of
-from graphsafe.analysis.joins import join, map_leaves, without_none
-from graphsafe.analysis.operators import truth
-from graphsafe.analysis.scopes import class_member
-from graphsafe.analysis.tracing import start_trace
-from graphsafe.analysis.values import (
+from graphsafe.analysis.domain.frames import Call, Hazard, Mode, Trace
+from graphsafe.analysis.domain.joins import join, map_leaves, without_none
+from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
     Dataset,
@@ -42,6 +38,10 @@ from graphsafe.analysis.values import (
     many,
     sequence,
 )
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.python.operators import truth
+from graphsafe.analysis.python.scopes import class_member
+from graphsafe.analysis.python.tracing import start_trace
 from graphsafe.knowledge import tracers
 
 DATA_MODE = Mode(traced=True, autograph=True, data=True, gradients=False)

@@ -1,0 +1,381 @@
+"""What an expression can hold.
+
+A value with `origins` is *lifted*: the code as written holds a Python or NumPy value there, and
+a fix at one of those origins would put a tensor in its place.
+"""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.shapes import Shape
+
+if TYPE_CHECKING:
+    from graphsafe.analysis.domain.frames import Event, Frame
+    from graphsafe.analysis.program.project import Module
+
+Origins = frozenset[ast.AST]
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+NO_ORIGINS: Origins = frozenset()
+MISSING: Any = object()
+
+
+class Role(Enum):
+    """What a tensor-like value is when the code runs eagerly."""
+
+    TENSOR = "tensor"
+    VARIABLE = "variable"
+    ARRAY = "NumPy array"
+    NUMBER = "Python number"
+    TEXT = "str"
+    BYTES = "bytes"
+    DIM = "static dimension that is None"
+
+
+class Hint(Enum):
+    NONE = 0
+    GRAPH = 1  # computed from a trace's inputs
+    TENSORS = 2  # a tensor, or a structure of tensors
+
+
+class Span(Enum):
+    """What is known of the integers in a tensor."""
+
+    ANY = 0
+    INDEX = 1  # small and not negative
+    WIDE = 2  # declared or seen to need 64 bits
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Value:
+    """The base of all abstract values."""
+
+    origins: Origins = field(default=NO_ORIGINS, kw_only=True)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Unknown(Value):
+    """A value that the analysis cannot tell. It gives no finding and no safe fix."""
+
+    hint: Hint = Hint.NONE
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Scalar(Value):
+    """A Python number, string or None, with its value where that is known."""
+
+    type: str  # int, float, bool, str, bytes, none, or any
+    value: Any = MISSING
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Tensor(Value):
+    """Anything with a dtype and a shape. Its role says what it is eagerly."""
+
+    dtype: str
+    shape: Shape
+    role: Role = Role.TENSOR
+    symbolic: bool = False
+    span: Span = Span.ANY
+    sizes: Shape | None = None  # its contents, where it holds sizes of axes
+    sometimes_python: bool = False  # on some path it stays a plain Python value
+    site: ast.AST | None = None  # the call that made a variable
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Seq(Value):
+    """A Python list, tuple, set or iterator. `items` is None where only `element` is known."""
+
+    kind: str
+    items: list[Value] | None
+    element: Value | None = None
+    fields: tuple[str, ...] = ()
+    home: Frame | None = None
+    site: ast.AST | None = None
+    depth: int = 0  # how many tensor conditions and loops enclosed its creation
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Dict(Value):
+    """A Python dict. `items` is None where only `key` and `element` are known."""
+
+    items: dict[Any, Value] | None
+    key: Value | None = None
+    element: Value | None = None
+    home: Frame | None = None
+    has_factory: bool = False  # a defaultdict or Counter
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Stack(Value):
+    """A Python list that a fix would hold as one stacked tensor."""
+
+    item: Value
+    length: int
+    symbolic: bool
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Rows(Value):
+    """A range, zip, enumerate or reversed whose length comes from a tensor."""
+
+    kind: str
+    item: Value
+    length: int
+    symbolic: bool
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class StaticShape(Value):
+    """`x.shape`, or a list made from it."""
+
+    sizes: Shape
+    is_list: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class DType(Value):
+    """`x.dtype`."""
+
+    name: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Spec(Value):
+    """A TensorSpec, or a feature description for tf.io.parse_example."""
+
+    dtype: str
+    shape: Shape
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Slice(Value):
+    """The start, stop and step of a slice."""
+
+    parts: tuple[Value, Value, Value]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Dataset(Value):
+    """A tf.data.Dataset."""
+
+    element: Value
+    infinite: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Function(Value):
+    """A function or lambda of the project."""
+
+    node: FunctionNode
+    closure: Frame
+    defaults: dict[str, Value]
+    owner: Class | None = None
+    binding: str = ""  # staticmethod, classmethod or property
+    converted: bool = True  # False under tf.autograph.experimental.do_not_convert
+    cached: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Partial(Value):
+    """A callable with some arguments given, as a bound method has its `self`."""
+
+    function: Value
+    args: tuple[Value, ...]
+    kwargs: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Wrapped(Value):
+    """A tf.function or a py_function. Without `function`, the decorator that makes one."""
+
+    name: str
+    function: Value | None
+    options: dict[str, Value]
+    site: ast.AST
+    frame: Frame
+    stale_reads: list[Event] = field(default_factory=list)
+    is_renewed: bool = False  # its owner has a method that wraps, and so traces, it afresh
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Class(Value):
+    """A class of the project. Its frame holds its members."""
+
+    node: ast.ClassDef
+    frame: Frame
+    ancestors: list[Class] = field(default_factory=list)
+    external_bases: tuple[str, ...] = ()
+    is_record: bool = False  # a dataclass
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Instance(Value):
+    """An object of a project class, or of the library class that `external` names."""
+
+    cls: Class | None
+    external: str
+    home: Frame
+    site: ast.AST
+    attributes: dict[str, Value] = field(default_factory=dict)
+    state: dict[str, Value] = field(default_factory=dict)  # what library models remember
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Super(Value):
+    """`super()`."""
+
+    after: Class
+    instance: Value
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ModuleValue(Value):
+    """A module of the project."""
+
+    module: Module
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Imported(Value):
+    """An import that has not been followed yet."""
+
+    importer: Module
+    path: str
+    level: int = 0
+    name: str = ""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class External(Value):
+    """Anything from a library, by its canonical name."""
+
+    name: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Method(Value):
+    """A library method, looked up on `receiver`."""
+
+    receiver: Value
+    name: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Unseen(Value):
+    """A layer of a functional model whose code is out of sight."""
+
+    site: ast.AST
+    module: Module
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Either(Value):
+    """One of a few values that have no common form."""
+
+    options: tuple[Value, ...]
+
+
+UNKNOWN = Unknown()
+FROM_GRAPH = Unknown(Hint.GRAPH)
+TENSORS = Unknown(Hint.TENSORS)
+NONE = Scalar("none", None)
+TRUE = Scalar("bool", True)
+FALSE = Scalar("bool", False)
+INT = Scalar("int")
+FLOAT = Scalar("float")
+BOOL = Scalar("bool")
+STR = Scalar("str")
+ANY_SCALAR = Scalar("any")
+REAL_ROLES = (Role.TENSOR, Role.VARIABLE)
+STRING_ROLES = (Role.TEXT, Role.BYTES)
+
+
+def constant(value: object) -> Scalar:
+    return NONE if value is None else Scalar(type(value).__name__, value)
+
+
+def known(value: Value | None, default: Any = MISSING) -> Any:
+    """Return the Python constant that a value is known to be."""
+    return value.value if isinstance(value, Scalar) and value.value is not MISSING else default
+
+
+def is_none(value: Value | None) -> bool:
+    return value is None or (isinstance(value, Scalar) and value.type == "none")
+
+
+def is_real(value: Value | None) -> bool:
+    """Is it a tensor when the code runs eagerly?"""
+    return isinstance(value, Tensor) and value.role in REAL_ROLES
+
+
+def is_symbolic(value: Value) -> bool:
+    return isinstance(value, Tensor | Stack | Rows) and value.symbolic
+
+
+def is_graph_valued(value: Value) -> bool:
+    """Is it a tensor in a graph, now or once its origins are fixed?"""
+    if isinstance(value, Tensor):
+        return value.role in REAL_ROLES or value.symbolic or bool(value.origins)
+    return isinstance(value, Stack | Rows)
+
+
+def parts(value: Value) -> list[Value]:
+    """The values directly inside a container."""
+    if isinstance(value, Seq):
+        return value.items if value.items is not None else [value.element] if value.element else []
+    if isinstance(value, Dict):
+        if value.items is not None:
+            return list(value.items.values())
+        return [value.element] if value.element else []
+    return list(value.options) if isinstance(value, Either) else []
+
+
+def holds_symbolic(value: Value, depth: int = 3) -> bool:
+    if isinstance(value, Seq | Dict):
+        return depth > 0 and any(holds_symbolic(part, depth - 1) for part in parts(value)[:8])
+    return is_symbolic(value)
+
+
+def origins_of(*values: Value) -> Origins:
+    found = NO_ORIGINS
+    for value in values:
+        if value.origins:
+            found = found | value.origins if found else value.origins
+    return found
+
+
+def sequence(kind: str, items: list[Value], home: Frame | None = None) -> Seq:
+    return Seq(kind, items, home=home, origins=origins_of(*items))
+
+
+def many(kind: str, element: Value, home: Frame | None = None) -> Seq:
+    return Seq(kind, None, element, home=home, origins=element.origins)
+
+
+def as_tensor(value: Value, symbolic: bool) -> Value:
+    """Take "a tensor or a structure of tensors" for a tensor, where its use allows nothing else."""
+    if isinstance(value, Unknown) and value.hint is Hint.TENSORS:
+        return Tensor(dtypes.UNKNOWN, shapes.ANY, symbolic=symbolic)
+    return value
+
+
+def opaque(*values: Value) -> Unknown:
+    """The result of a call that cannot be seen into. It is judged as a use of its arguments."""
+    return FROM_GRAPH if unknown_from(*values).hint is Hint.GRAPH else UNKNOWN
+
+
+def unknown_from(*values: Value) -> Unknown:
+    """The result of an operation that the analysis does not follow."""
+    hinted = any(
+        value.hint is not Hint.NONE if isinstance(value, Unknown) else holds_symbolic(value)
+        for value in values
+    )
+    origins = origins_of(*values)
+    if origins:
+        return Unknown(Hint.GRAPH if hinted else Hint.NONE, origins=origins)
+    return FROM_GRAPH if hinted else UNKNOWN

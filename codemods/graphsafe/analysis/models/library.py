@@ -1,0 +1,238 @@
+"""Send each library call to the model that knows it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.values import (
+    BOOL,
+    FALSE,
+    NONE,
+    STR,
+    STRING_ROLES,
+    TENSORS,
+    UNKNOWN,
+    Dataset,
+    Dict,
+    Function,
+    Hint,
+    Instance,
+    Partial,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    StaticShape,
+    Tensor,
+    Unknown,
+    Value,
+    as_tensor,
+    holds_symbolic,
+    is_real,
+    is_symbolic,
+    known,
+    many,
+    opaque,
+    parts,
+    unknown_from,
+)
+from graphsafe.analysis.models import (
+    builtins,
+    containers,
+    draws,
+    keras,
+    numpy,
+    tables,
+    tensorflow,
+    tf_data,
+)
+from graphsafe.analysis.python import lookups, text, tracing
+from graphsafe.knowledge import draws as known_draws
+from graphsafe.knowledge import names, numpy_ops, text_ops
+
+_ARRAY_ONLY_METHODS = (numpy_ops.METHODS - {"copy", "take", "repeat"}) | {"item", "tolist"}
+
+
+def call_function(name: str, call: Call) -> Value:
+    library, _, rest = name.partition(".")
+    if name == "builtins.bytes.decode" and call.args:
+        return text.method(call.args[0], "decode", Call(call.node, call.frame, call.args[1:]))
+    if library == "builtins":
+        return builtins.function(rest, call)
+    if name.endswith("executing_eagerly"):
+        return FALSE if call.frame.mode.traced else BOOL
+    if name in names.PROTO_LISTS:
+        return tensorflow.proto_list(name, call)
+    if name == "re.sub" and (substituted := text.substitution(call)):
+        return substituted
+    if call.frame.mode.traced and name.startswith(names.HOST_LIBRARIES):
+        inputs = [as_tensor(value, True) for value in call.values()]
+        if any(map(holds_symbolic, inputs)):
+            call.frame.report(Hazard.HOST_CALL, call.node, *inputs, detail=name)
+            return UNKNOWN
+    match library:
+        case "tf" | "tensorflow_datasets":
+            return tf_data.construct(name, call) or tensorflow.function(name, call)
+        case "keras":
+            return (
+                tf_data.construct(name, call)
+                or keras.construct(name, call)
+                or tensorflow.function(name, call)
+            )
+        case "random" | "np" if draws.is_draw(name):
+            return draws.function(name, call)
+        case "np":
+            return numpy.function(name, call)
+        case "math":
+            return numpy.math_function(name, call)
+        case "pd":
+            return tables.pandas_function(name, call)
+        case "datasets":
+            return tables.load(name, call)
+        case "einops" if call.args and rest in ("rearrange", "repeat", "reduce"):
+            source = as_tensor(call.args[0], True)
+            if isinstance(source, Tensor) and is_real(source):
+                return Tensor(
+                    source.dtype,
+                    shapes.like([source.shape]),
+                    symbolic=source.symbolic or call.frame.mode.traced,
+                )
+    return _standard_library(name, call)
+
+
+def _standard_library(name: str, call: Call) -> Value:
+    first = call.arg(0)
+    if name in known_draws.CLOCKS:
+        return draws.clock(name, call)
+    if name in text_ops.PATH_FUNCTIONS or name in text_ops.PATH_PAIRS:
+        return text.path_function(name, call)
+    match name:
+        case "functools.partial" if first:
+            return (
+                Partial(first, tuple(call.args[1:]), call.kwargs)
+                if not call.partly_known
+                else UNKNOWN
+            )
+        case "collections.OrderedDict" | "types.MappingProxyType":
+            return builtins.function("dict", call)
+        case "collections.defaultdict" | "collections.Counter":
+            return containers.with_factory(call, counts=name.endswith("Counter"))
+        case "collections.deque":
+            return Seq("deque", None, home=call.frame)
+        case "collections.namedtuple" if len(call.args) > 1:
+            listed = [known(field, "") for field in parts(call.args[1])]
+            fields = listed or str(known(call.args[1], "")).replace(",", " ").split()
+            return Instance(None, name, call.frame, call.node, state=dict.fromkeys(fields, UNKNOWN))
+        case "copy.copy" | "copy.deepcopy" if isinstance(first, Dict):
+            return containers.copy_dict(first, call.frame)
+        case "glob.glob" | "os.listdir":
+            return many("list", STR, call.frame)
+        case "tqdm.tqdm" | "tqdm.auto.tqdm" | "tqdm.notebook.tqdm" if first:
+            return first
+        case "functools.lru_cache" | "functools.cache" if isinstance(first, Function):
+            return replace(first, cached=True)
+    return opaque(*call.values())
+
+
+def call_method(receiver: Value, name: str, call: Call) -> Value:
+    if isinstance(receiver, Tensor):
+        return _on_tensor(receiver, name, call)
+    if isinstance(receiver, Seq):
+        return containers.sequence_method(receiver, name, call)
+    if isinstance(receiver, Dict):
+        return containers.dict_method(receiver, name, call)
+    if isinstance(receiver, Stack):
+        return containers.stack_method(receiver, name, call)
+    if (
+        isinstance(receiver, Scalar)
+        and receiver.type in ("str", "bytes")
+        and name in text_ops.STRING_METHODS
+    ):
+        return text.method(receiver, name, call)
+    if isinstance(receiver, Dataset):
+        return tf_data.method(receiver, name, call)
+    if isinstance(receiver, StaticShape):
+        return tensorflow.static_shape_method(receiver, name)
+    if isinstance(receiver, Instance):
+        return _on_instance(receiver, name, call)
+    return _on_unknown(receiver, name, call)
+
+
+def _on_tensor(tensor: Tensor, name: str, call: Call) -> Value:
+    if name == "numpy":
+        return tensorflow.to_host(tensor, call)
+    could_be_text = (
+        tensor.role in STRING_ROLES or tensor.dtype == "string" or tensor.dtype.startswith("??")
+    )
+    if name in text_ops.STRING_METHODS and could_be_text:
+        return text.method(tensor, name, call)
+    if tensor.role is Role.ARRAY or (is_real(tensor) and name in _ARRAY_ONLY_METHODS):
+        return numpy.method(tensor, name, call)
+    return tensorflow.tensor_method(tensor, name, call) if is_real(tensor) else unknown_from(tensor)
+
+
+def _on_instance(instance: Instance, name: str, call: Call) -> Value:
+    kind = instance.external
+    if keras.kind_of(instance):
+        return keras.method(instance, name, call)
+    if kind.startswith("pd."):
+        return tables.pandas_method(instance, name, call)
+    if kind == tables.TABLE:
+        return tables.table_method(instance, name, call)
+    if kind in known_draws.GENERATORS:
+        return draws.generator_method(instance, name, call)
+    if kind == "builtins.file":
+        return instance.state["contents"] if name == "read" else unknown_from(instance)
+    if kind.startswith("tf.distribute.") and name in ("run", "experimental_run_v2"):
+        return tracing.strategy_run(call)
+    if kind.startswith("tf."):
+        return tensorflow.object_method(instance, name, call)
+    return _on_unknown(UNKNOWN, name, call) if instance.cls is None else opaque(*call.values())
+
+
+def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
+    """Some method names identify their receiver."""
+    hint = receiver.hint if isinstance(receiver, Unknown) else Hint.NONE
+    if name == "numpy" and not call.args:
+        return tensorflow.to_host(receiver, call)
+    if hint is Hint.TENSORS and call.frame.mode.traced:
+        if name in _ARRAY_ONLY_METHODS or name in text_ops.STRING_METHODS - {"index", "count"}:
+            return call_method(as_tensor(receiver, True), name, call)
+        if name in ("get", "pop", "copy", "values"):
+            return TENSORS if name != "values" else many("view", TENSORS)
+    if name == "get" and hint is Hint.NONE and call.args and is_symbolic(call.args[0]):
+        return containers.dict_method(lookups.UNSEEN_MAPPING, name, call)
+    if name == "get_shape" and hint is not Hint.NONE:
+        return StaticShape(shapes.ANY)
+    if name == "executing_eagerly":
+        return FALSE if call.frame.mode.traced else BOOL
+    if name == "compile" and not {"loss", "optimizer", "metrics", "run_eagerly"}.isdisjoint(
+        call.kwargs
+    ):
+        keras.compile_model(receiver, call)
+        return NONE
+    if (
+        name == "run"
+        and isinstance(call.arg(0, "fn"), Function | Partial)
+        and _names_a_strategy(call)
+    ):
+        return tracing.strategy_run(call)
+    if tf_data.looks_like_dataset(name, call):
+        return tf_data.method(Dataset(TENSORS), name, call)
+    if name in ("append", "add", "extend"):
+        call.frame.world.kept.update(
+            v.site for v in call.args if isinstance(v, Tensor | Instance) and v.site
+        )
+    return (
+        Unknown(opaque(receiver, *call.values()).hint, origins=receiver.origins)
+        if receiver.origins
+        else opaque(receiver, *call.values())
+    )
+
+
+def _names_a_strategy(call: Call) -> bool:
+    """No type is in sight, so go by the signature and the name."""
+    written = call.frame.module.source.segment(call.node).partition(".run")[0]
+    return "strategy" in written.lower() and set(call.kwargs) <= {"args", "kwargs", "fn", "options"}

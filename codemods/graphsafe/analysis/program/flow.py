@@ -1,0 +1,181 @@
+"""Definitions, uses and liveness inside one function, from gast and beniget."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import io
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from graphsafe.inputs.source import position
+
+Place = tuple[int, int]
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+MAX_LOOP_NESTING = 6  # beniget doubles its work with each level
+
+
+def walk_scope(nodes: Iterable[ast.AST], stop: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
+    """Walk in source order, without entering nested functions."""
+    for node in nodes:
+        yield node
+        if not isinstance(node, stop):
+            yield from walk_scope(ast.iter_child_nodes(node), stop)
+
+
+def names_in(nodes: Iterable[ast.AST]) -> list[ast.Name]:
+    return [node for node in walk_scope(nodes, ()) if isinstance(node, ast.Name)]
+
+
+def stored_names(nodes: Iterable[ast.AST]) -> list[str]:
+    """The names that these statements bind, in order."""
+    found: dict[str, None] = {}
+    for node in walk_scope(nodes, _SCOPES + _COMPREHENSIONS):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            found[node.id] = None
+    return list(found)
+
+
+def contains(outer: ast.AST, inner: ast.AST) -> bool:
+    first, second = position(outer), position(inner)
+    return first[:2] <= second[:2] and second[2:] <= first[2:]
+
+
+def block_of(parent: ast.AST, statement: ast.stmt) -> list[ast.stmt]:
+    blocks = (value for _, value in ast.iter_fields(parent) if isinstance(value, list))
+    return next(block for block in blocks if statement in block)
+
+
+def always_returns(body: list[ast.stmt]) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, ast.If):
+        return always_returns(last.body) and always_returns(last.orelse)
+    return isinstance(last, ast.Return | ast.Raise)
+
+
+class Flow:
+    """Def-use chains of one function. Where beniget cannot be trusted, every use counts."""
+
+    def __init__(self, scope: ast.AST) -> None:
+        self._scope = scope
+        body = getattr(scope, "body", [])
+        self.names = names_in(body if isinstance(body, list) else [body])
+        arguments = getattr(scope, "args", None)
+        self.parameters = (
+            [n.arg for n in ast.walk(arguments) if isinstance(n, ast.arg)] if arguments else []
+        )
+
+    @cached_property
+    def _users(self) -> dict[Place, set[Place]] | None:
+        """For each place that binds a name, the places that read that binding."""
+        if (
+            not isinstance(self._scope, ast.FunctionDef)
+            or _loop_nesting(self._scope) > MAX_LOOP_NESTING
+        ):
+            return None
+        inner = list(walk_scope(self._scope.body, ()))
+        if any(isinstance(node, (ast.Try, *_SCOPES)) for node in inner):
+            return None
+        import beniget
+        import gast
+
+        chains = beniget.DefUseChains()
+        with contextlib.redirect_stdout(io.StringIO()):
+            chains.visit(gast.ast_to_gast(ast.Module([self._scope], [])))
+        users: dict[Place, set[Place]] = {}
+        for node, definition in chains.chains.items():
+            if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store):
+                readers = (user.node for user in definition.users())
+                places = {(n.lineno, n.col_offset) for n in readers if isinstance(n, gast.Name)}
+                users[node.lineno, node.col_offset] = places
+        return users
+
+    def stores(self, name: str) -> list[ast.Name]:
+        return [
+            node for node in self.names if node.id == name and not isinstance(node.ctx, ast.Load)
+        ]
+
+    def loads(self, name: str) -> list[ast.Name]:
+        return [node for node in self.names if node.id == name and isinstance(node.ctx, ast.Load)]
+
+    @cached_property
+    def _updated(self) -> set[ast.AST]:
+        """Targets of `+=`, which read the name too."""
+        return {node.target for node in ast.walk(self._scope) if isinstance(node, ast.AugAssign)}
+
+    def readers(self, store: ast.Name) -> list[ast.Name]:
+        """The uses that a binding can reach."""
+        users = self._users
+        updates = [node for node in self.stores(store.id) if node in self._updated]
+        if users is None or updates:
+            return [*self.loads(store.id), *updates]
+        reached = users.get((store.lineno, store.col_offset), set())
+        return [node for node in self.loads(store.id) if (node.lineno, node.col_offset) in reached]
+
+    def only_definition(self, use: ast.Name) -> ast.Name | None:
+        """The one binding that reaches a use, if there is just one."""
+        reaching = [store for store in self.stores(use.id) if use in self.readers(store)]
+        return reaching[0] if len(reaching) == 1 and use.id not in self.parameters else None
+
+    def is_rebound_between(self, name: str, first: ast.AST, last: ast.AST) -> bool:
+        start, end = position(first)[0], position(last)[0]
+        return any(start <= store.lineno < end for store in self.stores(name))
+
+    def is_live_after(self, name: str, statement: ast.stmt) -> bool:
+        """Can a value that the statement stores in `name` be read once it has finished?"""
+        loops = [n for n in walk_scope([self._scope], ()) if isinstance(n, ast.For | ast.While)]
+        repeats = [loop for loop in loops if loop is not statement and contains(loop, statement)]
+        for store in self.stores(name):
+            for reader in self.readers(store) if contains(statement, store) else ():
+                later = (reader.lineno, reader.col_offset) >= position(statement)[2:]
+                inside = contains(statement, reader)
+                carried = not inside or reader in self._updated or reader.lineno <= store.lineno
+                if later or (carried and any(contains(loop, reader) for loop in repeats)):
+                    return True
+        return False
+
+    def is_carried(self, name: str, loop: ast.For | ast.While) -> bool:
+        """Can one pass of the loop read what an earlier pass stored?"""
+        if isinstance(loop, ast.For) and name in stored_names([loop.target]):
+            return False
+        if isinstance(loop, ast.While) and any(node.id == name for node in names_in([loop.test])):
+            return True
+        for statement in loop.body:
+            uses = [node for node in names_in([statement]) if node.id == name]
+            if any(isinstance(node.ctx, ast.Load) or node in self._updated for node in uses):
+                return not _always_sets_first(statement, name)
+            if uses and _always_sets_first(statement, name):
+                return False
+        return False
+
+
+def _always_sets_first(statement: ast.stmt, name: str) -> bool:
+    """Does the statement bind the name before any use of it?"""
+    if isinstance(statement, ast.Assign):
+        return name in stored_names(statement.targets) and all(
+            n.id != name for n in names_in([statement.value])
+        )
+    if isinstance(statement, ast.For) and name in stored_names([statement.target]):
+        return True
+    if not isinstance(statement, ast.If | ast.For):
+        return False
+    header = statement.test if isinstance(statement, ast.If) else statement.iter
+    firsts = [
+        next((s for s in body if any(n.id == name for n in names_in([s]))), None)
+        for body in (statement.body, statement.orelse)
+    ]
+    unread = all(node.id != name for node in names_in([header]))
+    return unread and all(_always_sets_first(first, name) for first in firsts if first)
+
+
+def _loop_nesting(node: ast.AST) -> int:
+    deepest = max(
+        (
+            _loop_nesting(child)
+            for child in ast.iter_child_nodes(node)
+            if isinstance(child, ast.stmt)
+        ),
+        default=0,
+    )
+    return deepest + isinstance(node, ast.For | ast.While)

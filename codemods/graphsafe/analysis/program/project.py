@@ -1,0 +1,181 @@
+"""The files of a project, and which of them an import reaches."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from sys import stdlib_module_names
+
+from graphsafe.inputs.source import Source
+from graphsafe.inputs.suppress import Directives, read_directives
+from graphsafe.knowledge.names import LIBRARIES
+from graphsafe.model import UnusableFile
+
+_STORED_ATTRIBUTE = re.compile(r"\.(\w+) *(?:[-+*/|&]|//|\*\*)?=(?!=)")
+_UPDATED_ATTRIBUTE = re.compile(r"self\.\w+ *[-+*/]=")
+_DECLARED_OUTER = re.compile(r"^[ \t]*(?:global|nonlocal) +([\w, ]+)", re.M)
+
+
+class Module:
+    """A source file, or the folder of a namespace package. Parsed on first use."""
+
+    def __init__(self, path: Path, source: Source | None) -> None:
+        self.path = path
+        self.is_package = source is None or path.name == "__init__.py"
+        self.folder = path if source is None else path.parent
+        self.source = source or Source(path / "__init__.py", b"")
+        self.problem = ""
+        self._parents: dict[ast.AST, ast.AST] = {}
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        try:
+            return self.source.parse()
+        except UnusableFile as error:
+            self.problem = str(error)
+            return ast.Module([], [])
+
+    def syntax_problem(self) -> str:
+        """Say why the file cannot be parsed. One that nothing has needed is not kept in memory."""
+        if "tree" not in vars(self):
+            try:
+                self.source.parse()
+            except UnusableFile as error:
+                return str(error)
+        return self.problem
+
+    @cached_property
+    def directives(self) -> Directives:
+        return read_directives(self.source.text)
+
+    @cached_property
+    def restored_attributes(self) -> frozenset[str]:
+        """Attribute names that more than one statement stores."""
+        seen: set[str] = set()
+        names = _STORED_ATTRIBUTE.findall(self.source.text)
+        return frozenset(name for name in names if name in seen or seen.add(name))  # type: ignore[func-returns-value]
+
+    @cached_property
+    def updated_attributes(self) -> dict[str, list[ast.Attribute]]:
+        """The targets of `self.name += ...` and its kin."""
+        targets = defaultdict(list)
+        if _UPDATED_ATTRIBUTE.search(self.source.text):
+            for node in ast.walk(self.tree):
+                match node:
+                    case ast.AugAssign(target=ast.Attribute(value=ast.Name(id="self")) as target):
+                        targets[target.attr].append(target)
+        return targets
+
+    @cached_property
+    def rebound_names(self) -> frozenset[str]:
+        """Names that an inner scope declares global or nonlocal."""
+        text = self.source.text
+        declared = _DECLARED_OUTER.findall(text) if "global " in text or "nonlocal " in text else []
+        return frozenset(re.findall(r"\w+", " ".join(declared)))
+
+    @cached_property
+    def is_test(self) -> bool:
+        return bool(re.match(r"test_.*|.*_tests?$|conftest$", self.path.stem))
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        if not self._parents:
+            for above in ast.walk(self.tree):
+                self._parents.update(dict.fromkeys(ast.iter_child_nodes(above), above))
+        return self._parents.get(node)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while above := self.parent(node):
+            yield above
+            node = above
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def qualified_name(self, node: ast.AST) -> str:
+        scopes = [node, *self.ancestors(node)][::-1]
+        named = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+        return ".".join(scope.name for scope in scopes if isinstance(scope, named)) or "<module>"
+
+
+class Project:
+    def __init__(
+        self, root: Path, sources: Mapping[Path, Source], earlier: Project | None = None
+    ) -> None:
+        """A file that is as it was in `earlier` is not parsed again."""
+        self.root = root
+        parsed = {m.source: m for m in earlier.modules.values()} if earlier else {}
+        self.modules: dict[Path, Module] = {
+            path: parsed.get(source) or Module(path, source)
+            for path, source in sorted(sources.items())
+        }
+        self._importable: dict[Path, Module] = {}
+        for path, module in self.modules.items():
+            if path.suffix == ".py":
+                self._importable[path.parent if module.is_package else path.with_suffix("")] = (
+                    module
+                )
+        for location in list(self._importable):
+            for folder in location.parents:
+                if folder in self._importable or not folder.is_relative_to(root):
+                    break
+                self._importable[folder] = Module(folder, None)
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        for location in self._importable:
+            self._by_name[location.name].append(location)
+        self._found: dict[tuple[Path, str, int], Module | None] = {}
+
+    def submodule(self, package: Module, name: str) -> Module | None:
+        return self._importable.get(package.folder / name) if package.is_package else None
+
+    def find(self, importer: Module, dotted: str, level: int = 0) -> Module | None:
+        key = importer.folder, dotted, level
+        if key not in self._found:
+            words = dotted.split(".") if dotted else []
+            if level:
+                folders: Iterable[Path] = [importer.folder, *importer.folder.parents][
+                    level - 1 : level
+                ]
+            else:
+                folders = self._search_path(importer, words[0])
+            found = (self._importable.get(folder.joinpath(*words)) for folder in folders)
+            self._found[key] = next(filter(None, found), None)
+        return self._found[key]
+
+    def _search_path(self, importer: Module, first: str) -> list[Path]:
+        """The folders that could be on sys.path, nearest to the importer first."""
+        if first in LIBRARIES or first in stdlib_module_names:
+            return []
+        folders = [location.parent for location in self._by_name.get(first, ())]
+        nearby = [f for f in folders if importer.folder.is_relative_to(f)]
+        nearby.sort(key=lambda folder: (self._is_package(folder), -len(folder.parts)))
+        # A sibling inside a package is importable only by a script, and never by itself.
+        nearby = [
+            f for f in nearby if self._importable[f / first] is not importer or importer.is_package
+        ]
+        others = [
+            folder
+            for folder in folders
+            if folder not in nearby
+            and not self._is_package(folder)
+            and self._importable[folder / first] is not importer
+            and (folder.name in ("src", "lib") or self._is_package(folder / first))
+        ]
+        others.sort(key=lambda folder: -_shared_depth(folder, importer.folder))
+        return nearby + others
+
+    def _is_package(self, folder: Path) -> bool:
+        return folder / "__init__.py" in self.modules
+
+    def named(self, dotted: str) -> list[Module]:
+        """The modules that a name on the command line could mean."""
+        words = tuple(dotted.removesuffix(".py").replace("/", ".").split("."))
+        locations = self._by_name.get(words[-1], ())
+        return [self._importable[at] for at in locations if at.parts[-len(words) :] == words]
+
+
+def _shared_depth(first: Path, second: Path) -> int:
+    return sum(1 for a, b in zip(first.parents[::-1], second.parents[::-1], strict=False) if a == b)

@@ -1,0 +1,170 @@
+"""Call a project function: bind its arguments, and run it once per calling context."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable
+from functools import lru_cache
+
+from graphsafe.analysis.domain.frames import EAGER, Call, Environment, Frame, Hazard, Mode
+from graphsafe.analysis.domain.joins import fingerprint, join_all, map_leaves, select
+from graphsafe.analysis.domain.values import (
+    MISSING,
+    NONE,
+    UNKNOWN,
+    Dict,
+    Function,
+    FunctionNode,
+    Instance,
+    Partial,
+    Scalar,
+    Seq,
+    Tensor,
+    Value,
+    Wrapped,
+    many,
+    origins_of,
+    parts,
+    sequence,
+    unknown_from,
+)
+from graphsafe.analysis.python.evidence import refine_parameters
+
+MAX_CALL_DEPTH = 1500
+EXACT_CONTEXTS = 6  # per function; further callers are told apart only roughly
+LINE_BUDGET = 600  # contexts times lines, past which a further caller is not followed
+MIN_CONTEXTS = 12
+
+
+def parameters_of(node: FunctionNode) -> list[ast.arg]:
+    return [*node.args.posonlyargs, *node.args.args]
+
+
+def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
+    caller, node = call.frame, function.node
+    world = caller.world
+    mode = mode or caller.mode
+    if function.cached:  # it runs once, whoever calls it
+        mode = EAGER
+    elif mode.autograph and not function.converted:
+        mode = mode._replace(autograph=False)
+    trace, world.entering = world.entering, None
+    env = _bind(function, call)
+    if trace:
+        refine_parameters(function, env)
+    known_frames = world.frames_of.setdefault(node, [])
+    key = _key(function, env, mode, exact=True)
+    frame = world.frames.get(key)
+    if frame is None and len(known_frames) >= EXACT_CONTEXTS and not _is_initializer(node):
+        key = _key(function, env, mode, exact=False)
+        frame = world.frames.get(key)
+        env = {name: map_leaves(value, _widened) for name, value in env.items()}
+    is_new = frame is None
+    if frame is None:
+        if _is_exhausted(node, known_frames, mode) or len(world.stack) > MAX_CALL_DEPTH:
+            world.unfollowed.add(node)
+            return unknown_from(*call.values())
+        frame = world.frames[key] = Frame(
+            world, function.closure.module, node, function.closure, mode
+        )
+        known_frames.append(frame)
+    caller.callees[call.node, frame] = None
+    if trace:
+        trace.entries.append(frame)
+    if is_new:
+        frame.function, frame.env = function, env
+        for parameter in _all_parameters(node):
+            frame.record(parameter, env[parameter.arg])
+        world.stack.append(frame)
+        try:
+            world.run(frame)
+        finally:
+            world.stack.pop()
+        frame.result = _result(frame)
+    return frame.result or UNKNOWN  # None while a recursive call is under way
+
+
+def _is_initializer(node: FunctionNode) -> bool:
+    return isinstance(node, ast.FunctionDef) and node.name == "__init__"
+
+
+def _is_exhausted(node: FunctionNode, frames: list[Frame], mode: Mode) -> bool:
+    lines = (node.end_lineno or 0) - node.lineno + 1
+    if len(frames) < MIN_CONTEXTS or len(frames) * lines < LINE_BUDGET:
+        return False
+    # Eager callers must not use up the contexts in which a function is traced.
+    return not mode.traced or sum(frame.traced for frame in frames) >= MIN_CONTEXTS
+
+
+def _widened(value: Value) -> Value:
+    is_constant = isinstance(value, Scalar) and value.value not in (MISSING, None)
+    return Scalar(value.type) if is_constant and isinstance(value, Scalar) else value
+
+
+def _key(function: Function, env: Environment, mode: Mode, exact: bool) -> Hashable:
+    closure = function.closure if exact else None
+    return function.node, closure, mode, *[fingerprint(value, exact) for value in env.values()]
+
+
+@lru_cache(maxsize=4096)
+def _all_parameters(node: FunctionNode) -> list[ast.arg]:
+    extras = [extra for extra in (node.args.vararg, node.args.kwarg) if extra]
+    return [*parameters_of(node), *node.args.kwonlyargs, *extras]
+
+
+def _bind(function: Function, call: Call) -> Environment:
+    signature = function.node.args
+    positional = parameters_of(function.node)
+    env = {parameter.arg: value for parameter, value in zip(positional, call.args, strict=False)}
+    keywords = dict(call.kwargs)
+    missing = []
+    for parameter in (*positional[len(call.args) :], *signature.kwonlyargs):
+        value = keywords.pop(parameter.arg, None)
+        if value is None and not call.partly_known:
+            value = function.defaults.get(parameter.arg)
+            if value is None:
+                missing.append(parameter)
+        env[parameter.arg] = value or UNKNOWN
+    if missing and call.args and isinstance(call.node, ast.Call) and not call.kwargs:
+        _report_unspread_tuple(function, call, len(missing))
+    if signature.vararg:
+        extra = call.args[len(positional) :]
+        env[signature.vararg.arg] = (
+            many("tuple", UNKNOWN) if call.partly_known else sequence("tuple", extra)
+        )
+    if signature.kwarg:
+        items = None if call.partly_known else keywords
+        env[signature.kwarg.arg] = Dict(items, origins=origins_of(*keywords.values()))
+    return env
+
+
+def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None:
+    element = call.args[-1]
+    if not (isinstance(element, Seq) and element.kind == "tuple" and element.items):
+        return
+    written = call.node.args if isinstance(call.node, ast.Call) else []
+    callee = call.frame.facts.get(getattr(call.node, "func", call.node))
+    as_written = bool(written) and isinstance(callee, Function | Partial | Wrapped | Instance)
+    decorated = isinstance(function.node, ast.FunctionDef) and any(
+        "function" not in ast.unparse(decorator) for decorator in function.node.decorator_list
+    )
+    holds_tensors = any(
+        isinstance(leaf, Tensor) for part in element.items for leaf in parts(part) or [part]
+    )
+    if as_written and not decorated and holds_tensors and len(element.items) == missing + 1:
+        call.frame.report(Hazard.ARGUMENTS, call.node, function, element, detail="call")
+
+
+def _result(frame: Frame) -> Value:
+    if frame.yields:
+        return many("iterator", join_all(frame.yields), frame)
+    if not frame.returns:
+        return UNKNOWN  # it always raises, like an abstract method
+    guard = next((guard for _, _, guard in frame.returns if guard), None)
+    values = [value for _, value, _ in frame.returns]
+    if guard is None:
+        return join_all(values) if values else NONE
+    result = values[0]
+    for value in values[1:]:
+        result = select(result, value, guard.test)
+    return result

@@ -1,0 +1,126 @@
+"""str methods, formatting and os.path, on Python strings and on string tensors."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.values import (
+    BOOL,
+    INT,
+    STR,
+    UNKNOWN,
+    Instance,
+    Origins,
+    Role,
+    Scalar,
+    Stack,
+    Tensor,
+    Value,
+    as_tensor,
+    is_graph_valued,
+    is_real,
+    is_symbolic,
+    known,
+    many,
+    origins_of,
+    parts,
+    sequence,
+)
+from graphsafe.knowledge import patterns, text_ops
+
+
+def _crossing(inputs: list[Value], node: ast.AST, frame: Frame, what: str) -> tuple[bool, Origins]:
+    inputs = [as_tensor(value, True) if frame.mode.traced else value for value in inputs]
+    tensors = [
+        value
+        for value in inputs
+        if isinstance(value, Tensor) and not value.origins and is_graph_valued(value)
+    ]
+    failing = [value for value in tensors if value.symbolic and frame.mode.traced]
+    if failing:
+        frame.report(Hazard.STRING, node, *failing, detail=what)
+    lifted = [value for value in inputs if is_graph_valued(value) and not _is_size(value)]
+    origins = origins_of(*lifted) | ({node} if failing else set())
+    return bool(failing) or any(map(is_symbolic, lifted)), origins
+
+
+def _is_size(value: Value) -> bool:
+    return isinstance(value, Tensor) and value.role is Role.DIM
+
+
+def _text(symbolic: bool, origins: Origins, role: Role = Role.TEXT) -> Value:
+    if not origins:
+        return STR if role is Role.TEXT else Scalar("bytes")
+    return Tensor("string", (), role, symbolic, origins=origins)
+
+
+def formatted(inputs: list[Value], node: ast.AST, frame: Frame) -> Value:
+    """An f-string, `%`, `.format` or `str()`."""
+    return _text(*_crossing(inputs, node, frame, "format"))
+
+
+def method(receiver: Value, name: str, call: Call) -> Value:
+    frame = call.frame
+    if name == "format":
+        return formatted(call.values(), call.node, frame)
+    if isinstance(receiver, Scalar) and not frame.origins and not frame.mode.traced:
+        symbolic, origins = False, receiver.origins
+    else:
+        pieces = [piece for value in call.args for piece in parts(value) or [value]]
+        symbolic, origins = _crossing([receiver, *pieces], call.node, frame, f".{name}()")
+    is_bytes = (
+        receiver.type == "bytes"
+        if isinstance(receiver, Scalar)
+        else isinstance(receiver, Tensor) and receiver.role is Role.BYTES
+    )
+    if isinstance(receiver, Tensor) and receiver.role is Role.ARRAY:
+        is_bytes = True
+    if is_real(receiver) and not origins:
+        return UNKNOWN
+    role = Role.BYTES if name == "encode" or (is_bytes and name != "decode") else Role.TEXT
+    if name in text_ops.SPLIT_METHODS:
+        piece = _text(symbolic, origins, role)
+        if not origins:
+            return many("list", piece, frame)
+        return Stack(piece, shapes.DYNAMIC, symbolic, origins=origins)
+    if name in text_ops.TEST_METHODS or name in text_ops.COUNT_METHODS:
+        is_test = name in text_ops.TEST_METHODS
+        if not origins:
+            return BOOL if is_test else INT
+        return Tensor("bool" if is_test else "int32", (), Role.NUMBER, symbolic, origins=origins)
+    return _text(symbolic, origins, role)
+
+
+def substitution(call: Call) -> Value | None:
+    """`re.sub` on a str that a fix would hold as a tensor, with a pattern that tf.strings takes."""
+    if (
+        len(call.args) == 3
+        and not call.kwargs
+        and patterns.can_substitute(*map(known, call.args[:2]))
+    ):
+        subject = call.args[2]
+        if isinstance(subject, Tensor) and subject.role is Role.TEXT and subject.origins:
+            return _text(subject.symbolic, subject.origins)
+    return None
+
+
+def path_function(name: str, call: Call) -> Value:
+    constants = [known(value, None) for value in call.args]
+    if name == "os.path.join" and constants and all(isinstance(part, str) for part in constants):
+        return Scalar("str", "/".join(constants))
+    symbolic, origins = _crossing(call.args, call.node, call.frame, name)
+    is_bytes = any(isinstance(value, Tensor) and value.role is Role.BYTES for value in call.args)
+    piece = _text(symbolic, origins, Role.BYTES if is_bytes else Role.TEXT)
+    return sequence("tuple", [piece, piece]) if name in text_ops.PATH_PAIRS else piece
+
+
+def open_file(call: Call) -> Value:
+    symbolic, origins = _crossing(call.args[:1], call.node, call.frame, "open()")
+    mode = call.arg(1, "mode") or Scalar("str", "r")
+    file = Instance(None, "builtins.file", call.frame, call.node, origins=origins)
+    file.state["contents"] = _text(
+        symbolic, origins, Role.BYTES if "b" in str(known(mode, "")) else Role.TEXT
+    )
+    return file

@@ -1,0 +1,362 @@
+"""Enter and leave graphs: tf.function, control flow ops and py_function."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from functools import partial
+from itertools import starmap
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import (
+    as_argument,
+    as_result,
+    from_spec,
+    to_dtype,
+    to_tensor,
+)
+from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, Sighting, Trace
+from graphsafe.analysis.domain.joins import join_all, map_leaves
+from graphsafe.analysis.domain.values import (
+    TENSORS,
+    UNKNOWN,
+    Dict,
+    Function,
+    Instance,
+    Role,
+    Seq,
+    Span,
+    Spec,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    Wrapped,
+    is_none,
+    known,
+    parts,
+)
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.python.iteration import iterate
+from graphsafe.analysis.python.operators import truth
+
+
+def call_in_mode(function: Value, call: Call, mode: Mode) -> Value:
+    with call.frame.running(mode):
+        return call.frame.world.call(function, call)
+
+
+def start_trace(trace: Trace, function: Value, call: Call, mode: Mode) -> Value:
+    """Follow a call that begins a new graph."""
+    frame, world = call.frame, call.frame.world
+    frame.traces.append(trace)
+    earlier, world.trace, world.entering = world.trace, trace, trace
+    try:
+        result = call_in_mode(function, call, mode._replace(shielded=frame.mode.shielded))
+    finally:
+        world.trace, world.entering = earlier, None
+    world.as_data |= result.origins
+    return result
+
+
+def trace_or_continue(
+    label: str, function: Value, call: Call, mode: Mode, owner: Value | None = None
+) -> Value:
+    if call.frame.mode.traced:
+        return call_in_mode(function, call, mode)
+    return start_trace(
+        Trace(label, call.node, call.frame.module, owner=owner), function, call, mode
+    )
+
+
+def wrap(name: str, call: Call) -> Value:
+    """`tf.function(f)`, or the decorator that `tf.function(...)` and `tf.py_function(...)` give."""
+    function = call.arg(0, "func")
+    options = dict(call.kwargs)
+    if len(call.args) > 1:
+        options["input_signature"] = call.args[1]
+    if call.partly_known:
+        options.setdefault("**", UNKNOWN)
+    wrapped = Wrapped(name, None if is_none(function) else function, options, call.node, call.frame)
+    if wrapped.function is not None and name == "tf.function":
+        call.frame.world.definitions.append((wrapped, call.frame, call.node))
+    return wrapped
+
+
+def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
+    if wrapped.function is None:
+        given = Call(wrapped.site, call.frame, call.args[:1], wrapped.options)
+        return wrap(wrapped.name, given)
+    if wrapped.name != "tf.function":
+        sighting = Sighting(
+            wrapped.name,
+            wrapped.site,
+            wrapped.frame.module,
+            call,
+            call.frame.mode,
+            wrapped.function,
+            wrapped.options.get("Tout"),
+        )
+        return _escape(sighting)
+    frame, options = call.frame, wrapped.options
+    if frame.world.stack:
+        frame.world.called_wrappers.add(wrapped.site)
+    frame.world.events += wrapped.stale_reads
+    wrapped.stale_reads.clear()
+    compiled = options.get("jit_compile") or options.get("experimental_compile")
+    mode = frame.mode._replace(
+        traced=True,
+        autograph=known(options.get("autograph")) is not False,
+        keras_3=False,
+        xla=frame.mode.xla or (compiled is not None and truth(compiled) is not False),
+    )
+    inner = _arguments(wrapped, call)
+    if frame.mode.traced:
+        result = call_in_mode(wrapped.function, inner, mode)
+        return map_leaves(result, lambda leaf: leaf if leaf.origins else as_result(leaf, True))
+    trace = Trace("tf.function", wrapped.site, wrapped.frame.module, owner=wrapped)
+    return returned_to_eager(start_trace(trace, wrapped.function, inner, mode))
+
+
+def returned_to_eager(result: Value) -> Value:
+    """A graph returns tensors, but its callers may rely on a list being a list."""
+
+    def eager(leaf: Value) -> Value:
+        if isinstance(leaf, Stack):
+            return Stack(eager(leaf.item), shapes.STATIC, False, origins=leaf.origins)
+        return UNKNOWN if isinstance(leaf, Unknown) else as_result(leaf, False)
+
+    return map_leaves(result, eager)
+
+
+def _arguments(wrapped: Wrapped, call: Call) -> Call:
+    args = [map_leaves(as_argument(value), _specified) for value in call.args]
+    kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
+    if origin := _array_origin(wrapped.site, call.frame):
+        args = [map_leaves(value, partial(_array_or_argument, origin)) for value in call.args]
+    signature = wrapped.options.get("input_signature")
+    if isinstance(signature, Seq) and signature.items is not None:
+        declared = [map_leaves(from_spec(spec), _declared) for spec in signature.items]
+        receiver = [value for value in args[:1] if isinstance(value, Instance)]
+        return Call(call.node, call.frame, [*receiver, *declared])
+    if not is_none(signature) or any(
+        "relax" in name or "retracing" in name for name in wrapped.options
+    ):
+        args = [map_leaves(value, _relaxed) for value in args]
+        kwargs = {name: map_leaves(value, _relaxed) for name, value in kwargs.items()}
+    return Call(call.node, call.frame, args, kwargs, call.partly_known)
+
+
+def _array_origin(site: ast.AST, frame: Frame) -> ast.AST | None:
+    what_if = frame.world.what_if
+    return what_if.arrays if what_if and site in what_if.sites else None
+
+
+def _array_or_argument(origin: ast.AST, value: Value) -> Value:
+    """Code that gets NumPy arrays today is written for them, and for their rules of promotion."""
+    argument = as_argument(value)
+    if isinstance(value, Tensor) and isinstance(argument, Tensor) and value.role is Role.ARRAY:
+        return replace(argument, role=Role.ARRAY, origins=frozenset((origin,)))
+    return argument
+
+
+def _specified(value: Value) -> Value:
+    """get_concrete_function takes a TensorSpec in the place of a tensor."""
+    return from_spec(value) if isinstance(value, Spec) else value
+
+
+def _declared(value: Value) -> Value:
+    if isinstance(value, Tensor) and value.dtype in ("int64", "float64"):
+        value.span = Span.WIDE
+    return value
+
+
+def _relaxed(value: Value) -> Value:
+    if isinstance(value, Tensor) and value.role is Role.TENSOR:
+        shape = (
+            shapes.ANY if shapes.rank(value.shape) is None else (shapes.UNSURE,) * len(value.shape)
+        )
+        return Tensor(value.dtype, shape, symbolic=True)
+    return value
+
+
+def py_function(name: str, call: Call) -> Value:
+    function, inputs = call.arg(0, "func"), call.arg(1, "inp")
+    if function is None or inputs is None:
+        return wrap(name, call)
+    listed = isinstance(inputs, Seq) and inputs.items is not None
+    inner = Call(call.node, call.frame, parts(inputs) if listed else [], partly_known=not listed)
+    frame = call.frame
+    return _escape(
+        Sighting(name, call.node, frame.module, inner, frame.mode, function, call.arg(2, "Tout"))
+    )
+
+
+def _escape(sighting: Sighting) -> Value:
+    call, world = sighting.call, sighting.call.frame.world
+    world.sightings.append(sighting)
+    is_gone = world.supposes_gone(sighting.site)
+    if is_gone:
+        sighting.result = _inlined(sighting)
+        world.as_data |= sighting.result.origins
+    else:
+        world.entering = None
+        role = Role.TENSOR if sighting.name == "tf.py_function" else Role.ARRAY
+        args = [_on_host(value, role) for value in call.args]
+        inner = Call(call.node, call.frame, args, {}, call.partly_known)
+        sighting.result = call_in_mode(sighting.subject, inner, ESCAPED)
+
+    def result(dtype: Value) -> Value:
+        name = to_dtype(dtype)
+        shape = shapes.ANY if is_gone else shapes.RANKLESS
+        return Tensor(name, shape, symbolic=call.frame.mode.traced) if name else TENSORS
+
+    return map_leaves(sighting.result_types, result) if sighting.result_types else TENSORS
+
+
+def _on_host(value: Value, role: Role) -> Value:
+    if isinstance(value, Instance):
+        return value
+    if not isinstance(value, Tensor | Stack):
+        return UNKNOWN
+    tensor = to_tensor(value)
+    return Tensor(tensor.dtype, shapes.as_eager(tensor.shape), role)
+
+
+def _inlined(sighting: Sighting) -> Value:
+    """Trace a py_function's function, with the tensors that its inputs are converted to."""
+    call = sighting.call
+    origin = _array_origin(sighting.site, call.frame) if sighting.name != "tf.py_function" else None
+
+    def given(position: int, value: Value) -> Value:
+        if isinstance(value, Instance) and value.cls:
+            return value
+        tensor = to_tensor(value)
+        is_typed = len(tensor.dtype) > 2
+        dtype = (
+            tensor.dtype
+            if is_typed
+            else f"{dtypes.token(sighting.site, dtypes.kind(tensor.dtype))}:{position}"
+        )
+        if origin is None:
+            return Tensor(dtype, tensor.shape, symbolic=True, span=tensor.span)
+        is_bytes = dtype == "string" and not shapes.rank(tensor.shape)
+        role, shape = (Role.BYTES, ()) if is_bytes else (Role.ARRAY, tensor.shape)
+        return Tensor(dtype, shape, role, True, tensor.span, origins=frozenset((origin,)))
+
+    kwargs = {
+        name: given(-index, value) for index, (name, value) in enumerate(call.kwargs.items(), 1)
+    }
+    inner = Call(
+        call.node, call.frame, list(starmap(given, enumerate(call.args))), kwargs, call.partly_known
+    )
+    mode = sighting.mode if sighting.mode.traced else Mode(traced=True)
+    return trace_or_continue(sighting.name, sighting.subject, inner, mode._replace(shielded=False))
+
+
+def control_flow(name: str, call: Call) -> Value | None:
+    """tf.cond, tf.while_loop, tf.map_fn and their kin."""
+    leaf = name.rpartition(".")[2]
+    frame = call.frame
+
+    def run(function: Value | None, *args: Value) -> Value:
+        if function is None:
+            return UNKNOWN
+        if not (frame.mode.traced or leaf == "vectorized_map" or is_library_code(frame)):
+            return frame.world.call(function, call.given(*args))
+        # Keras 3 leaves these unconverted, and outside Keras only the map functions convert.
+        autograph = frame.mode.autograph or (not frame.mode.traced and "map" in leaf)
+        mode = frame.mode._replace(traced=True, autograph=autograph)
+        return trace_or_continue(name, function, call.given(*map(as_argument, args)), mode)
+
+    def finished(value: Value) -> Value:
+        return as_result(value, frame.mode.traced)
+
+    match leaf:
+        case "cond":
+            return finished(join_all([run(call.arg(1, "true_fn")), run(call.arg(2, "false_fn"))]))
+        case "switch_case" | "case":
+            branches = (
+                call.arg(1, "branch_fns") if leaf == "switch_case" else call.arg(0, "pred_fn_pairs")
+            )
+            held = [(parts(branch) or [branch])[-1] for branch in parts(branches or UNKNOWN)]
+            held += [call.kwargs["default"]] if "default" in call.kwargs else []
+            return finished(join_all(run(branch) for branch in held))
+        case "while_loop":
+            state = call.arg(2, "loop_vars")
+            if not (isinstance(state, Seq) and state.items is not None):
+                return TENSORS
+            variables = [
+                map_leaves(
+                    finished(item), _relaxed if "shape_invariants" in call.kwargs else lambda v: v
+                )
+                for item in state.items
+            ]
+            run(call.arg(0, "cond"), *variables)
+            run(call.arg(1, "body"), *variables)
+            return Seq(state.kind, variables) if len(variables) > 1 else TENSORS
+        case "map_fn" | "vectorized_map" | "scan" | "foldl" | "foldr":
+            elements = call.arg(1, "elems") or UNKNOWN
+            row = _row(elements, frame)
+            initial = call.arg(2, "initializer")
+            carried = (
+                [] if "map" in leaf else [row if is_none(initial) else finished(initial or row)]
+            )
+            result = finished(run(call.arg(0, "fn"), *carried, row))
+            if leaf.startswith("fold"):
+                return result
+            if "Ragged" in ast.dump(call.node):
+                return TENSORS
+            length = (
+                iterate(elements, frame).length if isinstance(elements, Tensor) else shapes.UNSURE
+            )
+            return map_leaves(result, lambda leaf: _stacked(leaf, length))
+    return None
+
+
+def is_library_code(frame: Frame) -> bool:
+    """Is this a function with parameters that nothing in sight calls?
+
+    Control flow ops run their bodies eagerly in a script, but are written for graphs here.
+    """
+    stack = frame.world.stack
+    function = stack[0].function if stack else None
+    if not isinstance(function, Function) or frame.module.is_test:
+        return False
+    return len(parameters_of(function.node)) > (function.owner is not None)
+
+
+def _row(elements: Value, frame: Frame) -> Value:
+    def row(leaf: Value) -> Value:
+        if isinstance(leaf, Unknown):
+            return TENSORS
+        tensor = to_tensor(leaf)
+        return Tensor(
+            tensor.dtype, shapes.rest(tensor.shape), symbolic=frame.mode.traced, span=tensor.span
+        )
+
+    return map_leaves(elements, row) if isinstance(elements, Seq | Dict) else row(elements)
+
+
+def _stacked(leaf: Value, length: int) -> Value:
+    if not isinstance(leaf, Tensor):
+        return leaf
+    return Tensor(leaf.dtype, (length, *leaf.shape), symbolic=leaf.symbolic)
+
+
+def strategy_run(call: Call) -> Value:
+    function, args, kwargs = call.arg(0, "fn"), call.arg(1, "args"), call.arg(2, "kwargs")
+    listed = args is None or (isinstance(args, Seq) and args.items is not None)
+    inner = Call(
+        call.node,
+        call.frame,
+        list(parts(args)) if args and listed else [],
+        partly_known=not listed or kwargs is not None,
+    )
+    if function is None:
+        return UNKNOWN
+    if not (call.frame.mode.traced or is_library_code(call.frame)):
+        return call.frame.world.call(function, inner)
+    inner.args = [as_argument(value) for value in inner.args]
+    mode = call.frame.mode if call.frame.mode.traced else Mode(traced=True, autograph=True)
+    return trace_or_continue("strategy.run", function, inner, mode)

@@ -1,0 +1,158 @@
+"""Decide isinstance and hasattr, and narrow the names that a condition tests."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.frames import Environment, Frame
+from graphsafe.analysis.domain.joins import join_all
+from graphsafe.analysis.domain.values import (
+    BOOL,
+    FALSE,
+    TRUE,
+    Class,
+    Dataset,
+    Dict,
+    Either,
+    External,
+    Function,
+    Instance,
+    Role,
+    Scalar,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+    constant,
+    is_none,
+    is_real,
+    parts,
+)
+
+_PLAIN_TYPES = frozenset({
+    "builtins.int", "builtins.float", "builtins.bool", "builtins.str", "builtins.bytes",
+    "builtins.list", "builtins.tuple", "builtins.set", "builtins.dict", "np.ndarray",
+    "tf.Tensor", "tf.Variable", "tf.data.Dataset", "tf.RaggedTensor", "tf.SparseTensor",
+})  # fmt: skip
+
+
+# The outcomes of undecided type tests. What they guard may be written for other values.
+IS_TENSOR = Scalar("bool")
+IS_OTHER_TYPE = Scalar("bool")
+
+
+def is_for_other_types(test: ast.expr, holds: bool, frame: Frame) -> bool:
+    """Is the branch in which `test` came out as `holds` meant for values that are not tensors?"""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return is_for_other_types(test.operand, not holds, frame)
+    if isinstance(test, ast.BoolOp):
+        quantifier = any if isinstance(test.op, ast.And) == holds else all
+        return quantifier(is_for_other_types(part, holds, frame) for part in test.values)
+    return frame.facts.get(test) is (IS_OTHER_TYPE if holds else IS_TENSOR)
+
+
+def _type_names(value: Value) -> tuple[str, ...] | None:
+    if isinstance(value, Tensor):
+        if value.role is Role.DIM:
+            return ()
+        if (
+            value.sometimes_python
+            or value.origins
+            or not (is_real(value) or value.role is Role.ARRAY)
+        ):
+            return None
+        return (
+            {Role.TENSOR: "tf.Tensor", Role.VARIABLE: "tf.Variable"}.get(value.role, "np.ndarray"),
+        )
+    if isinstance(value, Scalar) and value.type != "any":
+        if value.type in ("int", "float") and not isinstance(value.value, int | float):
+            return ("builtins.number",)  # a join may have blurred which
+        return f"builtins.{value.type}", "builtins.int" if value.type == "bool" else ""
+    if isinstance(value, Seq) and value.items is not None:
+        return (f"builtins.{value.kind}",)
+    if isinstance(value, Dict | Dataset):
+        return ("builtins.dict" if isinstance(value, Dict) else "tf.data.Dataset",)
+    return () if isinstance(value, Function) else None
+
+
+def is_instance(value: Value, types: Value) -> Value:
+    if isinstance(value, Either):
+        return join_all(is_instance(option, types) for option in value.options)
+    names = _type_names(value)
+    verdicts: list[bool | None] = []
+    for wanted in parts(types) or [types]:
+        if isinstance(wanted, Class) and isinstance(value, Instance) and value.cls:
+            verdicts.append(
+                any(ancestor.node is wanted.node for ancestor in value.cls.ancestors) or None
+            )
+        elif names is not None and isinstance(wanted, External) and wanted.name in _PLAIN_TYPES:
+            blurred = names == ("builtins.number",) and wanted.name in (
+                "builtins.int",
+                "builtins.float",
+            )
+            verdicts.append(None if blurred else wanted.name in names)
+        else:
+            verdicts.append(False if names is not None and isinstance(wanted, Class) else None)
+    if True in verdicts or None not in verdicts:
+        return TRUE if True in verdicts else FALSE
+    wanted_names = [getattr(wanted, "name", "") for wanted in parts(types) or [types]]
+    return IS_TENSOR if "tf.Tensor" in wanted_names else IS_OTHER_TYPE
+
+
+def has_attribute(value: Value, name: object) -> Value:
+    if (
+        name == "numpy"
+        and isinstance(value, Tensor | Scalar | Seq | Dict | Dataset)
+        and not value.origins
+    ):
+        if isinstance(value, Tensor) and (value.sometimes_python or value.role is Role.VARIABLE):
+            return BOOL
+        return constant(isinstance(value, Tensor) and is_real(value) and not value.symbolic)
+    return IS_OTHER_TYPE if name == "numpy" else BOOL
+
+
+def narrow(test: ast.expr, holds: bool, env: Environment, frame: Frame) -> None:
+    """Update `env` for the branch in which `test` came out as `holds`."""
+    match test:
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            narrow(operand, not holds, env, frame)
+        case ast.BoolOp(op=op, values=operands) if isinstance(op, ast.And) == holds:
+            for operand in operands:
+                narrow(operand, holds, env, frame)
+        case ast.Compare(
+            left=ast.Name(id=name),
+            ops=[ast.Is() | ast.IsNot() as op],
+            comparators=[ast.Constant(value=None)],
+        ):
+            value = env.get(name)
+            if isinstance(value, Either) and not value.origins:
+                wants_none = isinstance(op, ast.Is) == holds
+                env[name] = join_all(
+                    option for option in value.options if is_none(option) == wants_none
+                )
+        case ast.Call(args=[ast.Name(id=name), *others]) if name in env:
+            _narrow_by_call(test, name, others, holds, env, frame)
+
+
+def _narrow_by_call(
+    test: ast.Call, name: str, others: list[ast.expr], holds: bool, env: Environment, frame: Frame
+) -> None:
+    value, callee = env[name], frame.facts.get(test.func)
+    is_isinstance = isinstance(callee, External) and callee.name == "builtins.isinstance"
+    types = frame.facts.get(others[0]) if is_isinstance and others else None
+    if isinstance(value, Either) and types:
+        env[name] = join_all(
+            o for o in value.options if is_instance(o, types) is not (FALSE if holds else TRUE)
+        )
+    elif isinstance(value, Unknown | Tensor):
+        # An undecided test of its type: whatever follows may be meant for another type.
+        undecided = (
+            isinstance(value, Unknown) or value.sometimes_python or (holds and is_real(value))
+        )
+        if (
+            undecided
+            and not value.origins
+            and frame.facts.get(test) is not None
+            and not isinstance(frame.facts[test], Tensor)
+        ):
+            env[name] = Unknown()

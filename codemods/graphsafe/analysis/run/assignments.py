@@ -1,0 +1,152 @@
+"""Store into names, attributes and items."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.joins import without_none
+from graphsafe.analysis.domain.values import (
+    UNKNOWN,
+    Dict,
+    Hint,
+    Instance,
+    Role,
+    Seq,
+    Slice,
+    Tensor,
+    Unknown,
+    Value,
+    as_tensor,
+    holds_symbolic,
+    is_graph_valued,
+    is_real,
+    is_symbolic,
+    known,
+    origins_of,
+)
+from graphsafe.analysis.models import containers
+from graphsafe.analysis.python import lookups
+from graphsafe.analysis.python.iteration import iterate, unpack
+from graphsafe.analysis.python.operators import binary
+from graphsafe.analysis.python.scopes import bind, declaring_frame, lookup
+from graphsafe.analysis.python.subscripts import index_parts, subscript
+from graphsafe.analysis.run import attributes
+from graphsafe.analysis.run.expressions import evaluate
+
+
+def assign(target: ast.expr, value: Value, frame: Frame) -> None:
+    if isinstance(target, ast.Name):
+        if target.id in frame.outer_names:
+            scope = declaring_frame(target.id, frame)
+            if frame.outlives_trace(scope):
+                frame.report(
+                    Hazard.STATE, target, scope.env.get(target.id, UNKNOWN), value, detail="name"
+                )
+            if isinstance(value, Tensor | Instance) and value.site:
+                frame.world.kept.add(value.site)
+        bind(target.id, frame.record(target, value), frame)
+    elif isinstance(target, ast.Tuple | ast.List):
+        frame.record(target, value)
+        for element, item in zip(target.elts, unpack(value, target, frame), strict=True):
+            assign(element.value if isinstance(element, ast.Starred) else element, item, frame)
+    elif isinstance(target, ast.Attribute):
+        frame.record(target, value)
+        attributes.write(without_none(evaluate(target.value, frame)), target, value, frame)
+    elif isinstance(target, ast.Subscript):
+        _store_item(
+            target,
+            without_none(evaluate(target.value, frame)),
+            evaluate(target.slice, frame),
+            value,
+            frame,
+        )
+
+
+def _store_item(
+    target: ast.Subscript, owner: Value, index: Value, value: Value, frame: Frame
+) -> None:
+    frame.record(target, value)
+    frame.world.note_in_place(owner, target, frame)
+    if isinstance(value, Tensor | Instance) and value.site:
+        frame.world.kept.add(value.site)
+    if isinstance(owner, Unknown) and owner.hint is Hint.TENSORS and isinstance(index, Seq):
+        owner = as_tensor(owner, frame.mode.traced)
+    if isinstance(owner, Tensor):
+        _store_in_tensor(target, owner, index, value, frame)
+    elif isinstance(owner, Dict | Seq):
+        key = lookups.tensor_key(index, frame)
+        if key and key.symbolic:
+            frame.report(Hazard.ASSIGNMENT, target, owner, index, value)
+        if isinstance(owner, Dict):
+            containers.store(owner, index, value, frame)
+        elif (
+            owner.items
+            and type(position := known(index)) is int
+            and not frame.undecided
+            and abs(position) < len(owner.items)
+        ):
+            owner.items[position], owner.element = value, None
+            owner.origins |= value.origins
+        else:
+            containers.add_item(owner, UNKNOWN if isinstance(index, Slice) else value, frame)
+
+
+def _store_in_tensor(
+    target: ast.Subscript, owner: Tensor, index: Value, value: Value, frame: Frame
+) -> None:
+    if is_real(owner):
+        frame.report(Hazard.ASSIGNMENT, target, owner, index, value)
+        return
+    if owner.role is not Role.ARRAY:
+        return
+    bounds = [
+        bound
+        for part in index_parts(index)
+        for bound in (part.parts if isinstance(part, Slice) else [part])
+    ]
+    inputs = [as_tensor(held, frame.mode.traced) for held in (*bounds, value)]
+    inputs += [guard.test for guard in frame.guards]
+    if not any(is_graph_valued(held) or holds_symbolic(held) for held in (owner, *inputs)):
+        return
+    symbolic = any(holds_symbolic(held) for held in (owner, *inputs))
+    if symbolic and (not is_symbolic(owner) or not isinstance(target.value, ast.Name)):
+        frame.report(Hazard.ASSIGNMENT, target, owner, index, value)
+    origins = origins_of(owner, *inputs) | ({target} if not owner.origins else set())
+    if isinstance(target.value, ast.Name):
+        frame.origins |= origins
+        bind(target.value.id, replace(owner, symbolic=symbolic, origins=origins), frame)
+
+
+def augment(node: ast.AugAssign, frame: Frame) -> None:
+    """`target += value`. What the target held before is recorded under the statement."""
+    target = node.target
+    if isinstance(target, ast.Name):
+        before = lookup(target, frame)
+    elif isinstance(target, ast.Attribute):
+        before = attributes.read(evaluate(target.value, frame), target.attr, target, frame)
+    else:
+        owner = evaluate(target.value, frame)
+        index = evaluate(target.slice, frame)
+        before = (
+            subscript(owner, index, node, frame)
+            if not isinstance(owner, Tensor)
+            else _old_items(owner, index, node, frame)
+        )
+        if isinstance(owner, Dict | Seq):
+            containers.note_change(owner, target, frame)
+    frame.record(node, before)
+    if isinstance(before, Tensor) and before.role is Role.ARRAY and before.shape:
+        frame.world.note_in_place(before, target, frame)
+    operand = evaluate(node.value, frame)
+    if isinstance(before, Seq) and before.kind == "list" and isinstance(node.op, ast.Add):
+        containers.extend(before, iterate(operand, frame).item, node, frame)
+        return
+    assign(target, binary(node.op, before, operand, node, frame), frame)
+
+
+def _old_items(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Value:
+    """Read the items that are about to be replaced. The store is what gets reported."""
+    with frame.running(frame.mode._replace(shielded=True)):
+        return subscript(owner, index, node, frame)

@@ -1,0 +1,267 @@
+"""Read and write attributes."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.frames import Call, Frame, Hazard, Sighting
+from graphsafe.analysis.domain.joins import join, join_all, without_none
+from graphsafe.analysis.domain.values import (
+    FALSE,
+    FLOAT,
+    INT,
+    MISSING,
+    NONE,
+    UNKNOWN,
+    Class,
+    Dataset,
+    Dict,
+    DType,
+    Either,
+    External,
+    Function,
+    Hint,
+    Instance,
+    Method,
+    ModuleValue,
+    Origins,
+    Partial,
+    Role,
+    Scalar,
+    Seq,
+    Span,
+    Spec,
+    Stack,
+    StaticShape,
+    Super,
+    Tensor,
+    Unknown,
+    Value,
+    Wrapped,
+    constant,
+    is_graph_valued,
+    is_real,
+    many,
+    parts,
+    unknown_from,
+)
+from graphsafe.analysis.models import keras, tables
+from graphsafe.analysis.python.operators import truth
+from graphsafe.analysis.python.scopes import (
+    class_member,
+    external,
+    member,
+    note_read,
+    note_write,
+    resolve,
+)
+
+_CONSTANTS: dict[str, Value] = {
+    "math.pi": FLOAT, "math.e": FLOAT, "math.inf": FLOAT, "math.tau": FLOAT, "np.pi": FLOAT,
+    "np.e": FLOAT, "np.inf": FLOAT, "np.nan": FLOAT, "np.newaxis": NONE, "tf.newaxis": NONE,
+    "os.sep": constant("/"), "os.path.sep": constant("/"), "typing.TYPE_CHECKING": FALSE,
+}  # fmt: skip
+
+
+def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = False) -> Value:
+    """Look up `owner.name`. Where it is `called`, one that is not known is a library method."""
+    if isinstance(owner, External):
+        found = external(f"{owner.name}.{name}")
+        return _CONSTANTS.get(found.name, found)
+    if isinstance(owner, Instance):
+        return _of_instance(owner, name, node, frame, called)
+    if isinstance(owner, ModuleValue):
+        return member(frame.world, owner.module, name) or UNKNOWN
+    if isinstance(owner, Either):
+        narrowed = without_none(owner)
+        if isinstance(narrowed, Either):
+            return join_all(read(option, name, node, frame, called) for option in narrowed.options)
+        return read(narrowed, name, node, frame, called)
+    if isinstance(owner, Super):
+        return _of_super(owner, name, node, frame)
+    if isinstance(owner, Class):
+        value = class_member(owner, name)
+        is_classmethod = isinstance(value, Function) and value.binding == "classmethod"
+        return (
+            Partial(value, (owner,))
+            if value and is_classmethod
+            else resolve(value or UNKNOWN, frame.world)
+        )
+    if isinstance(owner, Wrapped) and name == "get_concrete_function":
+        return owner
+    if called:
+        return Method(owner, name, origins=owner.origins)
+    if isinstance(owner, Tensor):
+        return _of_tensor(owner, name, node, frame)
+    if isinstance(owner, Unknown):
+        if name == "shape" and owner.hint is not Hint.NONE and not owner.origins:
+            return StaticShape(shapes.ANY)
+        return (
+            UNKNOWN
+            if name in ("dtype", "name", "ndim")
+            else owner
+            if owner.hint is not Hint.TENSORS
+            else unknown_from(owner)
+        )
+    if isinstance(owner, StaticShape) and name in ("rank", "ndims"):
+        rank = shapes.rank(owner.sizes)
+        return UNKNOWN if rank is None else constant(rank)
+    if isinstance(owner, Seq) and name in owner.fields and owner.items:
+        return owner.items[owner.fields.index(name)]
+    if isinstance(owner, Seq | Dict | Dataset) and hasattr(
+        dict if isinstance(owner, Dict) else list, name
+    ):
+        return Method(owner, name, origins=owner.origins)
+    return unknown_from(owner) if not isinstance(owner, Spec | DType | Stack) else UNKNOWN
+
+
+def _of_tensor(tensor: Tensor, name: str, node: ast.AST, frame: Frame) -> Value:
+    match name:
+        case "shape":
+            return StaticShape(tensor.shape, is_list=tensor.role is Role.ARRAY)
+        case "dtype":
+            return DType(tensor.dtype)
+        case "ndim":
+            rank = shapes.rank(tensor.shape)
+            return INT if rank is None else constant(rank)
+        case "T" | "size" if tensor.role is Role.ARRAY or (is_real(tensor) and tensor.symbolic):
+            origins = tensor.origins
+            if is_real(tensor):
+                frame.report(Hazard.NUMPY, node, tensor, detail=f".{name}")
+                origins = frozenset((node,))
+            if name == "T":
+                shape = (
+                    tensor.shape[::-1]
+                    if shapes.rank(tensor.shape) is not None
+                    else shapes.like([tensor.shape])
+                )
+                return replace(tensor, shape=shape, role=Role.ARRAY, origins=origins)
+            return (
+                Tensor("int32", (), Role.NUMBER, tensor.symbolic, Span.INDEX, origins=origins)
+                if origins
+                else INT
+            )
+    return Unknown(origins=tensor.origins) if tensor.origins else UNKNOWN
+
+
+def _bound(value: Value, instance: Value, node: ast.AST, frame: Frame) -> Value:
+    if isinstance(value, Function):
+        if value.binding == "staticmethod":
+            return value
+        if value.binding == "property":
+            return frame.world.call(value, Call(node, frame, [instance]))
+        receiver = (
+            instance.cls
+            if value.binding == "classmethod" and isinstance(instance, Instance)
+            else instance
+        )
+        return Partial(value, (receiver or UNKNOWN,))
+    if isinstance(value, Wrapped) and not (
+        isinstance(value.function, Function) and value.function.binding
+    ):
+        return Partial(value, (instance,))
+    return resolve(value, frame.world)
+
+
+def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, called: bool) -> Value:
+    value = instance.attributes.get(name)
+    cls = instance.cls
+    if value is None and cls and (value := class_member(cls, name)):
+        value = _bound(value, instance, node, frame)
+    if isinstance(value, Scalar) and cls:
+        if frame.outlives_trace(instance.home):
+            note_read(instance, name, node, frame)
+        if value.type in ("int", "float") and (counters := _counters(cls, name)):
+            return Tensor(dtypes.TF_DEFAULT[value.type], (), Role.NUMBER, origins=counters)
+        # Code that has not been followed yet may store it again.
+        if (
+            value.value is not MISSING
+            and not _is_initializing(instance, frame)
+            and _may_change(cls, name)
+        ):
+            return UNKNOWN if value.value is None else Scalar(value.type)
+    if value is not None:
+        return value
+    if called:
+        return Method(instance, name, origins=instance.origins)
+    if name == "values" and instance.external.startswith("pd."):
+        return tables.pandas_values(instance)
+    if (
+        instance.external == "pd.DataFrame"
+        and not hasattr(dict, name)
+        and name not in ("loc", "iloc", "shape", "index", "columns")
+    ):
+        return Instance(None, "pd.Series", frame, node)
+    if keras.kind_of(instance):
+        if name == "run_eagerly" and frame.mode.traced:
+            return FALSE
+        if name in ("trainable_variables", "trainable_weights", "weights", "variables"):
+            return many(
+                "list", Tensor(dtypes.token(instance, "f"), shapes.ANY_STATIC, Role.VARIABLE)
+            )
+    return UNKNOWN
+
+
+def _counters(cls: Class, name: str) -> Origins:
+    """The `self.name += ...` statements of a class, each of which a Variable could replace."""
+    updates = (ancestor.frame.module.updated_attributes.get(name, ()) for ancestor in cls.ancestors)
+    return frozenset(target for targets in updates for target in targets)
+
+
+def _may_change(cls: Class, name: str) -> bool:
+    return any(name in ancestor.frame.module.restored_attributes for ancestor in cls.ancestors)
+
+
+def _is_initializing(instance: Instance, frame: Frame) -> bool:
+    is_setup = isinstance(frame.node, ast.FunctionDef) and frame.node.name in ("__init__", "build")
+    return is_setup and next(iter(frame.env.values()), None) is instance
+
+
+def _of_super(owner: Super, name: str, node: ast.AST, frame: Frame) -> Value:
+    instance = owner.instance
+    cls = instance.cls if isinstance(instance, Instance) and instance.cls else owner.after
+    if value := class_member(cls, name, owner.after):
+        return _bound(value, instance, node, frame)
+    return Method(instance, name) if isinstance(instance, Instance) else UNKNOWN
+
+
+def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> None:
+    name, world = target.attr, frame.world
+    world.kept.update(
+        held.site
+        for held in (value, *parts(value))
+        if isinstance(held, Tensor | Instance) and held.site
+    )
+    if name == "run_eagerly" and truth(value) is not False:
+        keras.keep_eager(owner, frame)
+        call = Call(target, frame, [value])
+        world.sightings.append(Sighting(name, target, frame.module, call, frame.mode, owner))
+    if not isinstance(owner, Instance):
+        return
+    earlier = owner.attributes.get(name)
+    if frame.outlives_trace(owner.home):
+        before = earlier or (class_member(owner.cls, name) if owner.cls else None)
+        frame.report(Hazard.STATE, target, before or UNKNOWN, value, owner, detail="attribute")
+    elif world.baked and not frame.mode.traced and not _is_initializing(owner, frame):
+        note_write(owner, name, frame)
+    if (
+        isinstance(value, Tensor)
+        and value.role is Role.NUMBER
+        and not value.symbolic
+        and target in value.origins
+    ):
+        value = Scalar(dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any"))
+    replaces = _is_initializing(owner, frame) and not frame.undecided
+    for wrapper in parts(value) if isinstance(value, Either) else [value]:
+        if isinstance(wrapper, Wrapped) and not _is_initializing(owner, frame):
+            wrapper.is_renewed = replaces = True
+    if (
+        earlier is None
+        or replaces
+        or (frame.mode.traced and is_graph_valued(value) and not isinstance(earlier, Scalar))
+    ):
+        owner.attributes[name] = value
+    else:
+        owner.attributes[name] = join(earlier, value)

@@ -1,0 +1,60 @@
+"""Call any value."""
+
+from __future__ import annotations
+
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.joins import join_all
+from graphsafe.analysis.domain.values import (
+    NONE,
+    Class,
+    Either,
+    External,
+    Function,
+    Instance,
+    Method,
+    Partial,
+    Value,
+    Wrapped,
+    is_none,
+    opaque,
+)
+from graphsafe.analysis.models import keras, library
+from graphsafe.analysis.python import tracing
+from graphsafe.analysis.python.invocation import invoke
+from graphsafe.analysis.python.scopes import class_member
+from graphsafe.analysis.run import definitions
+
+
+def call_value(callee: Value, call: Call) -> Value:
+    if isinstance(callee, External):
+        return library.call_function(callee.name, call)
+    if isinstance(callee, Method):
+        if callee.name == "__init__" and isinstance(callee.receiver, Instance):
+            definitions.initialize_base(callee.receiver, call)
+            return NONE
+        return library.call_method(callee.receiver, callee.name, call)
+    if isinstance(callee, Function):
+        return invoke(callee, call)
+    if isinstance(callee, Partial):
+        kwargs = {**callee.kwargs, **call.kwargs} if callee.kwargs else call.kwargs
+        whole = Call(call.node, call.frame, [*callee.args, *call.args], kwargs, call.partly_known)
+        return call_value(callee.function, whole)
+    if isinstance(callee, Class):
+        return definitions.instantiate(callee, call)
+    if isinstance(callee, Wrapped):
+        return tracing.call_wrapped(callee, call)
+    if isinstance(callee, Instance):
+        if callee.cls and (method := class_member(callee.cls, "__call__")):
+            return call_value(Partial(method, (callee,)), call)
+        if callee.external == "collections.namedtuple" and callee.state:
+            return definitions.named_tuple(list(callee.state), call)
+        return keras.call_object(callee, call)
+    if isinstance(callee, Either):
+        entering, results = call.frame.world.entering, []
+        for option in callee.options:
+            if not is_none(option):
+                call.frame.world.entering = entering
+                results.append(call_value(option, call))
+        return join_all(results)
+    call.frame.world.note_unseen_layer(call)
+    return opaque(*call.values())

@@ -1,0 +1,156 @@
+"""Function and class definitions, and the instances of classes."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import replace
+
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.joins import fingerprint
+from graphsafe.analysis.domain.values import (
+    UNKNOWN,
+    Class,
+    External,
+    Function,
+    FunctionNode,
+    Instance,
+    Partial,
+    Seq,
+    Value,
+    Wrapped,
+    origins_of,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.python.scopes import class_member
+
+_BINDINGS = {
+    "builtins.staticmethod": "staticmethod", "builtins.classmethod": "classmethod",
+    "builtins.property": "property", "functools.cached_property": "property",
+}  # fmt: skip
+_MAY_TRACE = re.compile(r"(?<!\w)(?:py_|numpy_)?function\b *[(,)]|@[\w.]*function\b")
+EXACT_INSTANCES = 6
+
+
+def define_function(node: FunctionNode, frame: Frame) -> Value:
+    world, signature = frame.world, node.args
+    defaults = {}
+    if signature.defaults or signature.kw_defaults:
+        positional = [*signature.posonlyargs, *signature.args]
+        given = [
+            *zip(reversed(positional), reversed(signature.defaults), strict=False),
+            *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+        ]
+        defaults = {p.arg: world.evaluate(default, frame) for p, default in given if default}
+    # A method does not see the names of its class body.
+    closure = frame.outer if isinstance(frame.node, ast.ClassDef) and frame.outer else frame
+    function = Function(node, closure, defaults)
+    world.definitions.append((function, frame, node))
+    value: Value = function
+    for decorator in reversed(() if isinstance(node, ast.Lambda) else node.decorator_list):
+        value = _decorate(value, function, decorator, frame)
+    return value
+
+
+def _decorate(value: Value, function: Function, node: ast.expr, frame: Frame) -> Value:
+    """Apply a decorator. One that cannot trace its function is taken to leave it as it is."""
+    world = frame.world
+    head = world.evaluate(node.func if isinstance(node, ast.Call) else node, frame)
+    if isinstance(head, External):
+        if head.name in _BINDINGS:
+            function.binding = _BINDINGS[head.name]
+        function.cached |= "cache" in head.name
+        function.converted &= not head.name.endswith("do_not_convert")
+        if not head.name.endswith(("function", "partial")):
+            return value
+    elif isinstance(head, Function):
+        if not _MAY_TRACE.search(head.closure.module.source.segment(head.node)):
+            return value
+    elif not isinstance(head, Wrapped | Partial):
+        return value
+    decorator = world.evaluate(node, frame) if isinstance(node, ast.Call) else head
+    decorated = world.call(decorator, Call(node, frame, [value]))
+    return decorated if isinstance(decorated, Wrapped) else value
+
+
+def define_class(node: ast.ClassDef, frame: Frame) -> Class:
+    world = frame.world
+    bases = [world.evaluate(base, frame) for base in node.bases]
+    body = Frame(world, frame.module, node, frame, frame.mode)
+    cls = Class(node, body)
+    inherited = [
+        ancestor for base in bases if isinstance(base, Class) for ancestor in base.ancestors
+    ]
+    # Keeping the last mention of each ancestor puts a shared base after all its subclasses.
+    cls.ancestors = [cls, *list(dict.fromkeys(reversed(inherited)))[::-1]]
+    cls.external_bases = tuple(
+        name
+        for base in bases
+        for name in (
+            base.external_bases
+            if isinstance(base, Class)
+            else [base.name]
+            if isinstance(base, External)
+            else []
+        )
+    )
+    cls.is_record = "typing.NamedTuple" in cls.external_bases or any(
+        "dataclass" in frame.module.source.segment(decorator) for decorator in node.decorator_list
+    )
+    first_definition = len(world.definitions)
+    frame.callees[node, body] = None
+    world.run(body)
+    for value, home, _ in world.definitions[first_definition:]:
+        if home is body and isinstance(value, Function):
+            value.owner = cls
+    world.definitions.append((cls, frame, node))
+    return cls
+
+
+def instantiate(cls: Class, call: Call) -> Value:
+    world, frame = call.frame.world, call.frame
+    initializer = class_member(cls, "__init__")
+    if cls.is_record and initializer is None:
+        return _record(cls, call)
+    made = world.frames_of.get(initializer.node, ()) if isinstance(initializer, Function) else ()
+    exact = len(made) < EXACT_INSTANCES
+    given = [fingerprint(value, exact) for value in call.values()]
+    key = cls, call.node if exact else None, frame.mode.traced, tuple(call.kwargs), *given
+    instance = world.instances.get(key)
+    if instance is None:
+        instance = world.instances[key] = Instance(cls, "", frame, call.node)
+    if initializer:
+        world.call(Partial(initializer, (instance,)), call)
+    else:
+        initialize_base(instance, call)
+    return instance
+
+
+def initialize_base(instance: Instance, call: Call) -> None:
+    """Run the constructor of a library base class."""
+    bases = instance.cls.external_bases if instance.cls else ()
+    for base in bases:
+        if base.startswith("keras."):
+            keras.initialize(instance, base, call)
+            return
+
+
+def _record(cls: Class, call: Call) -> Value:
+    """A dataclass or a NamedTuple."""
+    fields = [
+        statement.target.id
+        for ancestor in reversed(cls.ancestors)
+        for statement in ancestor.node.body
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+    ]
+    given = call.bind(tuple(fields))
+    if "typing.NamedTuple" in cls.external_bases:
+        return named_tuple(fields, call)
+    unseen = dict.fromkeys(fields if call.partly_known else (), UNKNOWN)
+    return replace(Instance(cls, "", call.frame, call.node), attributes={**unseen, **given})
+
+
+def named_tuple(fields: list[str], call: Call) -> Seq:
+    given = call.bind(tuple(fields))
+    items = [given.get(name, UNKNOWN) for name in fields]
+    return Seq("tuple", items, fields=tuple(fields), origins=origins_of(*items))

@@ -1,0 +1,348 @@
+"""Evaluate expressions, and record what each holds."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.joins import join, join_all, select
+from graphsafe.analysis.domain.values import (
+    BOOL,
+    NONE,
+    UNKNOWN,
+    Dict,
+    Role,
+    Rows,
+    Scalar,
+    Seq,
+    Slice,
+    Stack,
+    StaticShape,
+    Tensor,
+    Value,
+    constant,
+    is_real,
+    is_symbolic,
+    known,
+    origins_of,
+    parts,
+    sequence,
+    unknown_from,
+)
+from graphsafe.analysis.models import containers
+from graphsafe.analysis.python import branches, lookups, operators, subscripts, text
+from graphsafe.analysis.python.iteration import iterate
+from graphsafe.analysis.python.scopes import bind, lookup
+from graphsafe.analysis.python.type_tests import narrow
+from graphsafe.analysis.run import attributes
+from graphsafe.analysis.run.calls import call_value
+from graphsafe.analysis.run.definitions import define_function
+
+MAX_LISTED_ITEMS = 256
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+
+
+def evaluate(node: ast.expr, frame: Frame) -> Value:
+    if isinstance(node, ast.Constant):
+        return constant(node.value)
+    handler = _HANDLERS.get(type(node))
+    return frame.record(node, handler(node, frame) if handler else UNKNOWN)
+
+
+def _attribute(node: ast.Attribute, frame: Frame) -> Value:
+    return attributes.read(evaluate(node.value, frame), node.attr, node, frame)
+
+
+def _call(node: ast.Call, frame: Frame) -> Value:
+    if isinstance(node.func, ast.Attribute):
+        owner = evaluate(node.func.value, frame)
+        callee = frame.record(
+            node.func, attributes.read(owner, node.func.attr, node.func, frame, True)
+        )
+    else:
+        callee = evaluate(node.func, frame)
+    call = Call(node, frame, [])
+    for argument in node.args:
+        if isinstance(argument, ast.Starred):
+            spread = _starred(argument, frame)
+            if isinstance(spread, Seq) and spread.items is not None and not call.partly_known:
+                call.args += spread.items
+            else:
+                call.partly_known = True
+        else:
+            value = evaluate(argument, frame)
+            if not call.partly_known:
+                call.args.append(value)
+    for keyword in node.keywords:
+        value = evaluate(keyword.value, frame)
+        if keyword.arg:
+            call.kwargs[keyword.arg] = value
+        elif isinstance(value, Dict) and value.items is not None:
+            call.kwargs.update({str(name): item for name, item in value.items.items()})
+        else:
+            call.partly_known = True
+    return call_value(callee, call)
+
+
+def _starred(node: ast.Starred, frame: Frame) -> Value:
+    value = evaluate(node.value, frame)
+    if (
+        isinstance(value, StaticShape)
+        and shapes.rank(value.sizes)
+        and isinstance(
+            frame.module.parent(node) if frame.mode.traced else None, ast.List | ast.Tuple
+        )
+    ):
+        return sequence("list", [subscripts.static_size(size, node, frame) for size in value.sizes])
+    if isinstance(value, Tensor) and value.symbolic and is_real(value):
+        frame.report(Hazard.UNPACK, node, value)
+        rows = iterate(value, frame)
+        if 0 <= rows.length <= MAX_LISTED_ITEMS:
+            return Seq("list", [rows.item] * rows.length)
+    return value
+
+
+def _sequence(node: ast.List | ast.Tuple | ast.Set, frame: Frame) -> Value:
+    items: list[Value] = []
+    counted = len(node.elts) <= MAX_LISTED_ITEMS
+    for element in node.elts:
+        if not isinstance(element, ast.Starred):
+            items.append(evaluate(element, frame))
+        elif isinstance(spread := _starred(element, frame), Seq) and spread.items is not None:
+            items += spread.items
+        else:
+            counted = False
+            items.append(iterate(spread, frame).item)
+    return Seq(
+        type(node).__name__.lower(),
+        items if counted else None,
+        None if counted else join_all(items),
+        home=frame,
+        site=node,
+        depth=len(frame.guards),
+        origins=origins_of(*items),
+    )
+
+
+def _dict(node: ast.Dict, frame: Frame) -> Value:
+    mapping = Dict({}, home=frame)
+    for key, item in zip(node.keys, node.values, strict=True):
+        if key is None:
+            containers.update(mapping, evaluate(item, frame), frame)
+        else:
+            containers.store(mapping, evaluate(key, frame), evaluate(item, frame), frame)
+    return mapping
+
+
+def _subscript(node: ast.Subscript, frame: Frame) -> Value:
+    return subscripts.subscript(
+        evaluate(node.value, frame), evaluate(node.slice, frame), node, frame
+    )
+
+
+def _slice(node: ast.Slice, frame: Frame) -> Value:
+    start, stop, step = (
+        evaluate(part, frame) if part else NONE for part in (node.lower, node.upper, node.step)
+    )
+    return Slice((start, stop, step), origins=origins_of(start, stop, step))
+
+
+def _binary(node: ast.BinOp, frame: Frame) -> Value:
+    left, right = evaluate(node.left, frame), evaluate(node.right, frame)
+    if isinstance(node.op, ast.Mod) and isinstance(left, Scalar) and left.type == "str":
+        return text.formatted(parts(right) or [right], node, frame)
+    return operators.binary(node.op, left, right, node, frame)
+
+
+def _unary(node: ast.UnaryOp, frame: Frame) -> Value:
+    operand = evaluate(node.operand, frame)
+    if not isinstance(node.op, ast.Not):
+        return operators.unary(node.op, operand, node, frame)
+    if branches.tests_tensor(operand, node, frame, "not"):
+        role = Role.TENSOR if is_real(operand) else Role.NUMBER
+        return Tensor("bool", (), role, is_symbolic(operand), origins=operand.origins)
+    verdict = operators.truth(operand)
+    return (
+        constant(not verdict)
+        if verdict is not None
+        else unknown_from(operand)
+        if operand.origins
+        else BOOL
+    )
+
+
+def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
+    decisive = isinstance(node.op, ast.Or)
+    undecided: list[Value] = []
+    outer = frame.env
+    for operand in node.values:
+        value = evaluate(operand, frame)
+        verdict = operators.truth(value)
+        is_last = operand is node.values[-1]
+        if verdict is decisive and not any(
+            operators.is_tensor_test(held, frame) for held in undecided
+        ):
+            # The whole is as true as this operand, whichever operand it returns.
+            is_plain = isinstance(value, Scalar) and value.type == "bool"
+            undecided = [value] if is_plain and not decisive else [*undecided, value]
+            break
+        if verdict is None or is_last:
+            undecided.append(value)
+        if not is_last and (
+            not branches.tests_tensor(value, node, frame, "and" if not decisive else "or")
+            and verdict is None
+        ):
+            frame.env = dict(frame.env)
+            narrow(operand, not decisive, frame.env, frame)
+    frame.env = (
+        {**frame.env, **outer} if frame.env is not outer and len(frame.env) != len(outer) else outer
+    )
+    return undecided[0] if len(undecided) == 1 else operators.logical(undecided, frame)
+
+
+def _compare(node: ast.Compare, frame: Frame) -> Value:
+    left = evaluate(node.left, frame)
+    results = []
+    for op, comparator in zip(node.ops, node.comparators, strict=True):
+        right = evaluate(comparator, frame)
+        if isinstance(op, ast.In | ast.NotIn):
+            result = lookups.membership(left, right, node, frame)
+            if isinstance(op, ast.NotIn) and isinstance(known(result), bool):
+                result = constant(not known(result))
+        else:
+            result = operators.compare(op, left, right, node, frame)
+        results.append(result)
+        left = right
+    if len(results) == 1:
+        return results[0]
+    branches.tests_tensor(results[0], node, frame, "a chained comparison")
+    return operators.logical(results, frame)
+
+
+def _conditional(node: ast.IfExp, frame: Frame) -> Value:
+    test = evaluate(node.test, frame)
+    verdict = operators.truth(test)
+    if verdict is not None:
+        return evaluate(node.body if verdict else node.orelse, frame)
+    on_tensor = branches.tests_tensor(test, node, frame, "a conditional expression")
+    outer, sides = frame.env, []
+    frame.undecided += not on_tensor
+    for holds, side in ((True, node.body), (False, node.orelse)):
+        frame.env = dict(outer)
+        narrow(node.test, holds, frame.env, frame)
+        sides.append(evaluate(side, frame))
+    frame.undecided -= not on_tensor
+    frame.env = outer
+    if not on_tensor:
+        return join(sides[0], sides[1])
+    branches.check_sides(node, sides[0], sides[1], test, frame)
+    return select(sides[0], sides[1], test)
+
+
+def _formatted(node: ast.JoinedStr, frame: Frame) -> Value:
+    inputs = [
+        evaluate(part.value, frame) for part in node.values if isinstance(part, ast.FormattedValue)
+    ]
+    return text.formatted(inputs, node, frame)
+
+
+def _comprehension(node: Comprehension, frame: Frame) -> Value:
+    outer, depth = frame.env, len(frame.guards)
+    frame.env = dict(outer)
+    frame.undecided += 1
+    drivers: list[Value] = []
+    symbolic, length = False, shapes.STATIC
+    for generator in node.generators:
+        source = evaluate(generator.iter, frame)
+        if isinstance(source, Tensor) and source.role is Role.TEXT and source.origins:
+            source = Stack(
+                source, shapes.DYNAMIC, source.symbolic, origins=source.origins
+            )  # its characters
+        items = iterate(source, frame)
+        item = items.item
+        if items.by_tensor:
+            drivers.append(source)
+            symbolic |= items.symbolic
+            if isinstance(source, Rows) and isinstance(item, Tensor) and item.role is Role.NUMBER:
+                item = replace(item, origins=item.origins | {node})
+        length = (
+            items.length
+            if generator is node.generators[0]
+            else shapes.derived(length, items.length)
+        )
+        with frame.running(frame.mode._replace(shielded=frame.mode.shielded or items.by_tensor)):
+            frame.world.assign(
+                generator.target, item, frame
+            )  # unpacking a row is part of this fault
+        for condition in generator.ifs:
+            test = evaluate(condition, frame)
+            narrow(condition, True, frame.env, frame)
+            length = shapes.derived(length)
+            if operators.is_tensor_test(test, frame):
+                drivers.append(test)
+                symbolic, length = (
+                    symbolic or (isinstance(test, Tensor) and test.symbolic),
+                    shapes.DYNAMIC,
+                )
+    key = evaluate(node.key, frame) if isinstance(node, ast.DictComp) else UNKNOWN
+    element = evaluate(node.value if isinstance(node, ast.DictComp) else node.elt, frame)
+    frame.env = outer
+    frame.undecided -= 1
+    if symbolic:
+        counters = origins_of(*(source.item for source in drivers if isinstance(source, Rows)))
+        frame.report(Hazard.COMPREHENSION, node, *drivers, seeds=counters)
+    origins = origins_of(element, *drivers)
+    if isinstance(node, ast.DictComp):
+        return Dict(None, key, element, frame, origins=origins)
+    if (
+        drivers
+        and not isinstance(node, ast.SetComp)
+        and (symbolic or origins or not frame.mode.traced)
+    ):
+        return Stack(element, length, symbolic, origins=origins | {node})
+    kind = {ast.ListComp: "list", ast.SetComp: "set"}.get(type(node), "iterator")
+    return Seq(kind, None, element, home=frame, site=node, depth=depth, origins=origins)
+
+
+def _named(node: ast.NamedExpr, frame: Frame) -> Value:
+    value = evaluate(node.value, frame)
+    bind(node.target.id, value, frame)
+    return value
+
+
+def _yield(node: ast.Yield | ast.YieldFrom, frame: Frame) -> Value:
+    value = evaluate(node.value, frame) if node.value else NONE
+    frame.yields.append(iterate(value, frame).item if isinstance(node, ast.YieldFrom) else value)
+    return UNKNOWN
+
+
+_HANDLERS: dict[type, Callable[[Any, Frame], Value]] = {
+    ast.Name: lookup,
+    ast.Attribute: _attribute,
+    ast.Call: _call,
+    ast.List: _sequence,
+    ast.Tuple: _sequence,
+    ast.Set: _sequence,
+    ast.Dict: _dict,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.JoinedStr: _formatted,
+    ast.Lambda: define_function,
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.NamedExpr: _named,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+    ast.Starred: _starred,
+}

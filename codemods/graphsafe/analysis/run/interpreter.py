@@ -1,0 +1,278 @@
+"""Choose where to start, and interpret the project from there."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from graphsafe.analysis.domain.conversion import as_argument
+from graphsafe.analysis.domain.frames import EAGER, Call, Frame, Mode, Trace, WhatIf, World
+from graphsafe.analysis.domain.values import (
+    TENSORS,
+    UNKNOWN,
+    Class,
+    Function,
+    Instance,
+    Partial,
+    Value,
+    Wrapped,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.python import tracing
+from graphsafe.analysis.python.evidence import assumed_arguments
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.python.scopes import class_member, module_frame
+from graphsafe.analysis.run import assignments, attributes, calls, expressions, statements
+from graphsafe.analysis.run.definitions import instantiate
+from graphsafe.knowledge import tracers
+from graphsafe.model import GraphsafeError
+
+_WORD = re.compile(r"[^\W\d]\w*")
+
+
+class Root(NamedTuple):
+    """A start that the project's own code does not make."""
+
+    driver: Frame
+    guess: ast.AST | None  # what is guessed to be called; it is dropped if a real caller turns up
+
+
+class Interpreter(World):
+    def __init__(self, project: Project, keras_version: int, what_if: WhatIf | None) -> None:
+        super().__init__(project, keras_version, what_if)
+        self.roots: list[Root] = []
+        self.failures: list[tuple[Module, ast.AST, Exception]] = []
+        self._progress: Callable[[int, int], None] = lambda done, total: None
+        self._started: set[Module] = set()
+        self._guessed: set[object] = set()
+        self._unseen_instances: dict[Class, Value] = {}
+
+    def evaluate(self, node: ast.expr, frame: Frame) -> Value:
+        return expressions.evaluate(node, frame)
+
+    def call(self, callee: Value, call: Call) -> Value:
+        return calls.call_value(callee, call)
+
+    def run(self, frame: Frame) -> None:
+        try:
+            statements.run(frame)
+        except Exception as error:  # costs only this function's findings
+            self.failures.append((frame.module, frame.node, error))
+            self.unfollowed.add(frame.node)
+            frame.returns = []
+
+    def attribute(self, owner: Value, name: str, node: ast.AST, frame: Frame) -> Value:
+        return attributes.read(owner, name, node, frame)
+
+    def assign(self, target: ast.expr, value: Value, frame: Frame) -> None:
+        assignments.assign(target, value, frame)
+
+    def interpret(self, entry_points: Iterable[str], progress: Callable[[int, int], None]) -> None:
+        entries = [self._entry_point(entry) for entry in entry_points]
+        modules = list(self.project.modules.values())
+        if self.what_if:
+            mention = [module for module in modules if module in self.what_if.modules]
+        else:
+            mention = [module for module in modules if _may_start_traces(module.source.text)]
+        self._progress = progress
+        for done, module in enumerate(mention):
+            progress(done, 2 * len(mention))
+            self._start(module)
+        for module, _ in entries:
+            self._start(module)
+        self._guess_callers(entries)
+        # Other files matter only as callers of code that a fix may touch.
+        while names := self._names_at_stake():
+            callers = [m for m in modules if m not in self._started and names.search(m.source.text)]
+            if not callers:
+                break
+            for module in callers:
+                self._start(module)
+            self._guess_callers([])
+
+    def _fit_unseen(self) -> None:
+        for sighting in list(self.sightings) if self.what_if else ():
+            if sighting.name == "compile":
+                driver = self._driver(sighting.module, None)
+                keras.fit_unseen(sighting, Call(sighting.site, driver, []))
+
+    def _start(self, module: Module) -> None:
+        self._started.add(module)
+        module_frame(self, module)
+
+    def _names_at_stake(self) -> re.Pattern[str] | None:
+        nodes = {event.frame.node for event in self.events}
+        nodes |= {
+            frame.node for frame in self.frames.values() if frame.mode.traced and frame.origins
+        }
+        names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        names -= {"call", "__call__", "main", "__init__"}
+        return re.compile(rf"\b({'|'.join(sorted(names))})\b") if names else None
+
+    def _entry_point(self, entry: str) -> tuple[Module, str]:
+        module_name, _, function = entry.rpartition(":")
+        modules = self.project.named(module_name)
+        for module in modules:
+            defined = (n for n in ast.walk(module.tree) if isinstance(n, ast.FunctionDef))
+            if any(module.qualified_name(node) == function for node in defined):
+                return module, function
+        raise GraphsafeError(f"entry point '{entry}': '{module_name}' defines no '{function}'")
+
+    def _guess_callers(self, entries: list[tuple[Module, str]]) -> None:
+        """Call what nothing has called, outermost functions first."""
+        mentions: dict[Module, Counter[str]] = {}
+
+        def order(definition: tuple[Value, Frame, ast.AST]) -> int:
+            value, frame, node = definition
+            if not isinstance(value, Function):
+                return 2 if isinstance(value, Wrapped) else 3
+            if not isinstance(node, ast.FunctionDef) or self._is_traced_method(value):
+                return 4
+            if frame.module not in mentions:
+                mentions[frame.module] = Counter(_WORD.findall(frame.module.source.text))
+            return (
+                0
+                if mentions[frame.module][node.name] == 1 and not node.decorator_list
+                else 1
+                if not node.name.startswith("_") and not node.decorator_list
+                else 4
+            )
+
+        position = 0
+        while position < len(self.definitions):
+            batch = [d for d in self.definitions[position:] if d[1].module in self._started]
+            is_first_batch, position = not self.roots, len(self.definitions)
+            for done, (value, frame, _) in enumerate(sorted(batch, key=order)):
+                if is_first_batch:
+                    self._progress(len(batch) + done, 2 * len(batch))
+                if isinstance(value, Class):
+                    self._guess_keras_calls(value)
+                elif isinstance(value, Wrapped):
+                    self._guess_traced_call(value)
+                elif isinstance(value, Function):
+                    self._guess_call(value, frame, entries)
+            self._fit_unseen()
+
+    def _is_traced_method(self, function: Function) -> bool:
+        kind = keras.kind_of(function.owner) if function.owner else ""
+        return bool(kind) and getattr(function.node, "name", "") in tracers.KERAS_METHODS[kind]
+
+    def _driver(self, module: Module, guess: ast.AST | None) -> Frame:
+        driver = Frame(self, module, module.tree, None, EAGER)
+        self.roots.append(Root(driver, guess))
+        return driver
+
+    def _unseen_instance(self, cls: Class) -> Value:
+        if cls not in self._unseen_instances:
+            self._unseen_instances[cls] = UNKNOWN
+            initializer = class_member(cls, "__init__")
+            kwargs = (
+                assumed_arguments(initializer, skip=1) if isinstance(initializer, Function) else {}
+            )
+            driver = self._driver(cls.frame.module, None)
+            self._unseen_instances[cls] = instantiate(cls, Call(cls.node, driver, [], kwargs, True))
+        return self._unseen_instances[cls]
+
+    def _with_receiver(self, callee: Value, function: Function) -> Value:
+        if (
+            function.owner is None
+            or function.binding == "staticmethod"
+            or not parameters_of(function.node)
+        ):
+            return callee
+        is_classmethod = function.binding == "classmethod"
+        return Partial(
+            callee, (function.owner if is_classmethod else self._unseen_instance(function.owner),)
+        )
+
+    def _assumed_call(self, callee: Value, site: ast.AST, driver: Frame) -> Call:
+        signature = open_parameters(callee)
+        if signature is None:
+            return Call(site, driver, [], partly_known=True)
+        function, parameters, _ = signature
+        wanted = {p.arg for p in (*parameters, *function.node.args.kwonlyargs)}
+        kwargs = {
+            name: value for name, value in assumed_arguments(function).items() if name in wanted
+        }
+        return Call(site, driver, [], kwargs, partly_known=True)
+
+    def _guess_call(
+        self, function: Function, home: Frame, entries: list[tuple[Module, str]]
+    ) -> None:
+        node, module = function.node, home.module
+        if node in self._guessed:
+            return
+        self._guessed.add(node)
+        if isinstance(node, ast.FunctionDef) and self._is_declared_traced(node, module, entries):
+            self._trace_declared(function, module)
+        elif node not in self.frames_of:
+            callee = self._with_receiver(function, function)
+            if node not in self.frames_of:  # making its instance may have called it
+                self.call(callee, self._assumed_call(callee, node, self._driver(module, node)))
+
+    def _is_declared_traced(
+        self, node: ast.FunctionDef, module: Module, entries: list[tuple[Module, str]]
+    ) -> bool:
+        if any(home is module and module.qualified_name(node) == name for home, name in entries):
+            return True
+        first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        last = max(node.lineno, node.body[0].lineno - 1)
+        return any(first <= line <= last for line in module.directives.traced_lines)
+
+    def _trace_declared(self, function: Function, module: Module) -> None:
+        """Trace a named entry with the arguments of its callers in sight, or else with tensors."""
+        node = function.node
+        driver = self._driver(module, None)
+        callee = self._with_receiver(function, function)
+        call = self._assumed_call(callee, node, driver)
+        seen = [frame for frame in self.frames_of.get(node, ()) if not frame.mode.traced]
+        for parameter in parameters_of(node):
+            if parameter.arg in call.kwargs:
+                given = seen[0].facts[parameter] if seen else call.kwargs[parameter.arg]
+                is_data = given is UNKNOWN and parameter.arg not in function.defaults
+                call.kwargs[parameter.arg] = TENSORS if is_data else as_argument(given)
+        trace = Trace("declared traced", node, module, always=True)
+        tracing.start_trace(trace, callee, call, Mode(traced=True, autograph=True))
+
+    def _guess_traced_call(self, wrapped: Wrapped) -> None:
+        inner = open_parameters(wrapped)
+        identity = wrapped.site, inner[0].node if inner else None
+        if inner is None or identity in self._guessed or self.was_called(wrapped):
+            return
+        self._guessed.add(identity)
+        callee = self._with_receiver(wrapped, inner[0]) if wrapped.function is inner[0] else wrapped
+        if not self.was_called(wrapped):
+            driver = self._driver(wrapped.frame.module, wrapped.site)
+            driver.mode = Mode(shielded=wrapped.frame.mode.shielded)
+            self.call(callee, self._assumed_call(callee, wrapped.site, driver))
+
+    def was_called(self, wrapped: Wrapped) -> bool:
+        inner = open_parameters(wrapped)
+        frames = self.frames_of.get(inner[0].node, ()) if inner else ()
+        return wrapped.site in self.called_wrappers and any(frame.mode.traced for frame in frames)
+
+    def _guess_keras_calls(self, cls: Class) -> None:
+        kind = keras.kind_of(cls)
+        # A class with its own __new__ may swap the methods that Keras would trace.
+        if not kind or cls.node in self._guessed or class_member(cls, "__new__"):
+            return
+        self._guessed.add(cls.node)
+        for name in tracers.KERAS_METHODS[kind]:
+            signature = open_parameters(class_member(cls, name) or UNKNOWN)
+            if signature is None or signature[0].node in self.frames_of:
+                continue
+            made = (each for each in self.instances.values() if self.what_if and each.cls is cls)
+            instance = next(made, None) or self._unseen_instance(cls)
+            if isinstance(instance, Instance):
+                driver = self._driver(cls.frame.module, signature[0].node)
+                keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))
+
+
+def _may_start_traces(text: str) -> bool:
+    words = tracers.TRACING_WORDS if "\nimport torch" in text else tracers.FRAMEWORK_WORDS
+    return any(word in text for word in words)

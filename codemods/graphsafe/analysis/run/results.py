@@ -1,0 +1,225 @@
+"""What the interpreter found, reduced to the calls that can really happen."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from graphsafe.analysis.domain.frames import EAGER_HAZARDS, Event, Frame, Trace, WhatIf
+from graphsafe.analysis.domain.values import Instance
+from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.run.interpreter import Interpreter
+from graphsafe.knowledge import tracers
+from graphsafe.model import Step
+
+
+class Analysis:
+    def __init__(
+        self,
+        project: Project,
+        keras: int,
+        entry_points: Iterable[str] = (),
+        progress: Callable[[int, int], None] = lambda done, total: None,
+        what_if: WhatIf | None = None,
+    ) -> None:
+        self.project = project
+        self.world = world = Interpreter(project, keras, what_if)
+        world.interpret(entry_points, progress)
+        self.live = reachable(self._real_starts())
+        self._traced_by: dict[Frame, Frame | Trace] = {}
+        self.traces_entering: dict[Frame, list[Trace]] = defaultdict(list)
+        self._follow_traces()
+        self.events = [event for event in world.events if self._happens(event)]
+
+    def _real_starts(self) -> list[Frame]:
+        """The modules, and the guessed calls of whatever nothing else calls."""
+        world = self.world
+        called = set(world.called_wrappers)
+        for frame in (*world.frames.values(), *world.module_frames.values()):
+            if world.what_if and frame.module.is_test:
+                continue  # code that only tests call is there for callers out of sight
+            called.update(
+                callee.node for _, callee in frame.callees if callee.node is not frame.node
+            )
+        guesses = [root.driver for root in world.roots if root.guess not in called]
+        starts = [*world.module_frames.values(), *guesses]
+        # Functions that only call each other would otherwise all be dropped.
+        reached = {frame.node for frame in reachable(starts)}
+        for root in world.roots:
+            if any(callee.node not in reached for _, callee in root.driver.callees):
+                starts.append(root.driver)
+                reached |= {frame.node for frame in reachable([root.driver])}
+        return starts
+
+    def _follow_traces(self) -> None:
+        pending: deque[Frame] = deque()
+        for frame in self.live:
+            for trace in frame.traces:
+                if not self._runs_eagerly(trace):
+                    for entry in trace.entries:
+                        self.traces_entering[entry].append(trace)
+                        if self._traced_by.setdefault(entry, trace) is trace:
+                            pending.append(entry)
+        while pending:
+            frame = pending.popleft()
+            started_here = {entry for trace in frame.traces for entry in trace.entries}
+            for _, callee in frame.callees:
+                if (
+                    callee.mode.traced
+                    and callee not in self._traced_by
+                    and callee not in started_here
+                ):
+                    self._traced_by[callee] = frame
+                    pending.append(callee)
+
+    def _runs_eagerly(self, trace: Trace) -> bool:
+        if trace.always or self.world.what_if:
+            return False
+        owners, owner = self.world.eager_owners, trace.owner
+        if isinstance(owner, Instance) or trace.label.startswith("Keras"):
+            cls = owner.cls if isinstance(owner, Instance) else None
+            if owner in owners or cls in owners or trace.module in self._under_unseen_eager_model:
+                return True
+            if (
+                isinstance(owner, Instance)
+                and cls in self._eager_classes
+                and owner.site is getattr(cls, "node", None)
+            ):
+                return True
+        return trace.module in self._under_eager_switch
+
+    @cached_property
+    def _eager_classes(self) -> set[object]:
+        return {owner.cls for owner in self.world.eager_owners if isinstance(owner, Instance)}
+
+    @cached_property
+    def _under_unseen_eager_model(self) -> set[Module]:
+        return self.imported_by({o for o in self.world.eager_owners if isinstance(o, Module)})
+
+    @cached_property
+    def _under_eager_switch(self) -> set[Module]:
+        switches = self.world.eager_switches
+        return self.under_switches({frame.module for frame, _ in switches if frame in self.live})
+
+    def under_switches(self, switched: set[Module]) -> set[Module]:
+        """The modules of each program in which one of these calls run_functions_eagerly(True)."""
+        tests = {module for module in switched if module.is_test}  # each turns it on for itself
+        programs = switched - tests
+        importers = {m for m, used in self._imports.items() if used & programs and not m.is_test}
+        return self.imported_by(programs | importers) | tests
+
+    @cached_property
+    def _imports(self) -> dict[Module, set[Module]]:
+        find = self.project.find
+        return {
+            module: {
+                found
+                for path, level in names
+                if (path or level) and (found := find(module, path, level))
+            }
+            for module, names in self.world.imports.items()
+        }
+
+    def imported_by(self, modules: set[Module]) -> set[Module]:
+        pending = list(modules)
+        while pending:
+            fresh = self._imports.get(pending.pop(), set()) - modules
+            modules |= fresh
+            pending += fresh
+        return modules
+
+    def _happens(self, event: Event) -> bool:
+        return event.frame in (self.live if event.hazard in EAGER_HAZARDS else self._traced_by)
+
+    def is_traced(self, frame: Frame) -> bool:
+        return frame in self._traced_by
+
+    def trace_of(self, frame: Frame) -> Trace | None:
+        link = self._traced_by.get(frame)
+        while isinstance(link, Frame):
+            link = self._traced_by[link]
+        return link
+
+    def chain(self, frame: Frame) -> tuple[Step, ...]:
+        """The shortest chain of calls that makes a frame traced."""
+        steps = []
+        link: Frame | Trace | None = frame if frame in self._traced_by else None
+        while isinstance(link, Frame):
+            steps.append(_step(link.module, link.node, _name(link)))
+            link = self._traced_by[link]
+        if link:
+            steps.append(_step(link.module, link.site, link.label))
+        return tuple(reversed(steps))
+
+    @cached_property
+    def frames_of(self) -> dict[ast.AST, list[Frame]]:
+        frames = defaultdict(list)
+        for frame in self.live:
+            if frame.facts or frame.function:
+                frames[frame.node].append(frame)
+        return frames
+
+    @cached_property
+    def frames_holding(self) -> dict[ast.AST, list[Frame]]:
+        """The frames that hold a value from each origin."""
+        frames = defaultdict(list)
+        for frame in self.live:
+            for origin in frame.origins:
+                frames[origin].append(frame)
+        return frames
+
+    @cached_property
+    def callers(self) -> dict[Frame, list[tuple[Frame, ast.AST]]]:
+        callers = defaultdict(list)
+        for frame in self.live:
+            for site, callee in frame.callees:
+                callers[callee].append((frame, site))
+        return callers
+
+    def entries_above(self, frame: Frame) -> set[Frame]:
+        """The first frames of all the traces that reach this one."""
+        seen, pending = {frame}, [frame]
+        while pending:
+            for caller, _ in self.callers[pending.pop()]:
+                if caller not in seen and self.is_traced(caller):
+                    seen.add(caller)
+                    pending.append(caller)
+        return {above for above in seen if above in self.traces_entering}
+
+    @cached_property
+    def takes_gradients(self) -> bool:
+        return any("GradientTape" in module.source.text for module in self.project.modules.values())
+
+    @cached_property
+    def exports_models(self) -> bool:
+        return any(tracers.EXPORTERS.search(m.source.text) for m in self.project.modules.values())
+
+
+def reachable(starts: list[Frame]) -> dict[Frame, None]:
+    seen = dict.fromkeys(starts)
+    pending = deque(starts)
+    while pending:
+        for _, callee in pending.popleft().callees:
+            if callee not in seen:
+                seen[callee] = None
+                pending.append(callee)
+    return seen
+
+
+def _name(frame: Frame) -> str:
+    owner = frame.function.owner if frame.function else None
+    name = getattr(frame.node, "name", "<lambda>")
+    return f"{owner.node.name}.{name}" if owner else name
+
+
+def _step(module: Module, node: ast.AST, name: str) -> Step:
+    is_method_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+    written = (
+        node.func.end_lineno
+        if is_method_call and isinstance(node, ast.Call)
+        else getattr(node, "lineno", 1)
+    )
+    cell, line = module.source.locate(written or 1)
+    return Step(name, module.source.name, line, cell)

@@ -1,0 +1,1 @@
+"""Say whether code can run in a graph and mean the same: fit, unfit or unknown."""

@@ -1,0 +1,189 @@
+"""Tell what code does besides computing a value."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.values import Dict, Method, Seq, Stack, Tensor, Value
+from graphsafe.analysis.program.flow import contains, walk_scope
+from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+_MUTATORS = frozenset({
+    "append", "extend", "insert", "add", "update", "pop", "remove", "clear", "sort", "reverse",
+    "setdefault", "discard", "write", "add_loss", "add_metric",
+})  # fmt: skip
+_PURE_BUILTINS = frozenset(
+    f"builtins.{name}"
+    for name in ("len", "abs", "min", "max", "int", "float", "round", "list", "tuple", "range")
+)
+_READERS = ("numpy", "get_shape", "as_list")
+_FROZEN = (Hazard.RANDOM, Hazard.CLOCK, Hazard.STATE, Hazard.VARIABLE)
+
+
+def is_pure(w: Writer, node: ast.AST) -> bool:
+    """Does it give the same value however often it is evaluated, and do nothing else?"""
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.NamedExpr | ast.Yield | ast.Await | ast.Lambda):
+            return False
+        if isinstance(inner, ast.Call):
+            is_reader = isinstance(inner.func, ast.Attribute) and inner.func.attr in _READERS
+            if not (is_reader or is_pure_function(w.callee(inner))):
+                return False
+    return True
+
+
+def is_pure_function(name: str) -> bool:
+    is_library = name in OPS or name in _PURE_BUILTINS or name.startswith(("math.", "np."))
+    return is_library and not any(word in name for word in ("random", "dropout", "timestamp"))
+
+
+def called_frames(w: Writer, nodes: list[ast.AST]) -> Iterator[Frame]:
+    """The traced frames that these nodes call, at any depth."""
+    inside = set(walk_scope(nodes, ()))
+    pending = [
+        callee
+        for frame in w.traced_frames(nodes[0])
+        for site, callee in frame.callees
+        if site in inside
+    ]
+    seen = set()
+    while pending:
+        frame = pending.pop()
+        if frame not in seen and frame.traced:
+            seen.add(frame)
+            yield frame
+            pending += [callee for _, callee in frame.callees]
+
+
+def check_traceable_once(w: Writer, region: ast.AST, nodes: Iterable[ast.AST]) -> None:
+    """Refuse code whose Python effects would happen once, at trace time, and not as it runs."""
+    body = list(nodes)
+    if not body:
+        return
+    for node in walk_scope(body):
+        if _has_python_effect(w, region, node):
+            raise Refusal(
+                f"{w.quoted(node)} would run once, at trace time, whatever the tensors hold"
+            )
+    below = dict.fromkeys(called_frames(w, body))
+    in_frame = w.draft.workshop.in_frame
+    for event in (e for frame in (*w.traced_frames(body[0]), *below) for e in in_frame[frame]):
+        is_here = event.frame.module is w.module and any(
+            contains(part, event.node) for part in body
+        )
+        if (
+            event.hazard in _FROZEN
+            and event.node not in w.draft.group
+            and (is_here or event.frame in below)
+        ):
+            if event.hazard is Hazard.RANDOM:
+                w.doubt("a Python random draw in that code would be made once, at trace time")
+            else:
+                raise Refusal(
+                    f"code under {w.quoted(region)} has a Python side effect that a graph would not repeat"
+                )
+    for frame in below:
+        for node in walk_scope(
+            getattr(frame.node, "body", []) if isinstance(frame.node, ast.FunctionDef) else []
+        ):
+            owner = (
+                frame.facts.get(node.func.value)
+                if isinstance(node, ast.Call)
+                and isinstance(node.func, ast.Attribute)
+                and node.func.attr in _MUTATORS
+                else None
+            )
+            if isinstance(owner, Seq | Dict) and owner.home not in below:
+                raise Refusal(
+                    f"code under {w.quoted(region)} changes a Python container, which a graph would not repeat"
+                )
+
+
+def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
+    if isinstance(node, ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal | ast.Delete):
+        return True
+    if isinstance(node, ast.Raise):
+        guard = w.parent(node)
+        return not (
+            isinstance(guard, ast.If) and guard is not region and w.was_evaluated(guard.test)
+        )
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+        return node not in w.draft.group
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        owner = w.value(node.value)
+        # AutoGraph carries `name["key"]` through a branch or loop like a variable.
+        carried = (
+            isinstance(owner, Dict)
+            and isinstance(node.slice, ast.Constant)
+            and w.has_autograph(node)
+            and _existed_before(w, node)
+        )
+        return not (isinstance(owner, Tensor) or carried or _is_made_in(owner, region))
+    if (
+        isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+        and node.func.attr in _MUTATORS
+    ):
+        method = w.value(node.func)
+        if not isinstance(method, Method):
+            return False
+        owner = method.receiver
+        is_tensor_array = getattr(owner, "external", "") == "tf.TensorArray"
+        return not (node in w.appends or is_tensor_array or _is_made_in(owner, region))
+    return False
+
+
+def _existed_before(w: Writer, target: ast.Subscript) -> bool:
+    statement = w.module.statement_of(target)
+    return isinstance(statement, ast.AugAssign) or w.text(statement).count(w.text(target)) > 1
+
+
+def _is_made_in(value: Value, region: ast.AST) -> bool:
+    sites = (
+        [value.site]
+        if isinstance(value, Seq)
+        else value.origins
+        if isinstance(value, Stack)
+        else []
+    )
+    return any(
+        isinstance(site, ast.List | ast.ListComp) and contains(region, site) for site in sites
+    )
+
+
+def check_error_uncaught(w: Writer, node: ast.AST, errors: str) -> None:
+    """A graph raises when it runs, where no `except` of the traced code is left to catch it."""
+    places = [(frame, node) for frame in w.traced_frames(node)]
+    seen = set()
+    while places:
+        frame, site = places.pop()
+        for above in frame.module.ancestors(site):
+            if isinstance(above, ast.Try) and any(
+                contains(statement, site) for statement in above.body
+            ):
+                caught = " ".join(
+                    ast.unparse(h.type) if h.type else "Exception" for h in above.handlers
+                )
+                if any(name in caught for name in (*errors.split(), "Exception")):
+                    raise Refusal(
+                        f"the `except` at line {above.handlers[0].lineno} cannot catch an error of a graph"
+                    )
+        if frame not in seen:
+            seen.add(frame)
+            places += [(caller, at) for caller, at in w.analysis.callers[frame] if caller.traced]
+
+
+def check_assertions_kept(w: Writer, node: ast.AST, what: str) -> None:
+    if w.under_xla(node):
+        w.doubt(f"XLA drops assertions, so {what} would no longer fail")
+
+
+def check_loop_compiles(w: Writer) -> None:
+    if w.under_xla(w.near) and w.analysis.takes_gradients:
+        w.doubt(
+            "under XLA, a gradient through a graph loop fails if its tape is outside the function"
+        )

@@ -1,0 +1,194 @@
+"""The code behind an escape: all that would run in a graph once the escape is gone."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.values import (
+    UNKNOWN,
+    Either,
+    External,
+    Hint,
+    Method,
+    Role,
+    Tensor,
+    Unknown,
+    Value,
+    constant,
+    is_none,
+    is_symbolic,
+    parts,
+)
+from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.lowering.core.writer import Writer
+
+WriterFor = Callable[[Module, ast.AST], Writer]  # gives a writer for the code near a node
+
+
+class Held(Exception):
+    """Something keeps the escape in place. As a doubt, it makes the removal unsafe."""
+
+    def __init__(self, module: Module, node: ast.AST, reason: str, call: str = "") -> None:
+        super().__init__(reason)
+        self.module, self.reason = module, reason
+        self.line: int = vars(node).get("lineno", 1)
+        self.call = call or spelling(module, node)
+
+
+def spelling(module: Module, node: ast.AST) -> str:
+    """A short piece of code that tells a reader which node is meant."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return node.name
+    if isinstance(node, ast.Lambda | ast.arg):
+        return getattr(node, "arg", "lambda")
+    if isinstance(node, ast.stmt):
+        return spelling_of_line(module.source.lines[node.lineno - 1])
+    return _shortened(ast.unparse(node.func if isinstance(node, ast.Call) else node))
+
+
+def spelling_of_line(line: str) -> str:
+    return _shortened(line.partition("  #")[0].strip().rstrip(":"))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 48 else text[:45] + "..."
+
+
+def called_by(call: Call) -> list[Frame]:
+    return [callee for site, callee in call.frame.callees if site is call.node]
+
+
+def body_of(frame: Frame) -> Iterator[ast.AST]:
+    """The nodes that run in this context, in source order. A branch that is ruled out is left out."""
+    body = getattr(frame.node, "body", [])
+    for node in walk_scope(body if isinstance(body, list) else [body]):
+        if node in frame.facts or not isinstance(node, ast.expr):
+            yield node
+
+
+def value_at(frame: Frame, node: ast.AST) -> Value:
+    return (
+        constant(node.value) if isinstance(node, ast.Constant) else frame.facts.get(node, UNKNOWN)
+    )
+
+
+def options_of(value: Value) -> list[Value]:
+    return (
+        [each for each in value.options if not is_none(each)]
+        if isinstance(value, Either)
+        else [value]
+    )
+
+
+def callee_name(frame: Frame, node: ast.AST) -> str:
+    callee = frame.facts.get(node.func) if isinstance(node, ast.Call) else None
+    return callee.name if isinstance(callee, External) else ""
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    spread = [each.value if isinstance(each, ast.Starred) else each for each in call.args]
+    return [*spread, *(keyword.value for keyword in call.keywords)]
+
+
+def has_no_value_yet(value: Value, depth: int = 3) -> bool:
+    """Is it, or may it hold, a tensor that has no value while the graph is built?"""
+    if isinstance(value, Unknown):
+        return value.hint is not Hint.NONE or bool(value.origins)
+    if isinstance(value, Tensor) and value.role is Role.VARIABLE:
+        return True
+    return is_symbolic(value) or (
+        depth > 0 and any(has_no_value_yet(part, depth - 1) for part in parts(value))
+    )
+
+
+def may_be_tensor(frame: Frame, node: ast.AST, depth: int = 4) -> bool:
+    """For a value that the analysis cannot tell, go by what it is computed from."""
+    value = value_at(frame, node)
+    if not isinstance(value, Unknown) or has_no_value_yet(value) or not depth:
+        return has_no_value_yet(value)
+    if isinstance(node, ast.Name):
+        parameters = (
+            each for each in frame.facts if isinstance(each, ast.arg) and each.arg == node.id
+        )
+        sources = [*parameters, *_assigned_to(node.id, frame)]
+    elif isinstance(node, ast.Attribute) and node.attr in ("dtype", "name", "ndim", "rank"):
+        return False
+    elif isinstance(node, ast.Call) and isinstance(value_at(frame, node.func), Method):
+        return value_at(frame, node.func).name == "result" or any(  # type: ignore[attr-defined]
+            may_be_tensor(frame, part, depth - 1)
+            for part in (*arguments_of(node), *ast.iter_child_nodes(node.func))
+        )
+    else:
+        sources = list(ast.iter_child_nodes(node))
+    return any(may_be_tensor(frame, source, depth - 1) for source in sources)
+
+
+def _assigned_to(name: str, frame: Frame) -> list[ast.AST]:
+    return [
+        node.value
+        for node in body_of(frame)
+        if isinstance(node, ast.Assign)
+        if any(
+            isinstance(part, ast.Name) and part.id == name
+            for target in node.targets
+            for part in ast.walk(target)
+        )
+    ]
+
+
+def is_unseen_tensor(frame: Frame, node: ast.AST) -> bool:
+    """Could it be a tensor that no rule has looked at?"""
+    return isinstance(value_at(frame, node), Unknown) and may_be_tensor(frame, node)
+
+
+class Region:
+    def __init__(
+        self, analysis: Analysis, entries: Iterable[Frame], starts: Iterable[Call] = ()
+    ) -> None:
+        """`starts` are the places that set the graph up, besides the calls of the entries."""
+        self.analysis = analysis
+        self.entries = list(dict.fromkeys(entries))
+        self.starts = list(starts)
+        self.frames: dict[Frame, None] = {}
+        self.doubts: list[Held] = []
+        self.keras_objects: set[Value] = set()  # whose own code runs in it
+        self.has_fixed_features = True  # in its Keras code, only the size of the batch can be None
+        self.include(self.entries)
+
+    def include(self, frames: Iterable[Frame]) -> None:
+        """Add these, and what they call. Code behind another escape stays eager."""
+        pending = list(frames)[::-1]
+        while pending:
+            frame = pending.pop()
+            if frame not in self.frames:
+                self.frames[frame] = None
+                pending += [callee for _, callee in frame.callees if callee.traced == frame.traced][
+                    ::-1
+                ]
+
+    def nodes(self) -> Iterator[tuple[Frame, ast.AST]]:
+        for frame in list(self.frames):
+            for node in body_of(frame):
+                yield frame, node
+
+    @cached_property
+    def _uses(self) -> dict[Frame, list[ast.AST]]:
+        """For each frame above the region, its calls that lead there."""
+        uses: dict[Frame, list[ast.AST]] = {}
+        pending = [(call.frame, call.node) for call in self.starts]
+        pending += [link for entry in self.entries for link in self.analysis.callers[entry]]
+        while pending:
+            frame, site = pending.pop()
+            if frame not in uses:
+                pending += self.analysis.callers[frame]
+            uses.setdefault(frame, []).append(site)
+        return uses
+
+    def uses_in(self, scope: ast.AST) -> list[ast.AST]:
+        frames = (frame for frame in self._uses if frame.node is scope and frame.facts)
+        return [site for frame in frames for site in self._uses[frame]]

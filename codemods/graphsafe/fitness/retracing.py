@@ -1,0 +1,212 @@
+"""Keep a function eager if its callers would make a tf.function trace again and again."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.joins import without_none
+from graphsafe.analysis.domain.values import (
+    MISSING,
+    TENSORS,
+    Dataset,
+    Instance,
+    Role,
+    Scalar,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.flow import names_in, stored_names
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.callers import eager_calls, loops_around, repeats
+from graphsafe.fitness.region import Held, Region, arguments_of, body_of, callee_name, value_at
+
+_GROWS = ("concat", "concatenate", "append", "hstack", "vstack", "boolean_mask")
+_TAKES_SIZES = (
+    ".ones",
+    ".zeros",
+    ".fill",
+    "tf.range",
+    ".arange",
+    "tf.random.normal",
+    "tf.random.uniform",
+)
+_CASTS_ITSELF = ("keras.losses.", "keras.metrics.", "tf.cast", "tf.one_hot", "tf.nn.sparse_")
+
+
+def check_arguments(region: Region, frames: list[Frame]) -> None:
+    """Each new Python value, and each new shape, makes a tf.function trace again."""
+    links = eager_calls(region.analysis, frames)
+    for caller, call in links:
+        for argument in arguments_of(call):
+            value = without_none(value_at(caller, argument))
+            leaves = list(keras.leaves(value))
+            if any(_is_number(leaf) for leaf in leaves) and _varies(
+                region.analysis, caller, argument
+            ):
+                raise Held(caller.module, argument, "each new Python value would trace it again")
+            if any(
+                isinstance(leaf, Tensor) or leaf is TENSORS for leaf in leaves
+            ) and _changes_shape(caller, argument):
+                raise Held(caller.module, argument, "each new shape would trace it again")
+            if any(
+                isinstance(leaf, Instance) and _is_made_in_a_loop(region.analysis, leaf)
+                for leaf in leaves
+            ):
+                raise Held(caller.module, argument, "each new object would trace it again")
+            if (
+                isinstance(value, Unknown)
+                and value is not TENSORS
+                and not _only_goes_to_keras(frames, call, argument)
+            ):
+                if _varies(region.analysis, caller, argument):
+                    raise Held(
+                        caller.module,
+                        argument,
+                        "it changes from call to call, and may be no tensor",
+                    )
+                if isinstance(argument, ast.Name):  # `args.rate` is a setting, but this may be data
+                    region.doubts.append(
+                        Held(caller.module, argument, "it is taken to be no NumPy array")
+                    )
+
+
+def _is_made_in_a_loop(analysis: Analysis, made: Instance) -> bool:
+    places = [(made.home, made.site), *analysis.callers[made.home]]
+    return not made.external.startswith("tf.") and any(
+        any(loops_around(frame.module, site)) for frame, site in places
+    )
+
+
+def _is_number(value: Value) -> bool:
+    if isinstance(value, Tensor):
+        return value.role in (Role.NUMBER, Role.TEXT, Role.BYTES) and value.dtype != "bool"
+    return isinstance(value, Scalar) and value.type not in ("bool", "none")
+
+
+def _varies(analysis: Analysis, caller: Frame, argument: ast.expr) -> bool:
+    loops = list(loops_around(caller.module, argument))
+    names = {name.id for name in names_in([argument])}
+    rebound = {name.id for name in names_in(loops) if isinstance(name.ctx, ast.Store)}
+    stored = {
+        node.attr
+        for loop in loops
+        for node in ast.walk(loop)
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+    }
+    for part in ast.walk(argument):
+        is_drawn = isinstance(part, ast.Call) and callee_name(caller, part) != "builtins.len"
+        is_counter = isinstance(part, ast.Attribute) and (
+            part.attr in stored or part.attr in caller.module.restored_attributes
+        )
+        if (is_drawn or is_counter) and (loops or repeats(analysis, caller)):
+            return True
+    if names & (rebound | caller.module.rebound_names):
+        return True
+    is_constant = getattr(value_at(caller, argument), "value", MISSING) is not MISSING
+    is_parameter = isinstance(caller.node, ast.FunctionDef) and not names.isdisjoint(
+        p.arg for p in parameters_of(caller.node)
+    )
+    return (
+        is_parameter
+        and not is_constant
+        and any(any(loops_around(above.module, site)) for above, site in analysis.callers[caller])
+    )
+
+
+def _changes_shape(caller: Frame, argument: ast.expr) -> bool:
+    names = {name.id for name in names_in([argument])}
+    for loop in loops_around(caller.module, argument):
+        counters = set(stored_names([loop])) | {
+            n.id for n in names_in([loop]) if isinstance(n.ctx, ast.Store)
+        }
+        sources = [argument] + [
+            node.value
+            for node in ast.walk(loop)
+            if isinstance(node, ast.Assign) and names & set(stored_names(node.targets))
+        ]
+        for part in (part for source in sources for part in ast.walk(source)):
+            if (
+                isinstance(part, ast.Slice)
+                and bool(part.lower) != bool(part.upper)
+                and counters & {n.id for n in names_in([part])}
+            ):
+                return True
+            if callee_name(caller, part).endswith(_TAKES_SIZES) and isinstance(part, ast.Call):
+                is_fixed = shapes.is_known(getattr(value_at(caller, part), "shape", shapes.ANY))
+                if (
+                    not is_fixed
+                    and counters & {n.id for n in names_in(part.args[:1])}
+                    and "shape" not in ast.unparse(part)
+                ):
+                    return True
+            if callee_name(caller, part).endswith(_GROWS) and names & {
+                n.id for n in names_in([part])
+            }:
+                return True
+        for header in getattr(loop, "generators", [loop]):
+            if isinstance(header, ast.For | ast.comprehension) and names & {
+                n.id for n in names_in([header.target])
+            }:
+                if any(_has_many_shapes(value_at(caller, part)) for part in ast.walk(header.iter)):
+                    return True
+    return False
+
+
+def _has_many_shapes(source: Value) -> bool:
+    """A last batch that is shorter costs one more trace, which is no matter."""
+    if isinstance(source, Dataset):
+        return any(
+            shapes.DYNAMIC in leaf.shape or shapes.LOST in leaf.shape
+            for leaf in keras.leaves(source.element)
+            if isinstance(leaf, Tensor)
+        )
+    if isinstance(source, Seq) and source.items:
+        return (
+            len(
+                {
+                    tuple(getattr(leaf, "shape", ()) for leaf in keras.leaves(item))
+                    for item in source.items
+                }
+            )
+            > 2
+        )
+    return False
+
+
+def _only_goes_to_keras(frames: list[Frame], call: ast.Call, argument: ast.expr) -> bool:
+    """It is an array or a tensor if it only goes to Keras, which also takes any dtype."""
+    function = frames[0].node
+    assert isinstance(function, ast.FunctionDef | ast.Lambda)
+    names = [parameter.arg for parameter in parameters_of(function)]
+    keyword = next((each.arg for each in call.keywords if each.value is argument), None)
+    is_bound = bool(
+        frames[0].function
+        and frames[0].function.owner
+        and frames[0].function.binding != "staticmethod"
+    )
+    index = call.args.index(argument) + is_bound if argument in call.args else len(names)
+    name = keyword or (names[index] if index < len(names) else "")
+    uses = [
+        (frame, node)
+        for frame in frames
+        for node in body_of(frame)
+        if isinstance(node, ast.Name) and node.id == name
+    ]
+    return bool(name) and all(_goes_to_keras(frame, use) for frame, use in uses)
+
+
+def _goes_to_keras(frame: Frame, use: ast.AST) -> bool:
+    user = frame.module.parent(use)
+    user = frame.module.parent(user) if isinstance(user, ast.keyword) else user
+    if not isinstance(user, ast.Call):
+        return False
+    callee = value_at(frame, user.func)
+    return bool(keras.kind_of(getattr(callee, "receiver", callee))) or callee_name(
+        frame, user
+    ).startswith(_CASTS_ITSELF)

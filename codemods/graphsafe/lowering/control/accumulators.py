@@ -1,0 +1,225 @@
+"""Lists that grow in a tensor loop: a comprehension where that is all the loop does, else a TensorArray."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.conversion import to_tensor
+from graphsafe.analysis.domain.values import Rows, Scalar, Seq, Stack, Tensor, known
+from graphsafe.analysis.program.flow import contains, stored_names
+from graphsafe.fitness import effects, uniformity
+from graphsafe.lowering.control import branching, columns, comprehensions
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+
+def _name_of(w: Writer, site: ast.AST) -> ast.Name:
+    parent = w.parent(site)
+    statement = w.module.statement_of(site)
+    target = (
+        statement.targets[0]
+        if isinstance(statement, ast.Assign) and len(statement.targets) == 1
+        else getattr(statement, "target", None)
+    )
+    if (
+        isinstance(parent, ast.Tuple)
+        and isinstance(target, ast.Tuple)
+        and len(target.elts) == len(parent.elts)
+    ):
+        target = (
+            target.elts[parent.elts.index(site)]
+            if w.parent(parent) is statement and isinstance(site, ast.expr)
+            else None
+        )
+    elif parent is not statement:
+        target = None
+    if not isinstance(target, ast.Name) or not (
+        isinstance(site, ast.List) or (isinstance(site, ast.Call) and not site.args)
+    ):
+        raise Refusal(f"the list {w.quoted(site)} is not simply created and then appended to")
+    return target
+
+
+def _append_of(w: Writer, use: ast.AST) -> ast.Call | None:
+    call = w.parent(w.parent(use))
+    match w.parent(call):
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="append"), args=[_]) as found) if (
+            found.func is w.parent(use)
+        ):
+            return found
+    return None
+
+
+def prepare(w: Writer, site: ast.AST) -> None:
+    """Plan the fix of one list, from where it is created."""
+    store = _name_of(w, site)
+    creation = w.near = w.module.statement_of(site)
+    name, uses = store.id, w.flow(site).readers(store)
+    appends = [call for use in uses if (call := _append_of(w, use))]
+    fillers = [
+        s for s in branching.following(w, creation) if any(contains(s, call) for call in appends)
+    ]
+    if not appends or any(not any(contains(s, call) for s in fillers) for call in appends):
+        raise Refusal(f"`{name}` is not filled by plain `append` calls after its creation")
+    early = [
+        use
+        for use in uses
+        if creation.lineno <= use.lineno <= (fillers[-1].end_lineno or 0) and not _append_of(w, use)
+    ]
+    users = [w.parent(use) for use in uses if use not in early and not _append_of(w, use)]
+    w.appends |= dict.fromkeys(appends, "")
+    initial = site.elts if isinstance(site, ast.List) else []
+    is_adjacent = fillers == branching.following(w, creation)[:1] and w.parent(site) is creation
+    if (
+        is_adjacent
+        and not initial
+        and not early
+        and isinstance(fillers[0], ast.For)
+        and _clauses(w, fillers[0])
+    ):
+        w.as_comprehension[creation] = fillers[0]
+        return
+    stack = w.value(appends[-1].func.value) if isinstance(appends[-1].func, ast.Attribute) else None
+    later = [value for use in uses if isinstance(value := w.value(use), Stack)]
+    stack = later[-1] if later else stack
+    if not isinstance(stack, Stack) or not isinstance(stack.item, Tensor | Scalar | Stack):
+        raise Refusal(f"the items of `{name}` are not single tensors")
+    size = _fixed_size(w, appends, fillers, bool(initial or early)) if w.under_xla(site) else ""
+    dtype = w.dtype(stack)
+    w.appends |= dict.fromkeys(appends, dtype)
+    varies = not uniformity.is_stacked_by_all(w, users) and any(
+        uniformity.may_vary(w, call.args[0]) for call in appends
+    )
+    joins = uniformity.concatenations(w, users) if varies else []
+    if varies and not joins:
+        w.risk(f"the items of `{name}` may differ in shape, and a tensor cannot hold such items")
+    w.natural |= dict.fromkeys(joins, "")
+    options = (
+        ["infer_shape=False"]
+        if joins
+        else ["element_shape=[]"]
+        if to_tensor(stack.item).shape == ()
+        else []
+    )
+    options += ["clear_after_read=False"] * bool(early)
+    text = w.fill(
+        "tf.TensorArray($dtype, size=$size, $options)",
+        size=size or "0",
+        dtype=w.spell(dtype),
+        options=", ".join(["dynamic_size=True"] * (not size) + options),
+    )
+    for index, item in enumerate(initial):
+        text += f".write({index}, {w.as_dtype(item, dtype, strong=True)})"
+    w.overrides[site] = text
+    for use in early:
+        _read_early(w, use, name)
+    w.after.setdefault(fillers[-1], []).append(
+        f"{name} = {name}.{'concat' if joins else 'stack'}()"
+    )
+
+
+def _fixed_size(w: Writer, appends: list[ast.Call], fillers: list[ast.stmt], is_read: bool) -> str:
+    """XLA cannot grow a TensorArray, so the loop must write one item on each pass."""
+    loop = fillers[0]
+    exits = any(isinstance(node, ast.Break | ast.Continue | ast.Return) for node in ast.walk(loop))
+    is_regular = (
+        len(appends) == 1 and w.parent(w.parent(appends[0])) is loop and not exits and not is_read
+    )
+    between = [
+        s for s in branching.following(w, w.module.statement_of(w.near)) if s.lineno < loop.lineno
+    ]
+    if not (is_regular and isinstance(loop, ast.For)) or w.mentions(
+        [loop.iter], stored_names(between)
+    ):
+        raise Refusal("XLA needs a TensorArray's size before the loop, and that is not in sight")
+    effects.check_loop_compiles(w)
+    w.loop_indexes[loop] = ""
+    return columns.source_of(w, loop.iter).length
+
+
+def _read_early(w: Writer, use: ast.Name, name: str) -> None:
+    parent = w.parent(use)
+    if (
+        isinstance(parent, ast.Subscript)
+        and isinstance(parent.ctx, ast.Load)
+        and type(index := known(w.value(parent.slice))) is int
+    ):
+        w.overrides[parent] = (
+            f"{name}.read({name}.size() - {-index})" if index < 0 else f"{name}.read({index})"
+        )
+    elif w.callee(parent) == "builtins.len" and isinstance(w.value(parent), Tensor):
+        w.overrides[parent] = w.cast(f"{name}.size()", "int32", w.dtype_of(parent))
+    else:
+        raise Refusal(f"{w.quoted(parent)} uses `{name}` as a list while it grows")
+
+
+def _clauses(w: Writer, loop: ast.For) -> tuple[list[ast.comprehension], ast.expr] | None:
+    """Read a nest of `for` and `if` around one `append` as a comprehension."""
+    clauses: list[ast.comprehension] = []
+    node: ast.stmt = loop
+    while isinstance(node, ast.For | ast.If) and len(node.body) == 1 and not node.orelse:
+        if isinstance(node, ast.For):
+            clauses.append(ast.comprehension(node.target, node.iter, [], 0))
+        else:
+            clauses[-1].ifs.append(node.test)
+        node = node.body[0]
+    if not (
+        isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.value in w.appends
+    ):
+        return None
+    leaks = any(w.flow(loop).is_live_after(name, loop) for name in stored_names([loop]))
+    python_filter = any(not w.is_tensor(test) for clause in clauses for test in clause.ifs)
+    over_python = any(
+        isinstance(w.value(clause.iter), Seq) and clause.ifs for clause in clauses
+    ) or not w.merges(loop)
+    return (
+        None
+        if leaks
+        or python_filter
+        or over_python
+        or not isinstance(w.value(loop.iter), Tensor | Stack | Rows)
+        else (clauses, node.value.args[0])
+    )
+
+
+def as_comprehension(w: Writer, creation: ast.stmt) -> str:
+    loop = w.absorbs[creation] = w.as_comprehension[creation]
+    found = _clauses(w, loop)
+    assert found is not None
+    store = _name_of(w, getattr(creation, "value", creation))
+    users = [w.parent(use) for use in w.flow(loop).readers(store) if not contains(loop, use)]
+    return f"{store.id} = {comprehensions.comprehension(w, loop, *found, users)}"
+
+
+def append(w: Writer, call: ast.Call) -> str:
+    assert isinstance(call.func, ast.Attribute)
+    name = w.text(call.func.value)
+    item = (
+        w.as_dtype(call.args[0], w.appends[call], strong=True)
+        if w.dtype_of(call.args[0]) != w.appends[call]
+        else w.code(call.args[0])
+    )
+    loop = w.parent(w.parent(call))
+    index = w.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
+    return w.fill(f"{name} = {name}.write({index}, $item)", item=item)
+
+
+def append_to_stack(w: Writer, call: ast.Call) -> str:
+    """An `append` outside any tensor loop, to a list that is a tensor by now."""
+    assert isinstance(call.func, ast.Attribute)
+    owner, flow = call.func.value, w.flow(call)
+    is_local = isinstance(owner, ast.Name) and bool(flow.stores(owner.id))
+    if not is_local or any(
+        isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(owner))
+    ):
+        raise Refusal(f"{w.quoted(owner)} has other names, which would not see the new item")
+    item = w.as_dtype(call.args[0], w.dtype_of(owner), strong=True)
+    return w.fill(f"{w.text(owner)} = tf.concat([{w.text(owner)}, [$item]], 0)", item=item)
+
+
+def keep_write(w: Writer, call: ast.AST) -> None:
+    statement = w.module.statement_of(call)
+    match call:
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=name))) if w.flow(call).stores(name):
+            return w.replace(statement, f"{name} = {w.text(call)}")
+    raise Refusal("the TensorArray is not this function's own; return the result of the write")

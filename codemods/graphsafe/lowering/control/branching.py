@@ -1,0 +1,350 @@
+"""`if` statements on tensors: kept where AutoGraph converts them, and tf.cond elsewhere."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.joins import as_alternatives, join_all, select
+from graphsafe.analysis.domain.values import STRING_ROLES, Scalar, Stack, Tensor, Value, is_real
+from graphsafe.analysis.program.flow import always_returns, block_of, stored_names, walk_scope
+from graphsafe.fitness import effects
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import conditions, messages
+from graphsafe.rewrite import template
+
+
+def siblings(w: Writer, node: ast.stmt) -> list[ast.stmt]:
+    return block_of(w.parent(node), node)
+
+
+def following(w: Writer, node: ast.stmt) -> list[ast.stmt]:
+    block = siblings(w, node)
+    return block[block.index(node) + 1 :]
+
+
+def is_elif(w: Writer, node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and w.text(node).startswith("elif")
+
+
+def _guarded_raise(w: Writer, node: ast.If) -> tuple[ast.Raise, bool, list[ast.stmt]] | None:
+    """The `raise` that the test decides, the outcome that reaches it, and the other branch."""
+    after = following(w, node)[:1] if not node.orelse and always_returns(node.body) else []
+    for when, branch, other in (
+        (True, node.body, node.orelse),
+        (False, node.orelse or after, node.body),
+    ):
+        if len(branch) == 1 and isinstance(branch[0], ast.Raise):
+            return branch[0], when, other
+    return None
+
+
+def prepare(w: Writer, node: ast.If) -> None:
+    """Check that a graph can take this branch at run time, and plan the casts that it needs."""
+    w.near = node
+    if _guarded_raise(w, node):
+        return
+    branches = [*node.body, *node.orelse]
+    exits = [
+        n
+        for n in walk_scope(branches, (ast.FunctionDef, ast.Lambda))
+        if isinstance(n, ast.Return | ast.Break | ast.Continue)
+    ]
+    for leave in exits:
+        loops = [
+            a
+            for a in w.module.ancestors(leave)
+            if isinstance(a, ast.For | ast.While) and w.scope_of(a) is w.scope_of(node)
+        ]
+        outer = [
+            loop
+            for loop in (loops if isinstance(leave, ast.Return) else loops[:1])
+            if loop.lineno < node.lineno
+        ]
+        if any(not w.merges(loop) for loop in outer) or (outer and not w.has_autograph(node)):
+            raise Refusal(f"{w.quoted(leave)} would leave a Python loop on a tensor's say")
+    effects.check_traceable_once(w, node, branches + (following(w, node) if exits else []))
+    if any(isinstance(leave, ast.Return) for leave in exits):
+        _unify_returns(w, node)
+    flow = w.flow(node)
+    for name, (first, second, merged) in w.merges(node).items():
+        if not flow.is_live_after(name, node) or (
+            isinstance(merged, Stack) and _is_accumulated(w, name, node)
+        ):
+            continue
+        if first is None or second is None:
+            _initialize(w, node, name, merged)
+            continue
+        conditions.check_selectable(w, [first, second], f"`{name}`")
+        for value, body in ((first, node.body), (second, node.orelse)):
+            settle(w, node, name, value, merged, body)
+
+
+def _is_accumulated(w: Writer, name: str, node: ast.AST) -> bool:
+    return any(
+        call in w.appends and w.mentions([call.func], [name])
+        for call in ast.walk(node)
+        if isinstance(call, ast.Call)
+    )
+
+
+def _initialize(w: Writer, node: ast.If, name: str, merged: Value) -> None:
+    if not (
+        w.event(node, Hazard.BRANCHES)
+        and isinstance(merged, Tensor)
+        and shapes.is_known(merged.shape)
+    ):
+        raise Refusal(f"`{name}` is set in one branch only; give it a value before the `if`")
+    w.doubt(f"`{name}` becomes zeros where it was unset, so reading it there no longer fails")
+    zeros = w.fill(f"tf.zeros({list(merged.shape)}, $dtype)", dtype=w.spell(w.dtype(merged)))
+    w.before.setdefault(_chain_head(w, node), []).append(f"{name} = {zeros}")
+
+
+def _chain_head(w: Writer, node: ast.stmt) -> ast.stmt:
+    while is_elif(w, node) and isinstance(parent := w.parent(node), ast.If):
+        node = parent
+    return node
+
+
+def settle(
+    w: Writer, node: ast.stmt, name: str, value: Value, merged: Value, body: list[ast.stmt]
+) -> None:
+    """Have `name` leave `body`, or enter `node` if the body leaves it alone, in the merged dtype."""
+    dtype = w.dtype(merged)
+    if (
+        not isinstance(merged, Tensor)
+        or merged.role in STRING_ROLES
+        or is_real(value)
+        or not isinstance(value, Scalar | Tensor)
+    ):
+        return
+    if dtypes.same(w.dtype(value), dtype):
+        return
+    node = _chain_head(w, node)
+    inside = [statement for statement in body if name in stored_names([statement])]
+    block = siblings(w, node)
+    stores = inside or [s for s in block[: block.index(node)] if name in stored_names([s])]
+    last = stores[-1] if stores else None
+    used_between = (
+        last
+        and not inside
+        and any(last.lineno < use.lineno < node.lineno for use in w.flow(node).loads(name))
+    )
+    if isinstance(last, ast.Assign) and len(last.targets) == 1 and not used_between:
+        target, assigned = last.targets[0], last.value
+        if (
+            isinstance(target, ast.Tuple)
+            and isinstance(assigned, ast.Tuple)
+            and len(target.elts) == len(assigned.elts)
+        ):
+            target, assigned = next(
+                (t, a)
+                for t, a in zip(target.elts, assigned.elts, strict=True)
+                if name in stored_names([t])
+            )
+        if isinstance(target, ast.Name):
+            w.coerced[assigned] = dtype
+            return
+    if isinstance(last, ast.If) and inside and w.is_tensor(last.test):
+        for branch in (last.body, last.orelse):
+            settle(w, last, name, value, merged, branch)
+        return
+    convert = "constant" if isinstance(value, Scalar) else "cast"
+    line = w.fill(f"{name} = tf.{convert}({name}, $dtype)", dtype=w.spell(dtype))
+    lines = w.after.setdefault(inside[-1], []) if inside else w.before.setdefault(node, [])
+    lines += [line] * (line not in lines)
+
+
+def _unify_returns(w: Writer, node: ast.If) -> None:
+    found: dict[ast.AST, list[Value]] = {}
+    for frame in w.traced_frames(node):
+        for statement, value, guard in frame.returns:
+            if guard or getattr(statement, "lineno", 0) > node.lineno or statement is frame.node:
+                found.setdefault(statement, []).append(value)
+    values = as_alternatives([join_all(each) for each in found.values()], symbolic=True)
+    if not values:
+        return
+    conditions.check_selectable(w, values, "the result")
+    merged = values[0]
+    for value in values[1:]:
+        merged = select(merged, value, w.value(node.test))
+    conditions.unify(w, [s.value for s in found if isinstance(s, ast.Return) and s.value], merged)
+
+
+def if_statement(w: Writer, node: ast.If) -> str:
+    """The new statement. It may take in the statements after it."""
+    if guarded := _guarded_raise(w, node):
+        error, when, other = guarded
+        if error in following(w, node):
+            w.absorbs[node] = error
+        check = messages.raise_as_assertion(w, node, error, when)
+        return w.lines(node, [check, *([_moved(w, other, node)] if other else [])])
+    if w.has_autograph(node) and not w.rank(node.test):
+        return w.compound(node, {node.test: conditions.truth(w, node.test)})
+    returns = any(
+        isinstance(n, ast.Return)
+        for n in walk_scope([*node.body, *node.orelse], (ast.FunctionDef, ast.Lambda))
+    )
+    return _returning(w, node) if returns else _assigning(w, node)
+
+
+def _moved(w: Writer, body: list[ast.stmt], to: ast.stmt) -> str:
+    """A branch as statements of its own."""
+    if not is_elif(w, body[0]):
+        return w.nested(body, to)
+    w.left_alone.add(body[0])
+    return w.statements(body).removeprefix("el")
+
+
+def _choose(w: Writer, test: ast.expr, first: str, second: str, deferred: bool = True) -> str:
+    """Pick between two functions, or between two expressions that are `deferred` here."""
+    if not w.is_tensor(test):
+        return w.fill("$x if $test else $y", x=first, test=w.code(test), y=second)
+    if w.rank(test) and not (set(w.tensor(test).shape) == {1} and not w.has_autograph(test)):
+        if not deferred or not all(
+            template.is_simple(side) or side.startswith((w.fill("tf.constant"), w.fill("tf.where")))
+            for side in (first, second)
+        ):
+            raise Refusal(f"{w.quoted(test)} holds several answers, and `if` can take only one")
+        return w.fill("tf.where($test, $x, $y)", test=conditions.truth(w, test), x=first, y=second)
+    pattern = "tf.cond($test, lambda: $x, lambda: $y)" if deferred else "tf.cond($test, $x, $y)"
+    return w.fill(pattern, test=conditions.truth(w, test), x=first, y=second)
+
+
+def _as_expression(w: Writer, body: list[ast.stmt], name: str | None) -> str | None:
+    """Branches that only return a value, or only assign `name`, as one expression."""
+    match body:
+        case [] if name:
+            return name
+        case [ast.Return(value=ast.expr() as value), *_] if not name:
+            return w.returned(value)
+        case [ast.Assign(targets=[ast.Name(id=target)], value=value)] if target == name:
+            return w.code(value)
+        case [ast.If() as node, *rest] if not (name and rest):
+            with w.inside_lambda():
+                first, second = (
+                    _as_expression(w, branch + rest, name) for branch in (node.body, node.orelse)
+                )
+            return _choose(w, node.test, first, second) if first and second else None
+    return None
+
+
+def _branch_function(
+    w: Writer, node: ast.If, wish: str, blocks: list[list[ast.stmt]], outputs: list[str]
+) -> tuple[str, list[str]]:
+    """A callable for one branch, and the `def` that it needs."""
+    body = [statement for block in blocks for statement in block]
+    with w.attempt(), w.inside_lambda():
+        if not body and outputs:
+            return w.fill("lambda: $x", x=", ".join(outputs)), []
+        if len(outputs) < 2 and (
+            expression := _as_expression(w, body, outputs[0] if outputs else None)
+        ):
+            return w.fill("lambda: $x", x=expression), []
+    if not body:
+        return "lambda: None", []
+    flow, name = w.flow(node), w.fresh(wish)
+    earlier = {
+        *flow.parameters,
+        *(s.id for s in flow.names if isinstance(s.ctx, ast.Store) and s.lineno < node.lineno),
+    }
+    always_set = stored_names(s for s in body if isinstance(s, ast.Assign))
+    reads = {
+        n.id
+        for n in flow.names
+        if n.lineno >= node.lineno
+        and any(s.lineno <= n.lineno <= (s.end_lineno or 0) for s in body)
+        and (isinstance(n.ctx, ast.Load) or isinstance(w.parent(n), ast.AugAssign))
+    }
+    changed = stored_names(body) + [out for out in outputs if w.mentions(body, [out])]
+    inherited = [
+        n for n in dict.fromkeys(changed) if n in earlier and (n in reads or n not in always_set)
+    ]
+    lines = [_moved(w, block, node) for block in blocks if block] + [
+        f"return {', '.join(outputs)}"
+    ] * bool(outputs)
+    return name, [w.block(f"def {name}({', '.join(f'{n}={n}' for n in inherited)}):", lines, node)]
+
+
+def _returning(w: Writer, node: ast.If) -> str:
+    rest = [] if always_returns([node]) else following(w, node)
+    if not (always_returns(node.body) or always_returns(node.orelse)) or not always_returns(
+        [node, *rest]
+    ):
+        raise Refusal(
+            f"without AutoGraph, every path after {w.quoted(node.test)} must end in a `return`"
+        )
+    if rest:
+        w.absorbs[node] = rest[-1]
+    with w.attempt():
+        if expression := _as_expression(w, [node, *rest], None):
+            return f"return {expression}"
+    functions, definitions = [], []
+    for wish, branch in (("if_true", node.body), ("if_false", node.orelse)):
+        function, definition = _branch_function(
+            w, node, wish, [branch, [] if always_returns(branch) else rest], []
+        )
+        functions.append(function)
+        definitions += definition
+    return w.lines(
+        node,
+        [
+            *definitions,
+            f"return {_choose(w, node.test, functions[0], functions[1], deferred=False)}",
+        ],
+    )
+
+
+def _assigning(w: Writer, node: ast.If) -> str:
+    flow = w.flow(node)
+    changed = dict.fromkeys([*stored_names([node]), *w.merges(node)])
+    outputs = [
+        name
+        for name in changed
+        if flow.is_live_after(name, node)
+        or (name in w.merges(node) and name not in stored_names([node]))
+    ]
+    with w.attempt():
+        if len(outputs) == 1 and (expression := _as_expression(w, [node], outputs[0])):
+            return f"{outputs[0]} = {expression}"
+    first, first_definition = _branch_function(w, node, "if_true", [node.body], outputs)
+    second, second_definition = _branch_function(w, node, "if_false", [node.orelse], outputs)
+    call = _choose(w, node.test, first, second, deferred=False)
+    return w.lines(
+        node,
+        [
+            *first_definition,
+            *second_definition,
+            f"{', '.join(outputs)} = {call}" if outputs else call,
+        ],
+    )
+
+
+def return_on_both_sides(w: Writer, node: ast.AST) -> None:
+    """AutoGraph pairs a `return` only with the statements that follow its `if` in the same block."""
+    assert isinstance(node, ast.If)
+    outer = w.parent(node)
+    if is_elif(w, node) and _earlier_branches_return(w, node):
+        start = w.source.span(node)[0]
+        return w.add_edit(start, start + len("elif"), "if")
+    while isinstance(outer, ast.If) and not following(w, outer):
+        outer = w.parent(outer)
+    match following(w, outer) if isinstance(outer, ast.If) else []:
+        case [ast.Return() as last] if "\n" not in w.text(last) and not (
+            is_elif(w, node) and node.orelse
+        ):
+            end, line = siblings(w, node)[-1], w.text(last)
+            added = w.block("else:", [line], node) if is_elif(w, node) else line
+            offset = w.source.line_starts[end.end_lineno or 0] - 1
+            return w.add_edit(offset, offset, f"\n{w.indent(node)}{added}")
+    raise Refusal("keep the result in a variable, and return it once")
+
+
+def _earlier_branches_return(w: Writer, node: ast.stmt) -> bool:
+    while is_elif(w, node) and isinstance(parent := w.parent(node), ast.If):
+        if not always_returns(parent.body):
+            return False
+        node = parent
+    return True

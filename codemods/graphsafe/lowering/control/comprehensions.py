@@ -1,0 +1,367 @@
+"""Comprehensions over tensors: vectorized where the body allows it, and tf.map_fn elsewhere."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.values import (
+    Rows,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    is_none,
+    parts,
+)
+from graphsafe.analysis.program.flow import names_in, stored_names
+from graphsafe.fitness import effects, uniformity
+from graphsafe.lowering.control import columns
+from graphsafe.lowering.control.columns import Column
+from graphsafe.lowering.control.vectorize import NotVectorizable
+from graphsafe.lowering.control.vectorize_python import PythonVectorizer
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import conditions, stacks
+
+Clauses = list[ast.comprehension]
+
+
+def comprehension(
+    w: Writer, node: ast.AST, clauses: Clauses, item: ast.expr, users: list[ast.AST]
+) -> str:
+    """Code for the tensor that stacks the items. `users` are what consumes the list."""
+    _check_item(w, w.value(item), item)
+    _check_read_once(w, node, users)
+    effects.check_traceable_once(
+        w, node, [item, *(test for clause in clauses for test in clause.ifs)]
+    )
+    if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
+        raise Refusal("its `:=` would bind a name inside a graph loop")
+    if not uniformity.is_stacked_by_all(w, users) and uniformity.may_vary(w, item):
+        joins = uniformity.concatenations(w, users)
+        if joins and len(clauses) == 1:
+            w.natural |= dict.fromkeys(joins, "")
+            bound = _filtered(w, clauses[0])
+            return _ragged(
+                w,
+                bound,
+                [item],
+                lambda: w.code(item),
+                w.dtype_of(item),
+                w.tensor(item).shape[1:] if w.rank(item) else None,
+            )
+        if not isinstance(w.parent(node), ast.ListComp) and not joins:
+            w.risk(
+                f"the items of {w.quoted(node)} may differ in shape, and a tensor cannot hold such items"
+            )
+    return _stack(w, clauses, item)
+
+
+def _check_read_once(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:
+    if isinstance(node, ast.GeneratorExp | ast.Call) and len(users) > 1:
+        raise Refusal(f"{w.quoted(node)} is used up by its first reader, and a tensor is not")
+
+
+def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
+    if isinstance(value, Seq) and parts(value):
+        kinds = {w.dtype(part) for part in parts(value) if isinstance(part, Tensor)}
+        if (
+            len(kinds) > 1
+            or len({dtypes.kind(w.dtype(part)) for part in parts(value)}) > 1
+            or len({getattr(p, "shape", ()) for p in parts(value)}) > 1
+        ):
+            raise Refusal(f"each item, {w.quoted(item)}, is a tuple that one tensor cannot hold")
+    elif is_none(value) or not isinstance(value, Tensor | Stack | Scalar | Unknown):
+        raise Refusal(f"each item, {w.quoted(item)}, is a Python object that a tensor cannot hold")
+    elif isinstance(value, Unknown):
+        w.risk(f"what {w.quoted(item)} returns is not in sight, and is taken to be one tensor")
+
+
+def _item(w: Writer, item: ast.expr) -> str:
+    value = w.value(item)
+    if isinstance(value, Seq):
+        listed = (
+            w.as_dtype(item, w.dtype(value))
+            if isinstance(item, ast.List | ast.Tuple)
+            else w.code(item)
+        )
+        return w.fill(
+            "tf.stack($x)",
+            x=f"[{listed}]" if isinstance(item, ast.Tuple) and listed[0] != "(" else listed,
+        )
+    if isinstance(value, Scalar):
+        return w.fill(
+            "tf.convert_to_tensor($x)", x=w.as_dtype(item, w.number_dtype(value.type), strong=True)
+        )
+    return w.code(item)
+
+
+def _item_dtype(w: Writer, item: ast.expr) -> str:
+    value = w.value(item)
+    return w.number_dtype(value.type) if isinstance(value, Scalar) else w.dtype(value)
+
+
+def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
+    first, rest = clauses[0], clauses[1:]
+    if all(_is_python(w, clause) for clause in clauses):
+        return w.fill("tf.stack($x)", x=_python_list(w, clauses, lambda: _item(w, item)))
+    if _is_python(w, first):
+        return w.fill("tf.concat($x, 0)", x=_python_list(w, [first], lambda: _stack(w, rest, item)))
+    with w.attempt(NotVectorizable, Refusal):
+        return _grid(w, clauses, item)
+    bound = _filtered(w, first)
+    dtype, body = _item_dtype(w, item), [item, *rest]
+    if (
+        not rest
+        and isinstance(w.value(item), Scalar)
+        and effects.is_pure(w, item)
+        and not w.mentions([item], bound)
+    ):
+        count = w.length(next(iter(bound.values())).text)
+        return w.fill("tf.fill([$count], $x)", count=count, x=w.as_dtype(item, dtype, strong=True))
+    if not rest:
+        with w.attempt(NotVectorizable, Refusal):
+            if first.ifs:
+                return PythonVectorizer(w, [bound], item).whole(item).text
+        return _map(w, bound, body, lambda: _item(w, item), dtype)
+    if any(
+        clause.ifs or (w.mentions([clause.iter], bound) and not isinstance(clause.iter, ast.Name))
+        for clause in rest
+    ):
+        return _ragged(
+            w,
+            bound,
+            body,
+            lambda: _stack(w, rest, item),
+            dtype,
+            w.tensor(item).shape if w.rank(item) is not None else None,
+        )
+    return stacks.merge_rows(
+        w, _map(w, bound, body, lambda: _stack(w, rest, item), dtype), w.rank(item)
+    )
+
+
+def _is_python(w: Writer, clause: ast.comprehension) -> bool:
+    return columns.is_python(w, clause.iter) and not any(map(w.is_tensor, clause.ifs))
+
+
+def _python_list(w: Writer, clauses: Clauses, item: Callable[[], str]) -> str:
+    with w.inside_lambda():
+        headers = [
+            w.fill("[_ for _ in $x]", x=w.code(clause.iter))[3:-1].replace(
+                "for _", f"for {w.text(clause.target)}", 1
+            )
+            + "".join(f" if {w.code(test)}" for test in clause.ifs)
+            for clause in clauses
+        ]
+        return f"[{item()} {' '.join(headers)}]"
+
+
+def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
+    """Vectorize all the loops at once, and those of directly nested comprehensions too."""
+    flat_loops = len(clauses)
+    while (
+        isinstance(item, ast.ListComp)
+        and len(item.generators) == 1
+        and isinstance(w.value(item), Stack)
+    ):
+        clauses, item = [*clauses, *item.generators], item.elt
+    names = stored_names([clause.target for clause in clauses])
+    if any(
+        clause.ifs or w.mentions([clause.iter], names) or columns.is_python(w, clause.iter)
+        for clause in clauses
+    ):
+        raise NotVectorizable
+    if len(names) < sum(len(stored_names([clause.target])) for clause in clauses):
+        raise NotVectorizable
+    loops = [
+        columns.bind(w, clause.target, columns.source_of(w, clause.iter).columns)
+        for clause in clauses
+    ]
+    batch = PythonVectorizer(w, loops, item).whole(item)
+    text = batch.text
+    for merged in range(1, flat_loops):
+        text = stacks.merge_rows(
+            w, text, None if batch.rank is None else batch.rank + len(clauses) - merged - 1, "cells"
+        )
+    return text
+
+
+def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
+    """The values that pass the clause's filters. The body never sees the others."""
+    if columns.is_python(w, clause.iter):
+        raise Refusal(f"a tensor filters the Python items of {w.quoted(clause.iter)}")
+    bound = columns.bind(
+        w, clause.target, columns.source_of(w, clause.iter, indexed=bool(clause.ifs)).columns
+    )
+    for test in clause.ifs:
+        if not w.is_tensor(test):
+            raise Refusal(f"the filter {w.quoted(test)} is not a tensor")
+        mask = None
+        with w.attempt(NotVectorizable, Refusal):
+            batch = PythonVectorizer(w, [bound], test).whole(test)
+            if batch.rank != 0:
+                raise NotVectorizable
+            mask = batch.text if w.dtype_of(test) == "bool" else w.fill("$x != 0", x=batch.text)
+        mask = mask or _map(w, bound, [test], lambda: conditions.truth(w, test), "bool")  # noqa: B023
+        mask = w.reusable(mask, "keep") if len(bound) > 1 else mask
+        bound = {
+            name: columns.rows_of(
+                w, w.fill("tf.boolean_mask($x, $mask)", x=c.text, mask=mask), c.is_index
+            )
+            for name, c in bound.items()
+        }
+    return bound
+
+
+def _masked_python_items(w: Writer, clause: ast.comprehension, item: ast.expr) -> str:
+    """`[f(x) for x in python_list if tensor]`: compute every item, and keep some."""
+    if not effects.is_pure(w, item):
+        raise Refusal(f"{w.quoted(item)} would run for the items that the filter rejects too")
+    if any(
+        isinstance(part, ast.Call | ast.Div | ast.FloorDiv | ast.Subscript | ast.Pow)
+        for part in ast.walk(item)
+    ):
+        w.doubt(f"{w.quoted(item)} is computed for the items that the filter rejects too")
+    plain = ast.comprehension(
+        clause.target, clause.iter, [test for test in clause.ifs if not w.is_tensor(test)], 0
+    )
+    text = w.fill("tf.stack($x)", x=_python_list(w, [plain], lambda: _item(w, item)))
+    tests = [test for test in clause.ifs if w.is_tensor(test)]
+    if len(tests) > 1:
+        raise w.refuse_use(item)
+    return w.fill(
+        "tf.boolean_mask($x, $mask)",
+        x=text,
+        mask=_python_list(w, [plain], lambda: conditions.truth(w, tests[0])),
+    )
+
+
+def _function(
+    w: Writer, bound: dict[str, Column], body: list[ast.AST], result: Callable[[], str]
+) -> tuple[str, str, str]:
+    """The function and the elements for tf.map_fn, and the one variable that it takes, if one."""
+    used = [name for name in bound if w.mentions(body, [name])] or list(bound)[:1]
+    if len(used) == 1:
+        with w.inside_lambda():
+            return w.fill(f"lambda {used[0]}: $body", body=result()), bound[used[0]].text, used[0]
+    elements = f"({', '.join(bound[name].text for name in used)})"
+    parameter = w.fresh("items")
+    if w.prelude is None:
+        w.overrides |= {
+            node: f"{parameter}[{used.index(node.id)}]"
+            for node in names_in(body)
+            if node.id in used
+        }
+        return w.fill(f"lambda {parameter}: $body", body=result()), elements, ""
+    with w.inside_lambda():
+        lines = [f"{', '.join(used)} = {parameter}", f"return {result()}"]
+    name = w.fresh("compute_item")
+    w.prelude.append(w.block(f"def {name}({parameter}):", lines, w.near))
+    return name, elements, ""
+
+
+def _map(
+    w: Writer, bound: dict[str, Column], body: list[ast.AST], result: Callable[[], str], dtype: str
+) -> str:
+    function, elements, variable = _function(w, bound, body, result)
+    reads = [
+        node for node in names_in(body) if node.id == variable and isinstance(node.ctx, ast.Load)
+    ]
+    return _map_call(
+        w, function, elements, dtype, w.dtype_of(reads[0]) if reads else dtypes.UNKNOWN
+    )
+
+
+def _map_call(w: Writer, function: str, elements: str, dtype: str, element_dtype: str) -> str:
+    effects.check_loop_compiles(w)
+    if dtypes.same(dtype, element_dtype):
+        return w.fill("tf.map_fn($f, $x)", f=function, x=elements)
+    with w.attempt(Refusal):
+        return w.fill(
+            "tf.map_fn($f, $x, fn_output_signature=$dtype)",
+            f=function,
+            x=elements,
+            dtype=w.spell(dtype),
+        )
+    return w.fill(f"{w.helper('_map_rows')}($f, $x)", f=function, x=elements)
+
+
+def _ragged(
+    w: Writer,
+    bound: dict[str, Column],
+    body: list[ast.AST],
+    result: Callable[[], str],
+    dtype: str,
+    item_shape: tuple[int, ...] | None,
+) -> str:
+    """Join pieces whose lengths differ."""
+    if w.under_xla(body[0]):
+        raise Refusal("XLA cannot join pieces whose lengths depend on the data")
+    function, elements, _ = _function(w, bound, body, result)
+    if item_shape is None:
+        raise Refusal(f"the rank of {w.quoted(body[0])} is not in sight")
+    spec = w.fill(
+        f"tf.RaggedTensorSpec({[None] * (1 + len(item_shape))}, $dtype, 0)", dtype=w.spell(dtype)
+    )
+    return w.fill(
+        "tf.map_fn($f, $x, fn_output_signature=$spec).values", f=function, x=elements, spec=spec
+    )
+
+
+def list_expression(w: Writer, node: ast.ListComp | ast.GeneratorExp) -> str:
+    first = node.generators[0]
+    if (
+        len(node.generators) == 1
+        and columns.is_python(w, first.iter)
+        and any(map(w.is_tensor, first.ifs))
+    ):
+        _check_item(w, w.value(node.elt), node.elt)
+        return _masked_python_items(w, first, node.elt)
+    return comprehension(w, node, node.generators, node.elt, w.consumers(node))
+
+
+def mapped(w: Writer, call: ast.Call) -> str:
+    """`map(function, tensor)`."""
+    result = w.value(call)
+    if not isinstance(result, Stack) or call.keywords:
+        raise w.refuse_use(call)
+    function, sources = call.args[0], call.args[1:]
+    if isinstance(function, ast.Lambda) and len(function.args.args) == len(sources) == 1:
+        clause = ast.comprehension(
+            ast.Name(function.args.args[0].arg, ast.Store()), sources[0], [], 0
+        )
+        return comprehension(w, call, [clause], function.body, w.consumers(call))
+    if (
+        w.callee(ast.Call(function, [], [])) in ("builtins.int", "builtins.float")
+        and w.dtype_of(sources[0]) == "string"
+    ):
+        return w.fill(
+            "tf.strings.to_number($x, $dtype)", x=w.code(sources[0]), dtype=w.spell(w.dtype(result))
+        )
+    if len(sources) > 1 or w.callee(ast.Call(function, [], [])).startswith(
+        ("builtins.", "np.", "math.")
+    ):
+        raise w.refuse_use(call)
+    _check_item(w, result.item, function)
+    _check_read_once(w, call, w.consumers(call))
+    if not isinstance(result.item, Tensor | Unknown):
+        raise w.refuse_use(call)
+    effects.check_traceable_once(w, call, [call])
+    return _map_call(
+        w, w.code(function), all_items(w, sources[0]), w.dtype(result), w.dtype_of(sources[0])
+    )
+
+
+def all_items(w: Writer, node: ast.expr) -> str:
+    """The tensor that holds what iterating over the node yields."""
+    if not isinstance(w.value(node), Rows):
+        return w.code(node)
+    found = columns.source_of(w, node).columns
+    if not isinstance(found, Column):
+        raise w.refuse_use(w.parent(node))
+    return found.text

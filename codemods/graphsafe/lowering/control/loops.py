@@ -1,0 +1,274 @@
+"""`for` and `while` on tensors: kept where AutoGraph converts them, and tf.while_loop elsewhere."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.conversion import to_tensor
+from graphsafe.analysis.domain.frames import Merge
+from graphsafe.analysis.domain.values import Dataset, Instance, Rows, Scalar, Stack, Tensor, known
+from graphsafe.analysis.program.flow import stored_names, walk_scope
+from graphsafe.fitness import effects
+from graphsafe.lowering.control import branching, columns
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import conditions
+
+Loop = ast.For | ast.While
+
+
+def _state(w: Writer, node: Loop) -> dict[str, Merge]:
+    """The names that a pass hands to the next pass, or to the code after the loop."""
+    flow = w.flow(node)
+    rebound = stored_names([node])
+    return {
+        name: merge
+        for name, merge in w.merges(node).items()
+        if flow.is_carried(name, node)
+        or flow.is_live_after(name, node)
+        or (name not in rebound and merge.first)
+    }
+
+
+def loose_shape(w: Writer, node: Loop, name: str, merge: Merge) -> str | None:
+    """The shape that covers a variable in every pass, where it differs from the first."""
+    if not (isinstance(merge.first, Tensor | Scalar) and isinstance(merge.second, Tensor)):
+        return None
+    before, after = to_tensor(merge.first).shape, merge.second.shape
+    rank = shapes.rank(before)
+    if rank is not None and shapes.rank(after) not in (None, rank):
+        return "None"
+    changed = {
+        axis
+        for axis, (a, b) in enumerate(zip(before, after, strict=False))
+        if a >= 0 and (b >= 0 or shapes.is_dynamic(b)) and a != b
+    }
+    for statement in walk_scope(node.body):
+        match statement:
+            case ast.Assign(
+                targets=[ast.Name(id=target)],
+                value=ast.Call(args=[ast.List(elts=pieces) | ast.Tuple(elts=pieces), *_]) as call,
+            ):
+                is_own = target == name and any(
+                    isinstance(piece, ast.Name) and piece.id == name for piece in pieces
+                )
+                if is_own and w.callee(call) == "tf.concat":
+                    axis = known(
+                        w.value(w.arguments(call, ["values", "axis"]).get("axis", call)), None
+                    )
+                    if type(axis) is int and shapes.is_fixed(shapes.size(before, axis)):
+                        changed.add(axis % rank if rank else 0)
+    if not changed or rank is None:
+        return "None" if changed else None
+    return (
+        "["
+        + ", ".join("None" if axis in changed else f"{name}.shape[{axis}]" for axis in range(rank))
+        + "]"
+    )
+
+
+def sets_own_options(w: Writer, node: Loop) -> bool:
+    return "set_loop_options" in w.text(node.body[0])
+
+
+def prepare(w: Writer, node: Loop) -> None:
+    w.near = node
+    if node.orelse:
+        raise Refusal("AutoGraph does not convert a loop that has an `else`")
+    effects.check_traceable_once(w, node, node.body)
+    for name, (first, second, merged) in _state(w, node).items():
+        if isinstance(merged, Stack | Instance) or first is None or second is None:
+            continue
+        conditions.check_selectable(w, [first, second], f"`{name}`")
+        branching.settle(w, node, name, first, merged, [])
+
+
+def _invariants(w: Writer, node: Loop) -> dict[str, str]:
+    loose = {name: loose_shape(w, node, name, merge) for name, merge in _state(w, node).items()}
+    found = {
+        name: w.fill("tf.TensorShape($shape)", shape=shape)
+        for name, shape in loose.items()
+        if shape
+    }
+    if found and w.under_xla(node):
+        raise Refusal(f"XLA needs `{next(iter(found))}` to keep its shape through the loop")
+    return {} if sets_own_options(w, node) else found
+
+
+def loop_statement(w: Writer, node: Loop) -> str:
+    if not w.has_autograph(node):
+        return _while_loop(w, node)
+    header: dict[ast.AST, str] = {}
+    first_lines = []
+    if invariants := _invariants(w, node):
+        pairs = ", ".join(f"({name}, {shape})" for name, shape in invariants.items())
+        first_lines.append(
+            w.fill(
+                "tf.autograph.experimental.set_loop_options(shape_invariants=$pairs)",
+                pairs=f"[{pairs}]",
+            )
+        )
+    if isinstance(node, ast.While):
+        with w.inside_lambda():
+            header[node.test] = conditions.truth(w, node.test)
+    elif (
+        isinstance(source := w.value(node.iter), Rows) and source.kind != "range"
+    ) or node in w.loop_indexes:
+        index, count, binding = _by_index(w, node)
+        header = {node.target: index, node.iter: w.fill("tf.range($n)", n=count)}
+        first_lines += binding
+    elif isinstance(source, Rows) and isinstance(node.iter, ast.Call):
+        dtype = w.dtype(source.item)
+        header = {
+            bound: w.as_dtype(bound, dtype) if w.lifted(node.iter) else w.code(bound)
+            for bound in node.iter.args
+        }
+        if dtype != "int32" and w.lifted(node.iter):
+            header = {node.iter: _range_text(w, node.iter)}
+    elif (
+        isinstance(node.target, ast.Tuple | ast.List)
+        and not isinstance(source, Dataset)
+        and w.is_tensor(node.iter)
+    ):
+        row = w.fresh("row")
+        header = {node.target: row, node.iter: w.code(node.iter)}
+        first_lines.append(
+            w.fill(f"{w.text(node.target)} = tf.unstack({row}, {len(node.target.elts)})")
+        )
+    else:
+        header[node.iter] = w.code(node.iter)
+    w.before[node.body[0]] = first_lines + w.before.get(node.body[0], [])
+    return w.compound(node, header)
+
+
+def _range_text(w: Writer, call: ast.expr) -> str:
+    column = columns.source_of(w, call).columns
+    assert isinstance(column, columns.Column)
+    return column.text
+
+
+def _by_index(w: Writer, node: ast.For) -> tuple[str, str, list[str]]:
+    """An index variable, the number of passes, and the line that binds the loop's names."""
+    source = columns.source_of(w, node.iter, indexed=True)
+    bound = columns.bind(w, node.target, source.columns)
+    stored = stored_names(node.body)
+    if w.mentions([node.iter], stored):
+        raise Refusal(f"the loop changes what {w.quoted(node.iter)} is made from")
+    own = next(
+        (
+            name
+            for name, column in bound.items()
+            if column.pick(name) == name and name not in stored
+        ),
+        None,
+    )
+    index = w.loop_indexes[node] = own if own and own != "_" else w.fresh("i")
+    picks = {name: column.pick(index) for name, column in bound.items() if name not in (own, "_")}
+    return (
+        index,
+        source.length,
+        [f"{', '.join(picks)} = {', '.join(picks.values())}"] if picks else [],
+    )
+
+
+def _while_loop(w: Writer, node: Loop) -> str:
+    for inner in walk_scope(node.body, (ast.FunctionDef, ast.Lambda)):
+        if isinstance(inner, ast.Break | ast.Continue | ast.Return):
+            raise Refusal(
+                f"without AutoGraph, {w.quoted(inner)} has no graph form; decorate the method with @tf.function"
+            )
+    state = _state(w, node)
+    for name, merge in state.items():
+        if merge.first is None:
+            raise Refusal(f"`{name}` is used after the loop, but has no value before it")
+    names, invariants = list(state), _invariants(w, node)
+    step = w.fresh("loop_body")
+    lines: list[str] = []
+    start = results = names
+    if isinstance(node, ast.For):
+        if isinstance(w.value(node.iter), Dataset):
+            raise w.refuse_use(node.iter)
+        index, count, lines = _by_index(w, node)
+        test = w.fill(
+            f"lambda {', '.join([index] + ['*_'] * bool(names))}: {index} < $n",
+            n=w.reusable(count, "count"),
+        )
+        parameters, start, results, outputs = (
+            [index, *names],
+            [w.fill("tf.constant(0)"), *names],
+            [f"{index} + 1", *names],
+            ["_", *names],
+        )
+    else:
+        with w.inside_lambda():
+            test = w.fill(f"lambda {', '.join(names)}: $test", test=conditions.truth(w, node.test))
+        parameters = outputs = names
+    if not parameters:
+        raise w.refuse_use(node)
+    options = ""
+    if invariants:
+        kept = [
+            invariants.get(name)
+            or ("None" if name == "_" or isinstance(state[name].merged, Stack) else f"{name}.shape")
+            for name in outputs
+        ]
+        options = f"shape_invariants=[{', '.join(w.fill('tf.TensorShape([])') if name == '_' else shape for name, shape in zip(outputs, kept, strict=True))}]"
+    lines += [w.nested(node.body, node), f"return [{', '.join(results)}]"]
+    call = w.fill(
+        "tf.while_loop($test, $step, $start, $options)",
+        test=test,
+        step=step,
+        start=f"[{', '.join(start)}]",
+        options=options,
+    )
+    targets = ", ".join(outputs) if len(outputs) > 1 else f"[{outputs[0]}]"
+    return w.lines(
+        node,
+        [
+            w.block(f"def {step}({', '.join(parameters)}):", lines, node),
+            f"{targets} = {call}" if names else call,
+        ],
+    )
+
+
+def is_graph_loop(w: Writer, node: Loop) -> bool:
+    """Does this fix decide how the loop is traced?"""
+    subject = node.iter if isinstance(node, ast.For) else node.test
+    value = w.value(subject)
+    is_tensor = w.is_tensor(subject) or isinstance(value, Rows | Dataset)
+    has_appends = any(call in w.appends for call in ast.walk(node)) and bool(w.merges(node))
+    has_event = node in w.draft.group or getattr(node, "target", None) in w.draft.group
+    return (
+        is_tensor
+        and bool(w.traced_frames(node))
+        and (w.lifted(subject) or has_event or has_appends)
+    )
+
+
+def onto_tensor_range(w: Writer, node: ast.AST) -> None:
+    """Make a Python `range` loop a graph loop, so that a tensor can end it."""
+    if not (
+        isinstance(node, ast.For)
+        and w.callee(node.iter) == "builtins.range"
+        and isinstance(node.iter, ast.Call)
+    ):
+        raise Refusal(
+            "loop over a tensor, such as tf.range, or make the condition of a `while` one"
+        )
+    w.near = node
+    effects.check_traceable_once(w, node, node.body)
+    if any(isinstance(inner, ast.Return) for inner in walk_scope(node.body)):
+        raise Refusal(
+            "AutoGraph cannot return from inside a graph loop; `break` and return after it"
+        )
+    for use in walk_scope(node.body):
+        if (
+            isinstance(use, ast.Name)
+            and isinstance(use.ctx, ast.Load)
+            and use.id in stored_names([node.target])
+        ):
+            parent = w.parent(use)
+            if not (isinstance(parent, ast.Subscript) and w.is_tensor(parent.value)):
+                w.doubt(f"`{use.id}` becomes a tensor")
+    w.replace(node.iter, w.splice(node.iter, {node.iter.func: w.fill("tf.range")}))

@@ -1,0 +1,108 @@
+"""Vectorize the Python and NumPy forms of a loop's body: reductions, min and max, and choices."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from graphsafe.analysis.domain.values import Method, Tensor, is_real
+from graphsafe.knowledge.numpy_ops import METHODS, NUMPY_OPS, NumpyOp
+from graphsafe.lowering.control.vectorize import Batch, NotVectorizable, Vectorizer
+from graphsafe.lowering.values import numpy_calls
+
+_CANNOT_FAIL = (ast.Add, ast.Sub, ast.Mult, ast.USub)
+_FINITE_SLOPE = (".abs", ".square", ".maximum", ".minimum", ".cast", ".reduce_sum", ".reduce_mean")
+
+
+class PythonVectorizer(Vectorizer):
+    def _batch(self, node: ast.expr) -> Batch:
+        w = self.w
+        if isinstance(node, ast.IfExp):
+            return self._choice(node)
+        if (
+            isinstance(node, ast.Call)
+            and w.lifted(node)
+            and not any(isinstance(a, ast.Starred) for a in node.args)
+        ):
+            name, method = w.callee(node), w.value(node.func)
+            if (
+                name in ("builtins.min", "builtins.max")
+                and len(node.args) > 1
+                and not node.keywords
+            ):
+                return self._elementwise(node, node.args)
+            if name.startswith("np.") and (op := NUMPY_OPS.get(name[3:])) and op.shape == "reduce":
+                return self._numpy_reduction(node, op, w.arguments(node, op.parameters))
+            if (
+                isinstance(method, Method)
+                and isinstance(node.func, ast.Attribute)
+                and method.name in METHODS
+            ):
+                op = NUMPY_OPS[method.name]
+                if op.shape == "reduce":
+                    return self._numpy_reduction(
+                        node, op, {"x": node.func.value, **w.arguments(node, op.parameters[1:])}
+                    )
+                if op.name == "astype" and not w.mentions(node.args, self.variables):
+                    return self._elementwise(node, [node.func.value])
+        return super()._batch(node)
+
+    def _numpy_reduction(self, node: ast.Call, op: NumpyOp, given: dict[str, ast.expr]) -> Batch:
+        """Only of a whole item, whose axes are those of the batch after the loops'."""
+        if len(given) != 1 or "x" not in given:
+            raise NotVectorizable
+        operand = self._need(given["x"])
+        takes_one_axis = op.name in ("argmax", "argmin", "linalg.norm")
+        if (
+            not operand.rank
+            or (takes_one_axis and operand.rank > 1)
+            or (op.template == "*" and not takes_one_axis)
+        ):
+            raise NotVectorizable
+        axes = list(range(self.depth, self.depth + operand.rank))
+        axis = ast.Constant(axes[0])
+        self.w.overrides[axis] = str(axes if axes[1:] else axes[0])
+        try:
+            text = numpy_calls.translate(self.w, op, node, {**given, "axis": axis})
+        finally:
+            del self.w.overrides[axis]
+        return replace(operand, text=text, rank=0, kept=None)
+
+    def _choice(self, node: ast.IfExp) -> Batch:
+        """tf.where computes both sides for every item, so neither may fail or spoil a gradient."""
+        w, sides = self.w, [node.body, node.orelse]
+        is_scalar = isinstance(w.value(node), Tensor) and all(
+            w.rank(part) == 0 for part in (node.test, *sides)
+        )
+        if (
+            not is_scalar
+            or w.dtype_of(node.test) != "bool"
+            or not all(map(self._is_harmless, sides))
+        ):
+            raise NotVectorizable
+        test, dtype = self._need(node.test), w.dtype_of(node)
+        loops = test.loops.union(*(batch.loops for batch in map(self.batch, sides) if batch))
+        body, orelse = (
+            w.as_dtype(side, dtype, strong=not index) for index, side in enumerate(sides)
+        )
+        return Batch(w.fill("tf.where($test, $x, $y)", test=test.text, x=body, y=orelse), loops, 0)
+
+    def _is_harmless(self, side: ast.expr) -> bool:
+        w = self.w
+        for part in ast.walk(side):
+            if isinstance(part, ast.Subscript) and w.mentions([part.slice], self.variables):
+                if not w.is_tensor(part.value) or "gather(" in self._need(part).text:
+                    return False  # the test may be what keeps the index in range
+            if isinstance(part, ast.BinOp | ast.UnaryOp) and not isinstance(part.op, _CANNOT_FAIL):
+                is_constant = isinstance(part, ast.BinOp) and isinstance(part.right, ast.Constant)
+                if not is_constant and not (
+                    isinstance(part.op, ast.Div) and self._has_no_gradient(part)
+                ):
+                    return False
+            if isinstance(part, ast.Call) and not w.callee(part).endswith(_FINITE_SLOPE):
+                if not (w.callee(part).startswith(("np.", "tf.")) and self._has_no_gradient(part)):
+                    return False
+        return True
+
+    def _has_no_gradient(self, node: ast.expr) -> bool:
+        return not (self.w.has_gradients(node) and is_real(self.w.value(node)))

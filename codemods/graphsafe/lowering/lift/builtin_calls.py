@@ -1,0 +1,185 @@
+"""Python's built-in functions on tensors."""
+
+from __future__ import annotations
+
+import ast
+from functools import reduce
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.values import (
+    STRING_ROLES,
+    Dict,
+    Role,
+    Seq,
+    Stack,
+    Tensor,
+    is_real,
+    known,
+)
+from graphsafe.lowering.control import comprehensions
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import conditions, formatting, messages, numpy_calls, stacks, strings
+
+_ON_CONTAINERS = frozenset(
+    {"len", "list", "tuple", "zip", "enumerate", "reversed", "dict", "iter", "next"}
+)
+
+
+def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    if name == "print":
+        return messages.print_call(w, call)
+    if (
+        name in _ON_CONTAINERS
+        and all(isinstance(w.value(a), Seq | Dict) or not w.lifted(a) for a in arguments)
+        and call not in w.draft.group
+    ):
+        if name != "dict" and any(
+            isinstance(value := w.value(a), Seq)
+            and not any(map(w.holds_lifted, value.items or [value.element or value]))
+            and w.lifted(a)
+            for a in arguments
+        ):
+            raise w.refuse_use(call)
+        return w.splice(call, {argument: w.code(argument) for argument in arguments})
+    if name == "dict":
+        return w.splice(call, {argument: w.code(argument) for argument in arguments})
+    if not call.args or any(isinstance(argument, ast.Starred) for argument in call.args):
+        raise w.refuse_use(call)
+    first = call.args[0]
+    value = w.value(first)
+    match name:
+        case "len" if isinstance(value, Tensor | Stack):
+            return _length(w, call, first)
+        case "int" | "float" if isinstance(value, Tensor) and len(call.args) == 1:
+            return _number(w, call, first, name)
+        case "bool" if w.is_tensor(first):
+            return conditions.truth(w, first)
+        case "str" if len(call.args) == 2 and w.dtype_of(first) == "string":
+            return strings.decoded(w, first, call.args[1])
+        case "bytes.decode" if w.dtype_of(first) == "string" and not call.keywords:
+            return strings.decoded(w, first, call.args[1] if call.args[1:] else None)
+        case "str":
+            return formatting.formatted(w, call)
+        case "abs" if isinstance(value, Tensor):
+            return w.splice(call, {first: w.code(first)})
+        case "round" if isinstance(value, Tensor):
+            return _round(w, call, first)
+        case "map":
+            return comprehensions.mapped(w, call)
+        case "list" | "tuple" if w.is_tensor(first) or call in w.draft.group:
+            return comprehensions.all_items(w, first)
+        case "sorted" if w.rank(first) == 1 and {keyword.arg for keyword in call.keywords} <= {
+            "reverse"
+        }:
+            descending = known(w.value(call.keywords[0].value), None) if call.keywords else False
+            if isinstance(descending, bool) and dtypes.kind(w.dtype_of(first)) in "if":
+                direction = "direction=" + w.literal("DESCENDING") if descending else ""
+                return w.fill("tf.sort($x, $direction)", x=w.code(first), direction=direction)
+        case "min" | "max" if len(call.args) > 1 and not call.keywords:
+            return _extreme(w, call, name, call.args)
+        case "sum" | "min" | "max" | "any" | "all":
+            return _reduction(w, call, name, first)
+    raise w.refuse_use(call)
+
+
+def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
+    value = w.value(node)
+    if isinstance(value, Tensor) and value.role in STRING_ROLES:
+        return w.cast(strings.length(w, node), "int32", w.dtype_of(call))
+    if isinstance(w.value(call), Tensor):
+        return w.cast(w.length(w.code(node)), "int32", w.dtype_of(call))
+    if not shapes.is_fixed(shapes.size(w.tensor(node).shape, 0)):
+        w.risk(f"the length in {w.quoted(call)} may not be static")
+    return (
+        w.splice(call, {node: w.code(node)})
+        if w.has_autograph(call)
+        else w.fill("$x.shape[0]", x=w.code(node))
+    )
+
+
+def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
+    target = w.dtype_of(call)
+    if w.dtype_of(node) == "string":
+        return w.fill(
+            "tf.strings.to_number($x, $dtype)",
+            x=w.code(node),
+            dtype="" if target == "float32" else w.spell(target),
+        )
+    if is_real(w.value(node)) and name == "float":
+        w.overrides[node] = numpy_calls.detached(w, node, call)
+    if w.rank(node) and not w.batched:
+        w.overrides[node] = w.fill("tf.reshape($x, [])", x=w.code(node))
+    if name == "int":
+        return numpy_calls.rounded(w, node, "$x")
+    return numpy_calls.as_number(w, node, w.code(node), target)
+
+
+def _round(w: Writer, call: ast.Call, node: ast.expr) -> str:
+    value = w.value(node)
+    if len(call.args) == 1 and not call.keywords:
+        if is_real(value):
+            return w.fill("tf.round($x)", x=w.code(node))
+        return numpy_calls.rounded(w, node, "tf.round($x)")
+    digits = w.arguments(call, ["number", "ndigits"])["ndigits"]
+    if w.is_tensor(digits) or dtypes.kind(w.dtype_of(node)) != "f":
+        raise w.refuse_use(call)
+    if isinstance(value, Tensor) and value.role is Role.NUMBER:
+        w.doubt("Python rounds the decimal digits, so a value at a half may round the other way")
+    text = w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=w.code(node), n=w.code(digits))
+    return (
+        w.cast(text, w.dtype_of(node), w.dtype_of(call))
+        if w.dtype_of(node) != w.dtype_of(call)
+        else text
+    )
+
+
+def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str:
+    dtype = w.dtype_of(call)
+    peer = next((item for item in items if is_real(w.value(item))), None)
+    kinds = {dtypes.kind(w.dtype_of(item)) for item in items}
+    if (
+        kinds & set("bs")
+        or (dtypes.kind(dtype) == "i" and "f" in kinds)
+        or any(w.lifted(i) and not w.is_tensor(i) for i in items)
+    ):
+        raise Refusal(f"the arguments of {w.quoted(call)} have no dtype in common")
+    codes = [
+        w.code(item)
+        if is_real(w.value(item))
+        else w.as_dtype(item, dtype, peer, strong=item is items[0])
+        for item in items
+    ]
+    return reduce(lambda x, y: w.fill(f"tf.{name}imum($x, $y)", x=x, y=y), codes)
+
+
+def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
+    value = w.value(node)
+    if not isinstance(value, Seq):
+        if not (w.is_tensor(node) or w.event(call, Hazard.COMPREHENSION)):
+            raise w.refuse_use(call)
+        return stacks.reduction(w, call, name, comprehensions.all_items(w, node), node)
+    if name == "sum":
+        if w.dtype_of(node) == "bool":
+            raise w.refuse_use(call)
+        return w.splice(call, {argument: w.code(argument) for argument in call.args})
+    if (
+        name in ("min", "max")
+        and isinstance(node, ast.List | ast.Tuple)
+        and len(node.elts) > 1
+        and not call.keywords
+    ):
+        return _extreme(w, call, name, node.elts)
+    if call.keywords:
+        raise w.refuse_use(call)
+    items = w.code(node)
+    listed = (
+        f"[{items[1:-1]}]"
+        if isinstance(node, ast.GeneratorExp)
+        else items
+        if value.kind in ("list", "tuple")
+        else w.fill("list($x)", x=items)
+    )
+    return stacks.reduction(w, call, name, w.fill("tf.stack($x)", x=listed), node)

@@ -1,0 +1,213 @@
+"""Calls that take a lifted value, or that make one."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.values import (
+    STRING_ROLES,
+    Class,
+    Dataset,
+    Dict,
+    Either,
+    External,
+    Function,
+    Instance,
+    Method,
+    Partial,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    Unknown,
+    Wrapped,
+    is_real,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.knowledge import names, text_ops
+from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.lift import builtin_calls
+from graphsafe.lowering.values import draws, formatting, lookups, numpy_calls, strings, tf_calls
+
+_LOG_METHODS = ("debug", "info", "warning", "warn", "error", "exception", "log")
+
+
+def call(w: Writer, node: ast.Call) -> str | None:
+    """None where the call can stay as it is."""
+    arguments = [a.value if isinstance(a, ast.Starred) else a for a in node.args] + [
+        k.value for k in node.keywords
+    ]
+    if not (node in w.draft.group or w.lifted(node.func, *arguments)):
+        return None
+    if event := w.event(node, Hazard.RANDOM):
+        return draws.draw(w, node, event.detail)
+    if event := w.event(node, Hazard.CLOCK):
+        return draws.clock(w, node, event.detail)
+    callee = w.value(node.func)
+    if isinstance(callee, External):
+        return _library_function(w, node, callee.name)
+    if isinstance(callee, Method) and isinstance(node.func, ast.Attribute):
+        return _method(w, node, node.func.value, callee)
+    if w.lifted(node.func):
+        if not isinstance(callee, Either):
+            raise w.refuse_use(node)
+        return lookups.switch(w, node)
+    if (
+        isinstance(callee, Function | Partial | Class | Wrapped | Either)
+        or (isinstance(callee, Instance) and callee.cls)
+    ) and _is_followed(w, node):
+        return None
+    return _unseen(w, node, arguments, isinstance(callee, Instance) and bool(keras.kind_of(callee)))
+
+
+def _is_followed(w: Writer, node: ast.Call) -> bool:
+    """Was the callee analysed with these arguments, so that its uses of them are checked too?"""
+    for frame in w.frames(node):
+        callees = [callee for site, callee in frame.callees if site is node]
+        if node in frame.facts and (
+            not callees
+            or any(c.node in w.analysis.world.unfollowed and c.result is None for c in callees)
+        ):
+            return False
+    return True
+
+
+def _library_function(w: Writer, node: ast.Call, name: str) -> str:
+    library, _, rest = name.partition(".")
+    if library == "builtins":
+        return builtin_calls.call_builtin(w, node, rest)
+    if name == "re.sub" and isinstance(w.value(node), Tensor):
+        return strings.substitution(w, node)
+    if name.startswith(names.HOST_LIBRARIES):
+        raise Refusal(
+            f"the value reaches {w.quoted(node)}, which needs it on the host", (w.module, node)
+        )
+    if library == "np":
+        return numpy_calls.function(w, node, name)
+    if library == "math":
+        return numpy_calls.math_function(w, node, name)
+    if name in text_ops.PATH_FUNCTIONS or name in text_ops.PATH_PAIRS:
+        return strings.path_function(w, node, name)
+    if w.event(node, Hazard.NUMPY) and len(node.args) == 1:  # K.eval and its kin
+        return numpy_calls.to_host(w, node, node.args[0])
+    if op := OPS.get(name):
+        return tf_calls.op_call(w, node, op)
+    if name.startswith(names.LOGGERS):
+        raise Refusal(f"{w.quoted(node)} would log once, at trace time; use tf.print")
+    if library in ("tf", "keras", "einops"):
+        return tf_calls.other_call(w, node, name)
+    if name in ("collections.OrderedDict", "functools.partial"):
+        return w.splice(
+            node,
+            {child: w.code(child) for child in [*node.args, *(k.value for k in node.keywords)]},
+        )
+    raise w.refuse_use(node)
+
+
+def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> str | None:
+    owner, name = w.value(receiver), method.name
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    if name == "numpy":
+        return numpy_calls.to_host(w, node, receiver)
+    if isinstance(owner, Scalar) and name == "format":
+        return formatting.formatted(w, node)
+    is_text = isinstance(owner, Scalar) or (
+        isinstance(owner, Tensor)
+        and (owner.role in STRING_ROLES or (w.lifted(node) and owner.dtype[:2] in ("st", "??")))
+    )
+    if name in text_ops.STRING_METHODS and is_text:
+        return strings.method(w, node, receiver, name)
+    if isinstance(owner, Tensor):
+        if is_real(owner) and name.startswith("assign"):
+            return tf_calls.into_variable(w, node, receiver)
+        if owner.role is Role.ARRAY or node in w.draft.group:
+            return numpy_calls.method(w, node, receiver, name)
+        raise w.refuse_use(node)
+    if (
+        isinstance(owner, Dict | Unknown)
+        and name == "get"
+        and node.args
+        and w.is_tensor(node.args[0])
+    ):
+        return lookups.mapping_item(
+            w, node, receiver, node.args[0], node.args[1] if len(node.args) > 1 else None
+        )
+    if isinstance(owner, Seq) and name == "index" and w.is_tensor(node.args[0]):
+        return lookups.position(w, node, receiver)
+    if isinstance(owner, Seq | Dict):
+        _check_one_dtype(w, receiver, owner)
+        is_local = owner.home is None or owner.home.traced or not w.traced_frames(node)
+        keeps_values = name in (
+            "append",
+            "extend",
+            "update",
+            "items",
+            "values",
+            "keys",
+            "copy",
+        ) or (name in ("get", "pop", "setdefault", "insert") and not w.lifted(*node.args[:1]))
+        if (
+            keeps_values
+            and (is_local or not w.lifted(*arguments))
+            and not any(isinstance(w.value(a), Stack) and name == "extend" for a in arguments)
+        ):
+            return None
+        raise w.refuse_use(node)
+    if (
+        isinstance(owner, Instance)
+        and owner.external == "builtins.file"
+        and name == "read"
+        and not node.args
+        and w.lifted(receiver)
+    ):
+        return strings.read_file(w, _opening(w, receiver))
+    if (
+        (isinstance(owner, Instance) and keras.kind_of(owner))
+        or isinstance(owner, Dataset)
+        or getattr(owner, "external", "") == "tf.TensorArray"
+    ):
+        return tf_calls.other_call(w, node, "keras")
+    if (
+        w.lifted(receiver)
+        or name in _LOG_METHODS
+        or (isinstance(owner, Instance) and owner.cls is None)
+    ):
+        raise w.refuse_use(node)
+    return _unseen(w, node, arguments, False)
+
+
+def _check_one_dtype(w: Writer, receiver: ast.expr, owner: Seq | Dict) -> None:
+    """Python and NumPy promote the items of a mixed container as they meet, and tensors do not."""
+    if owner.items is None and w.holds_lifted(owner) and isinstance(owner.element, Tensor):
+        first = getattr(owner, "site", None)
+        literals = [w.tensor(item).dtype for item in getattr(first, "elts", ())]
+        if "|" in owner.element.dtype or any(name != owner.element.dtype for name in literals):
+            raise Refusal(f"the items of {w.quoted(receiver)} would be tensors of several dtypes")
+
+
+def _opening(w: Writer, receiver: ast.expr) -> ast.expr:
+    for above in w.module.ancestors(receiver):
+        if isinstance(above, ast.With) and isinstance(receiver, ast.Name):
+            for item in above.items:
+                if (
+                    isinstance(item.optional_vars, ast.Name)
+                    and item.optional_vars.id == receiver.id
+                ):
+                    return item.context_expr
+    return receiver
+
+
+def _unseen(w: Writer, node: ast.Call, arguments: list[ast.expr], is_keras: bool) -> str:
+    """A callee whose code is out of sight."""
+    for argument in arguments:
+        value = w.value(argument)
+        is_array = isinstance(value, Tensor) and value.role is Role.ARRAY
+        if w.lifted(argument) and not (is_keras and is_array):
+            w.risk(
+                f"{w.quoted(node.func)} is out of sight, and would get a tensor for {w.quoted(argument)}"
+            )
+    return w.splice(node, {child: w.code(child) for child in [node.func, *arguments]})

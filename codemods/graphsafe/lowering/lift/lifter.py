@@ -1,0 +1,209 @@
+"""The general fix: put tensors in the place of Python and NumPy values, and follow every use.
+
+Faults whose values meet form one group, and are fixed whole or not at all.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from graphsafe.analysis.domain.frames import Event, Hazard
+from graphsafe.analysis.program.flow import contains
+from graphsafe.analysis.program.project import Module
+from graphsafe.lowering.core.draft import Draft, OtherWidth, Refusal, Width, Workshop
+from graphsafe.lowering.core.editor import Span
+from graphsafe.lowering.lift import counters, eager_callers
+from graphsafe.lowering.lift.shared_functions import function_spans
+from graphsafe.lowering.lift.translate import Translator
+from graphsafe.rewrite.fix import Fix
+
+_WIDTHS = (Width(), Width(int="int64"), Width(float="float64"), Width("int64", "float64"))
+_NEVER_LIFTED = frozenset({
+    Hazard.DATASET_AS_BYTES, Hazard.PROTO, Hazard.HOST_CALL, Hazard.STALE, Hazard.VARIABLE,
+    Hazard.ARGUMENTS, Hazard.COLUMN, Hazard.LOST_WRITE,
+    Hazard.NAME, Hazard.STATE,
+})  # fmt: skip
+_LOOP_HAZARDS = (Hazard.APPEND, Hazard.ITERATION, Hazard.PYTHON_FLOW)
+
+
+class Lifter:
+    def __init__(self, workshop: Workshop, silent: Iterable[Event]) -> None:
+        self.workshop = workshop
+        self._silent = {event.node for event in silent}
+        lifting = [event for event in workshop.analysis.events if event.hazard not in _NEVER_LIFTED]
+        self._events: dict[ast.AST, list[Event]] = {}
+        for event in lifting:
+            for origin in (event.node, *event.seeds):
+                self._events.setdefault(origin, []).append(event)
+        self._results: dict[frozenset[ast.AST], Fix | Refusal] = {}
+        self._groups: dict[ast.AST, frozenset[ast.AST]] = {}
+
+    def group_of(self, event: Event) -> frozenset[ast.AST]:
+        if event.node not in self._groups:
+            group, pending = {event.node}, [event.node]
+            while pending:
+                fresh = set(self._neighbours(pending.pop())) - group
+                group |= fresh
+                pending += fresh
+            self._groups[event.node] = frozenset(group)
+        return self._groups[event.node]
+
+    def _neighbours(self, origin: ast.AST) -> Iterator[ast.AST]:
+        met: set[ast.AST] = set()
+        for event in self._events.get(origin, ()):
+            yield from (event.node, *event.seeds)
+            met.update(*(value.origins for value in event.values))
+            if event.hazard in _LOOP_HAZARDS:
+                yield from self._in_same_loop(event)
+        for frame in self.workshop.analysis.frames_holding.get(origin, ()):
+            met.update(
+                *(value.origins for value in frame.facts.values() if origin in value.origins)
+            )
+        yield from (node for node in met if node in self._events)
+
+    def _in_same_loop(self, event: Event) -> Iterator[ast.AST]:
+        """A loop and the lists that it fills change together."""
+        around = [event.node, *event.frame.module.ancestors(event.node)]
+        loops = [
+            node for node in around if node in event.frame.merges and not isinstance(node, ast.If)
+        ]
+        for other in self.workshop.in_frame[event.frame] if loops else ():
+            is_structural = other.hazard is Hazard.APPEND or (
+                other.hazard in _LOOP_HAZARDS and isinstance(other.node, ast.For | ast.While)
+            )
+            if is_structural and contains(loops[-1], other.node):
+                yield other.node
+
+    def fix(self, event: Event) -> Fix:
+        group = self.group_of(event)
+        if group not in self._results:
+            try:
+                self._results[group] = self._best(group, event)
+            except Refusal as refusal:
+                self._results[group] = refusal
+        result = self._results[group]
+        if isinstance(result, Refusal):
+            raise result
+        return result
+
+    def _best(self, group: frozenset[ast.AST], event: Event) -> Fix:
+        """Of the widths that keep every value, take the one that needs the least code."""
+        events = [each for node in group for each in self.workshop.events.get(node, ())] or [event]
+        runs_today = event.node in self._silent and all(
+            e.node in self._silent or e.hazard is Hazard.CONVERSION for e in events
+        )
+        drafts, refusal = [], None
+        for width in _WIDTHS:
+            draft = Draft(
+                self.workshop, group, width, frozenset(each.hazard for each in events), runs_today
+            )
+            try:
+                _write(draft, events)
+            except OtherWidth as error:
+                refusal = refusal or error
+                continue
+            drafts.append(draft)
+            if not any("cast(" in edit.text for edit in draft.edits):
+                break
+        if not drafts:
+            raise Refusal(str(refusal))
+        return min(
+            drafts,
+            key=lambda d: (bool(d.doubts), sum(edit.text.count("cast(") for edit in d.edits)),
+        ).finish()
+
+
+def _write(draft: Draft, events: list[Event]) -> None:
+    analysis = draft.workshop.analysis
+    frames = {frame for node in draft.group for frame in analysis.frames_holding.get(node, ())}
+    frames |= {event.frame for event in events}
+    scopes: dict[Module, set[ast.AST]] = {}
+    for frame in frames:
+        scopes.setdefault(frame.module, set()).add(frame.node)
+    graph_code: dict[Module, list[ast.AST]] = {}
+    eager_code: dict[Module, list[ast.AST]] = {}
+    for module in sorted(scopes, key=lambda module: module.path):
+        for scope in sorted(scopes[module], key=lambda node: getattr(node, "lineno", 0)):
+            is_graph_code = any(frame.traced for frame in analysis.frames_of[scope])
+            (graph_code if is_graph_code else eager_code).setdefault(module, []).append(scope)
+    works_as_it_is = _works_as_it_is(draft, eager_code)
+    for module in sorted(scopes, key=lambda module: module.path):
+        w = Translator(draft, module, module.tree)
+        statements: list[ast.AST] = []
+        for event in events:
+            if (
+                event.hazard is Hazard.STATE
+                and event.frame.module is module
+                and isinstance(event.node, ast.Attribute)
+                and not statements
+            ):
+                statements += counters.prepare(w, event.node)
+        for scope in [] if works_as_it_is else eager_code.get(module, []):
+            eager_callers.convert_back(w, scope)
+        sites = sorted(
+            {
+                site
+                for e in events
+                if e.hazard is Hazard.APPEND and e.frame.module is module
+                for site in e.seeds
+            },
+            key=w.source.span,
+        )
+        for scope in graph_code.get(module, []):
+            w.plan(scope, sites)
+        _emit(w, graph_code.get(module, []))
+
+
+def _works_as_it_is(draft: Draft, eager_code: dict[Module, list[ast.AST]]) -> bool:
+    """Do the eager callers give the same answers for tensors, without any change?"""
+    trial = Draft(draft.workshop, draft.group, draft.width, draft.hazards)
+    try:
+        for module, scopes in eager_code.items():
+            _emit(Translator(trial, module, module.tree), scopes)
+    except Refusal:
+        return False
+    return not trial.edits and not trial.doubts
+
+
+def _emit(w: Translator, scopes: list[ast.AST]) -> None:
+    """Add the edits for these scopes, and for the lone statements and expressions planned elsewhere."""
+    units: list[ast.stmt] = []
+    for scope in scopes:
+        if isinstance(scope, ast.Module):
+            units += [s for s in scope.body if not isinstance(s, ast.FunctionDef | ast.ClassDef)]
+        else:
+            units.append(w.module.statement_of(scope))
+    spans: list[Span] = []
+    chosen = dict.fromkeys(units)
+    outermost = dict.fromkeys(
+        u for u in chosen if not any(a in chosen for a in w.module.ancestors(u))
+    )
+    for unit in outermost:
+        w.near = unit
+        if isinstance(unit, ast.FunctionDef):
+            spans += function_spans(w, unit, w.spans(unit.body))
+        elif lambdas := [s for s in scopes if isinstance(s, ast.Lambda) and contains(unit, s)]:
+            outer = [
+                s
+                for s in lambdas
+                if not any(other is not s and contains(other, s) for other in lambdas)
+            ]
+            spans += _lambda_spans(w, unit, outer)
+        else:
+            spans += w.spans([unit])
+    lone = [n for n in w.overrides if not any(a in outermost for a in (n, *w.module.ancestors(n)))]
+    for statement in dict.fromkeys(w.module.statement_of(node) for node in lone):
+        changes = {
+            node: w.overrides[node] for node in lone if w.module.statement_of(node) is statement
+        }
+        spans.append(
+            (*w.source.span(statement), changes.get(statement) or w.splice(statement, changes))
+        )
+    for start, end, text in spans:
+        w.add_edit(start, end, text)
+
+
+def _lambda_spans(w: Translator, statement: ast.stmt, lambdas: list[ast.Lambda]) -> list[Span]:
+    new = w.splice(statement, {node: w.code(node) for node in lambdas})
+    return [(*w.source.span(statement), w.keep_comments(statement, w.text(statement), new))]

@@ -1,0 +1,116 @@
+"""The fallback for a loop whose length is static: iterate over a Python list, as eager code does."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Event
+from graphsafe.analysis.domain.values import Rows, Scalar, is_real
+from graphsafe.analysis.program.flow import stored_names, walk_scope
+from graphsafe.lowering.core.draft import Draft, Refusal, Workshop
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.lift.translate import Translator
+from graphsafe.lowering.values.sizes import extent
+from graphsafe.rewrite.fix import Fix
+
+
+def unroll(workshop: Workshop, event: Event) -> Fix:
+    node = event.node
+    w = Translator(Draft(workshop), event.frame.module, node)
+    changes: dict[ast.AST, str] = {}
+    if isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp):
+        for clause in node.generators:
+            if any(map(w.is_tensor, clause.ifs)):
+                raise Refusal("its filter is a tensor")
+            changes[clause.iter] = _python_items(w, clause.iter, clause.target, node)
+    elif isinstance(node, ast.Call) and w.callee(node).startswith("builtins."):
+        sources = node.args[1:] if w.callee(node) == "builtins.map" else node.args[:1]
+        if w.callee(node) not in (
+            "builtins.map",
+            "builtins.list",
+            "builtins.tuple",
+            "builtins.sum",
+        ):
+            raise Refusal("it tests the truth of tensors")
+        changes = {source: _python_items(w, source, None, node) for source in sources}
+    else:
+        node, changes = _loops_around(w, event)
+    w.near = w.module.statement_of(node)
+    w.replace(node, w.splice(node, changes))
+    w.draft.group = frozenset([event.node])
+    return w.draft.finish()
+
+
+def _loops_around(w: Writer, event: Event) -> tuple[ast.AST, dict[ast.AST, str]]:
+    guards = [
+        node for node in (event.node, *w.module.ancestors(event.node)) if node in event.frame.merges
+    ]
+    loops = [node for node in guards if isinstance(node, ast.For)]
+    if not loops or len(loops) < len(guards):
+        raise Refusal("a tensor decides whether this runs")
+    for node in walk_scope(loops[-1].body):
+        if isinstance(node, ast.If | ast.While) and w.is_tensor(node.test):
+            for inner in walk_scope([node]):
+                if (
+                    isinstance(inner, ast.Break | ast.Return)
+                    or getattr(inner, "attr", "") == "append"
+                ):
+                    raise Refusal("a tensor decides what the loop does")
+    return loops[-1], {loop.iter: _python_items(w, loop.iter, loop.target, loop) for loop in loops}
+
+
+def _python_items(w: Writer, node: ast.expr, target: ast.expr | None, scope: ast.AST) -> str:
+    value, name = w.value(node), w.callee(node)
+    w.near = w.module.statement_of(node)
+    if isinstance(node, ast.Call) and name in (
+        "builtins.zip",
+        "builtins.enumerate",
+        "builtins.reversed",
+    ):
+        sources = node.args if name == "builtins.zip" else node.args[:1]
+        return w.splice(node, {source: _python_items(w, source, None, scope) for source in sources})
+    if (
+        isinstance(node, ast.Call)
+        and name in ("builtins.range", "tf.range")
+        and not node.keywords
+        and (isinstance(value, Rows) or is_real(value))
+    ):
+        bounds = ", ".join(_static(w, bound) for bound in node.args)
+        if name == "builtins.range" or (target is not None and _only_indexes(w, target, scope)):
+            return f"range({bounds})"
+        return w.fill("tf.unstack($x)", x=f"{w.text(node.func)}({bounds})")
+    if value.origins or isinstance(value, Rows):
+        raise Refusal("it iterates over a value that is itself a fault")
+    if not is_real(value):
+        return w.text(node)
+    length = shapes.size(w.tensor(node).shape, 0)
+    if shapes.is_dynamic(length):
+        raise Refusal("its length is not static")
+    if not shapes.is_fixed(length):
+        w.doubt(f"tf.unstack needs the length of {w.quoted(node)} to be static")
+    return w.fill("tf.unstack($x)", x=w.text(node))
+
+
+def _static(w: Writer, bound: ast.expr) -> str:
+    value = w.value(bound)
+    if isinstance(value, Scalar) and value.type == "int":
+        return w.text(bound)
+    found = extent(w, bound, bound)
+    if found is None or not shapes.is_fixed(shapes.size(w.tensor(found.tensor).shape, found.axis)):
+        raise Refusal("its length is not static")
+    offset = f" {'+' if found.offset > 0 else '-'} {abs(found.offset)}" if found.offset else ""
+    return w.fill(f"$x.shape[{found.axis}]{offset}", x=w.text(found.tensor))
+
+
+def _only_indexes(w: Writer, target: ast.expr, scope: ast.AST) -> bool:
+    """Is the variable used only where a Python int does what an int32 tensor did?"""
+    names = stored_names([target])
+    for use in ast.walk(scope):
+        if isinstance(use, ast.Name) and use.id in names and isinstance(use.ctx, ast.Load):
+            place: ast.AST = use
+            while isinstance(w.parent(place), ast.BinOp | ast.Slice | ast.Tuple | ast.UnaryOp):
+                place = w.parent(place)
+            if getattr(w.parent(place), "slice", None) is not place:
+                return False
+    return True

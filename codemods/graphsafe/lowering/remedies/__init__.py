@@ -1,0 +1,1 @@
+"""The fixes that one rule has to itself."""

@@ -1,0 +1,131 @@
+"""Functions whose parameters do not fit the elements that a dataset gives them."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Event
+from graphsafe.analysis.domain.values import Dataset, Dict, Seq, Tensor, Value
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.knowledge.tracers import DATASET_TRACERS
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+
+def describe(element: Value) -> str:
+    """An element's structure, as its element_spec would show it."""
+    if isinstance(element, Seq) and element.items is not None:
+        return "(" + ", ".join(map(describe, element.items)) + "," * (len(element.items) == 1) + ")"
+    if isinstance(element, Dict) and element.items is not None:
+        return (
+            "{"
+            + ", ".join(f"{key!r}: {describe(item)}" for key, item in element.items.items())
+            + "}"
+        )
+    if isinstance(element, Tensor):
+        return f"{'tensor' if element.dtype[0] == '?' else element.dtype}[{shapes.describe(element.shape)[1:-1]}]"
+    return (
+        "a window"
+        if isinstance(element, Dataset)
+        else "a dict"
+        if isinstance(element, Dict)
+        else "?"
+    )
+
+
+def spread_tuple(w: Writer, call: ast.Call) -> None:
+    """`f(pair)` becomes `f(*pair)`."""
+    argument = call.args[-1]
+    if (
+        isinstance(argument, ast.Starred)
+        or len(
+            {
+                len(getattr(f.facts.get(argument), "items", None) or ())
+                for f in w.all_frames(call)
+                if argument in f.facts
+            }
+        )
+        > 1
+    ):
+        raise Refusal(f"{w.quoted(argument)} is a tuple for only some callers")
+    start, end = w.source.span(argument)
+    text, inside = w.source.text, w.source.span(call.func)[1]
+    first = text.index("(", inside) + 1
+    while (before := text[first:start].rstrip()).endswith("("):  # its own parentheses
+        start, end = first + len(before) - 1, text.index(")", end) + 1
+    w.add_edit(start, end, w.fill("[*$x]", x=text[start:end])[1:-1])
+
+
+def fit_function(w: Writer, event: Event) -> None:
+    """Adapt the function where it is handed over, so that its other callers see no change."""
+    call, (callee, element) = event.node, event.values
+    signature = open_parameters(callee)
+    assert (
+        signature is not None
+        and isinstance(call, ast.Call)
+        and isinstance(call.func, ast.Attribute)
+    )
+    node = w.arguments(call, [DATASET_TRACERS[call.func.attr]])[DATASET_TRACERS[call.func.attr]]
+    if len({describe(e.values[1]).count(",") for e in w.draft.workshop.events[call]}) > 1 or len(
+        [f for f in w.all_frames(call) if call in f.facts]
+    ) > len({e.frame for e in w.draft.workshop.events[call]}):
+        raise Refusal("this line is reached with elements of more than one structure")
+    _, parameters, required = signature
+    names = [parameter.arg for parameter in parameters[:required]]
+    w.near = w.module.statement_of(call)
+    items = element.items if isinstance(element, Seq) and not element.fields else None
+    if items is not None and len(names) == 1:
+        _check_used_as_tuple(signature[0].node, names[0])
+        if isinstance(node, ast.Lambda) and len(parameters) == 1:
+            return w.replace(node, w.splice(node, {parameters[0]: "*" + names[0]}))
+        name = names[0] if not w.mentions([node], names) else w.fresh("element")
+        return w.replace(node, w.fill(f"lambda *{name}: $f({name})", f=w.text(node)))
+    if w.mentions([node], names) and not isinstance(node, ast.Lambda):
+        raise w.refuse_use(call)
+    name = w.fresh("element")
+    if isinstance(element, Dict) and set(names) <= set(element.items or ()):
+        fields = ", ".join(f"{name}[{w.literal(key)}]" for key in names)
+        return w.replace(
+            node, f"lambda {name}: " + w.fill("$f()", f=w.text(node))[:-1] + f"{fields})"
+        )
+    if isinstance(element, Seq) and element.fields and len(element.fields) == len(names):
+        return w.replace(node, w.fill(f"lambda {name}: $f(*{name})", f=w.text(node)))
+    if (
+        items is not None
+        and sum(
+            len(getattr(item, "items", None) or [0]) if isinstance(item, Seq) else 1
+            for item in items
+        )
+        == len(names)
+        and not any(isinstance(item, Dict) for item in items)
+        and not any(
+            isinstance(inner, Seq | Dict)
+            for item in items
+            if isinstance(item, Seq)
+            for inner in item.items or ()
+        )
+    ):
+        return w.replace(
+            node, w.fill(f"lambda *{name}: $f(*tf.nest.flatten({name}))", f=w.text(node))
+        )
+    raise Refusal("which part of the element each parameter should get is not evident")
+
+
+def _check_used_as_tuple(function: ast.AST, name: str) -> None:
+    """A function of one tensor, mapped over pairs, was meant for one of the two; which is not evident."""
+    for node in ast.walk(function):
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.Name) and child.id == name and isinstance(child.ctx, ast.Load):
+                is_indexed = isinstance(node, ast.Subscript) and not isinstance(
+                    node.slice, ast.Tuple
+                )
+                is_unpacked = isinstance(node, ast.Starred) or (
+                    isinstance(node, ast.Assign)
+                    and isinstance(node.targets[0], ast.Tuple | ast.List)
+                )
+                if is_indexed or is_unpacked:
+                    return
+    raise Refusal(
+        f"`{name}` is not used as a tuple, and which component it stands for is not evident"
+    )

@@ -1,0 +1,306 @@
+"""Datasets that are handed to code that wants bytes, and Examples built in Dataset.map."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.frames import Event
+from graphsafe.analysis.domain.joins import join_all
+from graphsafe.analysis.domain.values import (
+    Dataset,
+    Either,
+    Instance,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+    parts,
+)
+from graphsafe.lowering.control import branching
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+
+def _leaves(element: Value) -> list[Value]:
+    return (
+        [leaf for part in parts(element) for leaf in _leaves(part)] if parts(element) else [element]
+    )
+
+
+def _check_serializable(dataset: Dataset) -> None:
+    if dataset.infinite:
+        raise Refusal(
+            "the dataset repeats forever, so one pass over it never ends; `take` a part first"
+        )
+    for leaf in _leaves(dataset.element):
+        if isinstance(leaf, Dataset):
+            raise Refusal("its elements are still windows; `flat_map` them into batches first")
+        if isinstance(leaf, Instance):
+            raise Refusal("its elements are ragged or sparse, which serialize_tensor cannot write")
+
+
+def _is_strings(dataset: Dataset) -> bool:
+    return isinstance(dataset.element, Tensor) and (
+        dataset.element.dtype,
+        dataset.element.shape,
+    ) == ("string", ())
+
+
+def _datasets(w: Writer, node: ast.expr) -> tuple[Dataset, bool]:
+    """The dataset that an expression holds, and whether some caller passes something else."""
+    values = [frame.facts[node] for frame in w.all_frames(node) if node in frame.facts]
+    options = [
+        option
+        for value in values
+        for option in (value.options if isinstance(value, Either) else [value])
+    ]
+    datasets = [option for option in options if isinstance(option, Dataset)]
+    joined = join_all(datasets)
+    if not isinstance(joined, Dataset):
+        raise Refusal(f"{w.quoted(node)} is not plainly one dataset")
+    for dataset in datasets:
+        _check_serializable(dataset)
+    if any(
+        frame.traced and isinstance(frame.facts.get(node), Dataset) for frame in w.all_frames(node)
+    ):
+        raise Refusal("this runs in a graph, where no Python loop can collect bytes")
+    if len({_is_strings(dataset) for dataset in datasets}) > 1:
+        raise Refusal(
+            "some callers pass datasets of strings and some of tensors, which are written differently"
+        )
+    return joined, len(datasets) < len(options)
+
+
+def _all_parts(w: Writer, dataset: Dataset, text: str) -> str:
+    element = w.fresh("element")
+    if _is_strings(dataset):
+        return w.fill(f"[{element}.numpy() for {element} in $data]", data=text)
+    if isinstance(dataset.element, Tensor):
+        return w.fill(
+            f"[tf.io.serialize_tensor({element}).numpy() for {element} in $data]", data=text
+        )
+    part = w.fresh("part")
+    return w.fill(
+        f"[tf.io.serialize_tensor({part}).numpy() for {element} in $data for {part} in tf.nest.flatten({element})]",
+        data=text,
+    )
+
+
+def _if_dataset(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
+    if not isinstance(node, ast.Name | ast.Attribute):
+        raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
+    test = w.fill("isinstance($x, tf.data.Dataset)", x=w.text(node))
+    return w.block(f"if {test}:", lines, statement)
+
+
+def _guarded(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
+    """Keep the statement as it is for the callers that pass bytes."""
+    branch = _if_dataset(w, statement, node, lines)
+    old = w.text(statement)
+    return w.lines(
+        statement,
+        [branch, old if isinstance(statement, ast.Return) else w.block("else:", [old], statement)],
+    )
+
+
+def dataset_as_bytes(w: Writer, event: Event) -> None:
+    call = event.node
+    assert isinstance(call, ast.Call)
+    statement = w.near = w.module.statement_of(call)
+    argument = next(iter(w.arguments(call, ["value"]).values()))
+    if event.detail == "write":
+        _write(w, statement, call, argument)
+    elif event.detail == "list":
+        is_wrapped = isinstance(argument, ast.List | ast.Tuple) and len(argument.elts) == 1
+        _into_list(
+            w,
+            statement,
+            argument,
+            argument.elts[0]
+            if is_wrapped and isinstance(argument, ast.List | ast.Tuple)
+            else argument,
+        )
+    else:
+        _serialized(w, statement, call, argument)
+
+
+def _write(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> None:
+    dataset, is_shared = _datasets(w, node)
+    if not isinstance(statement, ast.Expr) or statement.value is not call:
+        raise Refusal("the result of `write` is used")
+    element, write = w.fresh("element"), w.text(call.func)
+    body = [f"{write}({element}.numpy())"]
+    if not _is_strings(dataset):
+        example, held, part = w.fresh("example"), w.fresh("parts"), w.fresh("part")
+        body = [
+            w.fill(
+                f"{held} = [tf.io.serialize_tensor({part}).numpy() for {part} in tf.nest.flatten({element})]"
+            ),
+            w.fill(f"{example} = tf.train.Example()"),
+            w.fill(f'{example}.features.feature["components"].bytes_list.value.extend({held})'),
+            f"{write}({example}.SerializeToString())",
+        ]
+    loop = w.block(
+        w.fill(f"[_ for {element} in $data]", data=w.text(node))[3:-1] + ":", body, statement
+    )
+    if not w.style.starts_line(statement):
+        raise Refusal(f"{w.quoted(statement)} shares its line with another statement")
+    w.replace(statement, _guarded(w, statement, node, [loop]) if is_shared else loop)
+
+
+def _into_list(w: Writer, statement: ast.stmt, argument: ast.expr, node: ast.expr) -> None:
+    dataset, is_shared = _datasets(w, node)
+    text = _all_parts(w, dataset, w.text(node))
+    if hasattr(statement, "body") or isinstance(w.scope_of(node), ast.Lambda):
+        if is_shared:
+            text = w.fill(
+                "$new if isinstance($x, tf.data.Dataset) else $old",
+                new=text,
+                x=w.text(node),
+                old=w.text(argument),
+            )
+        w.replace(argument, text)
+    elif is_shared:
+        name = w.fresh("parts")
+        w.replace(
+            statement,
+            _guarded(
+                w, statement, node, [f"{name} = {text}", w.splice(statement, {argument: name})]
+            ),
+        )
+    else:
+        w.replace(argument, text)
+
+
+def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> None:
+    """`tf.io.serialize_tensor(dataset)`, whose bytes go on to a BytesList or a writer."""
+    result: ast.expr = call
+    while (
+        isinstance(above := w.parent(result), ast.Attribute)
+        and above.attr == "numpy"
+        and isinstance(outer := w.parent(above), ast.Call)
+    ):
+        result = outer
+    use = result
+    if isinstance(assign := w.parent(result), ast.Assign) and isinstance(
+        name := assign.targets[0], ast.Name
+    ):
+        readers = w.flow(call).readers(name)
+        if len(readers) != 1:
+            raise Refusal(
+                f"`{name.id}` is used more than once, and a dataset has no single bytes value"
+            )
+        use = readers[0]
+        while (
+            isinstance(above := w.parent(use), ast.Attribute)
+            and above.attr == "numpy"
+            and isinstance(outer := w.parent(above), ast.Call)
+        ):
+            use = outer
+    holder = w.parent(use)
+    consumer = w.parent(holder) if isinstance(holder, ast.List | ast.keyword) else holder
+    consumer = w.parent(consumer) if isinstance(consumer, ast.keyword) else consumer
+    owner = w.value(consumer.func) if isinstance(consumer, ast.Call) else None
+    takes_bytes = (
+        w.callee(consumer) == "tf.train.BytesList"
+        or getattr(getattr(owner, "receiver", None), "external", "") == "tf.io.TFRecordWriter"
+    )
+    if not isinstance(consumer, ast.Call) or not (takes_bytes or _wraps_in_bytes_list(w, consumer)):
+        raise Refusal(
+            "a dataset has no single bytes value, and these bytes reach no BytesList or writer in sight"
+        )
+    dataset, is_shared = _datasets(w, node)
+    if is_shared:
+        last = w.module.statement_of(consumer)
+        if w.callee(consumer) != "tf.train.BytesList" or not isinstance(holder, ast.List):
+            raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
+        if last is statement:
+            return _into_list(w, statement, holder, node)
+        if not isinstance(last, ast.Return) or branching.following(w, statement) != [last]:
+            raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
+        held = w.fresh("parts")
+        lines = [f"{held} = {_all_parts(w, dataset, w.text(node))}", w.splice(last, {holder: held})]
+        return w.replace(
+            statement,
+            w.lines(statement, [_if_dataset(w, statement, node, lines), w.text(statement)]),
+        )
+    # Hand the dataset itself on; the next pass then writes the loop where the bytes are wanted.
+    changes = {result: w.text(node)} | ({use: w.text(name)} if use is not result else {})
+    for place, text in changes.items():
+        if text != w.text(place):
+            w.replace(place, text)
+    return None
+
+
+def _wraps_in_bytes_list(w: Writer, call: ast.Call) -> bool:
+    callees = [
+        callee for frame in w.all_frames(call) for site, callee in frame.callees if site is call
+    ]
+    return bool(callees) and all(
+        "BytesList" in callee.module.source.segment(callee.node) for callee in callees
+    )
+
+
+def example_into_loop(w: Writer, mapping: ast.Call) -> None:
+    """`for record in dataset.map(build): writer.write(record.numpy())`."""
+    assert isinstance(mapping.func, ast.Attribute)
+    dataset = w.value(mapping.func.value)
+    element = dataset.element if isinstance(dataset, Dataset) else Unknown()
+    users = w.consumers(mapping)
+    loop = users[0] if len(users) == 1 else None
+    as_numpy = isinstance(loop, ast.Attribute) and loop.attr == "as_numpy_iterator"
+    loop = w.parent(w.parent(loop)) if loop and as_numpy else loop
+    if (
+        not isinstance(loop, ast.For)
+        or not isinstance(loop.target, ast.Name)
+        or w.traced_frames(loop)
+        or not w.style.starts_line(loop.body[0])
+    ):
+        raise Refusal("the mapped dataset is not consumed by one Python loop alone")
+    record = loop.target.id
+    reads = [
+        node
+        for node in ast.walk(loop)
+        if isinstance(node, ast.Name) and node.id == record and node is not loop.target
+    ]
+    calls = [w.parent(w.parent(read)) for read in reads]
+    if not as_numpy and not all(
+        isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "numpy" for call in calls
+    ):
+        raise Refusal(f"the loop uses `{record}` as a tensor")
+    if isinstance(element, Unknown):
+        w.doubt(
+            "the structure of the dataset's elements is not in sight, and is taken from the parameters"
+        )
+    function = w.arguments(mapping, ["map_func"])["map_func"]
+    callees = [
+        callee
+        for frame in w.all_frames(mapping)
+        for site, callee in frame.callees
+        if site is mapping
+    ]
+    if not all(getattr(callee.result, "type", "") == "bytes" for callee in callees):
+        raise Refusal(f"{w.quoted(function)} does not plainly return the serialized bytes")
+    w.near = loop
+    name = w.fresh("element")
+    counted = getattr(getattr(callees[0].node, "args", None), "args", [])
+    spreads = (isinstance(element, Seq) and not element.fields) or (
+        isinstance(element, Unknown) and len([p for p in counted if p.arg != "self"]) > 1
+    )
+    built = w.fill(f"{record} = $f({'*' * spreads}{name})", f=w.text(function))
+    source = w.text(mapping.func.value)
+    changes: dict[ast.AST, str] = {
+        loop.target: name,
+        **({} if as_numpy else dict.fromkeys(calls, record)),
+    }
+    assignment = w.module.statement_of(mapping)
+    if assignment is loop:
+        changes[loop.iter] = source
+    else:
+        stored = w.text(assignment.targets[0]) if isinstance(assignment, ast.Assign) else ""
+        if (isinstance(function, ast.Lambda) and w.mentions([function], [stored])) or not stored:
+            raise w.refuse_use(mapping)
+        changes[loop.iter] = stored
+        w.replace(mapping, source)
+    start = w.source.span(loop.body[0])[0]
+    w.replace(loop, w.splice(loop, changes, [(start, start, f"{built}\n{w.indent(loop.body[0])}")]))

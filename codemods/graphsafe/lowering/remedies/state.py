@@ -1,0 +1,110 @@
+"""Tell state that a graph would lose from state that is set up once, and update variables."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.frames import Event, Frame
+from graphsafe.analysis.domain.values import Instance, Scalar, Tensor, holds_symbolic
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+
+def depends_on_earlier_calls(w: Writer, event: Event) -> bool:
+    """Does this change build on the last one, so that making it once gives another result?"""
+    node = event.node
+    statement = w.module.statement_of(node)
+    if _may_run_once(w, event):
+        return False
+    if event.detail == "container":
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            written = w.text(node.func.value)
+            is_reset = any(
+                w.text(store) == written for store in _stores(w, statement)
+            ) or f"{written}.clear()" in w.text(w.scope_of(node))
+            is_setup = _is_guarded_by(w, node, written) and not any(
+                map(holds_symbolic, event.values[1:])
+            )
+            return not (is_reset or is_setup)
+        return True
+    written = w.text(node)
+    reads_itself = isinstance(statement, ast.AugAssign) or any(
+        isinstance(part, ast.Name | ast.Attribute)
+        and isinstance(part.ctx, ast.Load)
+        and w.text(part) == written
+        for part in ast.walk(statement)
+    )
+    is_computed = isinstance(statement, ast.AugAssign) or isinstance(
+        getattr(statement, "value", None), ast.BinOp
+    )
+    is_reset = any(w.text(store) == written for store in _stores(w, statement))
+    return (
+        reads_itself
+        and is_computed
+        and not is_reset
+        and isinstance(event.values[0], Scalar | Tensor)
+    )
+
+
+def _may_run_once(w: Writer, event: Event) -> bool:
+    """A decorator may limit a function to its first call, and tf.while_loop may run eagerly."""
+    decorators = getattr(event.frame.node, "decorator_list", [])
+    trace = w.analysis.trace_of(event.frame)
+    is_guessed = trace is not None and trace.owner is None and trace.label.startswith("tf.")
+    return is_guessed or any("function" not in w.text(decorator) for decorator in decorators)
+
+
+def _stores(w: Writer, before: ast.stmt) -> list[ast.expr]:
+    """What the same function assigns afresh before a statement."""
+    earlier = (
+        n
+        for n in ast.walk(w.scope_of(before))
+        if isinstance(n, ast.Assign) and n.lineno < before.lineno
+    )
+    return [
+        target
+        for node in earlier
+        for target in node.targets
+        if w.text(target) not in w.text(node.value)
+    ]
+
+
+def _is_guarded_by(w: Writer, node: ast.AST, written: str) -> bool:
+    tests = (above.test for above in w.module.ancestors(node) if isinstance(above, ast.If))
+    return any(written in w.text(test) or "built" in w.text(test) for test in tests)
+
+
+def is_made_on_every_call(w: Writer, event: Event) -> bool:
+    """False where a condition, or an object that keeps the result, may make it a one-time step."""
+    node, frame = event.node, event.frame
+    if any(
+        isinstance(above, ast.If | ast.IfExp | ast.Try)
+        for above in w.module.ancestors(node)
+        if w.scope_of(above) is w.scope_of(node)
+    ):
+        is_local = node not in w.analysis.world.kept and isinstance(event.values[0], Tensor)
+        if not is_local:
+            return False
+    if frame in w.analysis.traces_entering:
+        return (
+            node not in w.analysis.world.kept or not getattr(frame.node, "decorator_list", [])[1:]
+        )
+    return node not in w.analysis.world.kept and not _is_returned(node, frame)
+
+
+def _is_returned(site: ast.AST, frame: Frame) -> bool:
+    return isinstance(frame.result, Tensor | Instance) and frame.result.site is site
+
+
+def update_in_place(w: Writer, target: ast.AST) -> None:
+    """`variable += x`, which raises eagerly too."""
+    statement = w.module.statement_of(target)
+    if not (isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add | ast.Sub)):
+        raise Refusal(
+            "eagerly this replaces the variable with a tensor; use .assign if it is meant to stay one"
+        )
+    method = "assign_add" if isinstance(statement.op, ast.Add) else "assign_sub"
+    w.replace(
+        statement,
+        w.fill(f"$variable.{method}($x)", variable=w.text(target), x=w.text(statement.value)),
+    )

@@ -1,0 +1,129 @@
+"""Variables that a traced function makes on each call, and uses as plain values."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.values import Tensor
+from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+_UPDATES = {"assign": "=", "assign_add": "+=", "assign_sub": "-="}
+
+
+def as_plain_tensor(w: Writer, call: ast.Call) -> None:
+    """Each eager call starts from the initial value, so a local tensor does the same work."""
+    statement = w.near = w.module.statement_of(call)
+    variable = w.value(call)
+    if not isinstance(variable, Tensor):
+        raise Refusal(
+            "each eager call makes new weights; create it once, in __init__ or build, if it is meant to keep them"
+        )
+    given = w.arguments(call, ["initial_value"])
+    initial = given.get("initial_value") or given.get("value")
+    if (
+        initial is None
+        or isinstance(initial, ast.Lambda)
+        or not set(given) <= {"initial_value", "value", "dtype", "trainable", "name"}
+    ):
+        raise w.refuse_use(call)
+    store = (
+        statement.targets[0]
+        if isinstance(statement, ast.Assign) and statement.value is call
+        else None
+    )
+    if store is not None and not isinstance(store, ast.Name):
+        raise Refusal(
+            "it is kept on an object; create it once, in __init__ or under `if ... is None`"
+        )
+    uses: list[ast.expr] = [*w.flow(call).readers(store)] if store else [call]
+    edits = [edit for use in uses if (edit := _use(w, use, variable))]
+    w.near = statement
+    text = w.text(initial)
+    if w.is_tensor(initial):
+        text = (
+            w.cast(text, w.dtype_of(initial), variable.dtype)
+            if w.dtype_of(initial) != variable.dtype
+            else text
+        )
+        is_cut = (
+            w.has_gradients(call)
+            and dtypes.kind(variable.dtype) in "f?"
+            and not w.callee(initial).startswith(("tf.zeros", "tf.ones", "tf.constant"))
+        )
+        text = w.fill("tf.stop_gradient($x)", x=text) if is_cut else text
+    else:
+        dtype = (
+            w.text(given["dtype"])
+            if "dtype" in given
+            else w.spell(variable.dtype)
+            if w.dtype_of(initial) != variable.dtype
+            else ""
+        )
+        text = w.fill("tf.constant($x, $dtype)", x=text, dtype=dtype)
+    for node, new in [(call, text), *edits]:
+        w.replace(node, new)
+
+
+def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | None:
+    """The edit that one use of the variable needs."""
+    parent = w.parent(use)
+    name = w.text(use)
+    statement = w.near = w.module.statement_of(use)
+    if (
+        w.scope_of(use) is not w.scope_of(statement) and isinstance(parent, ast.Attribute)
+    ) or w.scope_of(use) is not w.scope_of(variable.site or use):
+        raise Refusal(f"`{name}` is used in a nested function")
+    match parent, w.parent(parent):
+        case ast.Attribute(attr=method), ast.Call(args=[value]) as call if (
+            method in _UPDATES and w.parent(call) is statement and isinstance(statement, ast.Expr)
+        ):
+            if not w.is_tensor(value) and method == "assign":
+                return statement, w.fill(f"{name} = tf.constant($x, {name}.dtype)", x=w.text(value))
+            cuts = (
+                w.is_tensor(value)
+                and w.has_gradients(use)
+                and w.analysis.takes_gradients
+                and dtypes.kind(variable.dtype) != "i"
+            )
+            return statement, w.fill(
+                f"{name} {_UPDATES[method]} " + ("tf.stop_gradient($x)" if cuts else "$x"),
+                x=w.text(value),
+            )
+        case ast.Attribute(attr="read_value" | "value"), ast.Call() as call:
+            return call, name
+        case ast.Subscript(), ast.Attribute(attr="assign") as method_node if isinstance(
+            statement, ast.Expr
+        ) and isinstance(update := w.parent(method_node), ast.Call):
+            return (
+                statement,
+                f"{w.text(parent)} = {w.text(update.args[0])}",
+            )  # the next pass turns this into a scatter
+        case (
+            ast.Attribute(attr="shape" | "dtype")
+            | ast.BinOp()
+            | ast.Compare()
+            | ast.UnaryOp()
+            | ast.Subscript()
+            | ast.Return(),
+            _,
+        ):
+            return None
+        case ast.Tuple(), ast.Return():
+            return None
+    consumer = next(
+        above
+        for above in w.module.ancestors(use)
+        if not isinstance(above, ast.List | ast.Tuple | ast.keyword)
+    )
+    if w.callee(consumer) in OPS or (
+        w.callee(consumer).startswith(("keras.backend.", "keras.ops.", "tf.nn.", "tf.linalg."))
+        and "update" not in w.callee(consumer)
+        and "set_value" not in w.callee(consumer)
+    ):
+        return None
+    raise Refusal(
+        f"{w.quoted(consumer)} may need `{name}` to be a variable; create it once, outside the traced function"
+    )

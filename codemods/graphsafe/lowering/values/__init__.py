@@ -1,0 +1,1 @@
+"""The graph forms of single operations on numbers, arrays, strings and containers."""

@@ -1,0 +1,219 @@
+"""Operators on lifted values, with the casts that keep Python's and NumPy's meaning."""
+
+from __future__ import annotations
+
+import ast
+import struct
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.joins import without_none
+from graphsafe.analysis.domain.values import (
+    STRING_ROLES,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    is_real,
+    known,
+)
+from graphsafe.analysis.python.operators import numpy_dtype, python_type
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+SYMBOLS: dict[type, str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
+    ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+}  # fmt: skip
+
+
+def operands(
+    w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
+) -> tuple[str, str, str]:
+    """Code for both sides, and the dtype that the operator then gives."""
+    values = [without_none(w.value(side)) for side in (left, right)]
+    if type(op) not in SYMBOLS or any(_is_opaque(w, value) for value in values):
+        raise w.refuse_use(node)
+    if any(_is_text(value) for value in values):
+        return _texts(w, op, left, right, node)
+    if any(
+        isinstance(value, Stack) or (isinstance(value, Seq) and not _meets_array(values))
+        for value in values
+    ):
+        raise w.refuse_use(node)
+    peer = next((side for side in (left, right) if is_real(without_none(w.value(side)))), None)
+    if peer is not None:
+        dtype = w.dtype_of(peer)
+        other = right if peer is left else left
+        if python_type(w.value(other)) == "float" and dtypes.kind(dtype) == "i":
+            raise Refusal(
+                f"{w.quoted(node)} mixes a float with an integer tensor, which fails eagerly too"
+            )
+        converted = w.code(other) if is_real(w.value(other)) else w.as_dtype(other, dtype, peer)
+        codes = (w.code(left), converted) if peer is left else (converted, w.code(right))
+        return *codes, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
+    dtype = (
+        _array_dtype(w, op, values, node)
+        if _meets_array(values)
+        else _number_dtype(w, op, left, right, node)
+    )
+    tensor = left if w.is_tensor(left) else right
+    like = tensor if dtypes.same(w.dtype_of(tensor), dtype) or w.dtype_of(tensor) == dtype else None
+    left_code, right_code = (
+        w.code(side) if side is like else w.as_dtype(side, dtype, like) for side in (left, right)
+    )
+    return left_code, right_code, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
+
+
+def _is_opaque(w: Writer, value: Value) -> bool:
+    return w.holds_lifted(value) and not isinstance(value, Tensor | Stack | Seq)
+
+
+def _is_text(value: Value) -> bool:
+    return python_type(value) in ("str", "bytes") or (
+        isinstance(value, Tensor) and value.role in STRING_ROLES
+    )
+
+
+def _meets_array(values: list[Value]) -> bool:
+    return any(
+        isinstance(value, Tensor) and value.role in (Role.ARRAY, Role.TENSOR, Role.VARIABLE)
+        for value in values
+    )
+
+
+def text_kind(value: Value) -> str:
+    """str or bytes, where Python would tell the two apart."""
+    if isinstance(value, Tensor):
+        return {Role.TEXT: "str", Role.BYTES: "bytes"}.get(value.role, "")
+    return value.type if isinstance(value, Scalar) and value.type in ("str", "bytes") else ""
+
+
+def _texts(
+    w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
+) -> tuple[str, str, str]:
+    if not isinstance(op, ast.Add | ast.Eq | ast.NotEq):
+        raise w.refuse_use(node)
+    if {text_kind(w.value(left)), text_kind(w.value(right))} == {"str", "bytes"} and not isinstance(
+        op, ast.Add
+    ):
+        raise Refusal(f"{w.quoted(node)} compares bytes with str, so eagerly they are never equal")
+    if any(dtypes.kind(w.dtype_of(side)) in "bif" for side in (left, right)):
+        raise w.refuse_use(node)
+    return w.code(left), w.code(right), "string"
+
+
+def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_float: bool) -> None:
+    """NumPy's promotion can be followed only for dtypes that are in sight."""
+    typed = [
+        w.dtype(value)
+        for value in values
+        if not python_type(value) and not isinstance(value, Unknown)
+    ]
+    if any(isinstance(value, Unknown) or python_type(value) == "any" for value in values) and (
+        not typed
+        or dtypes.kind(typed[0]) != "f"
+        or any(isinstance(value, Unknown) for value in values)
+    ):
+        w.doubt(f"the type of an operand of {w.quoted(node)} is not in sight")
+    unsure = [dtype for dtype in typed if not dtypes.is_known(dtype)]
+    if (needs_float and any(dtypes.kind(dtype) == "?" for dtype in unsure)) or (
+        unsure and len(set(typed)) > 1
+    ):
+        w.doubt(f"the dtype in {w.quoted(node)} is not in sight, and is taken to be a float")
+
+
+def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> str:
+    needs_float = isinstance(op, ast.Div) or "float" in map(python_type, values)
+    note_unknown_dtypes(w, values, node, needs_float)
+    dtype = numpy_dtype(values)
+    if isinstance(op, ast.Pow) and w.dtype(values[0]) == "bool":
+        raise w.refuse_use(node)
+    if isinstance(op, ast.Div):
+        return dtype if dtype in ("int32", "int64") else dtypes.under_rule("mean", dtype)
+    if dtype == "bool":
+        keeps = isinstance(
+            op, ast.Add | ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor | ast.Eq | ast.NotEq
+        )
+        return dtype if keeps else "int32"
+    overflows = any(
+        not 0 <= known(value, 0) < 256 for value in values if python_type(value) == "int"
+    )
+    needs_wider = isinstance(op, ast.Pow) or (overflows and isinstance(op, ast.cmpop))
+    return "int32" if dtype == "uint8" and needs_wider else dtype
+
+
+def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST) -> str:
+    values = [w.value(left), w.value(right)]
+    types = {python_type(value) for value in values}
+    if types & {"", "any"}:
+        return _dtype_beside_unknown(w, op, left, right, node)
+    constants = [number for value in values if isinstance(number := known(value), int | float)]
+    if types == {"bool"} and isinstance(
+        op, ast.BitAnd | ast.BitOr | ast.BitXor | ast.Eq | ast.NotEq
+    ):
+        return "bool"
+    negative_power = isinstance(op, ast.Pow) and known(values[1], 0) < 0
+    if "float" in types or isinstance(op, ast.Div) or negative_power:
+        inexact = any(
+            struct.unpack("f", struct.pack("f", n))[0] != n for n in constants if abs(n) < 1e38
+        )
+        computed = any(isinstance(side, ast.BinOp) for side in (left, right))
+        if isinstance(op, ast.FloorDiv | ast.Mod) or (
+            isinstance(op, ast.cmpop) and (inexact or computed)
+        ):
+            w.need_float64()
+        return w.draft.width.float
+    grows = isinstance(op, ast.Pow) or (
+        isinstance(op, ast.Mult) and any(abs(n) >= 2**15 for n in constants)
+    )
+    if grows:
+        w.need_int64()
+    return w.draft.width.int
+
+
+def _dtype_beside_unknown(
+    w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
+) -> str:
+    """A number whose type is not in sight adapts to a float tensor, whatever it is."""
+    lifted, other = (left, right) if w.lifted(left) else (right, left)
+    dtype = w.dtype_of(lifted)
+    if isinstance(w.value(other), Unknown) or dtypes.kind(dtype) != "f":
+        is_count = isinstance(op, ast.cmpop) and dtypes.kind(dtype) == "i"
+        reason = f"the type of an operand of {w.quoted(node)} is not in sight"
+        w.doubt(reason) if is_count or dtypes.kind(dtype) == "f" else w.risk(reason)
+    wants_float = isinstance(op, ast.Div) or python_type(w.value(other)) == "float"
+    return w.draft.width.float if wants_float else dtype
+
+
+def binary(w: Writer, node: ast.BinOp) -> str:
+    left, right, dtype = operands(w, node.op, node.left, node.right, node)
+    if dtype == "bool" and isinstance(node.op, ast.Add | ast.Mult):
+        return w.fill(f"$x {'|' if isinstance(node.op, ast.Add) else '&'} $y", x=left, y=right)
+    if isinstance(node.op, ast.MatMult) and not all(
+        (w.rank(side) or 0) >= 2 for side in (node.left, node.right)
+    ):
+        if not (w.rank(node.left) and w.rank(node.right) in (1, 2)):
+            raise Refusal(f"the ranks in {w.quoted(node)} are not in sight")
+        return w.fill("tf.tensordot($x, $y, 1)", x=left, y=right)
+    text = w.splice(node, {node.left: left, node.right: right})
+    result = w.value(node)
+    return (
+        w.cast(text, dtype, w.dtype(result))
+        if dtype == "int32" and w.dtype(result) == "uint8"
+        else text
+    )
+
+
+def unary(w: Writer, node: ast.UnaryOp) -> str:
+    value = w.value(node.operand)
+    if not isinstance(value, Tensor) or value.role in STRING_ROLES:
+        raise w.refuse_use(node)
+    if isinstance(node.op, ast.UAdd):
+        return w.code(node.operand)
+    if value.role is Role.NUMBER and value.dtype == "bool":
+        raise w.refuse_use(node)
+    return w.splice(node, {node.operand: w.code(node.operand)})

@@ -1,0 +1,230 @@
+"""Stores into part of a tensor, a NumPy buffer or a variable."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.values import Dict, Role, Tensor, is_real, known
+from graphsafe.analysis.program.flow import contains
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import arithmetic, indexing, numpy_calls
+
+_VIEW_METHODS = ("reshape", "ravel", "transpose", "squeeze", "swapaxes", "T", "view")
+
+
+def store(w: Writer, statement: ast.Assign | ast.AugAssign, target: ast.Subscript) -> str:
+    """`x[index] = value` and `x[index] += value`."""
+    base, held = target.value, indexing.parts_of(target.slice)
+    while isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Tensor):
+        earlier = indexing.parts_of(base.slice)
+        if any(isinstance(part, ast.Slice) or w.rank(part) != 0 for part in earlier):
+            raise w.refuse_use(target)
+        base, held = base.value, earlier + held
+    owner = w.value(base)
+    if not isinstance(owner, Tensor):
+        raise Refusal(f"{w.quoted(base)} is a Python container, which a graph cannot change")
+    is_variable = owner.role is Role.VARIABLE
+    if not is_variable:
+        check_owned(w, statement, base, owner)
+    if w.under_xla(statement):
+        w.doubt("XLA ignores an index that is out of range, where Python fails")
+    array = w.code(base)
+    value = _new_value(w, statement, target, base, owner)
+    arrays = [part for part in held if indexing.is_array_index(w, part)]
+    if is_variable and not arrays:
+        index = ", ".join(indexing.basic_index(w, part) for part in held)
+        if w.rank(statement.value) != _rank_of_part(w, owner, held):
+            value = w.fill(
+                "tf.broadcast_to($value, tf.shape($x[$index]))", value=value, x=array, index=index
+            )
+        return w.fill("$x[$index].assign($value)", x=array, index=index, value=value)
+    updated = _updated(w, statement, target, array, owner, held, value)
+    return (
+        w.fill("$x.assign($value)", x=array, value=updated)
+        if is_variable
+        else f"{w.text(base)} = {updated}"
+    )
+
+
+def _rank_of_part(w: Writer, owner: Tensor, held: list[ast.expr]) -> int | None:
+    if (
+        any(known(w.value(part), 0) in (..., None) for part in held)
+        or shapes.rank(owner.shape) is None
+    ):
+        return -1
+    return len(owner.shape) - sum(not isinstance(part, ast.Slice) for part in held)
+
+
+def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -> None:
+    """A new tensor takes the old one's name, so no other name may lead to the old one."""
+    if is_real(owner) and isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Dict):
+        return  # the dict's entry takes the new tensor
+    if not isinstance(base, ast.Name):
+        raise Refusal(
+            f"the store goes into {w.quoted(base)}, which has no name to bind the result to"
+        )
+    flow, name = w.flow(statement), base.id
+    stores = [s for s in flow.stores(name) if s.lineno <= statement.lineno and s is not base]
+    if not stores:
+        used_later = any(use.lineno > (statement.end_lineno or 0) for use in flow.loads(name))
+        if name not in flow.parameters or not used_later:
+            raise Refusal(f"`{name}` belongs to the caller, who would not see the new tensor")
+        sites = (site for frame in w.all_frames(base) for _, site in w.analysis.callers[frame])
+        if not is_real(owner) and not all(map(w.analysis.world.supposes_gone, sites)):
+            w.doubt(f"`{name}` is changed in place, and the caller would no longer see that")
+    if is_real(owner):
+        return
+    for store in stores:
+        assigned = getattr(w.parent(store), "value", None)
+        is_view = isinstance(assigned, ast.Name | ast.Subscript | ast.Attribute) or (
+            isinstance(assigned, ast.Call)
+            and isinstance(assigned.func, ast.Attribute)
+            and assigned.func.attr in _VIEW_METHODS
+            and isinstance(assigned.func.value, ast.Name)
+            and assigned.func.value.id != name
+        )
+        if is_view and not isinstance(w.parent(store), ast.AugAssign):
+            raise Refusal(
+                f"`{name}` shares its memory with {w.quoted(assigned or store)}, which would not change"
+            )
+    for use in flow.loads(name):
+        parent = w.parent(use)
+        view = (
+            parent
+            if isinstance(parent, ast.Subscript)
+            and isinstance(parent.ctx, ast.Load)
+            and w.rank(parent) != 0
+            else use
+        )
+        holder = w.parent(view)
+        if (
+            isinstance(holder, ast.Assign)
+            and holder.value is view
+            and isinstance(alias := holder.targets[0], ast.Name)
+            and use.lineno < statement.lineno
+        ) and any(
+            reader.lineno > statement.lineno and not contains(statement, reader)
+            for reader in flow.readers(alias)
+        ):
+            raise Refusal(f"`{alias.id}` shares its memory with `{name}`, and would not change")
+
+
+def _new_value(
+    w: Writer,
+    statement: ast.Assign | ast.AugAssign,
+    target: ast.Subscript,
+    base: ast.expr,
+    owner: Tensor,
+) -> str:
+    dtype, node = w.dtype(owner), statement.value
+    peer = base if is_real(owner) else None
+    if not is_real(owner) and is_real(w.value(node)):
+        w.overrides[node] = numpy_calls.detached(w, node, statement)
+    if isinstance(statement, ast.Assign):
+        if w.dtype_of(node) == dtype and w.is_tensor(node):
+            return w.code(node)
+        truncates = dtypes.kind(dtype) in "bi" and dtypes.kind(w.dtype_of(node)) == "f"
+        return (
+            w.cast(w.code(node), "float32", dtype, peer)
+            if truncates
+            else w.as_dtype(node, dtype, peer, strong=True)
+        )
+    symbol = arithmetic.SYMBOLS.get(type(statement.op))
+    if symbol is None or (
+        dtypes.kind(dtype) in "bi" and (symbol == "/" or dtypes.kind(w.dtype_of(node)) == "f")
+    ):
+        raise w.refuse_use(statement)
+    if isinstance(target.slice, ast.Call):
+        w.overrides[target.slice] = w.reusable(w.code(target.slice), "index")
+    old = indexing.array_subscript(w, target, w.as_tensor(target.value))
+    operand = w.code(node) if w.dtype_of(node) == dtype else w.as_dtype(node, dtype, peer)
+    return w.fill(f"$old {symbol} $operand", old=old, operand=operand)
+
+
+def _updated(
+    w: Writer,
+    statement: ast.Assign | ast.AugAssign,
+    target: ast.Subscript,
+    array: str,
+    owner: Tensor,
+    held: list[ast.expr],
+    value: str,
+) -> str:
+    """Code for a copy of `array` with the new values in place."""
+    arrays = [part for part in held if indexing.is_array_index(w, part)]
+    is_plain = isinstance(statement, ast.Assign)
+    if len(held) == 1 and arrays and indexing.is_mask(w, held[0]):
+        mask = w.code(held[0])
+        same_shape = (
+            w.tensor(held[0]).shape == owner.shape
+            or w.mentions([held[0]], [array])
+            or None in (w.rank(held[0]), w.rank(target.value))
+        )
+        if (
+            is_plain
+            and w.rank(statement.value) == 0
+            and (
+                w.rank(held[0]) == w.rank(target.value) or (same_shape and w.rank(held[0]) is None)
+            )
+        ):
+            return w.fill("tf.where($mask, $value, $x)", mask=mask, value=value, x=array)
+        if (
+            not is_plain
+            and w.rank(statement.value) == 0
+            and w.rank(held[0]) == w.rank(target.value)
+            and isinstance(statement, ast.AugAssign)
+        ):
+            operand = w.as_dtype(statement.value, w.dtype(owner))
+            return w.fill(
+                f"tf.where($mask, $x {arithmetic.SYMBOLS[type(statement.op)]} $operand, $x)",
+                mask=mask,
+                x=array,
+                operand=operand,
+            )
+    is_numbers = not arrays and all(
+        not isinstance(part, ast.Slice) and known(w.value(part), 0) not in (..., None)
+        for part in held
+    )
+    if is_numbers and is_plain and w.rank(statement.value) == _rank_of_part(w, owner, held) == 0:
+        place = ", ".join(_place(w, part, array, axis) for axis, part in enumerate(held))
+        return w.fill(
+            "tf.tensor_scatter_nd_update($x, $place, [$value])",
+            x=array,
+            place=f"[[{place}]]",
+            value=value,
+        )
+    helper = w.helper("_with_items")
+    if not arrays:
+        index = ", ".join(indexing.basic_index(w, part) for part in held)
+        picker = (
+            w.fill("lambda t: t[$index]", index=index)
+            if not w.mentions(held, ["t"])
+            else w.fill("lambda whole: whole[$index]", index=index)
+        )
+    else:
+        if len(held) != len(indexing.parts_of(target.slice)):
+            raise w.refuse_use(target)
+        name = "whole" if w.mentions(held, ["t"]) else "t"
+        with w.inside_lambda():
+            picker = w.fill(
+                f"lambda {name}: $items", items=indexing.array_subscript(w, target, name)
+            )
+    return w.fill(f"{helper}($x, $picker, $value)", x=array, picker=picker, value=value)
+
+
+def _place(w: Writer, part: ast.expr, array: str, axis: int) -> str:
+    number = known(w.value(part), None)
+    if type(number) is int and isinstance(part, ast.Constant | ast.UnaryOp):
+        return (
+            w.code(part)
+            if number >= 0
+            else w.fill(f"$size - {-number}", size=w.length(array, axis))
+        )
+    text = indexing.positions(w, part, w.length(array, axis))
+    return (
+        w.cast(text, w.dtype_of(part), "int32")
+        if text == w.code(part) and w.is_tensor(part)
+        else text
+    )

@@ -1,0 +1,239 @@
+"""Truth tests, comparisons, `and`, `or`, `not` and conditional expressions."""
+
+from __future__ import annotations
+
+import ast
+from functools import reduce
+from itertools import pairwise
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.joins import without_none
+from graphsafe.analysis.domain.values import (
+    STRING_ROLES,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    Value,
+    is_none,
+    is_real,
+)
+from graphsafe.fitness import effects
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import arithmetic
+
+
+def truth(w: Writer, node: ast.expr) -> str:
+    """A boolean tensor that says what `if node:` would decide."""
+    value = without_none(w.value(node))
+    if isinstance(node, ast.BoolOp) and any(map(w.is_tensor, node.values)):
+        return boolean(w, node, as_test=True)
+    if not w.is_tensor(node):
+        if w.lifted(node) and not isinstance(value, Seq):
+            raise w.refuse_use(node)
+        return w.code(node)
+    if isinstance(value, Stack):
+        return w.fill("$length > 0", length=w.length(w.code(node)))
+    dtype = w.dtype_of(node)
+    if dtype == "string":
+        return w.fill('$x != ""', x=w.code(node))
+    if dtypes.kind(dtype) == "?":
+        return w.fill("tf.cast($x, tf.bool)", x=w.code(node)) if w.lifted(node) else w.code(node)
+    return w.code(node) if dtype == "bool" else w.fill("$x != 0", x=w.code(node))
+
+
+def converts(w: Writer, node: ast.AST) -> bool:
+    """Can Python's own `and`, `or`, `not` and `if` stay?"""
+    return w.has_autograph(node) and not w.batched
+
+
+def negated(w: Writer, node: ast.Compare, test: str) -> str:
+    """`not` reads best, but takes only a scalar, and makes a Python bool when run eagerly."""
+    is_test = isinstance(w.parent(node), ast.If | ast.While | ast.BoolOp | ast.IfExp)
+    is_plain = is_test and converts(w, node) and w.rank(node.left) == 0
+    return w.fill("not $x" if is_plain else "tf.logical_not($x)", x=test)
+
+
+def negation(w: Writer, node: ast.UnaryOp) -> str:
+    if (
+        w.is_tensor(node.operand)
+        and isinstance(w.value(node.operand), Tensor)
+        and dtypes.kind(w.dtype_of(node.operand)) in "if"
+    ):
+        return w.fill("$x == 0", x=w.code(node.operand))
+    test = truth(w, node.operand)
+    if converts(w, node) or not w.is_tensor(node.operand):
+        return w.splice(node, {node.operand: test})
+    return w.fill("tf.logical_not($x)", x=test)
+
+
+def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
+    tensors = [value for value in node.values if w.is_tensor(value)]
+    if not as_test and any(w.dtype_of(value) != "bool" for value in tensors):
+        if tensors != node.values[-1:]:
+            raise Refusal(f"{w.quoted(node)} returns one of its operands, chosen by a tensor")
+        return w.splice(node, {tensors[0]: w.code(tensors[0])})
+    tests = {node.values[0]: truth(w, node.values[0])}
+    with w.inside_lambda():
+        tests |= {value: truth(w, value) for value in node.values[1:] if w.was_evaluated(value)}
+    if converts(w, node) or not tensors:
+        return w.splice(node, tests)
+    first = node.values.index(tensors[0])
+    word = "and" if isinstance(node.op, ast.And) else "or"
+
+    def combine(left: str, right: ast.expr) -> str:
+        test = tests.get(right, w.text(right))
+        test = test if right in tensors or _is_bool(w.value(right)) else w.fill("bool($x)", x=test)
+        can_fail = any(
+            isinstance(part, ast.Subscript) and w.is_tensor(part.slice) for part in ast.walk(right)
+        )
+        if w.batched or (effects.is_pure(w, right) and not can_fail):
+            return w.fill(f"tf.logical_{word}($x, $y)", x=left, y=test)
+        branches = (
+            "lambda: $y, lambda: tf.constant(False)"
+            if word == "and"
+            else "lambda: tf.constant(True), lambda: $y"
+        )
+        return w.fill(f"tf.cond($x, {branches})", x=left, y=test)
+
+    text = reduce(combine, node.values[first + 1 :], tests[tensors[0]])
+    for value in reversed(node.values[:first]):
+        test = tests[value] if _is_bool(w.value(value)) else w.fill("bool($x)", x=tests[value])
+        text = w.fill(f"$x {word} $y", x=test, y=text)
+    return w.fill("tf.convert_to_tensor($x)", x=text) if first else text
+
+
+def _is_bool(value: Value) -> bool:
+    return isinstance(value, Scalar) and value.type == "bool"
+
+
+def comparison(w: Writer, node: ast.Compare) -> str:
+    sides = [node.left, *node.comparators]
+    if isinstance(node.ops[0], ast.Is | ast.IsNot) or any(is_none(w.value(side)) for side in sides):
+        if any(
+            isinstance(value := w.value(side), Tensor) and value.role is Role.DIM for side in sides
+        ):
+            raise Refusal(f"{w.quoted(node)} relies on the dimension being None")
+        if not any(is_none(w.value(side)) for side in sides):
+            raise w.refuse_use(node)
+        return w.splice(node, {side: w.code(side) for side in sides})
+    if len(node.ops) == 1:
+        left, right, _ = arithmetic.operands(w, node.ops[0], node.left, sides[1], node)
+        return w.splice(node, {node.left: left, sides[1]: right})
+    for middle in sides[1:-1]:
+        if not effects.is_pure(w, middle) or w.prelude is not None:
+            w.overrides[middle] = w.reusable(w.code(middle), "value")
+    tests = []
+    for op, (left_node, right_node) in zip(node.ops, pairwise(sides), strict=True):
+        if type(op) not in arithmetic.SYMBOLS:
+            raise w.refuse_use(node)
+        left, right = w.code(left_node), w.code(right_node)
+        if w.lifted(left_node, right_node):
+            left, right, _ = arithmetic.operands(w, op, left_node, right_node, node)
+        tests.append(w.fill(f"$x {arithmetic.SYMBOLS[type(op)]} $y", x=left, y=right))
+    joiner = "$x and $y" if converts(w, node) else "tf.logical_and($x, $y)"
+    return reduce(lambda x, y: w.fill(joiner, x=x, y=y), tests)
+
+
+def check_selectable(w: Writer, sides: list[Value], what: str) -> None:
+    """Refuse values that a graph cannot choose between."""
+    first = sides[0]
+    if all(side is first for side in sides):
+        return
+    if all(isinstance(side, Seq) and side.items is not None for side in sides):
+        columns = [side.items or [] for side in sides if isinstance(side, Seq)]
+        if len(set(map(len, columns))) == 1:
+            for column in zip(*columns, strict=True):
+                check_selectable(w, list(column), what)
+            return
+    if all(map(is_none, sides)):
+        return
+    if any(is_none(side) for side in sides):
+        raise Refusal(f"{what} is None on one path only, which a graph cannot choose")
+    if not all(isinstance(side, Tensor | Scalar) for side in sides):
+        if any(isinstance(side, Tensor) and is_real(side) for side in sides) or all(
+            getattr(getattr(side, "hint", None), "value", 0) for side in sides
+        ):
+            w.doubt(f"the type of {what} is not in sight on every path")
+            return
+        if (
+            all(type(side) is type(first) for side in sides)
+            and hasattr(first, "items")
+            and not isinstance(first, Seq)
+        ):
+            return
+        raise Refusal(f"{what} is a Python object, which a graph cannot choose")
+    strict = [
+        side.dtype
+        for side in sides
+        if isinstance(side, Tensor) and side.role not in (Role.NUMBER, Role.DIM)
+    ]
+    texts = {
+        arithmetic.text_kind(side) != "" or w.dtype(side) == "string"
+        for side in sides
+        if dtypes.kind(w.dtype(side)) != "?"
+    }
+    if len({dtype for dtype in strict if dtypes.is_known(dtype)}) > 1 or len(texts) > 1:
+        raise Refusal(f"{what} has another dtype on each path")
+    kinds = {dtypes.kind(w.dtype(side)) for side in sides}
+    if strict and dtypes.kind(strict[0]) in "bi" and "f" in kinds:
+        raise Refusal(f"{what} is an integer tensor on one path and a float on the other")
+
+
+def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:
+    """Have the alternatives come out in one dtype, as AutoGraph adapts none of them."""
+    if isinstance(merged, Seq) and merged.items is not None:
+        for index, item in enumerate(merged.items):
+            listed = [
+                n.elts[index]
+                for n in nodes
+                if isinstance(n, ast.Tuple | ast.List) and len(n.elts) == len(merged.items)
+            ]
+            unify(w, listed, item)
+    elif isinstance(merged, Tensor) and merged.role not in STRING_ROLES:
+        dtype = w.dtype(merged)
+        for node in nodes:
+            value = w.value(node)
+            if (
+                isinstance(value, Scalar | Tensor)
+                and not is_real(value)
+                and not dtypes.same(w.dtype(value), dtype)
+            ):
+                w.coerced[node] = dtype
+                if peers := [peer for peer in nodes if _can_lend_dtype(w, peer, node)]:
+                    w.coerced_like[node] = peers[0]
+
+
+def _can_lend_dtype(w: Writer, peer: ast.expr, node: ast.expr) -> bool:
+    """Whether `peer` names a tensor that is already the same one where `node` runs."""
+    if not isinstance(peer, ast.Name) or not is_real(w.value(peer)):
+        return False
+    flow = w.flow(peer)
+    stores = flow.stores(peer.id)
+    if peer.id in flow.parameters:
+        return not stores
+    if len(stores) != 1 or dtypes.is_known(w.dtype_of(peer)):
+        return False
+    assignment = w.parent(stores[0])
+    is_unconditional = isinstance(assignment, ast.Assign) and isinstance(
+        w.parent(assignment), ast.FunctionDef
+    )
+    return is_unconditional and stores[0].lineno < node.lineno
+
+
+def conditional(w: Writer, node: ast.IfExp) -> str:
+    test = truth(w, node.test)
+    sides = [node.body, node.orelse]
+    if w.traced_frames(node):
+        effects.check_traceable_once(w, node, sides)
+        check_selectable(w, [w.value(side) for side in sides], w.quoted(node))
+        unify(w, sides, w.value(node))
+    with w.inside_lambda():
+        body, orelse = map(w.code, sides)
+    if w.rank(node.test):
+        return w.fill("tf.where($test, $x, $y)", test=test, x=body, y=orelse)
+    if w.has_autograph(node):
+        return w.splice(node, {node.test: test, node.body: body, node.orelse: orelse})
+    return w.fill("tf.cond($test, lambda: $x, lambda: $y)", test=test, x=body, y=orelse)

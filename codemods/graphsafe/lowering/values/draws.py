@@ -1,0 +1,247 @@
+"""Random draws and clock reads, as ops that run on every call."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.values import (
+    Either,
+    Scalar,
+    Seq,
+    Stack,
+    StaticShape,
+    Tensor,
+    is_none,
+    known,
+    parts,
+)
+from graphsafe.knowledge import draws
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import sizes
+
+
+def shape_argument(w: Writer, node: ast.expr | None) -> str:
+    """A NumPy size, which may be a bare number, as a TensorFlow shape."""
+    if node is None or is_none(w.value(node)):
+        return "[]"
+    value = w.value(node)
+    if isinstance(value, StaticShape):
+        return sizes.whole_shape(w, node)
+    if isinstance(value, Scalar) or (isinstance(value, Tensor) and w.rank(node) == 0):
+        return f"[{w.as_dtype(node, 'int32')}]"
+    if not isinstance(value, Seq | Tensor):
+        w.risk(f"the size {w.quoted(node)} is not in sight")
+    return w.as_dtype(node, "int32") if w.lifted(node) else w.code(node)
+
+
+def draw(w: Writer, call: ast.Call, name: str) -> str:
+    spec = draws.DRAWS.get(name)
+    if spec is None:
+        raise Refusal(f"{name} has no graph form that returns the same kind of value")
+    w.doubt("TensorFlow draws from its own stream, which Python's and NumPy's seeds do not set")
+    if spec.parameters == ("*size",):
+        given = {}
+        spread = (
+            call.args[0].value
+            if len(call.args) == 1 and isinstance(call.args[0], ast.Starred)
+            else None
+        )
+        shape = (
+            shape_argument(w, spread)
+            if spread
+            else f"[{', '.join(w.as_dtype(size, 'int32') for size in call.args)}]"
+        )
+    else:
+        named = w.arguments(call, spec.parameters)
+        given = {
+            draws.DRAW_KEYWORDS.get(key, key): node
+            for key, node in named.items()
+            if not is_none(w.value(node))
+        }
+        shape = shape_argument(w, given.pop("size", None))
+    if not set(given) <= set(spec.parameters):
+        raise w.refuse_use(call)
+    if spec.family == "choice":
+        return _choice(w, call, given, shape)
+    if spec.family == "permutation":
+        source = given["a"]
+        items = (
+            w.fill("tf.range($n, dtype=tf.int64)", n=w.code(source))
+            if w.rank(source) == 0
+            else w.as_dtype(source, w.dtype_of(call))
+        )
+        return (
+            w.fill(
+                "tf.gather($x, tf.random.shuffle(tf.range(tf.shape($x)[0])))",
+                x=w.reusable(items, "items"),
+            )
+            if w.is_tensor(source) and w.rank(source) != 0
+            else w.fill("tf.random.shuffle($x)", x=items)
+        )
+    if any(w.rank(node) for node in given.values()):
+        raise Refusal(f"the parameters of {w.quoted(call)} are arrays")
+    dtype = w.natural.pop(call, None) or w.dtype_of(call)
+    parameters = {key: w.as_dtype(node, dtype) for key, node in given.items()}
+    if spec.family in ("uniform", "normal"):
+        first, second = ("low", "high") if spec.family == "uniform" else ("loc", "scale")
+        bounds = [parameters.get(first, "0"), parameters.get(second, "1")] if parameters else []
+        options = ", ".join([*bounds, *([f"dtype={w.spell(dtype)}"] if dtype != "float32" else [])])
+        return w.fill(f"tf.random.{spec.family}($shape, $options)", shape=shape, options=options)
+    if spec.family in ("integer", "inclusive"):
+        if "low" not in parameters:
+            raise w.refuse_use(call)
+        low, high = (
+            (parameters["low"], parameters["high"])
+            if "high" in parameters
+            else ("0", parameters["low"])
+        )
+        if spec.family == "inclusive":
+            high = _plus_one(w, high, dtype)
+        return _integers(w, shape, low, high, dtype)
+    return _other_distribution(
+        w, spec.family, {key: w.code(node) for key, node in given.items()}, shape, dtype
+    )
+
+
+def _plus_one(w: Writer, bound: str, dtype: str) -> str:
+    if bound.lstrip("-").isdigit():
+        if int(bound) + 1 >= 2**31 and dtype == "int32":
+            w.need_int64()
+        return str(int(bound) + 1)
+    return bound.removesuffix(" - 1") if bound.endswith(" - 1") else w.fill("$x + 1", x=bound)
+
+
+def _integers(w: Writer, shape: str, low: str, high: str, dtype: str) -> str:
+    return w.fill(
+        "tf.random.uniform($shape, $low, $high, $dtype)",
+        shape=shape,
+        low=low,
+        high=high,
+        dtype=w.spell(dtype),
+    )
+
+
+def _other_distribution(
+    w: Writer, family: str, given: dict[str, str], shape: str, dtype: str
+) -> str:
+    spelled = w.spell(dtype)
+    if family == "poisson":
+        return w.fill(
+            "tf.random.poisson($shape, $rate, $dtype)",
+            shape=shape,
+            rate=given.get("lam", "1.0"),
+            dtype=spelled,
+        )
+    if family == "exponential":
+        return w.fill(
+            "$scale * tf.random.gamma($shape, 1.0, dtype=$dtype)",
+            scale=given.get("scale", "1.0"),
+            shape=shape,
+            dtype=spelled,
+        )
+    if family == "binomial":
+        trials = shape if given["n"] == "1" else w.fill("[$n, *$shape]", n=given["n"], shape=shape)
+        hits = w.fill(
+            "tf.cast(tf.random.uniform($shape) < $p, $dtype)",
+            shape=trials,
+            p=given["p"],
+            dtype=spelled,
+        )
+        return hits if given["n"] == "1" else w.fill("tf.reduce_sum($x, axis=0)", x=hits)
+    gammas = [
+        w.fill(
+            "tf.random.gamma($shape, $alpha, dtype=$dtype)",
+            shape=shape,
+            alpha=given[key],
+            dtype=spelled,
+        )
+        for key in "ab"
+    ]
+    return w.fill("1 / (1 + $b / $a)", a=gammas[0], b=gammas[1])
+
+
+def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -> str:
+    source, result = given["a"], w.value(call)
+    is_count = w.rank(source) == 0
+    items = w.code(source)
+    if isinstance(result, Either):
+        written = w.definition(source) if isinstance(source, ast.Name) else source
+        held = w.value(source)
+        if not isinstance(written, ast.List | ast.Tuple) and not (
+            isinstance(held, Seq)
+            and held.items
+            and held.home
+            and isinstance(held.home.node, ast.Module)
+        ):
+            raise Refusal("it picks among Python objects that are not written out here")
+    elif not isinstance(result, Tensor | Stack) or (
+        isinstance(w.value(source), Scalar) and not is_count
+    ):
+        raise Refusal(f"what {w.quoted(source)} holds is not in sight, or is no number or string")
+    elif any(getattr(part, "type", "") == "any" for part in parts(w.value(source))) and isinstance(
+        source, ast.List | ast.Tuple
+    ):
+        raise Refusal(f"the items of {w.quoted(source)} differ in type")
+    if isinstance(source, ast.List | ast.Tuple) and not any(
+        isinstance(item, ast.Starred) for item in source.elts
+    ):
+        count = str(len(source.elts))
+    else:
+        items = w.reusable(items, "options")
+        count = (
+            w.as_dtype(source, "int32")
+            if is_count
+            else w.length(items)
+            if w.is_tensor(source)
+            else w.fill("len($x)", x=items)
+        )
+    if "replace" in given and known(w.value(given["replace"]), None) is not True:
+        if (
+            known(w.value(given["replace"]), None) is not False
+            or "p" in given
+            or "," in shape
+            or shape == "[]"
+        ):
+            raise w.refuse_use(call)
+        index = w.fill("tf.random.shuffle(tf.range($count))[:$size]", count=count, size=shape[1:-1])
+    elif "p" in given:
+        total = "1" if shape == "[]" else w.fill("tf.reduce_prod($shape)", shape=shape)
+        index = w.fill(
+            "tf.reshape(tf.random.categorical(tf.math.log([$p]), $total, tf.int32), $shape)",
+            p=w.as_dtype(given["p"], "float32"),
+            total=total,
+            shape=shape,
+        )
+    else:
+        index = _integers(w, shape, "0", count, "int32")
+    if isinstance(result, Either):
+        return index
+    if is_count:
+        return w.cast(index, "int32", w.dtype(result))
+    table = (
+        w.fill("list($x)", x=items)
+        if getattr(w.value(source), "kind", "list") not in ("list", "tuple")
+        else items
+    )
+    dtype = w.dtype(result)
+    if dtypes.is_known(dtype) and dtype != w.dtype_of(source):
+        table = w.fill(
+            "tf.constant($x, $dtype)"
+            if isinstance(w.value(source), Seq)
+            else "tf.cast($x, $dtype)",
+            x=table,
+            dtype=w.spell(dtype),
+        )
+    return w.fill("tf.gather($table, $index)", table=table, index=index)
+
+
+def clock(w: Writer, call: ast.Call, name: str) -> str:
+    if not draws.CLOCKS[name]:
+        raise Refusal(f"a graph cannot read the clock of {name}")
+    if w.under_xla(call):
+        raise Refusal("XLA cannot read a clock")
+    w.need_float64()
+    w.doubt("a graph may run tf.timestamp() before or after the ops around it")
+    return w.fill("tf.timestamp()")

@@ -1,0 +1,197 @@
+"""NumPy indexing, which TensorFlow's `[]` covers only in part."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.values import Role, Seq, Span, Tensor, Unknown, is_none, known
+from graphsafe.analysis.python.subscripts import is_fancy
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values.sizes import extent
+
+
+def parts_of(index: ast.expr) -> list[ast.expr]:
+    return list(index.elts) if isinstance(index, ast.Tuple) else [index]
+
+
+def is_whole(part: ast.expr) -> bool:
+    return isinstance(part, ast.Slice) and not (part.lower or part.upper or part.step)
+
+
+def is_array_index(w: Writer, part: ast.expr) -> bool:
+    return not isinstance(part, ast.Slice) and is_fancy(w.value(part))
+
+
+def is_mask(w: Writer, part: ast.expr) -> bool:
+    return is_array_index(w, part) and w.dtype_of(part) == "bool"
+
+
+def basic_index(w: Writer, index: ast.expr) -> str:
+    """Numbers and slices, with their tensors in one dtype that strided_slice takes."""
+    bounds = [
+        bound
+        for part in parts_of(index)
+        for bound in (
+            (part.lower, part.upper, part.step) if isinstance(part, ast.Slice) else (part,)
+        )
+        if bound is not None
+    ]
+    tensors = [bound for bound in bounds if w.is_tensor(bound)]
+    for bound in bounds:
+        if w.lifted(bound) and (bound not in tensors or dtypes.kind(w.dtype_of(bound)) in "fs"):
+            raise w.refuse_use(w.parent(index))
+    used = {w.dtype_of(bound) for bound in tensors}
+    agree = (
+        len(used) == 1 and used <= {"int32", "int64"} and (len(bounds) == 1 or used == {"int32"})
+    )
+    unchanged = agree or (len(bounds) == 1 and not any(map(dtypes.is_known, used)))
+    changes = {
+        b: w.code(b) if unchanged or b not in tensors else w.as_dtype(b, "int32") for b in bounds
+    }
+    return changes[index] if index in changes else w.splice(index, changes)
+
+
+def positions(w: Writer, part: ast.expr, size: str) -> str:
+    """Indices that tf.gather takes: it refuses negative ones."""
+    tensor = w.tensor(part)
+    if tensor.span is Span.INDEX or tensor.dtype.startswith("uint"):
+        dtype = w.dtype_of(part)
+        return (
+            w.code(part)
+            if dtype in ("int32", "int64") or not dtypes.is_known(dtype)
+            else w.as_dtype(part, "int32")
+        )
+    return w.fill(f"{w.helper('_from_front')}($index, $size)", index=w.code(part), size=size)
+
+
+def index_grid(w: Writer, array: str, held: list[ast.expr]) -> str:
+    """The indices that gather_nd and scatter_nd take for `array[a, b, ...]`."""
+    columns = [positions(w, part, w.length(array, axis)) for axis, part in enumerate(held)]
+    return f"{w.helper('_index_grid')}({', '.join(columns)})"
+
+
+def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
+    """Index the tensor `array` as NumPy indexes an array."""
+    held = parts_of(node.slice)
+    for part in held:
+        value = w.value(part)
+        if isinstance(value, Unknown) or (isinstance(value, Seq) and value.kind == "tuple"):
+            if w.lifted(part) or isinstance(value, Seq):
+                return _by_nonzero(w, node, array)
+            w.doubt(f"the index in {w.quoted(node)} is not in sight, and is taken for a number")
+    arrays = [part for part in held if is_array_index(w, part)]
+    if not arrays:
+        return w.fill("$x[$index]", x=array, index=basic_index(w, node.slice))
+    if w.under_xla(node):
+        w.doubt("XLA clamps an index that is out of range, where NumPy fails")
+    first = held.index(arrays[0])
+    leading, trailing = held[:first], held[held.index(arrays[-1]) + 1 :]
+    if len(arrays) == 1 and all(
+        isinstance(part, ast.Slice) or known(w.value(part)) is ... for part in leading + trailing
+    ):
+        if not all(
+            is_whole(part) or not isinstance(part, ast.Slice) for part in leading + trailing
+        ):
+            if is_mask(w, arrays[0]) and w.rank(arrays[0]) != 1:
+                raise w.refuse_use(node)
+            sliced = ", ".join(":" if part is arrays[0] else basic_index(w, part) for part in held)
+            array = w.fill("$x[$index]", x=array, index=sliced)
+        from_end = any(not isinstance(part, ast.Slice) for part in leading)
+        return _along_axis(w, node, array, arrays[0], -1 - len(trailing) if from_end else first)
+    while held and is_whole(held[-1]):
+        held.pop()
+    if any(
+        isinstance(part, ast.Slice) or is_none(w.value(part)) or known(w.value(part)) is ...
+        for part in held
+    ):
+        raise w.refuse_use(node)
+    if is_mask(w, held[0]) and len(arrays) == 1 and w.rank(held[0]) == 1:
+        index = ", ".join([":", *(basic_index(w, part) for part in held[1:])])
+        return w.fill(
+            "tf.boolean_mask($x, $mask)[$index]", x=array, mask=w.code(held[0]), index=index
+        )
+    if any(is_mask(w, part) for part in held):
+        raise w.refuse_use(node)
+    if any(w.tensor(part).span is not Span.INDEX for part in held):
+        array = w.reusable(array, "array")
+    if (
+        len(held) == 2
+        and _counts_rows(w, held[0], node.value)
+        and w.rank(held[0]) in (1, 2)
+        and w.rank(held[1]) == w.rank(held[0])
+    ):
+        return w.fill(
+            "tf.gather($x, $index, batch_dims=1)",
+            x=array,
+            index=positions(w, held[1], w.length(array, 1)),
+        )
+    return w.fill("tf.gather_nd($x, $grid)", x=array, grid=index_grid(w, array, held))
+
+
+def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axis: int) -> str:
+    keyword = f"axis={axis}" if axis else ""
+    if is_mask(w, index):
+        if axis < 0:
+            raise w.refuse_use(node)
+        if w.rank(index) is None:
+            w.risk(f"the rank of the mask in {w.quoted(node)} is not in sight")
+        return w.fill(
+            "tf.boolean_mask($x, $mask, $axis)", x=array, mask=w.code(index), axis=keyword
+        )
+    if dtypes.kind(w.dtype_of(index)) == "?":
+        w.doubt(f"the index in {w.quoted(node)} is taken to hold integers, and not a mask")
+    if w.tensor(index).span is not Span.INDEX:
+        array = w.reusable(array, "array")
+    return w.fill(
+        "tf.gather($x, $index, $axis)",
+        x=array,
+        index=positions(w, index, w.length(array, axis)),
+        axis=keyword,
+    )
+
+
+def _counts_rows(w: Writer, index: ast.expr, array: ast.expr) -> bool:
+    """Is the index `range(len(array))`, perhaps as a column?"""
+    while isinstance(index, ast.Name) and (definition := w.definition(index)):
+        index = definition
+    if isinstance(index, ast.Subscript) and ast.unparse(index.slice) in ("(:, None)", ":, None"):
+        index = index.value
+    if not (
+        isinstance(index, ast.Call)
+        and w.callee(index) in ("tf.range", "np.arange")
+        and len(index.args) == 1
+    ):
+        return False
+    size = extent(w, index.args[0], array)
+    owner = w.text(array).removesuffix(".numpy()")
+    return (
+        size is not None
+        and size[1:] == (0, 0)
+        and w.text(size.tensor).removesuffix(".numpy()") == owner
+    )
+
+
+def _by_nonzero(w: Writer, node: ast.Subscript, array: str) -> str:
+    """`array[np.where(mask)]`."""
+    index = node.slice
+    if (
+        isinstance(index, ast.Call)
+        and w.callee(index) in ("np.where", "np.nonzero")
+        and len(index.args) == 1
+    ):
+        return w.fill("tf.gather_nd($x, tf.where($mask))", x=array, mask=w.code(index.args[0]))
+    raise Refusal(f"the kind of index in {w.quoted(node)} is not in sight")
+
+
+def tensor_subscript(w: Writer, node: ast.Subscript) -> str:
+    """A tensor keeps its own meaning of `[]`, under which a lifted index must be a number."""
+    value = w.value(node.slice)
+    if isinstance(value, Tensor) and value.role is Role.ARRAY and value.dtype == "bool":
+        return w.splice(node, {node.value: w.code(node.value), node.slice: w.code(node.slice)})
+    if any(is_array_index(w, part) for part in parts_of(node.slice)):
+        return array_subscript(
+            w, node, w.code(node.value)
+        )  # it failed, and NumPy's is its one meaning
+    return w.splice(node, {node.value: w.code(node.value), node.slice: basic_index(w, node.slice)})

@@ -1,0 +1,455 @@
+"""Lookups by a tensor: a hash table where one can work, and comparison or gather elsewhere."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import to_tensor
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.joins import element_of, key_of, without_none
+from graphsafe.analysis.domain.values import (
+    UNKNOWN,
+    Dict,
+    Either,
+    Instance,
+    Role,
+    Scalar,
+    Seq,
+    Span,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    is_graph_valued,
+    is_none,
+    is_real,
+    known,
+    parts,
+)
+from graphsafe.analysis.python.lookups import UNSEEN_MAPPING
+from graphsafe.analysis.python.operators import python_type
+from graphsafe.fitness import effects
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import indexing
+from graphsafe.lowering.values.arithmetic import text_kind
+from graphsafe.lowering.values.conditions import negated
+
+
+class _Key:
+    """The key of a lookup, as a tensor that has lost nothing to a conversion."""
+
+    def __init__(self, w: Writer, node: ast.expr, container: ast.expr) -> None:
+        held = without_none(w.value(container))
+        self.items = (
+            key_of(held)
+            if isinstance(held, Dict)
+            else element_of(held)
+            if isinstance(held, Seq)
+            else held
+        )
+        value = w.value(node)
+        if not isinstance(value, Tensor):
+            raise w.refuse_use(w.parent(node))
+        node = _unwrapped(w, node)
+        if (number := _int_argument(w, node)) and _is_numeric_scalar(w, number):
+            # AutoGraph's own int() gives an int32, in which a large id wraps around.
+            self.text, self.dtype = w.cast(w.code(number), w.dtype_of(number), "int64"), "int64"
+        else:
+            self.text, self.dtype = w.as_tensor(node), w.dtype_of(node)
+        self.is_scalar = w.rank(node) == 0 and not w.batched
+        kind, wanted = (
+            dtypes.kind(self.dtype),
+            python_type(self.items)
+            or dtypes.PYTHON_TYPE.get(dtypes.kind(to_tensor(self.items).dtype), ""),
+        )
+        if isinstance(self.items, Seq | Instance | Either) and not (isinstance(held, Instance)):
+            raise Refusal(f"the keys of {w.quoted(container)} are not all numbers or all strings")
+        if (wanted in ("str", "bytes") and kind in "bif") or (
+            wanted in ("int", "float") and kind == "s"
+        ):
+            raise Refusal(
+                f"the key and {w.quoted(container)} hold different types, so it never matches"
+            )
+        self.mismatch = {text_kind(value), text_kind(self.items)} == {"str", "bytes"}
+        is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
+        exact = not is_real(value) and (is_hashed or value.role is Role.NUMBER)
+        if (kind == "f" and exact) or (kind in "bi" and wanted == "float"):
+            self.text, self.dtype = w.cast(self.text, self.dtype, "float64"), "float64"
+        elif kind == "b" and wanted == "int":
+            self.text, self.dtype = w.cast(self.text, self.dtype, "int64"), "int64"
+        self.is_hashable = dtypes.kind(self.dtype) in "is" or wanted in ("str", "bytes")
+
+    def check_types_meet(self, w: Writer, node: ast.AST) -> None:
+        if self.mismatch:
+            raise Refusal(
+                f"{w.quoted(node)} compares bytes with str, so eagerly it never matches; decode the key first"
+            )
+
+
+def _int_argument(w: Writer, node: ast.expr) -> ast.expr | None:
+    if isinstance(node, ast.Call) and w.callee(node) == "builtins.int" and len(node.args) == 1:
+        return node.args[0]
+    return None
+
+
+def _is_numeric_scalar(w: Writer, node: ast.expr) -> bool:
+    return is_real(w.value(node)) and dtypes.kind(w.dtype_of(node)) != "s" and not w.rank(node)
+
+
+def _unwrapped(w: Writer, node: ast.expr) -> ast.expr:
+    """Look through `int()`, `.numpy()` and `.item()` where they change no value."""
+    while isinstance(node, ast.Call):
+        if (number := _int_argument(w, node)) and dtypes.kind(w.dtype_of(number)) == "i":
+            node = number
+        elif (
+            isinstance(node.func, ast.Attribute)
+            and node.func.attr in ("numpy", "item")
+            and not node.args
+        ):
+            node = node.func.value
+        else:
+            break
+    return node
+
+
+def _check_container(w: Writer, container: ast.expr, node: ast.AST) -> Value:
+    held = without_none(w.value(container))
+    if isinstance(held, Instance):
+        if held.external.startswith("pd."):
+            raise Refusal(
+                "`in` on a pandas object tests its index, not its values; say which, with set(s) or set(s.index)"
+            )
+        raise w.refuse_use(node)
+    if isinstance(held, Scalar):
+        raise w.refuse_use(node)
+    if isinstance(held, Unknown | Either):
+        w.risk(f"what {w.quoted(container)} holds is not in sight")
+    homes = [frame.facts.get(container) for frame in w.frames(container)]
+    for event in w.draft.workshop.by_hazard[Hazard.STATE]:
+        if event.values[0] in homes:
+            raise Refusal(
+                f"traced code changes {w.quoted(container)}, so no constant table can stand for it"
+            )
+    return held
+
+
+def _table_works(w: Writer, node: ast.AST, held: Value, key: _Key) -> bool:
+    """A table that no object tracks cannot be exported, and XLA has none."""
+    is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
+    modes = [frame.mode for frame in w.traced_frames(node)]
+    may_be_exported = any(not mode.data for mode in modes) and w.analysis.exports_models
+    return (
+        is_hashed
+        and key.is_hashable
+        and not may_be_exported
+        and not any(mode.xla or mode.keras for mode in modes)
+    )
+
+
+def membership(w: Writer, node: ast.Compare) -> str:
+    if len(node.ops) > 1:
+        raise w.refuse_use(node)
+    container = node.comparators[0]
+    held = _check_container(w, container, node)
+    if w.is_tensor(container) or any(map(is_graph_valued, parts(held))):
+        test = _among_tensors(w, node.left, container)
+    else:
+        key = _Key(w, node.left, container)
+        key.check_types_meet(w, node)
+        items = w.code(container)
+        if (
+            isinstance(container, ast.Call)
+            and w.callee(container) == "builtins.range"
+            and len(container.args) < 3
+            and dtypes.kind(key.dtype) == "i"
+        ):
+            test = _in_range(w, key, container)
+        elif _table_works(w, node, held, key):
+            test = w.fill(f"{w.helper('_contains')}($items, $key)", items=items, key=key.text)
+        elif _compares_directly(w, key, container):
+            test = w.fill(
+                "tf.reduce_any(tf.equal($key, $items))",
+                key=key.text,
+                items=f"[{items[1:-1]}]" if isinstance(container, ast.Set) else items,
+            )
+        else:
+            if isinstance(held, Tensor) and w.rank(container) != 1:
+                items = w.fill("$x.ravel()", x=items)
+            test = w.fill(
+                f"tf.reduce_any({w.helper('_matches')}($items, $key), axis=-1)",
+                items=items,
+                key=key.text,
+            )
+    return negated(w, node, test) if isinstance(node.ops[0], ast.NotIn) else test
+
+
+def _compares_directly(w: Writer, key: _Key, container: ast.expr) -> bool:
+    """Can written-out constants take the key's dtype without loss?"""
+    if not (
+        key.is_scalar and isinstance(container, ast.List | ast.Tuple | ast.Set) and container.elts
+    ):
+        return False
+    values = [known(w.value(item), None) for item in container.elts]
+    if key.dtype in ("int32", "int64"):
+        return all(type(value) is int and abs(value) < 2**31 for value in values)
+    is_enclosed = w.text(container)[0] in "([{"
+    return (
+        is_enclosed
+        and key.dtype == "string"
+        and all(isinstance(value, str | bytes) for value in values)
+    )
+
+
+def _in_range(w: Writer, key: _Key, call: ast.Call) -> str:
+    text = w.reusable(
+        key.text if key.dtype in ("int32", "int64") else w.cast(key.text, key.dtype, "int64"), "key"
+    )
+    start, stop = ["0", *map(w.code, call.args)][-2:]
+    return w.fill("tf.logical_and($key >= $start, $key < $stop)", key=text, start=start, stop=stop)
+
+
+def _among_tensors(w: Writer, needle: ast.expr, container: ast.expr) -> str:
+    dtype = w.dtype_of(container)
+    if (
+        w.is_tensor(needle)
+        and not is_real(w.value(container))
+        and not any(map(is_real, parts(w.value(container))))
+    ):
+        dtype = dtypes.promote(dtype, w.dtype_of(needle))
+    if w.batched:
+        return w.fill(
+            "tf.reduce_any(tf.equal($x[..., None], $items), axis=-1)",
+            x=w.as_dtype(needle, dtype),
+            items=w.as_dtype(container, dtype),
+        )
+    if getattr(w.value(container), "kind", "") == "set":
+        raise w.refuse_use(container)
+    peer = container if w.is_tensor(container) else None
+    items = w.code(container) if dtype == w.dtype_of(container) else w.as_dtype(container, dtype)
+    return w.fill(
+        "tf.reduce_any(tf.equal($items, $x))", items=items, x=w.as_dtype(needle, dtype, peer)
+    )
+
+
+def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
+    """The dtype argument for the container's values; empty where TensorFlow's guess is right."""
+    result = w.value(node)
+    if not isinstance(result, Tensor | Stack):
+        raise Refusal(f"{w.quoted(node)} picks a Python object, which a graph cannot hold")
+    leaves = [leaf for value in values for leaf in parts(value) or [value]]
+    if any(to_tensor(leaf).span is Span.WIDE for leaf in leaves if isinstance(leaf, Scalar)):
+        w.need_int64()
+    if (
+        len({len(parts(value)) for value in values if isinstance(value, Seq)}) > 1
+        or len({to_tensor(v).shape for v in values if shapes.is_known(to_tensor(v).shape)}) > 1
+    ):
+        raise Refusal(f"the values that {w.quoted(node)} picks from differ in shape")
+    types = {python_type(leaf) for leaf in leaves}
+    if types & {"str", "bytes"} and types & {"int", "float", "bool"}:
+        raise Refusal(f"the values that {w.quoted(node)} picks from differ in type")
+    dtype = w.dtype(result)
+    return w.spell(dtype) if dtype in ("int64", "float64") and "" not in types else ""
+
+
+def picks_callable(w: Writer, node: ast.AST) -> bool:
+    return isinstance(w.value(node), Either) and w.lifted(node)
+
+
+def mapping_item(
+    w: Writer,
+    node: ast.Subscript | ast.Call,
+    container: ast.expr,
+    key_node: ast.expr,
+    default: ast.expr | None,
+) -> str:
+    """`mapping[key]` and `mapping.get(key, default)`."""
+    held = _check_container(w, container, node)
+    held = held if isinstance(held, Dict) else UNSEEN_MAPPING
+    key = _Key(w, key_node, container)
+    if held.has_factory and isinstance(node, ast.Subscript):
+        return _with_factory(w, node, held, key)
+    if isinstance(node, ast.Call):
+        key.check_types_meet(w, node)
+        if default is None or is_none(w.value(default)):
+            raise Refusal(f"{w.quoted(node)} gives None for a missing key, which a graph cannot")
+    else:
+        effects.check_error_uncaught(w, node, "KeyError LookupError")
+        effects.check_assertions_kept(w, node, "a missing key")
+    mapping = w.code(container)
+    if picks_callable(w, node) and default is None:
+        return w.fill(f"{w.helper('_index')}($mapping, $key)", mapping=mapping, key=key.text)
+    values = [
+        *(parts(held) or ([] if default else [UNKNOWN])),
+        *([w.value(default)] if default else []),
+    ]
+    if isinstance(w.value(node), Unknown):
+        raise Refusal(f"the values of {w.quoted(container)} are not in sight")
+    dtype = _value_dtype(w, node, values)
+    has_tensors = any(
+        isinstance(value, Tensor) and (is_graph_valued(value) or value.shape) for value in values
+    )
+    if (
+        _table_works(w, node, held, key)
+        and not has_tensors
+        and all(isinstance(value, Scalar) for value in values)
+    ):
+        if default is None:
+            return w.fill(
+                f"{w.helper('_lookup')}($mapping, $key, $dtype)",
+                mapping=mapping,
+                key=key.text,
+                dtype=dtype,
+            )
+        return w.fill(
+            f"{w.helper('_lookup_or')}($mapping, $key, $default, $dtype)",
+            mapping=mapping,
+            key=key.text,
+            default=w.code(default),
+            dtype=dtype,
+        )
+    mapping = w.reusable(mapping, "mapping")
+    if default is not None and w.is_tensor(default) and not any(map(is_graph_valued, parts(held))):
+        return _with_tensor_default(w, node, mapping, key, default)
+    listed = (
+        w.fill("[*$mapping.values(), $default]", mapping=mapping, default=w.code(default))
+        if default
+        else w.fill("list($mapping.values())", mapping=mapping)
+    )
+    table = w.fill(
+        "tf.stack($x)" if has_tensors else "tf.constant($x, $dtype)", x=listed, dtype=dtype
+    )
+    finder = w.helper("_index_or_end" if default else "_index")
+    return w.fill(
+        f"tf.gather($table, {finder}($mapping, $key))", table=table, mapping=mapping, key=key.text
+    )
+
+
+def _with_factory(w: Writer, node: ast.Subscript, held: Dict, key: _Key) -> str:
+    """A defaultdict or a Counter makes up the value of a missing key."""
+    key.check_types_meet(w, node)
+    if not (_table_works(w, node, held, key) and isinstance(held.element, Scalar)):
+        raise Refusal(f"{w.quoted(node.value)} makes up a value for a missing key")
+    w.doubt(f"{w.quoted(node.value)} no longer gains the keys that it is asked for")
+    mapping = w.reusable(w.code(node.value), "mapping")
+    return w.fill(
+        f"{w.helper('_lookup_or')}($mapping, $key, $mapping.copy()[None], $dtype)",
+        mapping=mapping, key=key.text, dtype=_value_dtype(w, node, [held.element]),
+    )  # fmt: skip
+
+
+def _with_tensor_default(
+    w: Writer, node: ast.AST, mapping: str, key: _Key, default: ast.expr
+) -> str:
+    """`remap.get(label, label)`."""
+    dtype = w.dtype_of(node)
+    fallback = w.reusable(w.as_dtype(default, dtype), "default")
+    index = w.reusable(
+        w.fill(f"{w.helper('_index_or_end')}($mapping, $key)", mapping=mapping, key=key.text),
+        "index",
+    )
+    padding = '""' if dtype == "string" else "0"
+    return w.fill(
+        f"tf.where($index < len($mapping), tf.gather(tf.constant([*$mapping.values(), {padding}], $default.dtype), $index), $default)",
+        index=index, mapping=mapping, default=fallback,
+    )  # fmt: skip
+
+
+def sequence_item(w: Writer, node: ast.Subscript) -> str:
+    """`items[index]`, for a list, a tuple or a NumPy constant."""
+    held = _check_container(w, node.value, node)
+    effects.check_error_uncaught(w, node, "IndexError LookupError")
+    if w.under_xla(node):
+        w.doubt("XLA clamps an index that is out of range, where Python fails")
+    items = w.code(node.value)
+    if isinstance(held, Tensor):
+        return indexing.array_subscript(w, node, w.fill("tf.constant($x)", x=items))
+    index = _unwrapped(w, node.slice)
+    if picks_callable(w, node):
+        # Unlike switch_case, indexing counts from the end and fails out of range.
+        return w.fill("tf.range(len($items))[$index]", items=items, index=_list_index(w, index))
+    if isinstance(w.value(node), Unknown):
+        raise Refusal(f"the items of {w.quoted(node.value)} are not in sight")
+    dtype = _value_dtype(w, node, parts(held))
+    if any(
+        isinstance(part, Tensor) and (is_graph_valued(part) or part.shape) for part in parts(held)
+    ):
+        if not shapes.is_known(to_tensor(element_of(held)).shape if isinstance(held, Seq) else ()):
+            w.risk(
+                f"the tensors in {w.quoted(node.value)} are stacked, so they must have one shape"
+            )
+        table = w.fill("tf.stack($x)", x=w.as_dtype(node.value, w.dtype_of(node)))
+    else:
+        listed = (
+            items if getattr(held, "kind", "") in ("list", "tuple") else w.fill("list($x)", x=items)
+        )
+        table = w.fill("tf.constant($x, $dtype)", x=listed, dtype=dtype)
+    if w.rank(index) or w.batched:
+        return w.fill(
+            "tf.gather($table, $index)",
+            table=table,
+            index=indexing.positions(w, index, w.fill("len($x)", x=items)),
+        )
+    return w.fill("$table[$index]", table=table, index=_list_index(w, index))
+
+
+def _list_index(w: Writer, index: ast.expr) -> str:
+    dtype = w.dtype_of(index)
+    if dtypes.kind(dtype) in "fs":
+        raise Refusal(f"the index {w.quoted(index)} is not an integer")
+    return w.code(index) if dtype in ("int32", "int64") else w.as_dtype(index, "int64")
+
+
+def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
+    """`items.index(key)`."""
+    held = _check_container(w, container, call)
+    if len(call.args) != 1 or any(map(is_graph_valued, parts(held))):
+        raise w.refuse_use(call)
+    effects.check_error_uncaught(w, call, "ValueError")
+    effects.check_assertions_kept(w, call, "a missing item")
+    key = _Key(w, call.args[0], container)
+    text = w.fill(f"{w.helper('_index')}($items, $key)", items=w.code(container), key=key.text)
+    return w.cast(text, "int32", w.dtype_of(call))
+
+
+def switch(w: Writer, call: ast.Call) -> str:
+    """Call the function or layer that a tensor picks. Its lookup gives the position."""
+    picker = w.definition(call.func) if isinstance(call.func, ast.Name) else call.func
+    if isinstance(picker, ast.Subscript) and w.is_tensor(picker.slice):
+        container = picker.value
+    elif isinstance(picker, ast.Call) and w.event(picker, Hazard.RANDOM) and picker.args:
+        container = picker.args[0]
+    else:
+        raise Refusal(f"{w.quoted(call.func)} is a Python object that a graph cannot pick")
+    if w.lifted(call) or not isinstance(w.value(call), Tensor | Seq | Unknown):
+        raise w.refuse_use(call)
+    if isinstance(w.value(call), Tensor) and "|" in w.dtype_of(call):
+        raise Refusal(f"the functions in {w.quoted(container)} return different dtypes")
+    effects.check_traceable_once(w, call, [call])
+    index = w.code(call.func)
+    with w.inside_lambda():
+        if isinstance(container, ast.List | ast.Tuple) and not any(
+            isinstance(item, ast.Starred) for item in container.elts
+        ):
+            calls = [
+                w.fill("lambda: $call", call=_called(w, call, w.fill("$f.x", f=w.code(item))[:-2]))
+                for item in container.elts
+            ]
+            branches = f"[{', '.join(calls)}]"
+        else:
+            name = w.fresh("branch")
+            listed = w.code(container) + ".values()" * isinstance(w.value(container), Dict)
+            branches = w.fill(
+                f"[lambda {name}={name}: $call for {name} in $items]",
+                call=_called(w, call, name),
+                items=listed,
+            )
+    return w.fill("tf.switch_case($index, $branches)", index=index, branches=branches)
+
+
+def _called(w: Writer, call: ast.Call, function: str) -> str:
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    return w.splice(
+        call, {call.func: function, **{argument: w.code(argument) for argument in arguments}}
+    )

@@ -1,0 +1,135 @@
+"""print, assert and raise, as ops that run with the graph."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.values import Scalar, Tensor, known
+from graphsafe.fitness import effects
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import conditions
+from graphsafe.lowering.values.formatting import fields_of
+
+
+def pieces(w: Writer, node: ast.expr) -> list[str | ast.expr]:
+    """Split a formatted message into its literal text and the expressions between."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return [text]
+        case ast.JoinedStr(values=values):
+            return [
+                piece
+                for part in values
+                for piece in pieces(w, part.value if isinstance(part, ast.FormattedValue) else part)
+            ]
+        case ast.BinOp(op=ast.Add()) if _is_message(w, node.left) or _is_message(w, node.right):
+            return pieces(w, node.left) + pieces(w, node.right)
+        case ast.Call(args=[inner]) if w.callee(node) in ("builtins.str", "builtins.repr"):
+            return pieces(w, inner)
+    fields = fields_of(w, node)
+    return (
+        [node]
+        if fields is None
+        else [field if isinstance(field, str) else field.value for field in fields]
+    )
+
+
+def _is_message(w: Writer, node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr) or isinstance(known(w.value(node)), str)
+
+
+def _shown(w: Writer, node: ast.expr) -> str:
+    """Code for a value that is only displayed, so that its dtype does not matter."""
+    while (
+        isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+        and node.func.attr in ("numpy", "item", "tolist", "decode")
+    ):
+        node = node.func.value
+    return w.code(node)
+
+
+def _spelled(w: Writer, found: list[str | ast.expr]) -> list[str]:
+    return [
+        w.literal(piece) if isinstance(piece, str) else _shown(w, piece)
+        for piece in found
+        if piece != ""
+    ]
+
+
+def print_call(w: Writer, call: ast.Call) -> str:
+    if w.under_xla(call):
+        raise Refusal("XLA cannot run tf.print")
+    options = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg != "flush"}
+    if not set(options) <= {"sep", "end"} or any(
+        isinstance(argument, ast.Starred) for argument in call.args
+    ):
+        raise w.refuse_use(call)
+    split = [pieces(w, argument) for argument in call.args]
+    extras = [f"{name}={w.code(value)}" for name, value in options.items()]
+    if all(len(found) == 1 for found in split):
+        items = [
+            w.code(a) if isinstance(found[0], str) else _shown(w, found[0])
+            for a, found in zip(call.args, split, strict=True)
+        ]
+    else:
+        separator = known(w.value(options["sep"]), None) if "sep" in options else " "
+        if not isinstance(separator, str):
+            raise w.refuse_use(call)
+        merged: list[str | ast.expr] = []
+        for piece in [piece for found in split for piece in (*found, separator)][:-1]:
+            if isinstance(piece, str) and merged and isinstance(merged[-1], str):
+                merged[-1] += piece
+            else:
+                merged.append(piece)
+        items = _spelled(w, merged)
+        extras = ["sep=" + w.literal(""), *(extra for extra in extras if extra.startswith("end="))]
+    extras.append(f"output_stream={w.library('sys')}.stdout")
+    return f"{w.fill('tf.print')}({', '.join([*items, *extras])})"
+
+
+def assertion(
+    w: Writer, node: ast.stmt, holds: str, message: ast.expr | None, fallback: str
+) -> str:
+    effects.check_assertions_kept(w, node, w.quoted(node))
+    data = [w.literal(fallback)]
+    if message is not None:
+        found = pieces(w, message)
+        data = (
+            [
+                w.literal(piece)
+                if isinstance(piece, str)
+                else _shown(w, piece)
+                if isinstance(w.value(piece), Tensor)
+                or getattr(w.value(piece), "type", "") == "str"
+                else w.fill("str($x)", x=w.code(piece))
+                for piece in found
+            ]
+            if not isinstance(w.value(message), Scalar) or len(found) > 1
+            else [w.fill("$x", x=w.code(message))]
+        )
+    return w.fill("tf.debugging.Assert($holds, $data)", holds=holds, data=f"[{', '.join(data)}]")
+
+
+def assert_statement(w: Writer, node: ast.Assert) -> str:
+    effects.check_error_uncaught(w, node, "AssertionError")
+    return assertion(
+        w, node, conditions.truth(w, node.test), node.msg, " ".join(w.text(node.test).split())
+    )
+
+
+def raise_as_assertion(w: Writer, guard: ast.If, node: ast.Raise, when: bool) -> str:
+    """Check that the test of `guard` does not come out as `when`."""
+    error = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
+    name = w.text(error) if error else "error"
+    effects.check_error_uncaught(w, guard, name)
+    test = guard.test
+    if when and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        test, when = test.operand, False
+    holds = conditions.truth(w, test)
+    holds = w.fill("tf.logical_not($x)", x=holds) if when else holds
+    message = (
+        node.exc.args[0] if isinstance(node.exc, ast.Call) and len(node.exc.args) == 1 else None
+    )
+    return assertion(w, guard, holds, message, name)

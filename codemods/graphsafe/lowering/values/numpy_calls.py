@@ -1,0 +1,353 @@
+"""NumPy and `math` calls, from the table in knowledge/numpy_ops.py."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.conversion import to_dtype
+from graphsafe.analysis.domain.values import (
+    Role,
+    Seq,
+    Span,
+    Stack,
+    StaticShape,
+    Tensor,
+    is_none,
+    is_real,
+    parts,
+)
+from graphsafe.analysis.models.numpy import operand_dtype
+from graphsafe.analysis.python.operators import python_type
+from graphsafe.knowledge import numpy_ops
+from graphsafe.knowledge.numpy_ops import NUMPY_OPS, NumpyOp
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import arithmetic, conditions, numpy_special, sizes
+from graphsafe.lowering.values.draws import shape_argument
+from graphsafe.lowering.values.numpy_special import NumpyCall
+
+_NOT_FOR_BOOLEANS = frozenset(
+    {"square", "round", "power", "floor_divide", "mod", "full_like", "pad"}
+)
+_UNDIFFERENTIABLE = frozenset(
+    {"argmax", "argmin", "argsort", "zeros_like", "ones_like", "size", "count_nonzero"}
+)
+
+
+def detached(w: Writer, node: ast.expr, use: ast.AST) -> str:
+    """A tensor as NumPy gets it: cut off from the gradient, where that could matter."""
+    text, value = w.code(node), w.value(node)
+    held = [value.item] if isinstance(value, Stack) else parts(value) or [value]
+    floats = [part for part in held if is_real(part) and dtypes.kind(w.dtype(part)) in "f?"]
+    if floats and w.has_gradients(node) and _passes_gradient(w, use):
+        return w.fill("tf.stop_gradient($x)", x=text)
+    if isinstance(value, Tensor) and value.role is Role.VARIABLE:
+        return w.fill(
+            "tf.convert_to_tensor($x)", x=text
+        )  # its value now, whatever is assigned later
+    return text
+
+
+def _passes_gradient(w: Writer, use: ast.AST) -> bool:
+    """False where the enclosing expression at once turns the value into integers or booleans."""
+    while isinstance(use, ast.expr):
+        value = w.value(use)
+        if isinstance(value, Tensor) and dtypes.kind(w.dtype(value)) in "bis":
+            return False
+        if (
+            w.callee(use).removeprefix("np.") in _UNDIFFERENTIABLE
+            or w.callee(use) == "tf.stop_gradient"
+        ):
+            return False
+        use = w.parent(use)
+        if isinstance(use, ast.List | ast.Tuple | ast.Dict | ast.Lambda) or (
+            isinstance(use, ast.Call) and not w.lifted(use) and w.callee(use) != "tf.stop_gradient"
+        ):
+            break
+    return True
+
+
+def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
+    """`tensor.numpy()`."""
+    if not isinstance(w.value(tensor), Tensor):
+        w.overrides[tensor] = w.code(tensor)
+        if w.has_gradients(call) and _passes_gradient(w, call):
+            return w.fill("tf.stop_gradient($x)", x=w.overrides[tensor])
+    return detached(w, tensor, call)
+
+
+def function(w: Writer, call: ast.Call, name: str) -> str:
+    short = name.removeprefix("np.")
+    if short in dtypes.NAMES and len(call.args) == 1:
+        return translate(w, NUMPY_OPS["astype"], call, {"x": call.args[0]})
+    if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
+        count = w.fill("tf.reduce_prod($shape)", shape=sizes.whole_shape(w, call.args[0]))
+        return w.cast(count, "int32", w.dtype_of(call))
+    if short in ("shape", "ndim") and len(call.args) == 1:
+        return w.fill(
+            "$x.shape" if short == "shape" else "$x.shape.rank", x=w.as_tensor(call.args[0])
+        )
+    if short in ("where", "nonzero") and len(call.args) == 1:
+        return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
+    if short == "frombuffer" and isinstance(w.value(call), Tensor):
+        if (
+            set(given := w.arguments(call, ["buffer", "dtype"])) == {"buffer", "dtype"}
+            and w.dtype_of(given["buffer"]) == "string"
+        ):
+            return w.fill(
+                "tf.io.decode_raw($x, $dtype)",
+                x=w.code(given["buffer"]),
+                dtype=w.spell(w.dtype_of(call)),
+            )
+    if (
+        short == "split"
+        and isinstance(w.value(call), Seq)
+        and len(call.args) + len(call.keywords) <= 3
+    ):
+        given = w.arguments(call, ["x", "count", "axis"])
+        axis = f"axis={w.code(given['axis'])}" if "axis" in given else ""
+        return w.fill(
+            "tf.split($x, $count, $axis)",
+            x=detached(w, given["x"], call),
+            count=w.code(given["count"]),
+            axis=axis,
+        )
+    op = NUMPY_OPS.get(short)
+    if op is None:
+        raise Refusal(
+            f"the value reaches {w.quoted(call)}, and graphsafe knows no graph form of {name}",
+            (w.module, call),
+        )
+    return translate(w, op, call, w.arguments(call, op.parameters))
+
+
+def nonzero_axis(w: Writer, node: ast.Subscript) -> str | None:
+    """`np.where(mask)[0]`."""
+    call = node.value
+    if (
+        isinstance(call, ast.Call)
+        and w.callee(call) in ("np.where", "np.nonzero")
+        and len(call.args) == 1
+    ):
+        if isinstance(node.slice, ast.Constant):
+            return w.fill(
+                "tf.where($x)[:, $axis]",
+                x=conditions.truth(w, call.args[0]),
+                axis=w.code(node.slice),
+            )
+    return None
+
+
+def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
+    if name in ("item", "tolist") and not call.args:
+        return _as_python(w, call, receiver, name)
+    if name not in numpy_ops.METHODS:
+        raise w.refuse_use(call)
+    op = NUMPY_OPS[name]
+    if name in ("reshape", "transpose") and len(call.args) > 1:
+        listed = ", ".join(w.as_dtype(size, "int32") for size in call.args)
+        return w.fill(
+            f"tf.{name}($x, $listed)", x=detached(w, receiver, call), listed=f"[{listed}]"
+        )
+    return translate(
+        w, op, call, {op.parameters[0]: receiver, **w.arguments(call, op.parameters[1:])}
+    )
+
+
+def _as_python(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
+    if not isinstance(w.value(call), Tensor | Stack):
+        raise Refusal(f"the rank of {w.quoted(receiver)} is not in sight")
+    text = detached(w, receiver, call)
+    if name == "item" and w.rank(receiver) != 0:
+        text = w.fill("tf.reshape($x, [])", x=text)
+    return as_number(w, receiver, text, w.dtype_of(call))
+
+
+def as_number(w: Writer, node: ast.expr, text: str, dtype: str) -> str:
+    """Hold a tensor's values as this fix holds Python numbers, without narrowing them."""
+    current = w.dtype_of(node)
+    if current == "float64" and dtypes.kind(dtype) == "f":
+        w.need_float64()
+    is_wide = current in ("int64", "uint32", "uint64") or (
+        not dtypes.is_known(current) and dtypes.kind(current) != "f"
+    )
+    if is_wide and dtypes.kind(dtype) == "i" and w.tensor(node).span is not Span.INDEX:
+        w.need_int64()
+    return w.cast(text, current, dtype)
+
+
+def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]) -> str:
+    given = {
+        key if key in op.parameters else numpy_ops.KEYWORDS.get(key, key): node
+        for key, node in named.items()
+    }
+    defaults = {"ddof": 0, "n": 1, "keepdims": False, "copy": True, "kind": "stable"}
+    flattens = "axis" in given and is_none(w.value(given["axis"]))
+    given = {
+        key: node
+        for key, node in given.items()
+        if not is_none(w.value(node))
+        and not (key in defaults and isinstance(node, ast.Constant) and node.value == defaults[key])
+    }
+    unsupported = (set(given) - set(op.parameters)) | (set(given) & {"out", "n", "weights"})
+    if unsupported or (flattens and op.name in ("sort", "argsort", "concatenate")):
+        raise Refusal(
+            f"graphsafe knows no graph form of {w.quoted(call)} with these arguments",
+            (w.module, call),
+        )
+    result = w.value(call)
+    if not isinstance(result, Tensor):
+        raise w.refuse_use(call)
+    nodes = [given[key] for key in op.operands if key in given]
+    values = [w.value(node) for node in nodes]
+    if any(
+        w.holds_lifted(value) and not isinstance(value, Tensor | Seq | Stack) for value in values
+    ):
+        raise w.refuse_use(call)
+    promoted = operand_dtype(op, values)
+    is_matrix_op = op.name in ("tril", "triu")
+    if (promoted == "bool" and op.name in _NOT_FOR_BOOLEANS) or (
+        is_matrix_op and w.rank(nodes[0]) in (0, 1)
+    ):
+        raise w.refuse_use(call)
+    dtype = dtypes.under_rule(op.operand_dtype, promoted)
+    if op.operand_dtype == "number" and (
+        dtype == "bool"
+        or (dtypes.kind(dtype) == "i" and 0 < dtypes.bits(dtype) < 32)
+        or dtype.startswith("uint")
+    ):
+        dtype = "int32" if dtypes.bits(dtype) < 32 else "int64"
+    if "dtype" in given and op.operand_dtype != "same":
+        dtype = to_dtype(w.value(given["dtype"]), numpy=True) or dtype
+    if values:
+        arithmetic.note_unknown_dtypes(
+            w,
+            values,
+            call,
+            op.operand_dtype in ("float", "mean", "sum") or "float" in map(python_type, values),
+        )
+    if "dtype" in given and to_dtype(w.value(given["dtype"]), numpy=True) is None:
+        raise Refusal(f"the dtype in {w.quoted(call)} is not in sight")
+    for node in nodes if op.name not in _UNDIFFERENTIABLE else ():
+        for item in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
+            if not w.lifted(item) or isinstance(w.value(item), Stack):
+                w.overrides[item] = detached(w, item, call)
+    if op.name == "where" and call in w.natural:
+        dtype = w.natural.pop(call)
+        result = replace(result, dtype=dtype)
+    if op.name in ("mean", "average") and dtypes.kind(dtype) == "?" and w.analysis.world.what_if:
+        # On integers tf.reduce_mean would truncate, and this code gives the right answer today.
+        op = op._replace(template="tf.experimental.numpy.mean($x, $rest)")
+    context = NumpyCall(w, call, op, given, dtype, result.dtype)
+    text, made = numpy_special.write(context) if op.template == "*" else _from_template(context)
+    return text if made == result.dtype else w.cast(text, made, result.dtype)
+
+
+def _from_template(c: NumpyCall) -> tuple[str, str]:
+    w, op = c.w, c.op
+    parts_by_name = {
+        key: c.operand(key) if key in op.operands else w.code(node)
+        for key, node in c.given.items()
+        if key != "shape"
+    }
+    if "shape" in c.given:
+        parts_by_name["shape"] = shape_argument(w, c.given["shape"])
+    if op.template.count("$x") > 1 or "ddof" in c.given:
+        parts_by_name["x"] = w.reusable(parts_by_name["x"], "values")
+    if "$flat" in op.template:
+        x = parts_by_name["x"]
+        parts_by_name["flat"] = (
+            x if "axis" in c.given or c.rank("x") == 1 else w.fill("tf.reshape($x, [-1])", x=x)
+        )
+    if "$pi" in op.template:
+        parts_by_name["pi"] = w.library("math") + ".pi"
+    if op.name == "tensordot":
+        parts_by_name.setdefault("axes", "2")
+    missing = [key for key in op.operands if key not in parts_by_name]
+    if missing or any(w.is_tensor(c.given[key]) for key in ("axis", "keepdims") if key in c.given):
+        raise w.refuse_use(c.call)
+    text = w.fill(op.template, **parts_by_name, rest=c.rest())
+    if "ddof" in c.given:
+        text = numpy_special.with_ddof(c, parts_by_name["x"])
+    return text, c.dtype if op.result_dtype in ("same", "operand") else op.result_dtype
+
+
+def math_function(w: Writer, call: ast.Call, name: str) -> str:
+    short = name.removeprefix("math.")
+    if (
+        call.keywords
+        or not call.args
+        or not all(isinstance(w.value(a), Tensor) or python_type(w.value(a)) for a in call.args)
+    ):
+        raise w.refuse_use(call)
+    for argument in call.args:
+        if is_real(w.value(argument)):
+            w.overrides[argument] = detached(w, argument, call)
+        if w.dtype_of(argument) == "float64":
+            w.need_float64()
+    first, dtype = call.args[0], w.draft.width.float
+    if short in numpy_ops.MATH_ROUNDERS:
+        return rounded(w, first, numpy_ops.MATH_ROUNDERS[short])
+    codes = [
+        w.as_dtype(argument, dtype, strong=not index) for index, argument in enumerate(call.args)
+    ]
+    if short == "log" and len(codes) == 2:
+        base = w.as_dtype(call.args[1], dtype, strong=True)
+        return w.fill("tf.math.log($x) / tf.math.log($base)", x=codes[0], base=base)
+    op = NUMPY_OPS.get(short)
+    if (
+        op is None
+        or op.shape != "elementwise"
+        or op.template == "*"
+        or len(codes) != len(op.operands)
+    ):
+        raise w.refuse_use(call)
+    is_in_domain = short == "sqrt" and (
+        w.tensor(first).span is Span.INDEX or w.callee(first).endswith("abs")
+    )
+    if short.startswith(("log", "sqrt", "acos", "asin")) and not is_in_domain:
+        w.doubt(f"{name} raises outside its domain, where TensorFlow gives NaN")
+    return w.fill(
+        op.template,
+        **dict(zip(op.operands, codes, strict=True)),
+        pi=w.library("math") + ".pi" if "$pi" in op.template else "0",
+    )
+
+
+def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
+    """A Python int from a number."""
+    current, target = w.dtype_of(node), w.draft.width.int
+    if dtypes.kind(current) != "f":
+        if dtypes.kind(current) == "?" and pattern != "$x":
+            w.risk(f"the dtype of {w.quoted(node)} is not in sight, and is taken to be a float")
+        else:
+            return as_number(w, node, w.code(node), target)
+    value = w.value(node)
+    if (
+        isinstance(value, Tensor)
+        and value.role is Role.NUMBER
+        and w.lifted(node)
+        and not isinstance(node, ast.Call)
+    ):
+        w.need_float64()
+    if current == "float64" and isinstance(value, Tensor) and value.span is Span.WIDE:
+        w.need_int64()
+    return w.fill("tf.cast($x, $dtype)", x=w.fill(pattern, x=w.code(node)), dtype=w.spell(target))
+
+
+def attribute(w: Writer, node: ast.Attribute) -> str:
+    x = node.value
+    match node.attr:
+        case "T":
+            return w.fill("tf.transpose($x)", x=detached(w, x, node))
+        case "size":
+            return w.cast(w.fill("tf.size($x)", x=w.code(x)), "int32", w.dtype_of(node))
+        case "ndim":
+            return w.fill("$x.shape.rank", x=w.as_tensor(x))
+        case "shape" | "dtype":
+            if isinstance(w.parent(node), ast.Compare) and node.attr == "dtype":
+                w.doubt(f"{w.quoted(node)} becomes a TensorFlow dtype")
+            return w.splice(node, {x: w.code(x)})
+    raise w.refuse_use(node)

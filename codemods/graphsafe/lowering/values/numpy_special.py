@@ -1,0 +1,476 @@
+"""The NumPy functions whose graph form depends on their arguments or on a rank."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.values import Seq, Stack, known
+from graphsafe.knowledge.numpy_ops import NumpyOp
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import conditions, indexing, stacks
+from graphsafe.lowering.values.draws import shape_argument
+
+_PAD_MODES = {"constant": "", "reflect": "REFLECT", "symmetric": "SYMMETRIC"}
+
+
+@dataclass
+class NumpyCall:
+    w: Writer
+    call: ast.Call
+    op: NumpyOp
+    given: dict[str, ast.expr]
+    dtype: str  # of the operands
+    result: str
+
+    def operand(self, key: str, dtype: str = "") -> str:
+        """An op takes its dtype from its first operand, so that one must not be a bare number."""
+        node, dtype = self.given[key], dtype or self.dtype
+        if self.w.dtype_of(node) == dtype and self.w.is_tensor(node):
+            return self.w.code(node)
+        operands = [self.given[name] for name in self.op.operands if name in self.given]
+        peer = next(
+            (n for n in operands if self.w.is_tensor(n) and self.w.dtype_of(n) == dtype), None
+        )
+        if dtype == "bool" and self.w.is_tensor(node):
+            return (
+                conditions.truth(self.w, node)
+                if not isinstance(self.w.value(node), Stack)
+                else self.w.as_dtype(node, dtype)
+            )
+        text = self.w.as_dtype(
+            node,
+            dtype,
+            peer,
+            strong=node is operands[0] or not any(map(self.w.is_tensor, operands)),
+        )
+        indexed = f"${key}[" in self.op.template or self.op.template.startswith(("$", "-$"))
+        return (
+            self.w.fill("tf.convert_to_tensor($x)", x=text)
+            if indexed and isinstance(self.w.value(node), Seq)
+            else text
+        )
+
+    def code(self, key: str, default: str = "") -> str:
+        return self.w.code(self.given[key]) if key in self.given else default
+
+    def constant(self, key: str, default: object) -> object:
+        return known(self.w.value(self.given[key]), None) if key in self.given else default
+
+    def rank(self, key: str) -> int | None:
+        return self.w.rank(self.given[key])
+
+    def need_rank(self, key: str) -> int:
+        rank = self.rank(key)
+        if rank is None:
+            raise Refusal(f"the rank in {self.w.quoted(self.call)} is not in sight")
+        return rank
+
+    def rest(self) -> str:
+        return ", ".join(
+            f"{key}={self.code(key)}" for key in ("axis", "keepdims") if key in self.given
+        )
+
+    def flat(self, text: str, key: str = "x") -> str:
+        return text if self.rank(key) == 1 else self.w.fill("tf.reshape($x, [-1])", x=text)
+
+
+def write(c: NumpyCall) -> tuple[str, str]:
+    """Return the code, and the dtype that it gives."""
+    for family in (_rounding, _creation, _selection, _algebra, _arrangement, _joining):
+        if written := family(c):
+            return written if isinstance(written, tuple) else (written, c.dtype)
+    raise c.w.refuse_use(c.call)
+
+
+def with_ddof(c: NumpyCall, x: str) -> str:
+    count = c.w.fill("tf.reduce_sum(tf.ones_like($x), $rest)", x=x, rest=c.rest())
+    variance = c.w.fill(
+        "tf.math.reduce_variance($x, $rest) * $count / ($count - $ddof)",
+        x=x, rest=c.rest(), count=c.w.reusable(count, "count"), ddof=c.code("ddof"),
+    )  # fmt: skip
+    return c.w.fill("tf.sqrt($x)", x=variance) if c.op.name == "std" else variance
+
+
+def _rounding(c: NumpyCall) -> str | None:
+    w, name = c.w, c.op.name
+    if name not in ("floor", "ceil", "trunc", "round", "nan_to_num"):
+        return None
+    x = c.operand("x")
+    if dtypes.kind(c.dtype) in "bi":
+        return x if c.constant("decimals", 0) == 0 else None
+    if dtypes.kind(c.dtype) == "?":
+        w.doubt(f"the dtype in {w.quoted(c.call)} is not in sight, and is taken to be a float")
+    if name == "round" and "decimals" in c.given:
+        return w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=x, n=c.code("decimals"))
+    if name == "trunc":
+        return w.fill("tf.sign($x) * tf.floor(tf.abs($x))", x=w.reusable(x, "values"))
+    if name == "nan_to_num":
+        x = w.reusable(x, "values")
+        return w.fill(
+            "tf.clip_by_value(tf.where(tf.math.is_nan($x), tf.zeros_like($x), $x), $x.dtype.min, $x.dtype.max)",
+            x=x,
+        )
+    return w.fill(
+        {"floor": "tf.floor($x)", "ceil": "tf.math.ceil($x)", "round": "tf.round($x)"}[name], x=x
+    )
+
+
+def _creation(c: NumpyCall) -> tuple[str, str] | None:
+    w, name = c.w, c.op.name
+    source = c.given.get("x")
+
+    def dtype_option() -> str:
+        return "" if source and w.dtype_of(source) == c.result else w.spell(c.result)
+
+    match name:
+        case "array" | "astype" if source:
+            text = c.operand("x", c.result)
+            return w.fill("tf.convert_to_tensor($x)", x=text) if text[0] in "[(" or (
+                isinstance(w.value(source), Seq) and text == w.code(source)
+            ) else text, c.result
+        case "zeros_like" | "ones_like":
+            return w.fill(f"tf.{name}($x, $dtype)", x=c.code("x"), dtype=dtype_option()), c.result
+        case "full_like" | "full" if "fill_value" in c.given:
+            shape = (
+                w.fill("tf.shape($x)", x=c.code("x"))
+                if source
+                else shape_argument(w, c.given["shape"])
+            )
+            value = w.as_dtype(
+                c.given["fill_value"],
+                c.result,
+                source if dtype_option() == "" else None,
+                strong=True,
+            )
+            return w.fill("tf.fill($shape, $value)", shape=shape, value=value), c.result
+        case "zeros" | "ones":
+            option = "" if c.result == "float32" else w.spell(c.result)
+            return w.fill(
+                f"tf.{name}($shape, $dtype)",
+                shape=shape_argument(w, c.given["shape"]),
+                dtype=option,
+            ), c.result
+        case "arange":
+            bounds = [w.as_dtype(c.given[key], c.dtype) for key in c.op.operands if key in c.given]
+            if len(bounds) == 2:  # tf.range fails where NumPy's is empty
+                start = w.reusable(bounds[0], "start")
+                bounds = [
+                    start,
+                    w.fill(
+                        "tf.maximum($stop, $start)",
+                        stop=w.as_dtype(c.given["limit"], c.dtype, strong=True),
+                        start=start,
+                    ),
+                ]
+            return w.fill(
+                f"tf.range({', '.join(f'$b{i}' for i in range(len(bounds)))}, dtype=$dtype)",
+                dtype=w.spell(c.dtype),
+                **{f"b{i}": b for i, b in enumerate(bounds)},
+            ), c.dtype
+        case "linspace":
+            ends = [w.as_dtype(c.given[key], c.dtype, strong=True) for key in ("start", "stop")]
+            return w.fill(
+                "tf.linspace($start, $stop, $num)",
+                start=ends[0],
+                stop=ends[1],
+                num=c.code("num", "50"),
+            ), c.dtype
+    return None
+
+
+def _selection(c: NumpyCall) -> tuple[str, str] | str | None:
+    w = c.w
+    match c.op.name:
+        case "where" if {"x", "y"} <= set(c.given):
+            condition = conditions.truth(w, c.given["condition"])
+            x, y = (
+                w.as_dtype(
+                    c.given[key], c.dtype, strong=key == "x" or not w.is_tensor(c.given["x"])
+                )
+                for key in "xy"
+            )
+            return w.fill("tf.where($condition, $x, $y)", condition=condition, x=x, y=y)
+        case "clip":
+            x = c.operand("x")
+            bounds = [key for key in ("a_min", "a_max") if key in c.given]
+            low, high = (c.constant(key, None) for key in ("a_min", "a_max"))
+            if isinstance(low, int | float) and isinstance(high, int | float) and low <= high:
+                return w.fill(
+                    "tf.clip_by_value($x, $low, $high)",
+                    x=x,
+                    low=c.operand("a_min"),
+                    high=c.operand("a_max"),
+                )
+            for key in bounds:  # in this order, NumPy's upper bound wins over a higher lower one
+                x = w.fill(
+                    f"tf.{'maximum' if key == 'a_min' else 'minimum'}($x, $bound)",
+                    x=x,
+                    bound=c.operand(key),
+                )
+            return x
+        case "take" if "indices" in c.given:
+            x = c.operand("x")
+            x = w.reusable(x if "axis" in c.given else c.flat(x), "values")
+            index = indexing.positions(
+                w, c.given["indices"], w.fill("tf.shape($x)[$axis]", x=x, axis=c.code("axis", "0"))
+            )
+            return w.fill("tf.gather($x, $index, $rest)", x=x, index=index, rest=c.rest())
+        case "bincount":
+            minimum = (
+                "minlength=" + w.as_dtype(c.given["minlength"], "int32")
+                if "minlength" in c.given
+                else ""
+            )
+            return w.fill(
+                "tf.math.bincount($x, $minimum, dtype=tf.int64)", x=c.operand("x"), minimum=minimum
+            ), "int64"
+        case "searchsorted":
+            values = w.reusable(w.as_dtype(c.given["v"], c.dtype, strong=True), "values")
+            side = "side=" + c.code("side") if "side" in c.given else ""
+            found = "tf.searchsorted($a, tf.reshape($v, [-1]), $side, out_type=tf.int64)"
+            return w.fill(
+                f"tf.reshape({found}, tf.shape($v))", a=c.operand("a"), v=values, side=side
+            ), "int64"
+        case "median" | "percentile" | "quantile" if "q" not in c.given or c.rank("q") == 0:
+            x, fraction = (
+                c.operand("x"),
+                w.as_dtype(c.given["q"], c.dtype) if "q" in c.given else "0.5",
+            )
+            if isinstance(w.value(c.given.get("axis", c.call)), Seq):
+                return None
+            return w.fill(
+                f"{w.helper('_quantile')}($x, $fraction{' / 100' * (c.op.name == 'percentile')}, $axis)",
+                x=x if "axis" in c.given else c.flat(x), fraction=fraction, axis=c.code("axis", "0"),
+            )  # fmt: skip
+        case "isclose" | "allclose":
+            y = w.reusable(w.as_dtype(c.given["y"], c.dtype, strong=True), "expected")
+            close = w.fill(
+                "tf.abs($x - $y) <= $atol + $rtol * tf.abs($y)",
+                x=c.operand("x"),
+                y=y,
+                atol=c.code("atol", "1e-8"),
+                rtol=c.code("rtol", "1e-5"),
+            )
+            return close if c.op.name == "isclose" else w.fill("tf.reduce_all($x)", x=close), "bool"
+        case "array_equal":
+            if w.tensor(c.given["x"]).shape != w.tensor(c.given["y"]).shape or c.rank("x") is None:
+                w.doubt("np.array_equal is False for different shapes, where TensorFlow broadcasts")
+            return w.fill(
+                "tf.reduce_all(tf.equal($x, $y))", x=c.operand("x"), y=c.operand("y")
+            ), "bool"
+    return None
+
+
+def _algebra(c: NumpyCall) -> str | None:
+    w = c.w
+    match c.op.name:
+        case "dot" | "matmul":
+            a, b = c.operand("a"), c.operand("b")
+            left, right = c.rank("a"), c.rank("b")
+            if 0 in (left, right):
+                return w.fill("$a * $b", a=a, b=b)
+            if (left or 0) >= 2 and (right == 2 or (c.op.name == "matmul" and (right or 0) > 2)):
+                return w.fill("tf.matmul($a, $b)", a=a, b=b)
+            if right in (1, 2):
+                return w.fill("tf.tensordot($a, $b, 1)", a=a, b=b)
+            if right is None:
+                return w.fill(f"tf.experimental.numpy.{c.op.name}($a, $b)", a=a, b=b)
+            return w.fill("tf.tensordot($a, $b, [[-1], [-2]])", a=a, b=b)
+        case "einsum" if isinstance(c.constant("subscripts", None), str) and c.result != "bool":
+            second = c.operand("b") if "b" in c.given else ""
+            return w.fill(
+                "tf.einsum($equation, $a, $b)",
+                equation=c.code("subscripts"),
+                a=c.operand("a"),
+                b=second,
+            )
+        case "corrcoef" if "y" in c.given and c.rank("x") == c.rank("y") == 1:
+            return w.fill(f"{w.helper('_corrcoef')}($x, $y)", x=c.operand("x"), y=c.operand("y"))
+        case "tril" | "triu" if "k" not in c.given or isinstance(
+            c.given["k"], ast.Constant | ast.UnaryOp
+        ):
+            k = c.constant("k", 0)
+            if not isinstance(k, int):
+                return None
+            return _triangle(c, k if c.op.name == "tril" else -k)
+        case "nansum" | "nanmean":
+            return _without_nans(c)
+        case "trace" if c.need_rank("x") == 2:
+            return w.fill("tf.reduce_sum(tf.linalg.diag_part($x))", x=c.operand("x"))
+        case "linalg.norm":
+            is_vector = c.rank("x") == 1 or type(c.constant("axis", None)) is int
+            if "ord" in c.given and not (is_vector and c.constant("ord", None) != 0):
+                return None
+            return w.fill(
+                "tf.norm($x, $order, $rest)", x=c.operand("x"), order=c.code("ord"), rest=c.rest()
+            )
+        case "diff" if type(axis := c.constant("axis", -1)) is int:
+            x = w.reusable(c.operand("x"), "values")
+            before = ":, " * axis if axis >= 0 else "" if c.rank("x") == 1 else "..., "
+            after = ", :" * (-1 - axis)
+            return w.fill(f"$x[{before}1:{after}] - $x[{before}:-1{after}]", x=x)
+    return None
+
+
+def _triangle(c: NumpyCall, extra: int) -> str:
+    """`extra` diagonals beyond the main one are kept. band_part cannot drop that one."""
+    x, order = c.operand("x"), 1 if c.op.name == "tril" else -1
+    if extra == 0:
+        return c.w.fill("tf.linalg.band_part($x, {}, {})".format(*(-1, 0)[::order]), x=x)
+    x = c.w.reusable(x, "matrix")
+    rows, columns = "tf.range(tf.shape($x)[-2])[:, None]", "tf.range(tf.shape($x)[-1])"
+    first, second = (columns, rows)[::order]
+    return c.w.fill(f"tf.where({first} - {second} <= {extra}, $x, tf.zeros_like($x))", x=x)
+
+
+def _without_nans(c: NumpyCall) -> str | None:
+    w, kind = c.w, dtypes.kind(c.w.dtype_of(c.given["x"]))
+    if kind != "f":
+        plain = f"tf.reduce_{c.op.name.removeprefix('nan')}($x, $rest)"
+        return None if kind == "?" else w.fill(plain, x=c.operand("x"), rest=c.rest())
+    x = w.reusable(c.operand("x"), "values")
+    total = "tf.reduce_sum(tf.where(tf.math.is_nan($x), tf.zeros_like($x), $x), $rest)"
+    count = " / tf.math.count_nonzero(~tf.math.is_nan($x), $rest, dtype=$x.dtype)"
+    return w.fill(total + count * (c.op.name == "nanmean"), x=x, rest=c.rest())
+
+
+def _arrangement(c: NumpyCall) -> str | None:
+    w, name = c.w, c.op.name
+    if name not in ("transpose", "flip", "rot90", "roll", "tile", "pad"):
+        return None
+    x, rank = c.operand("x"), c.rank("x")
+    if rank is None and name in ("flip", "rot90", "tile", "pad", "roll"):
+        x = w.reusable(x, "values")
+    rank_text = str(rank) if rank is not None else w.fill("$x.shape.rank", x=x)
+    match name:
+        case "transpose":
+            axes = w.value(c.given["perm"]) if "perm" in c.given else None
+            if isinstance(axes, Seq) and any(known(axis, 0) < 0 for axis in axes.items or ()):
+                return w.fill(
+                    "tf.experimental.numpy.transpose($x, $axes)", x=x, axes=c.code("perm")
+                )
+            return w.fill("tf.transpose($x, $axes)", x=x, axes=c.code("perm"))
+        case "flip":
+            if "axis" not in c.given:
+                axes_text = (
+                    str(list(range(rank))) if rank is not None else f"list(range({rank_text}))"
+                )
+            else:
+                axes_text = (
+                    c.code("axis")
+                    if isinstance(w.value(c.given["axis"]), Seq)
+                    else f"[{c.code('axis')}]"
+                )
+            return w.fill("tf.reverse($x, $axes)", x=x, axes=axes_text)
+        case "rot90" if rank in (2, 3):
+            turned = w.fill(
+                "tf.image.rot90($x, $k)",
+                x=x if rank == 3 else w.fill("$x[..., None]", x=x),
+                k=w.as_dtype(c.given["k"], "int32") if "k" in c.given else "",
+            )
+            return turned if rank == 3 else f"{turned}[..., 0]"
+        case "roll" if "axis" in c.given or rank == 1:
+            return w.fill(
+                "tf.roll($x, $shift, $axis)", x=x, shift=c.code("shift"), axis=c.code("axis", "0")
+            )
+        case "roll":
+            return w.fill(
+                "tf.reshape(tf.roll(tf.reshape($x, [-1]), $shift, 0), tf.shape($x))",
+                x=w.reusable(x, "values"),
+                shift=c.code("shift"),
+            )
+        case "tile":
+            counts = c.given["reps"]
+            listed = [
+                w.as_dtype(n, "int32")
+                for n in (counts.elts if isinstance(counts, ast.List | ast.Tuple) else [counts])
+            ]
+            if rank is None or (
+                len(listed) == 1
+                and w.rank(counts) != 0
+                and not isinstance(counts, ast.List | ast.Tuple)
+            ):
+                return w.fill("tf.experimental.numpy.tile($x, $counts)", x=x, counts=w.code(counts))
+            if len(listed) > rank:
+                x = w.fill(f"$x[{', '.join(['None'] * (len(listed) - rank))}]", x=x)
+            return w.fill(
+                "tf.tile($x, $counts)",
+                x=x,
+                counts=f"[{', '.join(['1'] * (rank - len(listed)) + listed)}]",
+            )
+        case "pad" if (mode := c.constant("mode", "constant")) in _PAD_MODES:
+            return _pad(c, x, rank_text, _PAD_MODES[str(mode)])
+    return None
+
+
+def _pad(c: NumpyCall, x: str, rank: str, mode: str) -> str | None:
+    w, widths = c.w, c.given["pad_width"]
+    depth = w.rank(widths)
+    text = w.as_dtype(widths, "int32") if w.lifted(widths) else w.code(widths)
+    if depth not in (0, 1, 2) or (
+        "constant_values" in c.given and w.rank(c.given["constant_values"]) != 0
+    ):
+        return None
+    if depth < 2:
+        pair = f"[{text}, {text}]" if depth == 0 else text
+        text = (
+            f"[{', '.join([pair] * int(rank))}]"
+            if rank.isdigit()
+            else w.fill("[$pair] * $rank", pair=pair, rank=rank)
+        )
+    options = [f"mode={w.literal(mode)}"] * bool(mode)
+    if "constant_values" in c.given:
+        options.append("constant_values=" + w.as_dtype(c.given["constant_values"], c.dtype))
+    return w.fill("tf.pad($x, $widths, $options)", x=x, widths=text, options=", ".join(options))
+
+
+def _joining(c: NumpyCall) -> str | None:
+    w, name = c.w, c.op.name
+    if name == "append":
+        x, values = (w.as_dtype(c.given[key], c.dtype, strong=True) for key in ("x", "values"))
+        if "axis" not in c.given:
+            x, values = c.flat(x), c.flat(values, "values")
+        return w.fill(
+            "tf.concat([$x, $values], $axis)", x=x, values=values, axis=c.code("axis", "0")
+        )
+    if name not in ("concatenate", "hstack", "vstack", "stack"):
+        return None
+    node = c.given["values"]
+    axis = c.code("axis", "0")
+    if name in ("hstack", "vstack") and isinstance(node, ast.List | ast.Tuple):
+        return _stack_listed(c, node.elts, 1 + (name == "vstack"))
+    if name in ("hstack", "vstack"):
+        item_rank = c.need_rank("values") - 1
+        name = "stack" if item_rank == (name == "vstack") else "concatenate"
+        axis = "1" if c.op.name == "hstack" and item_rank > 1 else "0"
+    values = w.as_dtype(node, c.dtype)
+    if not isinstance(w.value(node), Seq) or values.startswith(w.library("tf") + "."):
+        number = int(axis) if axis.lstrip("-").isdigit() else None
+        return (stacks.stacked if name == "stack" else stacks.concatenated)(
+            w, c.call, node, values, number
+        )
+    return w.fill(
+        f"tf.{'stack' if name == 'stack' else 'concat'}($values, axis=$axis)",
+        values=values,
+        axis=axis,
+    )
+
+
+def _stack_listed(c: NumpyCall, items: list[ast.expr], least_rank: int) -> str | None:
+    """hstack and vstack first give each item the rank that they need."""
+    ranks = [c.w.rank(item) for item in items]
+    if None in ranks:
+        return None
+    codes = []
+    for item, rank in zip(items, ranks, strict=True):
+        code, missing = c.w.as_dtype(item, c.dtype, strong=True), least_rank - (rank or 0)
+        if missing > 0 and (rank == 0 or isinstance(c.w.value(item), Seq)):
+            code = "[" * missing + code + "]" * missing
+        elif missing > 0:
+            code = c.w.fill("$x[None]", x=code)
+        codes.append(code)
+    axis = int(least_rank == 1 and (ranks[0] or 0) > 1)
+    return c.w.fill(f"tf.concat($values, axis={axis})", values=f"[{', '.join(codes)}]")

@@ -1,0 +1,133 @@
+"""What code does with a list, once that list is one stacked tensor."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.values import Seq, Stack, is_real
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.rewrite import template
+
+
+def merge_rows(w: Writer, text: str, item_rank: int | None, wish: str = "rows") -> str:
+    """Merge the first two axes of a tensor that has `item_rank` further ones."""
+    if item_rank == 0:
+        return w.fill("tf.reshape($x, [-1])", x=text)
+    if (
+        item_rank is None
+        or item_rank > 2
+        or not (template.is_simple(text) or w.prelude is not None)
+    ):
+        return w.fill(f"{w.helper('_merge_rows')}($x)", x=text)
+    text = w.reusable(text, wish)
+    sizes = ", ".join(w.length(text, axis + 2) for axis in range(item_rank))
+    return w.fill("tf.reshape($x, $shape)", x=text, shape=f"[-1, {sizes}]")
+
+
+def _moved(w: Writer, text: str, rank: int | None, axis: int) -> str:
+    """Move the first axis to `axis`."""
+    if rank is None:
+        return w.fill(f"tf.experimental.numpy.moveaxis($x, 0, {axis})", x=text)
+    order = list(range(1, rank))
+    order.insert(axis % rank, 0)
+    return text if order[0] == 0 else w.fill(f"tf.transpose($x, {order})", x=text)
+
+
+def stacked(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int | None) -> str:
+    if axis is None:
+        raise Refusal(f"the axis of {w.quoted(call)} is not in sight")
+    return _moved(w, text, w.rank(node), axis) if axis else text
+
+
+def concatenated(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int | None) -> str:
+    rank = w.rank(node)
+    if axis is None or (rank is None and axis != 0) or rank == 1:
+        raise Refusal(f"the axis or the rank in {w.quoted(call)} is not in sight")
+    if rank is None or axis % (rank - 1) == 0:
+        return merge_rows(w, text, None if rank is None else rank - 2)
+    axis %= rank - 1
+    text = w.reusable(_moved(w, text, rank, axis), "pieces")
+    sizes = ["-1" if n == axis else w.length(text, n + (n > axis)) for n in range(rank - 1)]
+    return w.fill("tf.reshape($x, $shape)", x=text, shape=f"[{', '.join(sizes)}]")
+
+
+def joined(w: Writer, node: ast.BinOp) -> str:
+    """`first + second`, where one of the lists is a stack."""
+    if (
+        isinstance(node.op, ast.Mult)
+        and isinstance(node.left, ast.List)
+        and w.rank(node.right) == 0
+    ):
+        item = w.as_dtype(node.left.elts[0], w.dtype_of(node), strong=True)
+        count = w.fill(
+            "tf.maximum($n, 0)", n=w.code(node.right)
+        )  # as Python takes a negative count
+        return w.fill("tf.fill([$count], $item)", count=count, item=item)
+    if not isinstance(node.op, ast.Add):
+        raise w.refuse_use(node)
+    return concatenation(w, node, [node.left, node.right], w.dtype_of(node))
+
+
+def extended(w: Writer, node: ast.AugAssign) -> str:
+    """`items += more`, where `items` is a stack. The statement stands for what it held before."""
+    target, flow = node.target, w.flow(node)
+    is_own = isinstance(target, ast.Name) and target.id not in flow.parameters
+    if (
+        not isinstance(node.op, ast.Add)
+        or not is_own
+        or any(isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(target)))
+    ):
+        raise w.refuse_use(node)
+    w.overrides[node] = w.text(target)
+    try:
+        return (
+            f"{w.text(target)} = {concatenation(w, node, [node, node.value], w.dtype_of(target))}"
+        )
+    finally:
+        del w.overrides[node]
+
+
+def concatenation(w: Writer, node: ast.AST, lists: list[ast.AST], dtype: str) -> str:
+    sides = []
+    for side in lists:
+        value = w.value(side)
+        if not isinstance(value, Stack | Seq) or (isinstance(value, Seq) and not value.items):
+            raise w.refuse_use(node)
+        sides.append(w.as_dtype(side, dtype, strong=True))
+    return w.fill("tf.concat([$first, $second], 0)", first=sides[0], second=sides[1])
+
+
+def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -> str:
+    """Python's sum, min, max, any and all over the rows of `text`."""
+    source = w.value(node)
+    dtype = w.dtype_of(node) if isinstance(source, Stack) else w.dtype_of(call)
+    if name in ("any", "all"):
+        text = text if w.dtype_of(node) == "bool" else w.fill("$x != 0", x=text)
+        return w.fill(f"tf.reduce_{name}($x)", x=text)
+    if name == "sum":
+        text = w.cast(text, dtype, w.dtype_of(call)) if dtype != w.dtype_of(call) else text
+        total = w.fill(
+            "tf.reduce_sum($x)" if w.rank(node) == 1 else "tf.reduce_sum($x, axis=0)", x=text
+        )
+        start = w.arguments(call, ["items", "start"]).get("start")
+        return (
+            w.fill("$total + $start", total=total, start=w.as_dtype(start, w.dtype_of(call)))
+            if start
+            else total
+        )
+    if call.keywords or dtypes.kind(dtype) in "bs":
+        raise w.refuse_use(call)
+    length = shapes.size(w.tensor(node).shape, 0)
+    item = source.item if isinstance(source, Stack) else source
+    has_gradient = is_real(item) and w.has_gradients(call) and dtypes.kind(dtype) != "i"
+    if length > 0 and not has_gradient:
+        return w.fill(
+            f"tf.reduce_{name}($x)" if w.rank(node) == 1 else f"tf.reduce_{name}($x, axis=0)",
+            x=text,
+        )
+    # Like Python, and unlike reduce_max, this fails on no items and gives a tie to the first.
+    text = w.reusable(text, "values")
+    flat = text if w.rank(node) == 1 else w.fill("tf.reshape($x, [-1])", x=text)
+    return w.fill(f"$x[tf.arg{name}($flat)]", x=text, flat=flat)

@@ -1,0 +1,303 @@
+"""str methods, slices, os.path and open() on string tensors."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, is_none, known, parts
+from graphsafe.knowledge import patterns
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values.conditions import negated
+
+_CLASSES = {
+    "isdigit": r"\p{Nd}+",
+    "isdecimal": r"\p{Nd}+",
+    "isalpha": r"\pL+",
+    "isalnum": r"[\pL\pN]+",
+    "isspace": r"\s+",
+}
+_STEM = r"(?s)^((?:.*/)?\.*[^./][^/]*?)(\.[^./]*)?$"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)
+
+
+def _constant(w: Writer, node: ast.expr) -> str | None:
+    """A string that is written out, and so cannot differ between callers."""
+    value = node.value if isinstance(node, ast.Constant) else None
+    return (
+        value.decode("ascii")
+        if isinstance(value, bytes) and value.isascii()
+        else value
+        if isinstance(value, str)
+        else None
+    )
+
+
+def pattern(w: Writer, node: ast.expr, prefix: str = "", suffix: str = "") -> str:
+    """Code for a regular expression that matches the text, or any of a tuple of texts."""
+    options = node.elts if isinstance(node, ast.Tuple) else [node]
+    texts = [_constant(w, option) for option in options]
+    if None not in texts:
+        body = "|".join(_escaped(text or "") for text in texts)
+        return w.literal(prefix + (f"({body})" if len(texts) > 1 else body) + suffix)
+    value = w.value(node)
+    if w.is_tensor(node) or any(
+        getattr(part, "type", "") != "str" for part in parts(value) or [value]
+    ):
+        raise Refusal(f"{w.quoted(node)} is not known to be a Python str")
+    code = w.fill(f"{w.library('re')}.escape($x)", x=w.code(node))
+    if isinstance(value, Seq):
+        code = w.fill(f'"|".join(map({w.library("re")}.escape, $x))', x=w.code(node))
+        prefix, suffix = prefix + "(", ")" + suffix
+    return " + ".join(
+        [w.literal(prefix)] * bool(prefix) + [code] + [w.literal(suffix)] * bool(suffix)
+    )
+
+
+def _role(w: Writer, node: ast.expr) -> Role:
+    value = w.value(node)
+    return value.role if isinstance(value, Tensor) else Role.TEXT
+
+
+def _worked_eagerly(w: Writer, node: ast.expr) -> bool:
+    """String code on a tensor always raised, so only code after `.numpy()` or an escape has a result."""
+    return w.analysis.world.what_if is not None or any(
+        getattr(getattr(origin, "func", None), "attr", "") == "numpy"
+        for origin in w.value(node).origins
+    )
+
+
+def _note_rare_characters(w: Writer, receiver: ast.expr, what: str) -> None:
+    if _role(w, receiver) is Role.TEXT and _worked_eagerly(w, receiver):
+        w.doubt(f"tf.strings and Python differ on {what}")
+
+
+def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
+    args = call.args
+    if name == "join" and len(args) == 1 and not w.is_tensor(receiver):
+        function = "reduce_join" if w.is_tensor(args[0]) else "join"
+        return w.fill(
+            f"tf.strings.{function}($x, separator=$sep)", x=w.code(args[0]), sep=w.code(receiver)
+        )
+    if not w.is_tensor(receiver) or (call.keywords and name not in ("decode", "encode", "split")):
+        raise w.refuse_use(call)
+    x = w.code(receiver)
+
+    def replaced(regex: str, replacement: str = "") -> str:
+        return w.fill(
+            "tf.strings.regex_replace($x, $old, $new)",
+            x=x,
+            old=regex,
+            new=replacement or w.literal(""),
+        )
+
+    def matches(regex: str) -> str:
+        return w.fill("tf.strings.regex_full_match($x, $pattern)", x=x, pattern=regex)
+
+    match name, args:
+        case "decode" | "encode", _:
+            return decoded(w, receiver, w.arguments(call, ["encoding", "errors"]).get("encoding"))
+        case "zfill", [width] if not w.is_tensor(width):
+            w.doubt("zfill puts its zeros after a sign, and the fix puts them before it")
+            digits = w.reusable(x, "digits")
+            return w.fill(
+                'tf.strings.substr("0" * $n, 0, tf.maximum($n - tf.strings.length($x), 0)) + $x',
+                x=digits,
+                n=w.code(width),
+            )
+        case "lower" | "upper", []:
+            _note_rare_characters(w, receiver, "the case of a few letters")
+            encoding_text = (
+                "" if _role(w, receiver) is Role.BYTES else "encoding=" + w.literal("utf-8")
+            )
+            return w.fill(f"tf.strings.{name}($x, $encoding)", x=x, encoding=encoding_text)
+        case "strip" | "lstrip" | "rstrip", []:
+            _note_rare_characters(w, receiver, "non-ASCII white space")
+            if name == "strip":
+                return w.fill("tf.strings.strip($x)", x=x)
+            return replaced(w.literal(r"^[\s\v]+" if name == "lstrip" else r"[\s\v]+$"))
+        case "strip" | "lstrip" | "rstrip", [characters] if text := _constant(w, characters):
+            run = "[" + re.sub(r"[\\\]\[^-]", r"\\\g<0>", text) + "]+"
+            ends = [f"^{run}"] * (name != "rstrip") + [f"{run}$"] * (name != "lstrip")
+            return replaced(w.literal("|".join(ends)))
+        case "replace", [old, new] if _constant(w, old) != "" and not w.is_tensor(new):
+            text = _constant(w, new)
+            doubled = (
+                w.literal(text.replace("\\", "\\\\"))
+                if text is not None
+                else w.code(new) + ".replace({}, {})".format(w.literal("\\"), w.literal("\\\\"))
+            )
+            return replaced(pattern(w, old), doubled)
+        case "removeprefix", [prefix]:
+            return replaced(pattern(w, prefix, prefix="^"))
+        case "removesuffix", [suffix]:
+            return replaced(pattern(w, suffix, suffix="$"))
+        case "startswith", [prefix]:
+            return matches(pattern(w, prefix, "(?s)", ".*"))
+        case "endswith", [suffix]:
+            return matches(pattern(w, suffix, "(?s).*"))
+        case "count", [needle] if _constant(w, needle):
+            count = w.fill("tf.size(tf.strings.split($x, $sep)) - 1", x=x, sep=w.code(needle))
+            return w.cast(count, "int32", w.dtype_of(call))
+        case "split", _:
+            given = w.arguments(call, ["sep", "maxsplit"])
+            if "sep" not in given or is_none(w.value(given["sep"])):
+                _note_rare_characters(w, receiver, "non-ASCII white space")
+            options = ", ".join(
+                w.code(a) if a in args else f"{key}={w.code(a)}" for key, a in given.items()
+            )
+            return w.fill("tf.strings.split($x, $options)", x=x, options=options)
+        case _, [] if name in _CLASSES:
+            _note_rare_characters(w, receiver, "a few non-ASCII characters")
+            return matches(w.literal(_CLASSES[name]))
+    raise w.refuse_use(call)
+
+
+def substitution(w: Writer, call: ast.Call) -> str:
+    old, new, subject = call.args
+    regex = known(w.value(old), None)
+    if not patterns.can_substitute(regex, known(w.value(new), None)):
+        raise w.refuse_use(call)
+    if texts := patterns.difference(regex):
+        w.doubt(f"tf.strings and Python's `re` differ on {texts}")
+    return w.fill(
+        "tf.strings.regex_replace($x, $old, $new)",
+        x=w.code(subject),
+        old=w.code(old),
+        new=w.code(new),
+    )
+
+
+def decoded(w: Writer, node: ast.expr, encoding: ast.expr | None) -> str:
+    if encoding and str(known(w.value(encoding), "?")).lower().replace("-", "") not in (
+        "utf8",
+        "ascii",
+    ):
+        raise Refusal("tf.strings works on UTF-8 only")
+    return w.code(node)
+
+
+def split_end(w: Writer, node: ast.Subscript) -> str | None:
+    """`text.rsplit(separator, 1)[0]` and `[-1]`."""
+    match node.value:
+        case ast.Call(
+            func=ast.Attribute(value=text, attr="rsplit"), args=[separator, ast.Constant(value=1)]
+        ):
+            index = known(w.value(node.slice), None)
+            if index in (0, -1) and w.is_tensor(text):
+                old = pattern(w, separator, "(?s)^(.*)", "(.*)$")
+                return w.fill(
+                    "tf.strings.regex_replace($x, $old, $new)",
+                    x=w.code(text),
+                    old=old,
+                    new=w.literal(r"\2" if index else r"\1"),
+                )
+    return None
+
+
+def substring_test(w: Writer, node: ast.Compare) -> str:
+    regex = pattern(w, node.left, "(?s).*", ".*")
+    test = w.fill(
+        "tf.strings.regex_full_match($x, $pattern)", x=w.code(node.comparators[0]), pattern=regex
+    )
+    return negated(w, node, test) if isinstance(node.ops[0], ast.NotIn) else test
+
+
+def length(w: Writer, node: ast.expr) -> str:
+    unit = "" if _role(w, node) is Role.BYTES else "unit=" + w.literal("UTF8_CHAR")
+    return w.fill("tf.strings.length($x, $unit)", x=w.code(node), unit=unit)
+
+
+def subscript(w: Writer, node: ast.Subscript) -> str:
+    """Index or slice the characters, which gives Python's answers at every edge."""
+    is_slice = isinstance(node.slice, ast.Slice)
+    if _role(w, node.value) is Role.BYTES:
+        if not is_slice:
+            raise w.refuse_use(node)
+        characters = w.fill("tf.strings.bytes_split($x)", x=w.code(node.value))
+    else:
+        characters = w.fill('tf.strings.unicode_split($x, "UTF-8")', x=w.code(node.value))
+    picked = w.fill("$x[$index]", x=characters, index=w.code(node.slice))
+    return w.fill("tf.strings.reduce_join($x)", x=picked) if is_slice else picked
+
+
+def path_function(w: Writer, call: ast.Call, name: str) -> str:
+    if call.keywords or any(
+        isinstance(argument, ast.Starred) or isinstance(w.value(argument), Stack)
+        for argument in call.args
+    ):
+        raise w.refuse_use(call)
+    if name == "os.path.join":
+        if any(_worked_eagerly(w, argument) for argument in call.args[1:]):
+            w.doubt("os.path.join restarts at an absolute part, and a plain join does not")
+        items = [
+            w.code(a)
+            if w.is_tensor(a) or getattr(w.value(a), "type", "") == "str"
+            else w.fill("str($x)", x=w.code(a))
+            for a in call.args
+        ]
+        head = (
+            _constant(w, call.args[0])
+            if isinstance(call.args[0], ast.Constant)
+            else known(w.value(call.args[0]), None)
+        )
+        joined = w.fill('tf.strings.join($items, "/")', items=f"[{', '.join(items)}]")
+        is_clean = isinstance(head, str) and head and not head.endswith("/") and len(items) == 2
+        return joined if is_clean else w.fill('tf.strings.regex_replace($x, "//+", "/")', x=joined)
+    path = w.code(call.args[0])
+    if name in ("os.path.split", "os.path.splitext") and not isinstance(
+        w.parent(call), ast.Subscript
+    ):
+        path = w.reusable(path, "path")
+
+    def replaced(regex: str, replacement: str) -> str:
+        return w.fill(
+            "tf.strings.regex_replace($x, $old, $new)",
+            x=path,
+            old=w.literal(regex),
+            new=w.literal(replacement),
+        )
+
+    basename = w.fill('tf.strings.split($x, "/")[-1]', x=path)
+    dirname = replaced(r"(?s)^(/+)[^/]*$|/*[^/]*$", r"\1")
+    pair = (
+        (dirname, basename)
+        if name != "os.path.splitext"
+        else (replaced(_STEM, r"\1"), replaced(_STEM + "|^.*$", r"\2"))
+    )
+    if name in ("os.path.dirname", "os.path.basename"):
+        return pair[name == "os.path.basename"]
+    return f"({pair[0]}, {pair[1]})"
+
+
+def path_part(w: Writer, node: ast.Subscript) -> str | None:
+    """`os.path.splitext(path)[0]`, without the half that is not used."""
+    if not isinstance(node.value, ast.Call) or w.callee(node.value) not in (
+        "os.path.split",
+        "os.path.splitext",
+    ):
+        return None
+    index = known(w.value(node.slice), None)
+    text = w.code(node.value)
+    pair = ast.parse(text, mode="eval").body
+    if index not in (0, 1, -1, -2) or not isinstance(pair, ast.Tuple):
+        return None
+    return ast.get_source_segment(text, pair.elts[index])
+
+
+def read_file(w: Writer, opening: ast.expr) -> str:
+    """The contents of `open(path)`."""
+    if not isinstance(opening, ast.Call) or w.callee(opening) != "builtins.open":
+        raise w.refuse_use(opening)
+    given = w.arguments(opening, ["file", "mode"])
+    mode = known(w.value(given["mode"]), "?") if "mode" in given else "r"
+    encoding = str(known(w.value(given["encoding"]), "?")) if "encoding" in given else "utf-8"
+    if mode not in ("r", "rb", "rt") or encoding.lower().replace("-", "") not in ("utf8", "ascii"):
+        raise w.refuse_use(opening)
+    if mode != "rb" and _worked_eagerly(w, given["file"]):
+        w.doubt("tf.io.read_file does not translate line endings")
+    return w.fill("tf.io.read_file($path)", path=w.code(given["file"]))

@@ -1,0 +1,231 @@
+"""Lifted values that reach TensorFlow, which used to convert them itself."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.conversion import to_dtype, to_tensor
+from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.values import (
+    STRING_ROLES,
+    Dict,
+    Role,
+    Seq,
+    Stack,
+    StaticShape,
+    Tensor,
+    Value,
+    is_real,
+    known,
+    parts,
+)
+from graphsafe.analysis.python.operators import python_type
+from graphsafe.fitness import effects
+from graphsafe.knowledge import tf_ops
+from graphsafe.knowledge.tf_ops import Op
+from graphsafe.lowering.core.draft import OtherWidth, Refusal
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import sizes, stacks
+
+_ANY_INTEGER = frozenset({"indices", "ids", "segment_ids", "lengths", "x", "input", "labels"})
+
+
+def converted(w: Writer, node: ast.expr) -> str:
+    """A value in the dtype that tf.convert_to_tensor gave it: int32 and float32 for numbers."""
+    value = w.value(node)
+    if not w.lifted(node):
+        return w.code(node)
+    if isinstance(node, ast.Tuple | ast.Dict) or (
+        isinstance(node, ast.List) and not _is_numbers(value)
+    ):
+        items = node.values if isinstance(node, ast.Dict) else node.elts
+        return w.splice(node, {item: converted(w, item) for item in items})
+    if isinstance(value, Tensor | Stack) or isinstance(node, ast.List):
+        dtype = to_tensor(value).dtype
+        return (
+            w.as_dtype(node, dtype)
+            if (dtypes.is_known(dtype) and dtype != w.dtype_of(node)) or isinstance(node, ast.List)
+            else w.code(node)
+        )
+    _check_default_dtypes(w, value, node)
+    return w.code(node)
+
+
+def as_declared(w: Writer, node: ast.expr, declared: list[str | None]) -> str:
+    """The result of a py_function, whose Python numbers keep as many bits as `Tout` has."""
+    value = w.value(node)
+    held = [value.item] if isinstance(value, Stack) else parts(value) or [value]
+    for part, dtype in zip(held, declared, strict=False):
+        if w.holds_lifted(part) and (python_type(part), dtype) == ("float", "float64"):
+            w.need_float64()
+        if w.holds_lifted(part) and (python_type(part), dtype) == ("int", "int64"):
+            w.need_int64()
+    return w.code(node)
+
+
+def _is_numbers(value: Value) -> bool:
+    return (
+        all(to_tensor(part).shape == () for part in parts(value))
+        and len({dtypes.kind(to_tensor(p).dtype) for p in parts(value)}) == 1
+    )
+
+
+def _check_default_dtypes(w: Writer, value: Value, node: ast.expr) -> None:
+    """Items of a container that is built elsewhere cannot be cast here."""
+    if not w.holds_lifted(value):
+        return
+    if isinstance(value, Seq | Dict):
+        if not any(map(w.holds_lifted, parts(value))):
+            raise Refusal(f"the length of {w.quoted(node)} would depend on a tensor")
+        for part in parts(value):
+            _check_default_dtypes(w, part, node)
+    elif not isinstance(value, Tensor | Stack):
+        raise w.refuse_use(node)
+    elif w.dtype(value) != to_tensor(value).dtype:
+        raise OtherWidth(f"the numbers in {w.quoted(node)} would change their dtype")
+
+
+def op_call(w: Writer, call: ast.Call, op: Op) -> str:
+    given = w.arguments(call, op.parameters)
+    first = given.get(op.parameters[0]) if op.parameters else None
+    if (
+        first is not None
+        and w.lifted(first)
+        and (whole := _on_whole_value(w, call, op, first, given))
+    ):
+        return whole
+    shared = [node for name, node in given.items() if name in op.shared]
+    peer = next((node for node in shared if is_real(w.value(node))), None)
+    dtype = w.dtype_of(peer) if peer else _shared_dtype(w, call, op, shared)
+    changes: dict[ast.AST, str] = {}
+    for name, node in given.items():
+        value = w.value(node)
+        if (
+            isinstance(value, StaticShape)
+            and name not in op.static
+            and w.event(call, Hazard.NONE_DIM)
+        ):
+            changes[node] = sizes.whole_shape(w, node)
+        elif not w.lifted(node):
+            changes[node] = w.code(node)
+        elif name in op.static or (name not in op.parameters and name in tf_ops.STATIC_KEYWORDS):
+            raise Refusal(f"{w.quoted(call)} needs a Python value for `{name}`")
+        elif (name in op.shared and isinstance(value, Tensor | Stack)) or (
+            name in op.shared and isinstance(node, ast.List | ast.Tuple)
+        ):
+            changes[node] = (
+                w.code(node)
+                if w.dtype_of(node) == dtype and not isinstance(value, Seq)
+                else w.as_dtype(node, dtype, peer)
+            )
+        elif isinstance(value, Tensor) and name in _ANY_INTEGER and dtypes.kind(value.dtype) != "f":
+            changes[node] = w.code(node)
+        else:
+            changes[node] = converted(w, node)
+    if peer and peer in w.overrides:
+        changes[peer] = w.overrides[peer]
+    return w.splice(call, changes)
+
+
+def _shared_dtype(w: Writer, call: ast.Call, op: Op, shared: list[ast.expr]) -> str:
+    result = w.tensor(call).dtype
+    if op.dtype.endswith(("same", "float32")) and dtypes.is_known(result):
+        return result
+    held = [to_tensor(w.value(node)).dtype for node in shared]
+    return max(held, key=lambda dtype: dtypes.kind(dtype) == "f", default=dtypes.UNKNOWN)
+
+
+def _on_whole_value(
+    w: Writer, call: ast.Call, op: Op, first: ast.expr, given: dict[str, ast.expr]
+) -> str | None:
+    """Conversions that have nothing left to do, and the ops that take a list."""
+    value = w.value(first)
+    if op.name in ("constant", "convert_to_tensor") and isinstance(value, Tensor | Stack | Seq):
+        if "shape" in given:
+            raise w.refuse_use(call)
+        dtype = w.tensor(call).dtype
+        if "dtype" in given and not dtypes.is_known(dtype):
+            return w.fill("tf.cast($x, $dtype)", x=w.code(first), dtype=w.code(given["dtype"]))
+        text = w.as_dtype(first, dtype) if dtypes.is_known(dtype) else w.code(first)
+        stays_python = isinstance(value, Seq) or getattr(value, "sometimes_python", False)
+        return w.fill("tf.convert_to_tensor($x)", x=text) if stays_python else text
+    if op.name == "cast" and isinstance(value, Tensor | Stack) and "dtype" in given:
+        if (
+            to_dtype(w.value(given["dtype"])) == w.dtype_of(first)
+            and w.is_tensor(first)
+            and w.dtype_of(first) != "float64"
+            and not getattr(value, "sometimes_python", False)
+        ):
+            return w.code(first)
+        if (
+            isinstance(value, Tensor)
+            and value.role is Role.NUMBER
+            and w.dtype_of(first) == "float64"
+            and not w.draft.hazards & {Hazard.RANDOM, Hazard.CLOCK}
+        ):
+            return None
+        return w.splice(call, {node: w.code(node) for node in given.values()})
+    if op.name not in ("stack", "concat", "add_n") or isinstance(value, Seq):
+        return None
+    if not isinstance(value, Stack):
+        raise w.refuse_use(call)
+    text = converted(w, first)
+    if op.name == "add_n":
+        return w.fill("tf.reduce_sum($x, axis=0)", x=text)
+    axis = (
+        known(w.value(given["axis"]), None)
+        if "axis" in given
+        else -1
+        if "concatenate" in w.callee(call) and "backend" in w.callee(call)
+        else 0
+    )
+    if (
+        op.name == "concat" and call in w.natural
+    ):  # its pieces differ in length, and are joined already
+        return text
+    return (stacks.stacked if op.name == "stack" else stacks.concatenated)(
+        w, call, first, text, axis
+    )
+
+
+def other_call(w: Writer, call: ast.Call, name: str) -> str:
+    """A TensorFlow function or a layer whose parameters are not in the table."""
+    changes: dict[ast.AST, str] = {call.func: w.code(call.func)}
+    named = [(None, node) for node in call.args] + [
+        (keyword.arg, keyword.value) for keyword in call.keywords
+    ]
+    takes_any = name.startswith(
+        ("tf.debugging.", "tf.summary.", "tf.print", "tf.data.Dataset.from_tensor")
+    )
+    for keyword, node in named:
+        value = w.value(node)
+        if w.lifted(node):
+            is_data = isinstance(value, Tensor) and (
+                value.role is Role.ARRAY or (value.role in STRING_ROLES and node in call.args[:1])
+            )
+            if keyword in tf_ops.STATIC_KEYWORDS or (
+                name.rpartition(".")[2][:1].isupper() and name != "tf.Variable" and not takes_any
+            ):
+                raise Refusal(f"{w.quoted(call)} needs a Python value")
+            if not (is_data or takes_any):
+                w.risk(f"{w.quoted(call)} may not take a tensor for {w.quoted(node)}")
+        changes[node] = converted(w, node)
+    return w.splice(call, changes)
+
+
+def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
+    """`variable.assign(value)` and its kin."""
+    changes: dict[ast.AST, str] = {call.func: w.code(call.func)}
+    for node in [*call.args, *(keyword.value for keyword in call.keywords)]:
+        changes[node] = (
+            w.as_dtype(node, w.dtype_of(variable), variable) if w.lifted(node) else w.code(node)
+        )
+    return w.splice(call, changes)
+
+
+def drop_last_argument(w: Writer, call: ast.Call) -> None:
+    if call.keywords or not effects.is_pure(w, call.args[-1]):
+        raise Refusal(f"leaving out {w.quoted(call.args[-1])} would change what the code does")
+    w.doubt(f"{w.quoted(call.args[-1])} was probably meant to take part, and the fix only drops it")
+    w.replace(call, f"{w.text(call.func)}({', '.join(map(w.text, call.args[:-1]))})")

@@ -1,0 +1,1 @@
+"""What every migration needs of the text: to find a node again, to fold loops, to tidy up."""

@@ -1,0 +1,1 @@
+"""Remove each kind of escape."""

@@ -1,0 +1,151 @@
+"""Remove `run_eagerly=True` and `run_functions_eagerly(True)`."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from graphsafe.analysis.domain.frames import Sighting, Trace
+from graphsafe.analysis.program.flow import block_of
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness import models
+from graphsafe.fitness.region import Held, Region, WriterFor, spelling
+from graphsafe.knowledge.tracers import EAGER_SWITCHES
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.migrate.edits.places import Place
+from graphsafe.migrate.escapes import steps
+from graphsafe.migrate.trial import Trial
+from graphsafe.rewrite.removal import without_argument, without_statement
+
+_USERS_SWITCH = "it is the user's switch"
+_NAMES_A_SWITCH = re.compile(r"eager|debug", re.I)
+_RUNS_A_MODEL = re.compile(r"load_model$|model\w*\.(fit|evaluate)$", re.I)
+
+
+def flag_of(sighting: Sighting) -> ast.expr | None:
+    """The expression that turns eager execution on."""
+    site = sighting.site
+    if not isinstance(site, ast.Call):
+        return getattr(sighting.module.parent(site), "value", None)
+    given = [keyword.value for keyword in site.keywords if keyword.arg == "run_eagerly"]
+    return next(iter(given if sighting.name == "compile" else [*given, *site.args]), None)
+
+
+def check_is_fixed(analysis: Analysis, sightings: list[Sighting]) -> None:
+    """Only a plain True, that nothing chooses, is no one's switch."""
+    first = sightings[0]
+    flag = flag_of(first)
+    if not (isinstance(flag, ast.Constant) and flag.value is True):
+        raise Held(first.module, flag or first.site, _USERS_SWITCH)
+    pending, seen = [(each.call.frame, each.site) for each in sightings], set()
+    while pending:
+        frame, node = pending.pop()
+        for above in frame.module.ancestors(node):
+            if isinstance(above, ast.If | ast.IfExp) and _chooses(above, first):
+                raise Held(frame.module, above.test, _USERS_SWITCH)
+        if first.name != "compile" and _NAMES_A_SWITCH.search(getattr(frame.node, "name", "")):
+            raise Held(frame.module, frame.node, _USERS_SWITCH)
+        if frame not in seen:
+            seen.add(frame)
+            pending += analysis.callers[frame]
+
+
+def _chooses(condition: ast.If | ast.IfExp, flag: Sighting) -> bool:
+    test = ast.unparse(condition.test)
+    if flag.name != "compile":
+        return "__main__" not in test
+    compiles = sum(getattr(node, "attr", "") == "compile" for node in ast.walk(condition))
+    return bool(_NAMES_A_SWITCH.search(test)) or (compiles > 1 and "__main__" not in test)
+
+
+def remove_run_eagerly(trial: Trial) -> Region:
+    trial.lift_arrays(lambda: _model_region(trial))
+    region = trial.settle(lambda: _model_region(trial))
+    site = trial.sites[0]
+
+    def drop(writer: WriterFor) -> None:
+        w = writer(trial.module, site)
+        if isinstance(site, ast.Call):
+            keyword = next(each for each in site.keywords if each.arg == "run_eagerly")
+            w.add_edit(*without_argument(w.source, site, keyword))
+        else:
+            _drop_statements(w, [w.module.statement_of(site)])
+
+    trial.cut(drop)
+    return region
+
+
+def _model_region(trial: Trial) -> Region:
+    analysis, flags = trial.analysis, trial.sightings(trial.sites[0])
+    subjects = [each.subject for each in flags]
+    compiles = (
+        flags
+        if flags[0].name == "compile"
+        else [each for each in models.compiles_in(analysis) if each.subject in subjects]
+    )
+    if not compiles:
+        raise Held(trial.module, trial.sites[0], "the model's `compile` is out of sight")
+    return models.compiled_region(analysis, compiles)
+
+
+def switched_traces(analysis: Analysis, module: Module) -> list[Trace]:
+    """The traces that a run_functions_eagerly(True) in this module turns off."""
+    under = analysis.under_switches({module})
+    return [
+        trace
+        for frame in analysis.live
+        for trace in frame.traces
+        if trace.module in under and not trace.always and not trace.module.is_test
+    ]
+
+
+def remove_switch(trial: Trial) -> Region:
+    trial.analyse()
+    wrappers = {
+        trace.site: trace.module
+        for trace in switched_traces(trial.analysis, trial.module)
+        if trace.label == "tf.function"
+    }
+    trial.places = [trial.places[0], *(Place.of(module, site) for site, module in wrappers.items())]
+    region = steps.enter_graphs(trial, lambda: _switch_region(trial))
+    site = trial.sites[0]
+    trial.write(lambda writer: _drop_switch(writer(trial.module, site), site))
+    return region
+
+
+def _switch_region(trial: Trial) -> Region:
+    analysis = trial.analysis
+    under = {module for module in analysis.under_switches({trial.module}) if not module.is_test}
+    compiles = [each for each in models.compiles_in(analysis) if each.module in under]
+    for module in sorted(under, key=lambda each: each.path) if not compiles else ():
+        for node in ast.walk(module.tree):
+            if isinstance(node, ast.Call) and _RUNS_A_MODEL.search(spelling(module, node)):
+                raise Held(module, node, "the model's layers are out of sight")
+    traces = switched_traces(analysis, trial.module)
+    return models.compiled_region(
+        analysis, compiles, [entry for trace in traces for entry in trace.entries]
+    )
+
+
+def _drop_switch(w: Writer, site: ast.AST) -> None:
+    """The call that turns it off again goes too."""
+    statements = [w.module.statement_of(site)]
+    for node in ast.walk(w.scope_of(site)):
+        match node:
+            case ast.Expr(value=ast.Call(args=[ast.Constant(value=False)]) as call):
+                is_later = node.lineno > statements[0].lineno and w.parent(node) is w.parent(
+                    statements[0]
+                )
+                if is_later and w.callee(call) in EAGER_SWITCHES and len(statements) == 1:
+                    statements.append(node)
+    _drop_statements(w, statements)
+
+
+def _drop_statements(w: Writer, statements: list[ast.stmt]) -> None:
+    parent = w.parent(statements[0])
+    block = block_of(parent, statements[0])
+    if len(block) == len(statements) and not isinstance(parent, ast.Module):
+        w.replace(statements.pop(), "pass")
+    for statement in statements:
+        w.add_edit(*without_statement(w.source, statement))

@@ -1,0 +1,103 @@
+"""What a py_function makes of its function's results, and the code that does the same."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.conversion import to_dtype
+from graphsafe.analysis.domain.frames import Sighting
+from graphsafe.analysis.domain.joins import join_all
+from graphsafe.analysis.domain.values import (
+    TENSORS,
+    UNKNOWN,
+    Role,
+    Seq,
+    Tensor,
+    Value,
+    is_none,
+    parts,
+)
+from graphsafe.fitness.region import has_no_value_yet
+from graphsafe.lowering.core.writer import Writer
+
+PARAMETERS = ("func", "inp", "Tout")
+
+
+@dataclass
+class Output:
+    """One result of the function, and what the py_function made of it."""
+
+    value: Value
+    dtype: str
+    has_dtype: bool  # it is known to have had that dtype before the fixes, which keep it
+    cuts_gradient: bool
+    written: str = ""  # a name that gives the dtype, and that its owner may change
+
+    def spelt(self, w: Writer) -> str:
+        return self.written or w.spell(self.dtype)
+
+    def adapted(self, w: Writer, text: str) -> str:
+        value = self.value
+        is_tensor = is_plain_tensor(value)
+        if not has_no_value_yet(value) and not is_tensor:
+            return w.fill("tf.convert_to_tensor($x, $dtype)", x=text, dtype=self.spelt(w))
+        if self.dtype == "string":
+            return text if is_tensor else w.fill("tf.convert_to_tensor($x)", x=text)
+        if self.written or not (
+            self.has_dtype or (is_tensor and getattr(value, "dtype", "") == self.dtype)
+        ):
+            text = w.fill("tf.cast($x, $dtype)", x=text, dtype=self.spelt(w))
+        return w.fill("tf.stop_gradient($x)", x=text) if self.cuts_gradient else text
+
+    def is_ready(self, w: Writer) -> bool:
+        checkpoint = w.draft.checkpoint()
+        unchanged = self.adapted(w, "x") == "x"
+        w.draft.roll_back(checkpoint)
+        return unchanged
+
+
+def is_plain_tensor(value: Value) -> bool:
+    return value is TENSORS or (
+        isinstance(value, Tensor) and value.role is Role.TENSOR and not value.sometimes_python
+    )
+
+
+def results_of(sightings: list[Sighting]) -> tuple[list[Value], bool]:
+    """What the function returns, and whether that is a sequence."""
+    result = join_all(each.result or UNKNOWN for each in sightings)
+    if isinstance(result, Seq) and result.items is not None:
+        return result.items, True
+    return [] if is_none(result) else [result], False
+
+
+def declared_dtypes(sighting: Sighting) -> list[str | None]:
+    declared = sighting.result_types or UNKNOWN
+    is_listed = isinstance(declared, Seq) and declared.items is not None
+    return [to_dtype(each) for each in (parts(declared) if is_listed else [declared])]
+
+
+def outputs_of(
+    w: Writer, site: ast.AST, sightings: list[Sighting], have_dtypes: list[bool]
+) -> list[Output]:
+    assert isinstance(site, ast.Call)
+    cuts = any(each.name != "tf.py_function" and each.mode.gradients for each in sightings)
+    declared = w.arguments(site, PARAMETERS).get("Tout", site)
+    nodes = declared.elts if isinstance(declared, ast.List | ast.Tuple) else [declared]
+    is_each_named = len(nodes) == len(have_dtypes) and not isinstance(
+        w.value(nodes[0]) if nodes else None, Seq
+    )
+    names = [
+        w.text(node)
+        if is_each_named and node is not site and not w.text(node).endswith(tuple(dtypes.NAMES))
+        else ""
+        for node in (nodes if is_each_named else [site] * len(have_dtypes))
+    ]
+    found = zip(
+        results_of(sightings)[0], declared_dtypes(sightings[0]), have_dtypes, names, strict=True
+    )
+    return [
+        Output(value, dtype or "", has_dtype, cuts and dtypes.kind(dtype or "??") == "f", name)
+        for value, dtype, has_dtype, name in found
+    ]

@@ -1,0 +1,217 @@
+"""Remove a tf.py_function or a tf.numpy_function."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.frames import Sighting
+from graphsafe.analysis.domain.values import (
+    Dict,
+    External,
+    Instance,
+    Role,
+    Seq,
+    Stack,
+    Tensor,
+    Value,
+    is_real,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness import calls
+from graphsafe.fitness.region import (
+    Held,
+    Region,
+    WriterFor,
+    called_by,
+    options_of,
+    spelling,
+    value_at,
+)
+from graphsafe.knowledge.numpy_ops import NUMPY_OPS
+from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
+from graphsafe.migrate.escapes import inlining
+from graphsafe.migrate.escapes.outputs import declared_dtypes, outputs_of, results_of
+from graphsafe.migrate.trial import Trial
+
+
+def target_of(sighting: Sighting) -> ast.AST:
+    """The code that names the function."""
+    site, parent = sighting.site, sighting.module.parent(sighting.site)
+    if isinstance(parent, ast.FunctionDef):
+        return parent
+    if isinstance(site, ast.Call):
+        return next(
+            iter([*site.args[:1], *(k.value for k in site.keywords if k.arg == "func")]), site
+        )
+    return site
+
+
+def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
+    """What can be told from the code as it runs today, without a trial."""
+    for sighting in sightings:
+        module, site, target = sighting.module, sighting.site, target_of(sighting)
+        for function in options_of(sighting.subject):
+            if isinstance(function, External):
+                if function.name.removeprefix("np.") not in NUMPY_OPS and function.name not in OPS:
+                    raise Held(module, target, calls.why_not(function.name))
+            elif open_parameters(function) is None:
+                raise Held(module, target, calls.OUT_OF_SIGHT)
+        calls.check_libraries(Region(analysis, called_by(sighting.call)))
+        _check_callbacks(analysis, sighting)
+        if not isinstance(target, ast.FunctionDef) and sighting.call.node is not site:
+            raise Held(
+                module, site, "it is called somewhere else; write it as a call or a decorator"
+            )
+        if sighting.call.partly_known and not isinstance(target, ast.FunctionDef):
+            raise Held(module, site, "its inputs are out of sight")
+        if (
+            None in declared_dtypes(sighting)
+            or len({tuple(declared_dtypes(each)) for each in sightings}) > 1
+        ):
+            raise Held(module, site, "the dtypes of its `Tout` are out of sight")
+        if any(
+            isinstance(value, Instance) and value.external.startswith("tf.")
+            for value in sighting.call.values()
+        ):
+            raise Held(module, site, "one of its inputs is no plain tensor")
+
+
+def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
+    """A package's function that takes a callable has its escape for the callables out of sight."""
+    holder = sighting.call.frame
+    is_public = isinstance(holder.node, ast.FunctionDef) and not holder.node.name.startswith("_")
+    if is_public and holder.module.folder / "__init__.py" in analysis.project.modules:
+        behind = {frame.node for frame in Region(analysis, called_by(sighting.call)).frames}
+        for parameter, given in holder.facts.items():
+            signatures = (
+                map(open_parameters, keras.leaves(given)) if isinstance(parameter, ast.arg) else ()
+            )
+            if any(each and each[0].node in behind for each in signatures):
+                raise Held(holder.module, parameter, "its callers may pass any Python function")
+
+
+def remove(trial: Trial) -> Region:
+    trial.analyse(with_arrays=True)
+    if isinstance(trial.sightings(trial.sites[0])[0].subject, External):
+        trial.write(partial(_as_lambda, trial.sightings(trial.sites[0])[0]))
+        trial.analyse(with_arrays=True)
+    have_dtypes = [_check_results(trial, site) for site in trial.sites]
+    trial.lift_arrays(lambda: _region(trial))
+    region = trial.settle(lambda: _region(trial))
+    _check_gradients(trial, region)
+    _check_other_escapes(trial, region)
+
+    def inline(writer: WriterFor) -> None:
+        for site, flags in zip(trial.sites, have_dtypes, strict=True):
+            sightings = trial.sightings(site)
+            w = writer(sightings[0].module, site)
+            outputs = outputs_of(w, site, sightings, flags)
+            assert isinstance(site, ast.Call)
+            if isinstance(w.parent(site), ast.FunctionDef):
+                inlining.drop_decorator(w, site, sightings, outputs)
+            else:
+                inlining.inline_call(w, site, sightings, outputs)
+
+    trial.write(inline)
+    return region
+
+
+def _as_lambda(sighting: Sighting, writer: WriterFor) -> None:
+    """Give a library function a call that can be rewritten. The lambda goes again with the escape."""
+    w, target = writer(sighting.module, sighting.site), target_of(sighting)
+    names = ", ".join(w.fresh("value") for _ in sighting.call.args)
+    w.replace(target, f"lambda {names}: {w.text(target)}({names})")
+
+
+def _region(trial: Trial) -> Region:
+    sightings = [each for site in trial.sites for each in trial.sightings(site)]
+    entries = [frame for each in sightings for frame in called_by(each.call) if frame.traced]
+    if not entries:
+        raise Held(trial.module, trial.sites[0], "graphsafe cannot follow its function")
+    return Region(trial.analysis, entries, [each.call for each in sightings])
+
+
+def _check_results(trial: Trial, site: ast.AST) -> list[bool]:
+    """Say which results are sure to have their declared dtype."""
+    sightings = trial.sightings(site)
+    results, _ = results_of(sightings)
+    module = sightings[0].module
+    # A py_function takes a list for its outputs, and drops those that `Tout` does not name.
+    is_listed = (
+        len(results) == 1
+        and isinstance(results[0], Seq | Stack | Dict)
+        and not isinstance(sightings[0].result, Seq)
+    )
+    if is_listed or len(results) != len(declared_dtypes(sightings[0])) or _is_open_list(sightings):
+        raise Held(module, site, "its function's results may not match its `Tout`, one for one")
+    declared = declared_dtypes(sightings[0])
+    return [
+        _has_dtype(result, dtype, sightings[0].name)
+        for result, dtype in zip(results, declared, strict=True)
+    ]
+
+
+def _has_dtype(result: Value, dtype: str | None, escape: str) -> bool:
+    """A py_function refuses a tensor of another dtype, and casts anything else."""
+    if not isinstance(result, Tensor) or result.sometimes_python:
+        return False
+    return (is_real(result) and escape == "tf.py_function") or (
+        result.role is Role.ARRAY and result.dtype == dtype
+    )
+
+
+def _is_open_list(sightings: list[Sighting]) -> bool:
+    return any(isinstance(each.result, Seq) and each.result.items is None for each in sightings)
+
+
+def _check_gradients(trial: Trial, region: Region) -> None:
+    """In a graph, a py_function passes a gradient to its inputs, and to nothing that it captures."""
+    sightings = [each for site in trial.sites for each in trial.sightings(site)]
+    if not any(each.name == "tf.py_function" and each.mode.gradients for each in sightings):
+        return
+    if not any(
+        dtypes.kind(dtype or "??") == "f" for each in sightings for dtype in declared_dtypes(each)
+    ):
+        return
+    for frame, node in region.nodes():
+        value = value_at(frame, node)
+        is_captured = isinstance(node, ast.Attribute) or (
+            isinstance(node, ast.Name) and node.id not in frame.env
+        )
+        has_weights = keras.kind_of(value) in ("layer", "model") and (
+            not isinstance(value, Instance)
+            or bool(value.cls)
+            or not value.external.startswith("keras.layers.")
+            or bool(WEIGHTED_LAYERS.match(value.external))
+        )
+        is_weight = (
+            isinstance(value, Tensor)
+            and value.role is Role.VARIABLE
+            and dtypes.kind(value.dtype) in "f?"
+        )
+        user = frame.module.parent(node)
+        is_cut = isinstance(user, ast.Call) and spelling(frame.module, user).endswith(
+            "stop_gradient"
+        )
+        is_called = getattr(user, "func", None) is node
+        if is_captured and (
+            (is_weight and not is_cut and not isinstance(user, ast.Attribute))
+            or (has_weights and is_called)
+        ):
+            raise Held(
+                frame.module, node, "it would get a gradient that the py_function cuts today"
+            )
+
+
+def _check_other_escapes(trial: Trial, region: Region) -> None:
+    """A py_function that stays relies on the exact types that its function returns."""
+    changed = {frame.node for frame in region.entries if trial.has_changed(frame)}
+    for other in trial.analysis.world.sightings:
+        if other.site not in trial.sites and other.name.endswith(("function", "py_func")):
+            if any(frame.node in changed for frame in called_by(other.call)):
+                raise Held(other.module, other.site, "it calls the same function, and has to stay")

@@ -1,0 +1,157 @@
+"""A graph returns tensors, so its callers convert what used to be a Python or NumPy value."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.joins import join_all, without_none
+from graphsafe.analysis.domain.values import (
+    UNKNOWN,
+    Dict,
+    Role,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    Unknown,
+    Value,
+    is_none,
+    is_real,
+    parts,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.project import Module
+from graphsafe.fitness.callers import eager_calls
+from graphsafe.fitness.region import Held, Region, WriterFor
+from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.writer import Writer
+
+
+def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) -> None:
+    result = join_all(frame.result or UNKNOWN for frame in frames)
+    module, function = frames[0].module, frames[0].node
+    links = eager_calls(region.analysis, frames)
+    is_dropped = bool(links) and all(
+        isinstance(caller.module.parent(call), ast.Expr) for caller, call in links
+    )
+    if not is_dropped and any(
+        getattr(leaf, "role", None) is Role.VARIABLE for leaf in keras.leaves(result)
+    ):
+        raise Held(
+            module, function, "its callers would get a variable's value, and not the variable"
+        )
+    patterns = [_conversion(module, function, part) for part in parts(result) or [result]]
+    if not any(patterns):
+        return
+    _check_only_called(module, function)
+    if not links:
+        region.doubts.append(
+            Held(module, function, "callers out of sight would get tensors from it")
+        )
+    for call, caller in {call: caller for caller, call in links}.items():
+        _convert_at(writer(caller.module, call), call, result, patterns)
+    for statement in walk_scope(function.body if isinstance(function, ast.FunctionDef) else []):
+        if isinstance(statement, ast.Return) and statement.value:
+            w = writer(module, statement)
+            value = statement.value
+            items = (
+                value.values
+                if isinstance(value, ast.Dict)
+                else value.elts
+                if isinstance(value, ast.Tuple | ast.List)
+                else [value]
+            )
+            w.replace(
+                statement,
+                w.splice(statement, {item: w.text(_tensor_inside(w, item)) for item in items}),
+            )
+
+
+def _check_only_called(module: Module, function: ast.AST) -> None:
+    """Where it is handed to other code, as to `map`, there is no call to convert."""
+    name = getattr(function, "name", None)
+    for node in ast.walk(module.tree):
+        is_named = getattr(node, "id", "") == name or getattr(node, "attr", "") == name
+        if is_named and getattr(module.parent(node), "func", None) is not node:
+            raise Held(
+                module, node, "the code that it is given to would get tensors for Python values"
+            )
+
+
+def _conversion(module: Module, function: ast.AST, value: Value) -> str:
+    value = without_none(value)
+    if is_real(value) or is_none(value) or isinstance(value, Unknown):
+        return ""
+    if isinstance(value, Tensor) and value.role is Role.ARRAY:
+        return "$x.numpy()"
+    python = (
+        value.type
+        if isinstance(value, Scalar)
+        else dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "")
+        if isinstance(value, Tensor)
+        else ""
+    )
+    if python in ("int", "float", "bool"):
+        return f"{python}($x)"
+    if isinstance(value, Seq | Dict) and not any(
+        _conversion(module, function, part) for part in parts(value)
+    ):
+        return ""
+    raise Held(
+        module,
+        function,
+        "its callers would get tensors for Python values"
+        if not isinstance(value, Stack)
+        else "its callers would get a tensor for a list",
+    )
+
+
+def _tensor_inside(w: Writer, node: ast.expr) -> ast.expr:
+    """`loss`, from `float(loss.numpy())`."""
+    inner = node
+    while isinstance(inner, ast.Call) and not is_real(w.value(inner)):
+        if (
+            isinstance(inner.func, ast.Attribute)
+            and inner.func.attr in ("numpy", "item")
+            and not inner.args
+        ):
+            inner = inner.func.value
+        elif w.callee(inner) in ("builtins.float", "builtins.int", "builtins.bool") and inner.args:
+            inner = inner.args[0]
+        else:
+            break
+    return inner if is_real(w.value(inner)) else node
+
+
+def _convert_at(w: Writer, call: ast.Call, result: Value, patterns: list[str]) -> None:
+    parent = w.parent(call)
+    if isinstance(parent, ast.Expr):
+        return
+    if not isinstance(result, Seq | Dict):
+        if w.callee(parent) not in ("builtins.float", "builtins.int"):
+            w.replace(call, w.fill(patterns[0], x=w.text(call)))
+    elif (
+        isinstance(parent, ast.Assign)
+        and isinstance(target := parent.targets[0], ast.Tuple | ast.List)
+        and len(target.elts) == len(patterns)
+    ):
+        names = (w.text(name) for name in target.elts)
+        lines = [
+            f"{name} = {w.fill(pattern, x=name)}"
+            for name, pattern in zip(names, patterns, strict=True)
+            if pattern and name != "_"
+        ]
+        w.replace(parent, w.lines(parent, [w.text(parent), *lines]))
+    elif len(set(patterns)) > 1 or (isinstance(result, Seq) and result.fields):
+        raise Refusal(f"{w.quoted(call)} would give tensors where it gives Python values")
+    elif isinstance(result, Dict):
+        w.replace(
+            call,
+            f"{{name: {w.fill(patterns[0], x='value')} for name, value in {w.text(call)}.items()}}",
+        )
+    else:
+        items = f"{w.fill(patterns[0], x='value')} for value in {w.text(call)}"
+        w.replace(call, f"[{items}]" if result.kind == "list" else f"tuple({items})")

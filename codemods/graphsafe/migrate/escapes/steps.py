@@ -1,0 +1,188 @@
+"""Find the eager steps of training and evaluation loops, and give them @tf.function."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.values import Dataset, Scalar, is_real
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness import callers, calls, retracing, variables
+from graphsafe.fitness.region import Held, Region, WriterFor, callee_name, value_at
+from graphsafe.migrate.edits.places import Place
+from graphsafe.migrate.escapes import results
+from graphsafe.migrate.trial import Trial
+
+_STEP_NAME = re.compile(r"(^|_)(step|batch)$|^_?(eval|test|valid|predict|infer)")
+_PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|sgd)\w*step$")
+
+
+def find_steps(analysis: Analysis, targets: set[Path]) -> Iterator[list[Frame]]:
+    """The eager frames of each outermost function that a loop calls to do one step."""
+    found, computing = {}, _with_tensors(analysis)
+    for node, frames in analysis.frames_of.items():
+        if computing.isdisjoint(frames) or frames[0].module.path not in targets:
+            continue
+        eager = [frame for frame in frames if not frame.traced and not frame.mode.escaped]
+        if (
+            eager
+            and isinstance(node, ast.FunctionDef)
+            and not eager[0].module.is_test
+            and not node.name.startswith("__")
+        ):
+            links = callers.eager_calls(analysis, eager)
+            if any(
+                not caller.module.is_test and any(callers.loops_around(caller.module, call))
+                for caller, call in links
+            ):
+                if _is_step(node, region := Region(analysis, eager)):
+                    found[node] = region
+    inner = {
+        frame.node
+        for node, region in found.items()
+        for frame in region.frames
+        if frame.node is not node
+    }
+    return (region.entries for node, region in found.items() if node not in inner)
+
+
+def _with_tensors(analysis: Analysis) -> set[Frame]:
+    """The frames that hold a tensor, a tape or a Keras object, and all that call them."""
+    pending = [
+        frame
+        for frame in analysis.live
+        if any(
+            is_real(value)
+            or keras.kind_of(value)
+            or getattr(value, "external", "") == "tf.GradientTape"
+            for value in frame.facts.values()
+        )
+    ]
+    found = set(pending)
+    while pending:
+        fresh = {caller for caller, _ in analysis.callers[pending.pop()]} - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _is_step(function: ast.FunctionDef, region: Region) -> bool:
+    trains = scores = predicts = computes = False
+    for frame, node in region.nodes():
+        if isinstance(node, ast.For) and any(
+            isinstance(frame.facts.get(part), Dataset) for part in ast.walk(node.iter)
+        ):
+            return False  # an epoch
+        if not isinstance(node, ast.Call):
+            continue
+        name, callee = callee_name(frame, node), value_at(frame, node.func)
+        if name == "tf.GradientTape":
+            if _is_repeated_within(region, frame, node):
+                return False
+            trains = True
+        kind = keras.kind_of(getattr(callee, "receiver", callee))
+        if name.startswith(
+            ("keras.Model", "keras.Sequential", "keras.Input", "keras.optimizers.")
+        ) or getattr(callee, "name", "") in ("fit", "compile"):
+            return False  # a whole experiment
+        predicts |= keras.kind_of(callee) in ("layer", "model")
+        scores |= kind in ("loss", "metric") or name.startswith(("keras.losses.", "keras.metrics."))
+        computes |= is_real(value_at(frame, node))
+    is_named = bool(_STEP_NAME.search(function.name))
+    return (
+        trains
+        or (predicts and (scores or is_named))
+        or (computes and bool(_PLAIN_STEP_NAME.search(function.name)))
+    )
+
+
+def _is_repeated_within(region: Region, frame: Frame, node: ast.AST) -> bool:
+    pending, seen = [(frame, node)], set()
+    while pending:
+        frame, node = pending.pop()
+        if any(callers.loops_around(frame.module, node)):
+            return True
+        if frame not in region.entries and frame not in seen:
+            seen.add(frame)
+            pending += [link for link in region.analysis.callers[frame] if link[0] in region.frames]
+    return False
+
+
+def decorate(trial: Trial) -> Region:
+    trial.analyse()
+    function = trial.sites[0]
+    assert isinstance(function, ast.FunctionDef)
+    calls.check_libraries(Region(trial.analysis, trial.analysis.frames_of[function][:1]))
+    trial.write(partial(_add_decorator, trial.module, function))
+    place = trial.places[0]
+    module = Module(place.path, trial.sources[place.path])
+    decorated = place.find_in(module)
+    assert isinstance(decorated, ast.FunctionDef)
+    trial.places = [place, Place.of(module, decorated.decorator_list[-1])]
+    return enter_graphs(trial, lambda: _region(trial))
+
+
+def _add_decorator(module: Module, function: ast.FunctionDef, writer: WriterFor) -> None:
+    w = writer(module, function)
+    offset = w.source.span(function)[0]
+    w.add_edit(offset, offset, f"@{w.fill('tf.function')}\n{w.indent(function)}")
+
+
+def _region(trial: Trial) -> Region:
+    function = trial.sites[0]
+    entries = [frame for frame in trial.analysis.frames_of[function] if frame.traced]
+    if not entries:
+        raise Held(trial.module, function, "graphsafe cannot follow its calls")
+    region = Region(trial.analysis, entries)
+    if any(callee.node is function for frame in region.frames for _, callee in frame.callees):
+        raise Held(trial.module, function, "a tf.function cannot call itself")
+    return region
+
+
+def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
+    """Make the region's tf.functions, which run eagerly today, fit to be traced by their callers."""
+    trial.analyse()
+    region = region_of()
+    calls.check_libraries(region)
+    functions: dict[ast.AST, list[Frame]] = {}
+    for entry in region.entries:
+        labels = {trace.label for trace in trial.analysis.traces_entering.get(entry, ())}
+        if labels & {"tf.function", "declared traced"}:
+            functions.setdefault(entry.node, []).append(entry)
+
+    def convert_results(writer: WriterFor) -> None:
+        for frames in functions.values():
+            results.keep_result_types(region, frames, writer)
+
+    for frames in functions.values():
+        variables.check_first_call_only(region, frames)
+        retracing.check_arguments(region, frames)
+        _check_unseen_callers(region, frames)
+    trial.write(convert_results)
+    trial.doubts += region.doubts
+    trial.lift_arrays(region_of)
+    return trial.settle(region_of)
+
+
+def _check_unseen_callers(region: Region, frames: list[Frame]) -> None:
+    frame = frames[0]
+    if frame.function and not callers.eager_calls(region.analysis, frames):
+        for parameter in parameters_of(frame.function.node):
+            value = frame.facts[parameter]
+            if (
+                isinstance(value, Scalar)
+                and value.type in ("int", "float")
+                and parameter.arg not in frame.function.defaults
+            ):
+                raise Held(
+                    frame.module,
+                    parameter,
+                    "each new Python value would trace it again",
+                )
