@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from graphsafe.analysis.domain.frames import Event, Hazard
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import Value
 from graphsafe.lowering.core.draft import Draft, Refusal, Workshop
 from graphsafe.lowering.core.writer import Writer
@@ -54,7 +54,7 @@ class Context:
         self.analysis = workshop.analysis
         self.event = event
         self.node = event.node
-        self.detail = event.detail
+        self.form, self.name = event.form, event.name
         self.values = event.values
         self.mode = event.frame.mode
         self.module = event.frame.module
@@ -82,7 +82,7 @@ class Context:
 
     def reaches_graph(self) -> bool:
         """Does a graph compute with the value that is made here?"""
-        return self.node in self.analysis.world.as_data
+        return self.node in self.analysis.world.uses.as_data
 
     def problem(
         self,

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from graphsafe import rules
-from graphsafe.analysis.domain.frames import Event, Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
@@ -22,17 +23,6 @@ from graphsafe.rewrite.apply import syntax_problem
 from graphsafe.rewrite.blocks import TooComplex
 from graphsafe.rewrite.fix import Fix
 from graphsafe.rule import Context, Problem, Rule, Symptom
-
-# These are only a step towards the fault around them, as the `.numpy()` in `d[key.numpy()]` is.
-_SUBORDINATE = (
-    Hazard.NUMPY,
-    Hazard.NONE_DIM,
-    Hazard.STRING,
-    Hazard.CONVERSION,
-    Hazard.MIXED_NUMBER,
-    Hazard.PYTHON_FLOW,
-    Hazard.UNPACK,
-)
 
 
 @dataclass(eq=False)
@@ -135,7 +125,7 @@ class Diagnoser:
                 and isinstance(p.node, ast.expr)
                 and contains(p.node, problem.node)
             )
-            is_step = problem.event.hazard in _SUBORDINATE
+            is_step = problem.event.treatment.is_step
             if not any(
                 (outer.node is problem.node and outer.event.hazard is not Hazard.STALE)
                 or (

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import RUNS_ONCE
 from graphsafe.analysis.domain.values import (
     Class,
     Dict,
@@ -41,7 +42,6 @@ from graphsafe.knowledge import graph_calls as known
 from graphsafe.knowledge.names import HOST_LIBRARIES, LOGGERS
 from graphsafe.knowledge.tf_ops import OPS, STATIC_KEYWORDS
 
-RUNS_ONCE = "would run once, at trace time"
 OUT_OF_SIGHT = "its code is out of sight"
 _FILE_READERS = ("np.load", "np.save", "np.fromfile", "np.genfromtxt", "np.memmap")
 # A fix may replace these, so they are judged only once the fixes are in.
@@ -131,7 +131,7 @@ def _check_operand(region: Region, frame: Frame, operand: ast.expr) -> None:
 
 
 def _check_followed(region: Region, frame: Frame) -> None:
-    if frame.node in region.analysis.world.unfollowed:
+    if frame.node in region.analysis.world.contexts.unfollowed:
         raise Held(frame.module, frame.node, "graphsafe could not follow all its calls")
     if frame.function:
         check_decorators(frame.function)
@@ -153,7 +153,9 @@ def _check_overrides(region: Region) -> None:
             for each in inner
             if each and each.owner in owner.ancestors
         }
-        for cls, _, _ in region.analysis.world.definitions if not keras.kind_of(owner) else ():
+        for cls, _, _ in (
+            region.analysis.world.contexts.definitions if not keras.kind_of(owner) else ()
+        ):
             if (
                 isinstance(cls, Class)
                 and owner in cls.ancestors[1:]
@@ -337,7 +339,7 @@ def _has_unjudged(region: Region, name: str) -> bool:
     judged = {frame.node for frame in region.frames}
     return any(
         isinstance(node, ast.FunctionDef) and node.name == name and node not in judged
-        for module in region.analysis.world.module_frames
+        for module in region.analysis.world.contexts.module_frames
         if f"def {name}(" in module.source.text and not module.is_test
         for node in ast.walk(module.tree)
     )

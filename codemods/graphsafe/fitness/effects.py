@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Dict, Method, Seq, Stack, Tensor, Value
 from graphsafe.analysis.program.flow import contains, walk_scope
 from graphsafe.knowledge.tf_ops import OPS
@@ -21,7 +22,6 @@ _PURE_BUILTINS = frozenset(
     for name in ("len", "abs", "min", "max", "int", "float", "round", "list", "tuple", "range")
 )
 _READERS = ("numpy", "get_shape", "as_list")
-_FROZEN = (Hazard.RANDOM, Hazard.CLOCK, Hazard.STATE, Hazard.VARIABLE)
 
 
 def is_pure(w: Writer, node: ast.AST) -> bool:
@@ -76,7 +76,7 @@ def check_traceable_once(w: Writer, region: ast.AST, nodes: Iterable[ast.AST]) -
             contains(part, event.node) for part in body
         )
         if (
-            event.hazard in _FROZEN
+            event.treatment.is_effect
             and event.node not in w.draft.group
             and (is_here or event.frame in below)
         ):

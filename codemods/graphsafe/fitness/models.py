@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Frame, Sighting
+from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     External,
@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
     holds_symbolic,
     parts,
 )
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module
@@ -71,7 +72,7 @@ def _is_keras(instance: Instance) -> bool:
 
 
 def compiles_in(analysis: Analysis) -> list[Sighting]:
-    sightings = analysis.world.sightings
+    sightings = analysis.world.escapes.sightings
     return [
         each for each in sightings if each.name == "compile" and each.call.frame in analysis.live
     ]

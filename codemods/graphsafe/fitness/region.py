@@ -14,10 +14,10 @@ from graphsafe.analysis.domain.values import (
     Hint,
     Method,
     Role,
-    Tensor,
     Unknown,
     Value,
     constant,
+    has_role,
     is_none,
     is_symbolic,
     parts,
@@ -99,7 +99,7 @@ def has_no_value_yet(value: Value, depth: int = 3) -> bool:
     """Is it, or may it hold, a tensor that has no value while the graph is built?"""
     if isinstance(value, Unknown):
         return value.hint is not Hint.NONE or bool(value.origins)
-    if isinstance(value, Tensor) and value.role is Role.VARIABLE:
+    if has_role(value, Role.VARIABLE):
         return True
     return is_symbolic(value) or (
         depth > 0 and any(has_no_value_yet(part, depth - 1) for part in parts(value))

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import RUNS_ONCE, Hazard
 from graphsafe.analysis.domain.values import (
     Class,
     Dict,
@@ -23,12 +24,12 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     Wrapped,
+    has_role,
     is_real,
     parts,
 )
 from graphsafe.analysis.program.flow import contains, walk_scope
 from graphsafe.analysis.program.project import Module
-from graphsafe.fitness.calls import RUNS_ONCE
 from graphsafe.fitness.region import Held, Region, may_be_tensor, value_at
 from graphsafe.inputs.source import position
 from graphsafe.knowledge.graph_calls import MUTATORS
@@ -37,23 +38,13 @@ _SET_UP = ("__init__", "__post_init__", "build", "compile", "setup")
 _NOT_TRACED = ("learning_rate", "lr", "stop_training", "run_eagerly", "history", "name", "_name")
 _NAMES_A_PART = re.compile(r"model|layer|optimizer")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
-# The rules for these look at liveness, and have spoken.
-_JUDGED = (Hazard.BRANCHES, Hazard.LOOP_VARIABLE)
-REASONS = {
-    Hazard.RANDOM: "the draw would be frozen at trace time",
-    Hazard.CLOCK: "the clock would be read once, at trace time",
-    Hazard.STATE: RUNS_ONCE,
-    Hazard.PRINT: RUNS_ONCE,
-    Hazard.VARIABLE: "it creates variables on each call",
-    Hazard.STALE: "the graph would keep its first value",
-}
 
 
 def check_hazards(region: Region) -> None:
     """What `check` lets pass for want of evidence, or because it was told to, still counts."""
     for event in region.analysis.events:
-        if event.frame in region.frames and event.hazard not in _JUDGED:
-            reason = REASONS.get(event.hazard, "it needs the value of a tensor")
+        if event.frame in region.frames and not event.treatment.needs_live_name:
+            reason = event.treatment.frozen or "it needs the value of a tensor"
             raise Held(event.frame.module, event.node, reason)
 
 
@@ -117,7 +108,7 @@ def check_stale_reads(region: Region) -> None:
             continue
         value = value_at(frame, node)
         if isinstance(value, External) and value.name == "os.environ":
-            raise Held(frame.module, node, REASONS[Hazard.STALE])
+            raise Held(frame.module, node, Hazard.STALE.value.frozen)
         if isinstance(value, External | Method | ModuleValue | Class):
             continue
         if isinstance(node, ast.Name):
@@ -173,7 +164,7 @@ def _changes_in_place(
     for held in () if is_local or isinstance(value, Unknown) else (value, *parts(value)):
         yield from (
             (module, change)
-            for change, module in region.analysis.world.changes.get(held, {}).items()
+            for change, module in region.analysis.world.writes.in_place.get(held, {}).items()
         )
 
 
@@ -215,9 +206,7 @@ def _may_come_later(
 
 
 def _is_mutable(value: Value) -> bool:
-    return isinstance(value, Seq | Dict | Unknown) or (
-        isinstance(value, Tensor) and value.role is Role.ARRAY
-    )
+    return isinstance(value, Seq | Dict | Unknown) or (has_role(value, Role.ARRAY))
 
 
 def _is_mutated(module: Module, node: ast.AST) -> bool:
@@ -253,7 +242,7 @@ def _changes_of_name(home: Frame, name: str, value: Value) -> Iterator[tuple[Mod
 
 
 def _attributes(frame: Frame, name: str) -> Iterator[tuple[Module, ast.Attribute]]:
-    for module in frame.world.module_frames:
+    for module in frame.world.contexts.module_frames:
         if f".{name}" in module.source.text and not module.is_test:
             for node in ast.walk(module.tree):
                 if isinstance(node, ast.Attribute) and node.attr == name:
@@ -261,7 +250,7 @@ def _attributes(frame: Frame, name: str) -> Iterator[tuple[Module, ast.Attribute
 
 
 def _set_by_name(frame: Frame, name: str, any_name: bool) -> Iterator[tuple[Module, ast.AST]]:
-    for module in frame.world.module_frames:
+    for module in frame.world.contexts.module_frames:
         for node in (
             ast.walk(module.tree) if "setattr(" in module.source.text and not module.is_test else ()
         ):

@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     StaticShape,
     Tensor,
     Value,
+    has_role,
     is_none,
     is_symbolic,
     known,
@@ -185,7 +186,7 @@ def _check_conversion(region: Region, frame: Frame, node: ast.Call) -> None:
         if isinstance(value, Tensor) and is_symbolic(value):
             if shapes.rank(value.shape):
                 raise Held(frame.module, node, "in a graph it would not make a scalar")
-            if value.dtype.startswith("??"):
+            if dtypes.is_opaque(value.dtype):
                 region.doubts.append(
                     Held(frame.module, node, "it narrows a dtype that is not in sight")
                 )
@@ -196,7 +197,7 @@ def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> None:
     if isinstance(node, ast.Attribute) and node.attr == "ndim":
         if shapes.LOST in getattr(value_at(frame, node.value), "shape", ()):
             raise Held(frame.module, node, NO_RANK)
-    is_none_size = isinstance(value, Tensor) and value.role is Role.DIM
+    is_none_size = has_role(value, Role.DIM)
     if frame.mode.keras and not region.has_fixed_features and isinstance(value, StaticShape):
         picked = [
             value_at(frame, each)

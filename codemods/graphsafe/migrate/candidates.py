@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from graphsafe.analysis.domain.frames import Frame, Sighting
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis, reachable
@@ -70,7 +71,7 @@ def find_candidates(
 ) -> list[Candidate]:
     """Inner escapes come first, since an outer one may be able to go once they have."""
     by_site: dict[ast.AST, list[Sighting]] = defaultdict(list)
-    for sighting in analysis.world.sightings:
+    for sighting in analysis.world.escapes.sightings:
         if sighting.module.path in targets and sighting.call.frame in analysis.live:
             by_site[sighting.site].append(sighting)
     groups = sorted(
@@ -154,9 +155,9 @@ def _flags(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candida
             member = Member("run_functions_eagerly", first.module, first.site, _EVERYTHING)
             under = analysis.under_switches({first.module})
             frames += [
-                analysis.world.module_frames[module]
+                analysis.world.contexts.module_frames[module]
                 for module in under
-                if module in analysis.world.module_frames
+                if module in analysis.world.contexts.module_frames
             ]
             candidate = Candidate([member], flags.remove_switch, frames)
         else:
@@ -213,7 +214,7 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
     for path in sorted(targets & set(analysis.project.modules)):
         module = analysis.project.modules[path]
         mentions = any(word in module.source.text for word in (*PY_FUNCTION_WORDS, "_eagerly"))
-        top = analysis.world.module_frames.get(module)
+        top = analysis.world.contexts.module_frames.get(module)
         for node in ast.walk(module.tree) if mentions and top else ():
             if isinstance(node, ast.Call) and node not in listed and (kind := _kind_of(node, top)):
                 is_py_function = kind.endswith("function") and node.args

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from graphsafe.analysis.domain.frames import Event, Frame, Hazard, Sighting, WhatIf, World
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import Unknown
+from graphsafe.analysis.domain.world import Sighting, WhatIf, World
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
-from graphsafe.engine.passes import MAX_PASSES, applied, write_obstacle
+from graphsafe.engine.passes import MAX_PASSES, write_obstacle
+from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
 from graphsafe.fitness import calls, models, speed, state, tensors
 from graphsafe.fitness.region import Held, Region, WriterFor, callee_name
@@ -81,7 +84,7 @@ class Trial:
         analysis = self.analysis
         found = [
             each
-            for each in analysis.world.sightings
+            for each in analysis.world.escapes.sightings
             if each.site is site and each.call.frame in analysis.live
         ]
         if not found:
@@ -231,7 +234,9 @@ def _apart(fixes: Iterable[tuple[Fix, Held]]) -> list[tuple[Fix, Held]]:
 def _without_form(module: Module, node: ast.AST, world: World) -> Held:
     """Where a value is unknown because of a library call inside the node, name that call."""
     for frame in (
-        each for each in world.frames.values() if each.module is module and node in each.facts
+        each
+        for each in world.contexts.frames.values()
+        if each.module is module and node in each.facts
     ):
         for part in reversed(list(ast.walk(node))):
             if (
@@ -248,9 +253,8 @@ def _unfixable(diagnosis: Diagnosis) -> Held:
         return _without_form(*diagnosis.obstacle, diagnosis.problem.event.frame.world)
     problem = diagnosis.problem
     if problem.event.hazard is Hazard.HOST_CALL:
-        return Held(diagnosis.module, problem.node, calls.why_not(problem.event.detail))
-    reason = state.REASONS.get(problem.event.hazard)
-    is_whole = problem.event.hazard in (Hazard.STATE, Hazard.STALE, Hazard.VARIABLE)
+        return Held(diagnosis.module, problem.node, calls.why_not(problem.event.name))
+    reason, is_whole = problem.event.treatment.frozen, not problem.event.treatment.lifts
     return Held(
         diagnosis.module,
         problem.node,

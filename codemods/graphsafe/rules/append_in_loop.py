@@ -14,7 +14,7 @@ Fix: A loop that does nothing but append is treated as a comprehension. Any othe
 Safety: Safe when the items have one shape, or are only concatenated.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import holds_symbolic
 from graphsafe.lowering.control.accumulators import keep_write
 from graphsafe.rule import Context, Problem, Symptom, rule

@@ -18,22 +18,22 @@ Safety: Zeros are unsafe, because reading the unset name used to fail. The other
 import ast
 
 from graphsafe.analysis.domain.conversion import to_tensor
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.lowering.control.branching import return_on_both_sides
 from graphsafe.rule import Context, Problem, rule
 
 
 @rule(Hazard.BRANCHES)
 def check(cx: Context) -> Problem | None:
-    what, _, name = cx.detail.partition(" ")
+    name = cx.name
     if name and not (
         isinstance(cx.node, ast.stmt) and cx.view.flow(cx.node).is_live_after(name, cx.node)
     ):
         return None
-    if what == "return":
+    if cx.form is Form.RETURN:
         message = "only one side of this `if` returns within its block, which AutoGraph refuses"
         return cx.problem(message, cx.rewrite(lambda w: return_on_both_sides(w, cx.node)))
-    if what == "unset":
+    if cx.form is Form.UNSET:
         return cx.problem(
             f"`{name}` is set in one branch only, and a graph needs it from both", cx.lift
         )

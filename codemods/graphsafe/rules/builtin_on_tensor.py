@@ -14,24 +14,24 @@ casts that Python numbers did not need.
 Safety: Safe when the arguments have a dtype in common. `match` has no fix.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
 @rule(Hazard.BUILTIN)
 def check(cx: Context) -> Problem | None:
-    if cx.detail == "match":
+    if cx.form is Form.MATCH:
         return cx.problem(
             "`match` compares a tensor in Python", cx.no_fix("write the cases as `if` and `elif`")
         )
-    if cx.detail == "truth":
+    if cx.form is Form.TRUTH:
         return cx.problem(
             "a graph can branch only on a boolean tensor, and this is a number", cx.lift
         )
-    if cx.detail == "round":
+    if cx.form is Form.ROUND:
         return cx.problem(
             "round() of a tensor does not give the int that it gives in Python", cx.lift
         )
     return cx.problem(
-        f"{cx.detail}() tests a tensor in Python, and AutoGraph does not convert it", cx.lift
+        f"{cx.name}() tests a tensor in Python, and AutoGraph does not convert it", cx.lift
     )

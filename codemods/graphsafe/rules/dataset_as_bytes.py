@@ -35,7 +35,7 @@ Safety: Safe, since the code always raised. There is no fix for a dataset that i
 or still made of windows.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 

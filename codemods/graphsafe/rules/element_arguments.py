@@ -15,7 +15,7 @@ the element each parameter should get.
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.lowering.remedies import elements
 from graphsafe.rule import Context, Problem, rule
@@ -28,7 +28,7 @@ def check(cx: Context) -> Problem | None:
     if not isinstance(call, ast.Call) or signature is None:
         return None
     structure = elements.describe(element)
-    if cx.detail == "call":
+    if cx.form is Form.DIRECT_CALL:
         message = f"this call passes the tuple {structure} as one argument; only tf.data spreads a tuple over the parameters"
         return cx.problem(message, cx.rewrite(lambda w: elements.spread_tuple(w, call)))
     message = (

@@ -13,7 +13,8 @@ Safety: Safe. Anywhere else the code needs restructuring, and there is no fix.
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.frames import TraceKind
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 
@@ -22,7 +23,11 @@ from graphsafe.rule import Context, Problem, rule
 def check(cx: Context) -> Problem | None:
     message = "a tf.train.Example is a Python object, and cannot be built from tensors in a graph"
     trace = cx.analysis.trace_of(cx.event.frame)
-    if trace is None or trace.label != "Dataset.map" or not isinstance(trace.site, ast.Call):
+    if (
+        trace is None
+        or trace.kind is not TraceKind.DATASET_MAP
+        or not isinstance(trace.site, ast.Call)
+    ):
         return cx.problem(
             message, cx.no_fix("build the Example in eager code, from the graph's results")
         )

@@ -7,7 +7,7 @@ Fix: `time.time()` becomes `tf.timestamp()`. Other clocks have no op.
 Safety: Always unsafe, because a graph may run the op before or after the ones around it.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
@@ -16,6 +16,6 @@ def check(cx: Context) -> Problem | None:
     if cx.is_in_test or not cx.reaches_graph():
         return None
     message = (
-        f"{cx.detail} is read once, at trace time, so every call of the graph gets the same time"
+        f"{cx.name} is read once, at trace time, so every call of the graph gets the same time"
     )
     return cx.problem(message, cx.lift, Symptom.SILENT)

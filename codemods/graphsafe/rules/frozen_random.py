@@ -11,16 +11,14 @@ other Python objects, leaves a Python loop, or reaches code that needs a Python 
 only seeds an op, or that comes from a generator seeded on the spot, is not reported.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
 @rule(Hazard.RANDOM)
 def check(cx: Context) -> Problem | None:
-    only_seeds = cx.node in cx.analysis.world.as_seed and not cx.reaches_graph()
+    only_seeds = cx.node in cx.analysis.world.uses.as_seed and not cx.reaches_graph()
     if only_seeds or cx.is_in_test:
         return None
-    message = (
-        f"{cx.detail} draws once, at trace time, so every call of the graph gets the same value"
-    )
+    message = f"{cx.name} draws once, at trace time, so every call of the graph gets the same value"
     return cx.problem(message, cx.lift, Symptom.SILENT)

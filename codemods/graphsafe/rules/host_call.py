@@ -13,13 +13,13 @@ wrap it in `tf.numpy_function` knowingly.
 Safety: There is no fix, because the TensorFlow counterparts give other results.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
 @rule(Hazard.HOST_CALL)
 def check(cx: Context) -> Problem | None:
-    message = f"{cx.detail} runs on the host, and cannot take a symbolic tensor"
+    message = f"{cx.name} runs on the host, and cannot take a symbolic tensor"
     return cx.problem(
         message, cx.no_fix("use a TensorFlow op, or move the call out of the traced code")
     )

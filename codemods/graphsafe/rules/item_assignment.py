@@ -11,7 +11,7 @@ Fix: A new tensor takes the old one's name, from `tf.where` or a scatter. A vari
 Safety: Safe when no other name shares the buffer. There is no fix for a Python list or dict.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import is_real
 from graphsafe.rule import Context, Problem, rule
 

@@ -13,7 +13,7 @@ Fix: `tf.cond`, `tf.while_loop`, logical ops, `tf.shape` and `tf.cast`, which ru
 Safety: As for no-autograph.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
@@ -21,7 +21,5 @@ from graphsafe.rule import Context, Problem, rule
 def check(cx: Context) -> Problem | None:
     if not cx.mode.keras_3:
         return None
-    message = (
-        f"{cx.detail} on a tensor fails on Keras 3, which runs no AutoGraph here (Keras 2 does)"
-    )
+    message = f"{cx.name} on a tensor fails on Keras 3, which runs no AutoGraph here (Keras 2 does)"
     return cx.problem(message, cx.lift_or_unroll)

@@ -15,24 +15,24 @@ Safety: Safe. XLA cannot run a loop whose shapes change, so there it has no fix.
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
 
 @rule(Hazard.LOOP_VARIABLE)
 def check(cx: Context) -> Problem | None:
-    what, name = cx.detail.split()
-    loop = cx.node
+    loop, name = cx.node, cx.name
     assert isinstance(loop, ast.For | ast.While)
     flow = cx.view.flow(loop)
     if not (flow.is_carried(name, loop) or flow.is_live_after(name, loop)):
         return None
-    if what == "shape" and (
+    if cx.form is Form.SHAPE and (
         loops.sets_own_options(cx.view, loop)
         or not loops.loose_shape(cx.view, loop, name, cx.event.frame.merges[loop][name])
     ):
         return None
     return cx.problem(
-        f"`{name}` changes its {what} in this loop, and a graph loop must keep it", cx.lift
+        f"`{name}` changes its {cx.form.name.lower()} in this loop, and a graph loop must keep it",
+        cx.lift,
     )

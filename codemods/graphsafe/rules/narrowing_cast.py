@@ -9,7 +9,7 @@ Safety: Safe when every use of the number is in sight.
 """
 
 from graphsafe.analysis.domain.conversion import to_tensor
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Span
 from graphsafe.rule import Context, Problem, Symptom, rule
 
@@ -17,7 +17,7 @@ from graphsafe.rule import Context, Problem, Symptom, rule
 @rule(Hazard.CONVERSION)
 def check(cx: Context) -> Problem | None:
     tensor = to_tensor(cx.values[0])
-    if tensor.span is not Span.WIDE or not tensor.dtype.startswith(cx.detail):
+    if tensor.span is not Span.WIDE or tensor.dtype != f"{cx.name}64":
         return None
-    message = f"AutoGraph makes {cx.detail}() a cast to {cx.detail}32, which loses part of this {tensor.dtype}"
+    message = f"AutoGraph makes {cx.name}() a cast to {cx.name}32, which loses part of this {tensor.dtype}"
     return cx.problem(message, cx.lift, Symptom.SILENT)

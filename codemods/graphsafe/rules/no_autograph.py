@@ -15,7 +15,7 @@ Safety: Safe when the branches and loop bodies have no Python side effects. A lo
 `continue` or `return` has no fix.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
@@ -23,5 +23,5 @@ from graphsafe.rule import Context, Problem, rule
 def check(cx: Context) -> Problem | None:
     if cx.mode.keras_3:
         return None
-    message = f"{cx.detail} on a tensor fails here, because this code is traced without AutoGraph"
+    message = f"{cx.name} on a tensor fails here, because this code is traced without AutoGraph"
     return cx.problem(message, cx.lift_or_unroll)

@@ -18,7 +18,7 @@ Safety: Safe when every use of the size is in sight.
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

@@ -18,16 +18,16 @@ no graph form, none of it is changed. NaNs may sort or win an argmax differently
 an empty array no longer fails.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
 @rule(Hazard.NUMPY)
 def check(cx: Context) -> Problem | None:
-    if cx.detail == "numpy":
+    if cx.form is Form.TO_HOST:
         return cx.problem(f"{cx.text()} fails in a graph, where a tensor has no value yet", cx.lift)
-    if cx.detail.startswith("."):
-        return cx.problem(f"`{cx.detail}` belongs to NumPy arrays, and this is a tensor", cx.lift)
+    if cx.form is Form.ARRAY_MEMBER:
+        return cx.problem(f"`{cx.name}` belongs to NumPy arrays, and this is a tensor", cx.lift)
     return cx.problem(
-        f"{cx.detail} needs the values of a tensor, which a graph does not have yet", cx.lift
+        f"{cx.name} needs the values of a tensor, which a graph does not have yet", cx.lift
     )

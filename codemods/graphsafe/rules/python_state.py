@@ -9,8 +9,8 @@ global counter or a growing list has several possible meanings, and no fix.
 Safety: Turning a counter into a variable is unsafe, because checkpoints and other code see it.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
-from graphsafe.analysis.domain.values import Role, Scalar, Tensor
+from graphsafe.analysis.domain.hazards import Form, Hazard
+from graphsafe.analysis.domain.values import Role, Scalar, has_role
 from graphsafe.lowering.remedies import state
 from graphsafe.rule import Context, Problem, Symptom, rule
 
@@ -20,12 +20,12 @@ def check(cx: Context) -> Problem | None:
     before = cx.values[0]
     if cx.is_in_test or not state.depends_on_earlier_calls(cx.view, cx.event):
         return None
-    if isinstance(before, Tensor) and before.role is Role.VARIABLE:
+    if has_role(before, Role.VARIABLE):
         message = f"{cx.text()} is a variable, and assigning to its name does not update it"
         return cx.problem(message, cx.rewrite(lambda w: state.update_in_place(w, cx.node)))
     message = f"{cx.text()} changes once, at trace time, and not on each call of the graph"
     if (
-        cx.detail == "attribute"
+        cx.form is Form.ATTRIBUTE
         and isinstance(before, Scalar)
         and cx.node in cx.event.frame.origins
     ):

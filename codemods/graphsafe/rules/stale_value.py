@@ -7,7 +7,7 @@ Fix: None. Make it a `tf.Variable`, or pass it as a tensor argument.
 Safety: There is no fix, because both remedies change code that is out of sight.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
@@ -15,7 +15,7 @@ from graphsafe.rule import Context, Problem, Symptom, rule
 def check(cx: Context) -> Problem | None:
     if cx.is_in_test:
         return None
-    changer = f"`{cx.detail}`" if cx.detail else "other code"
+    changer = f"`{cx.name}`" if cx.name else "other code"
     message = (
         f"the graph keeps the first value of {cx.text()}, but {changer} changes it between calls"
     )

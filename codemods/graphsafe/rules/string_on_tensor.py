@@ -16,14 +16,14 @@ Safety: Safe where the code always raised. After `.numpy().decode()`, case, whit
 classes such as `\\w` differ on a few non-ASCII characters, so those fixes are unsafe.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
 @rule(Hazard.STRING)
 def check(cx: Context) -> Problem | None:
-    if cx.detail != "format":
-        return cx.problem(f"{cx.detail} works on Python strings, and this is a tensor", cx.lift)
+    if cx.form is not Form.FORMAT:
+        return cx.problem(f"{cx.name} works on Python strings, and this is a tensor", cx.lift)
     if not cx.reaches_graph():  # a name or a message may well describe the tensor
         return None
     message = f"{cx.text()} holds the symbolic tensor's name in a graph, and not its value"

@@ -13,7 +13,7 @@ Safety: Always unsafe, because the tensor was probably meant to take part.
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.lowering.values.tf_calls import drop_last_argument
 from graphsafe.rule import Context, Problem, rule
 

@@ -11,7 +11,7 @@ Safety: Safe, except under XLA, which drops assertions. There is no fix where tr
 the error.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -17,7 +17,7 @@ Safety: Safe when the items have one shape and every use of the list is in sight
 the result keeps the items' dtype and trailing shape, and `tf.add_n` gives zeros.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

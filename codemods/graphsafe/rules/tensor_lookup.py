@@ -19,7 +19,7 @@ that traced code changes, for `in` on a pandas object (which tests its index), f
 Python objects, or where an `except KeyError` in the traced code relies on the error.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

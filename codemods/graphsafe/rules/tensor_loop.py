@@ -15,21 +15,21 @@ Fix: The loop runs over an index, up to the shortest length. A `range` that a te
 Safety: Safe when the body has no Python side effects.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
 
 @rule(Hazard.ITERATION)
 def check(cx: Context) -> Problem | None:
-    if cx.detail == "return":
+    if cx.form is Form.RETURN:
         advice = "keep the value in a variable, `break`, and return it after the loop"
         return cx.problem(
             "AutoGraph cannot return from inside a loop over a tensor", cx.no_fix(advice)
         )
-    if cx.detail == "exit":
+    if cx.form is Form.EXIT:
         message = "a tensor decides when this Python loop ends, which AutoGraph cannot convert"
         return cx.problem(message, cx.rewrite(lambda w: loops.onto_tensor_range(w, cx.node)))
     return cx.problem(
-        f"{cx.detail}() iterates over a tensor in Python, which fails in a graph", cx.lift_or_unroll
+        f"{cx.name}() iterates over a tensor in Python, which fails in a graph", cx.lift_or_unroll
     )

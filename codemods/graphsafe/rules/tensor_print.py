@@ -7,7 +7,7 @@ Fix: `tf.print`, to standard output.
 Safety: Safe. `tf.print` shortens long tensors and ignores format specifications. XLA cannot run it.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 

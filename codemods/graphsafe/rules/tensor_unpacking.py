@@ -9,7 +9,7 @@ Fix: `tf.unstack`, which also checks the number of rows.
 Safety: Safe. A starred target needs the length to be static.
 """
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 

@@ -18,7 +18,7 @@ Safety: Always unsafe, because the ids are a choice, and free text is no label.
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Instance, known, parts
 from graphsafe.analysis.models.text_columns import text_evidence
 from graphsafe.lowering.remedies.label_encoding import encode_columns

@@ -13,7 +13,7 @@ Safety: Safe when nothing needs it to be a variable, as a gradient or an optimiz
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.lowering.remedies import state, variables
 from graphsafe.rule import Context, Problem, rule
 

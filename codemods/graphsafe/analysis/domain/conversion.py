@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.joins import element_of, map_leaves, without_none
 from graphsafe.analysis.domain.shapes import Shape
 from graphsafe.analysis.domain.values import (
     TENSORS,
     Dataset,
-    DType,
+    DTypeValue,
     External,
     Hint,
     Instance,
@@ -24,6 +25,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Value,
+    has_role,
     is_none,
     known,
     parts,
@@ -66,7 +68,11 @@ def _sequence_to_tensor(value: Seq, numpy: bool, depth: int) -> Tensor:
         if numpy:
             dtype = dtypes.promote(dtype, item.dtype)
         elif not typed and item.dtype != dtype:
-            dtype = max(dtype, item.dtype, key=lambda name: (dtypes.kind(name) in "f?", name))
+            dtype = max(
+                dtype,
+                item.dtype,
+                key=lambda name: (dtypes.kind(name) in "f?", name if dtypes.is_known(name) else ""),
+            )
         shape = shapes.either(shape, item.shape)
     spans = {item.span for item in items}
     span = Span.WIDE if Span.WIDE in spans else Span.INDEX if spans == {Span.INDEX} else Span.ANY
@@ -78,8 +84,8 @@ def _has_own_dtype(value: Value) -> bool:
     return isinstance(value, Tensor) and value.role not in (Role.NUMBER, Role.DIM)
 
 
-def to_dtype(value: Value | None, numpy: bool = False) -> str | None:
-    if isinstance(value, DType):
+def to_dtype(value: Value | None, numpy: bool = False) -> DType | None:
+    if isinstance(value, DTypeValue):
         return value.name
     if isinstance(value, External):
         library, _, name = value.name.rpartition(".")
@@ -144,7 +150,7 @@ def as_argument(value: Value) -> Value:
     """What a tf.function or a layer receives: tensors and arrays turn symbolic, numbers stay."""
 
     def symbolic(leaf: Value) -> Value:
-        if isinstance(leaf, Tensor) and leaf.role in (Role.TENSOR, Role.ARRAY):
+        if has_role(leaf, Role.TENSOR, Role.ARRAY):
             if leaf.symbolic and leaf.role is Role.TENSOR:
                 return leaf
             shape = leaf.shape if leaf.symbolic else shapes.as_eager(leaf.shape)

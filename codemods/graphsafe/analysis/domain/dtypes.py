@@ -1,11 +1,35 @@
-"""Dtypes as names. One that is not known is a token: `?`, its kind, and an identity."""
+"""Dtypes. One that is known is its name, and any other is a `Token`."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
+from typing import Literal, NamedTuple, TypeGuard
 
-UNKNOWN = "??"
-_KINDS = {"bool": "b", "string": "s", "int": "i", "uint": "i", "float": "f", "bfloat": "f"}
+Kind = Literal["b", "i", "f", "s", "?"]  # as in NumPy, with unsigned under i
+MAX_OPTIONS = 5
+
+
+class Token(NamedTuple):
+    """A dtype that is out of sight. Equal tokens are one dtype only if they have an identity."""
+
+    kind: Kind = "?"
+    identity: Hashable = None
+    options: tuple[DType, ...] = ()  # it is one of these
+    is_quotient: bool = False  # it is what that dtype divides to
+
+
+DType = str | Token
+UNKNOWN, SOME_FLOAT = Token(), Token("f")
+SOME_COLUMN = Token(identity="column")  # each column of a table has its own, so it equals no other
+_KINDS: dict[str, Kind] = {
+    "bool": "b",
+    "string": "s",
+    "int": "i",
+    "uint": "i",
+    "float": "f",
+    "bfloat": "f",
+}
 NAMES = {
     **{f"{stem}{bits}": f"{stem}{bits}" for stem in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{name: name for name in ("float16", "float32", "float64", "bfloat16", "bool", "string")},
@@ -22,45 +46,62 @@ TF_DEFAULT = {
 }
 NUMPY_DEFAULT = {**TF_DEFAULT, "int": "int64", "float": "float64"}
 PYTHON_TYPE = {"i": "int", "f": "float", "b": "bool", "s": "str"}
-_KIND_OF = {name: _KINDS.get(name.rstrip("0123456789"), "?") for name in NAMES.values()}
+_KIND_OF: dict[str, Kind] = {
+    name: _KINDS.get(name.rstrip("0123456789"), "?") for name in NAMES.values()
+}
 
 
-# The dtype of some column of a table. Each column has its own, so this one equals no other.
-SOME_COLUMN = "??column:"
+def token(source: object, of_kind: Kind = "?", part: Hashable = None) -> Token:
+    """The dtype of `source`, or of one `part` of it."""
+    return Token(of_kind, (id(source), part))
 
 
-def token(identity: object, of_kind: str = "?") -> str:
-    return f"?{of_kind}{id(identity)}"
+def is_known(dtype: DType) -> TypeGuard[str]:
+    return isinstance(dtype, str)
 
 
-def is_known(dtype: str) -> bool:
-    return dtype[0] != "?"
+def is_opaque(dtype: DType) -> bool:
+    """Not even its kind is known."""
+    return isinstance(dtype, Token) and dtype.kind == "?"
 
 
-def same(first: str, second: str) -> bool:
-    return first == second and len(first) > 2 and first != SOME_COLUMN
+def has_identity(dtype: DType) -> bool:
+    return isinstance(dtype, str) or dtype.identity is not None
 
 
-def kind(dtype: str) -> str:
-    """Return b, i, f, s, or ? where even that is not known."""
-    return dtype[1] if dtype[0] == "?" else _KIND_OF[dtype]
+def is_unsigned(dtype: DType) -> bool:
+    return is_known(dtype) and dtype.startswith("uint")
 
 
-def bits(dtype: str) -> int:
+def is_mixed(dtype: DType) -> bool:
+    return isinstance(dtype, Token) and bool(dtype.options)
+
+
+def same(first: DType, second: DType) -> bool:
+    return first == second and has_identity(first) and first != SOME_COLUMN
+
+
+def kind(dtype: DType) -> Kind:
+    return _KIND_OF[dtype] if isinstance(dtype, str) else dtype.kind
+
+
+def bits(dtype: DType) -> int:
     digits = re.search(r"\d+$", dtype) if is_known(dtype) else None
     return int(digits[0]) if digits else 0
 
 
-def either(first: str, second: str) -> str:
+def either(first: DType, second: DType) -> DType:
     """A dtype that is one or the other. The same pair gives the same token."""
     if first == second:
         return first
     common = kind(first) if kind(first) == kind(second) else "?"
-    anonymous = min(len(first), len(second)) == 2 or len(first) + len(second) > 80
-    return f"?{common}" if anonymous else f"?{common}({first}|{second})"
+    options = (*getattr(first, "options", ()), first, *getattr(second, "options", ()), second)
+    if not (has_identity(first) and has_identity(second)) or len(options) > 2 * MAX_OPTIONS:
+        return Token(common)
+    return Token(common, "either", options)
 
 
-def promote(first: str, second: str) -> str:
+def promote(first: DType, second: DType) -> DType:
     """NumPy's result type for two arrays."""
     if first == second or second == "bool":
         return first
@@ -73,28 +114,28 @@ def promote(first: str, second: str) -> str:
     if kind(first) != kind(second):
         number, floating = sorted((first, second), key=lambda dtype: kind(dtype) == "f")
         return max(as_float(number), floating, key=bits)
-    if kind(first) == "i" and first[0] != second[0]:
-        signed, unsigned = sorted((first, second))
+    if kind(first) == "i" and is_unsigned(first) != is_unsigned(second):
+        signed, unsigned = sorted((first, second), key=is_unsigned)
         width = max(bits(signed), 2 * bits(unsigned))
         return f"int{width}" if width <= 64 else "float64"
     return max(first, second, key=bits)
 
 
-def with_python(dtype: str, python_type: str) -> str:
+def with_python(dtype: DType, python_type: str) -> DType:
     """NumPy's result type for an array and a Python number."""
     if python_type == "float" and kind(dtype) in "bi":
         return "float64"
     return "int64" if python_type == "int" and dtype == "bool" else dtype
 
 
-def as_float(dtype: str) -> str:
+def as_float(dtype: DType) -> DType:
     """The float that NumPy's sqrt, exp and their kin compute in."""
     if kind(dtype) not in "bi":
         return dtype
     return "float16" if dtype == "bool" else f"float{min(2 * (bits(dtype) or 64), 64)}"
 
 
-def under_rule(rule: str, dtype: str) -> str:
+def under_rule(rule: str, dtype: DType) -> DType:
     """Apply an operand rule of knowledge/numpy_ops.py."""
     whole = kind(dtype) in "bi"
     match rule:
@@ -103,15 +144,15 @@ def under_rule(rule: str, dtype: str) -> str:
         case "mean":
             return "float64" if whole else dtype
         case "sum":
-            return dtype if not whole else "uint64" if dtype[0] == "u" else "int64"
+            return dtype if not whole else "uint64" if is_unsigned(dtype) else "int64"
         case "same" | "number":
             return dtype
     return rule
 
 
-def tf_quotient(dtype: str) -> str:
-    if kind(dtype) != "i":
-        return (
-            dtype + "/" if dtype.startswith("??") and len(dtype) > 2 and "/" not in dtype else dtype
-        )
-    return "?f" if not is_known(dtype) else "float32" if bits(dtype) < 32 else "float64"
+def tf_quotient(dtype: DType) -> DType:
+    if kind(dtype) == "i":
+        return SOME_FLOAT if not is_known(dtype) else "float32" if bits(dtype) < 32 else "float64"
+    if isinstance(dtype, Token) and is_opaque(dtype) and has_identity(dtype):
+        return dtype._replace(is_quotient=True)
+    return dtype

@@ -12,7 +12,7 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dataset,
     Dict,
-    DType,
+    DTypeValue,
     Either,
     External,
     Function,
@@ -195,8 +195,8 @@ def _join_alike(first: Value, second: Value, depth: int) -> Value | None:
             return replace(a, item=item, length=length, symbolic=symbolic, origins=origins)
         case StaticShape() as a_shape, StaticShape() as b_shape:
             return StaticShape(shapes.either(a_shape.sizes, b_shape.sizes), a_shape.is_list)
-        case DType(a_name), DType(b_name):
-            return DType(dtypes.either(a_name, b_name))
+        case DTypeValue(a_name), DTypeValue(b_name):
+            return DTypeValue(dtypes.either(a_name, b_name))
         case Dataset() as a_data, Dataset() as b_data:
             element = join(a_data.element, b_data.element, depth)
             return Dataset(element, a_data.infinite or b_data.infinite)
@@ -313,7 +313,7 @@ def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
         return value.role, value.symbolic, value.origins, dtype, details if exact else None
     if isinstance(value, Instance):
         return value if exact else value.cls or value.external
-    if isinstance(value, External | DType):
+    if isinstance(value, External | DTypeValue):
         return value.name
     if not depth:
         return type(value).__name__, value.origins

@@ -1,19 +1,27 @@
-"""Static shapes. A size is a number, or one of the negative codes below."""
+"""Static shapes. A size is a number, or a `Size`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from enum import IntEnum
 from itertools import zip_longest
 
 Shape = tuple[int, ...]
 
-DYNAMIC = -1  # None in a graph
-BATCH = -2  # None in a graph, and equal to every other BATCH of that trace
-STATIC = -3  # a number in a graph, but not one that the analysis knows
-UNSURE = -4
-MORE = -5  # last in a shape: any number of further sizes
-MORE_STATIC = -6  # the same, all static
-LOST = -7  # the same, and the graph itself does not know how many
+
+class Size(IntEnum):
+    """What stands in a shape where no number does. All are negative, and the open ends lowest."""
+
+    DYNAMIC = -1  # None in a graph
+    BATCH = -2  # None in a graph, and equal to every other BATCH of that trace
+    STATIC = -3  # a number in a graph, but not one that the analysis knows
+    UNSURE = -4
+    MORE = -5  # last in a shape: any number of further sizes
+    MORE_STATIC = -6  # the same, all static
+    LOST = -7  # the same, and the graph itself does not know how many
+
+
+DYNAMIC, BATCH, STATIC, UNSURE, MORE, MORE_STATIC, LOST = Size
 
 ANY: Shape = (MORE,)
 ANY_STATIC: Shape = (MORE_STATIC,)
@@ -112,5 +120,11 @@ def _broadcast_size(first: int, second: int) -> int:
 
 
 def describe(shape: Shape) -> str:
-    words = {DYNAMIC: "None", BATCH: "None", MORE: "...", MORE_STATIC: "...", LOST: "..."}
+    words: dict[int, str] = {
+        DYNAMIC: "None",
+        BATCH: "None",
+        MORE: "...",
+        MORE_STATIC: "...",
+        LOST: "...",
+    }
     return "(" + ", ".join(str(n) if n >= 0 else words.get(n, "?") for n in shape) + ")"

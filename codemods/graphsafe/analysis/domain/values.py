@@ -9,13 +9,15 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.shapes import Shape
 
 if TYPE_CHECKING:
-    from graphsafe.analysis.domain.frames import Event, Frame
+    from graphsafe.analysis.domain.frames import Frame
+    from graphsafe.analysis.domain.hazards import Event
     from graphsafe.analysis.program.project import Module
 
 Origins = frozenset[ast.AST]
@@ -76,7 +78,7 @@ class Scalar(Value):
 class Tensor(Value):
     """Anything with a dtype and a shape. Its role says what it is eagerly."""
 
-    dtype: str
+    dtype: DType
     shape: Shape
     role: Role = Role.TENSOR
     symbolic: bool = False
@@ -138,17 +140,17 @@ class StaticShape(Value):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class DType(Value):
+class DTypeValue(Value):
     """`x.dtype`."""
 
-    name: str
+    name: DType
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Spec(Value):
     """A TensorSpec, or a feature description for tf.io.parse_example."""
 
-    dtype: str
+    dtype: DType
     shape: Shape
 
 
@@ -306,6 +308,10 @@ def known(value: Value | None, default: Any = MISSING) -> Any:
 
 def is_none(value: Value | None) -> bool:
     return value is None or (isinstance(value, Scalar) and value.type == "none")
+
+
+def has_role(value: Value | None, *roles: Role) -> TypeGuard[Tensor]:
+    return isinstance(value, Tensor) and value.role in roles
 
 
 def is_real(value: Value | None) -> bool:

@@ -6,7 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_size
-from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import element_of, join_all, without_none
 from graphsafe.analysis.domain.shape_rules import range_length
 from graphsafe.analysis.domain.values import (
@@ -35,6 +36,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     as_tensor,
     constant,
+    has_role,
     is_graph_valued,
     is_real,
     is_symbolic,
@@ -93,7 +95,7 @@ def function(name: str, call: Call) -> Value:
             return _round(first, call)
         case "print":
             if any(is_symbolic(value) for value in call.args) or any(
-                _is_variable(value) for value in call.args
+                has_role(value, Role.VARIABLE) for value in call.args
             ):
                 frame.report(Hazard.PRINT, call.node, *call.args)
             return NONE
@@ -106,9 +108,7 @@ def function(name: str, call: Call) -> Value:
                 return opaque(first)
             return frame.world.attribute(first, attribute, call.node, frame)
         case "setattr" if isinstance(first, Instance):
-            frame.world.kept.update(
-                held.site for held in call.args if isinstance(held, Tensor | Instance) and held.site
-            )
+            frame.world.uses.keep(*call.args)
         case "super" if isinstance(first, Class) and len(call.args) == 2:
             return Super(first, call.args[1])
         case "type" if isinstance(first, Instance | Tensor) and len(call.args) == 1:
@@ -133,10 +133,6 @@ def function(name: str, call: Call) -> Value:
     return unknown_from(*call.values())
 
 
-def _is_variable(value: Value) -> bool:
-    return isinstance(value, Tensor) and value.role is Role.VARIABLE
-
-
 def _without_arguments(name: str, call: Call) -> Value:
     frame = call.frame
     if name == "super":
@@ -157,7 +153,9 @@ def _number(
     python: str, call: Call, *inputs: Value, here: bool = False, span: Span = Span.ANY
 ) -> Tensor:
     origins = origins_of(*inputs) | call.here if here else origins_of(*inputs)
-    symbolic = call.frame.mode.traced and any(is_symbolic(v) or _is_variable(v) for v in inputs)
+    symbolic = call.frame.mode.traced and any(
+        is_symbolic(v) or has_role(v, Role.VARIABLE) for v in inputs
+    )
     return Tensor(dtypes.TF_DEFAULT[python], (), Role.NUMBER, symbolic, span, origins=origins)
 
 
@@ -174,14 +172,14 @@ def _length(value: Value, call: Call) -> Value:
         and value.shape
     ):
         length = size_to_expect(value.shape, 0, call.node, frame)
-    if isinstance(value, Tensor) and value.role in STRING_ROLES:
+    if has_role(value, *STRING_ROLES):
         return _number("int", call, value, span=Span.INDEX)
     if isinstance(value, Tensor | Stack) and is_graph_valued(value):
         fails = (
             is_symbolic(value) and not frame.mode.autograph and not value.origins and is_real(value)
         )
         if fails:
-            frame.report(Hazard.PYTHON_FLOW, call.node, value, detail="len()")
+            frame.report(Hazard.PYTHON_FLOW, call.node, value, name="len()")
         if not shapes.is_fixed(length) and (
             value.origins or fails or (is_symbolic(value) and shapes.is_dynamic(length))
         ):
@@ -212,16 +210,16 @@ def _convert(name: str, value: Value, call: Call) -> Value:
         return _number(name, call, value, span=span)
     if not frame.mode.traced:
         return _number(name, call, value, here=True, span=span)
-    if not (value.symbolic or _is_variable(value)) or value.sometimes_python:
+    if not (value.symbolic or has_role(value, Role.VARIABLE)) or value.sometimes_python:
         return Scalar(name)
     if name == "bool":
-        frame.report(Hazard.BUILTIN, call.node, value, detail=name)
+        frame.report(Hazard.BUILTIN, call.node, value, name=name)
     elif not frame.mode.autograph:
-        frame.report(Hazard.PYTHON_FLOW, call.node, value, detail=f"{name}()")
+        frame.report(Hazard.PYTHON_FLOW, call.node, value, name=f"{name}()")
     elif frame.world.what_if or (
         value.dtype in ("int64", "float64") and value.span is not Span.INDEX
     ):
-        frame.report(Hazard.CONVERSION, call.node, value, detail=name)
+        frame.report(Hazard.CONVERSION, call.node, value, name=name)
     else:
         return _number(name, call, value, span=span)
     return _number(name, call, value, here=True, span=span)
@@ -234,7 +232,7 @@ def _range(call: Call) -> Value:
     if not tensors:
         return Seq("range", None, INT, origins=origins_of(*bounds))
     symbolic, origins = (
-        frame.mode.traced and any(is_symbolic(b) or _is_variable(b) for b in tensors),
+        frame.mode.traced and any(is_symbolic(b) or has_role(b, Role.VARIABLE) for b in tensors),
         origins_of(*bounds),
     )
     ascending = len(bounds) == 1 or (len(bounds) == 2 and to_size(bounds[0]) >= 0)
@@ -368,7 +366,7 @@ def _reduce(name: str, call: Call) -> Value:
         and any(is_tensor_test(t, frame) and not t.origins for t in tensors)
     )
     if fails and frame.mode.traced:
-        frame.report(Hazard.BUILTIN, call.node, *held, detail=name)
+        frame.report(Hazard.BUILTIN, call.node, *held, name=name)
     if name in ("any", "all"):
         if tensors and (fails or origins_of(source, *held)):
             return _number("bool", call, source, *held, here=fails)
@@ -400,5 +398,5 @@ def _round(value: Value, call: Call) -> Value:
         # Newer TensorFlow gives tensors a __round__, so the outcome depends on the version.
         return Tensor(value.dtype, value.shape, symbolic=value.symbolic)
     if not value.origins:
-        call.frame.report(Hazard.BUILTIN, call.node, value, detail="round")
+        call.frame.report(Hazard.BUILTIN, call.node, value, form=Form.ROUND)
     return _number(python if python != "any" else "float", call, value, here=not value.origins)

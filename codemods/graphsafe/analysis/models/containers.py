@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import element_of, join, key_of
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
@@ -15,10 +16,8 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dict,
     Hint,
-    Instance,
     Seq,
     Stack,
-    Tensor,
     Unknown,
     Value,
     constant,
@@ -40,8 +39,8 @@ _REMOVERS = ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse")
 def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Value) -> None:
     frame.world.note_in_place(container, node, frame)
     if frame.outlives_trace(container.home):
-        frame.report(Hazard.STATE, node, container, *added, detail="container")
-    elif frame.world.baked and not frame.mode.traced:
+        frame.report(Hazard.STATE, node, container, *added, form=Form.CONTAINER)
+    elif frame.world.writes.baked and not frame.mode.traced:
         note_write(container, "", frame)
 
 
@@ -72,8 +71,8 @@ def sequence_method(seq: Seq, name: str, call: Call) -> Value:
 
 def extend(seq: Seq, item: Value, node: ast.AST, frame: Frame, in_order: bool = False) -> None:
     note_change(seq, node, frame, item)
-    if isinstance(item, Tensor | Instance) and item.site and seq.home is not frame:
-        frame.world.kept.add(item.site)
+    if seq.home is not frame:
+        frame.world.uses.keep(item)
     if not _grows_by_tensor(seq, item, node, frame):
         add_item(seq, item, frame, in_order)
 
@@ -165,7 +164,7 @@ def update(mapping: Dict, other: Value, frame: Frame) -> None:
 def store(mapping: Dict, key: Value, item: Value, frame: Frame) -> None:
     """`mapping[key] = item`."""
     mapping.origins |= item.origins
-    if frame.world.baked and not frame.mode.traced:
+    if frame.world.writes.baked and not frame.mode.traced:
         note_write(mapping, "", frame)
         note_write(mapping, str(known(key, "")), frame)
     if mapping.items is not None and known(key) is not MISSING:

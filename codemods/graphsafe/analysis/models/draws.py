@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.conversion import to_shape, to_tensor
-from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Instance,
@@ -48,7 +49,9 @@ def function(name: str, call: Call) -> Value:
         if leaf == "seed" and not is_none(call.arg(0, "seed")):
             frame.seeded.add(library)
         return UNKNOWN
-    seeded = any(library in caller.seeded for caller in frame.world.stack[-6:] if caller.traced)
+    seeded = any(
+        library in caller.seeded for caller in frame.world.cursor.stack[-6:] if caller.traced
+    )
     return _draw(name, call, repeats=seeded)
 
 
@@ -63,7 +66,7 @@ def _draw(name: str, call: Call, repeats: bool) -> Value:
     """A draw that `repeats` gives the same value on every eager call too."""
     frame = call.frame
     if not repeats:
-        frame.report(Hazard.RANDOM, call.node, *call.values(), detail=name)
+        frame.report(Hazard.RANDOM, call.node, *call.values(), name=name)
     origins = origins_of(*call.values()) if repeats else origins_of(*call.values()) | call.here
     draw = draws.DRAWS.get(name)
     if draw is None:
@@ -107,7 +110,7 @@ def _draw(name: str, call: Call, repeats: bool) -> Value:
 
 
 def clock(name: str, call: Call) -> Value:
-    call.frame.report(Hazard.CLOCK, call.node, detail=name)
+    call.frame.report(Hazard.CLOCK, call.node, name=name)
     if not call.frame.mode.traced:
         return UNKNOWN
     if name.startswith("datetime"):

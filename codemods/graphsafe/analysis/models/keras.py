@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import as_argument, as_result, to_dtype, to_shape, to_size
-from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Hazard, Mode, Sighting, World
+from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, TraceKind
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, map_leaves
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
@@ -34,6 +35,7 @@ from graphsafe.analysis.domain.values import (
     parts,
     sequence,
 )
+from graphsafe.analysis.domain.world import Sighting, World
 from graphsafe.analysis.models.tf_data import open_parameters, structure
 from graphsafe.analysis.python.evidence import assumed_arguments
 from graphsafe.analysis.python.operators import truth
@@ -91,7 +93,9 @@ def _trace(owner: Value, method: str, function: Value, call: Call, label: str = 
         keras_3=converted and world.keras == 3,
         gradients=frame.mode.gradients and method not in ("update_state", "result"),
     )
-    return trace_or_continue(label or f"Keras {method}", function, call, mode, owner)
+    return trace_or_continue(
+        TraceKind.KERAS, label or f"Keras {method}", function, call, mode, owner
+    )
 
 
 def _with_optional_inputs(function: Value, call: Call) -> Call:
@@ -140,7 +144,7 @@ def initialize(instance: Instance, name: str, call: Call) -> None:
     if call.args:
         state["first"] = call.args[0]
     if "dynamic" in call.kwargs and truth(call.kwargs["dynamic"]) is not False:
-        world.eager_owners.add(instance.cls or instance)
+        world.escapes.owners.add(instance.cls or instance)
     if name == "keras.Sequential":
         layers = call.arg(0, "layers") or sequence("list", [])
         state["layers"] = (
@@ -258,7 +262,7 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
         shape = shapes.size(shape, 0), *shapes.like([shapes.rest(shape)])
     elif not tracers.SHAPE_KEEPING_LAYERS.match(name):
         return TENSORS
-    output = Tensor("?f" if "dtype" in state else "float32", shape, symbolic=True)
+    output = Tensor(dtypes.SOME_FLOAT if "dtype" in state else "float32", shape, symbolic=True)
     activation = state.get("first" if name.endswith("Activation") else "activation")
     if isinstance(activation, Function | Partial):
         _trace(layer, "activation", activation, call.given(output))
@@ -298,12 +302,14 @@ def method(instance: Instance, name: str, call: Call) -> Value:
 def compile_model(model: Value, call: Call) -> None:
     frame, world = call.frame, call.frame.world
     switch = call.kwargs.get("run_eagerly")
-    world.sightings.append(Sighting("compile", call.node, frame.module, call, frame.mode, model))
+    world.escapes.sightings.append(
+        Sighting("compile", call.node, frame.module, call, frame.mode, model)
+    )
     eager = switch is not None and truth(switch) is not False and not world.what_if
     if eager:
         keep_eager(model, frame)
         optimizer = call.arg(0, "optimizer")
-        world.eager_owners.update(objects_in(optimizer or UNKNOWN))
+        world.escapes.owners.update(objects_in(optimizer or UNKNOWN))
     if not (world.what_if and isinstance(model, Instance)):  # else they wait for its batches
         _trace_scorers(model, call, _outputs_of(model, call), UNKNOWN, eager)
 
@@ -327,9 +333,9 @@ def _trace_scorers(model: Value, call: Call, outputs: Tensor, labels: Value, eag
 def keep_eager(model: Value, frame: Frame) -> None:
     """`run_eagerly` covers the model and all that it holds; for one out of sight, its module."""
     world = frame.world
-    world.eager_owners.update(objects_in(model))
+    world.escapes.owners.update(objects_in(model))
     if not isinstance(model, Instance):
-        world.eager_owners.add(frame.module)
+        world.escapes.owners.add(frame.module)
 
 
 def objects_in(value: Value) -> set[Value]:
@@ -437,7 +443,7 @@ def _score(model: Instance, outputs: Value, batch: Value, world: World) -> None:
         if isinstance(batch, Seq) and len(batch.items or ()) > 1 and batch.items
         else UNKNOWN
     )
-    for compiled in list(world.sightings):
+    for compiled in list(world.escapes.sightings):
         if compiled.name == "compile" and compiled.subject is model:
             compiled.result = batch
             guess = _outputs_of(model, compiled.call)

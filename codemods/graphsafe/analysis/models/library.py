@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     BOOL,
     FALSE,
@@ -70,7 +71,7 @@ def call_function(name: str, call: Call) -> Value:
     if call.frame.mode.traced and name.startswith(names.HOST_LIBRARIES):
         inputs = [as_tensor(value, True) for value in call.values()]
         if any(map(holds_symbolic, inputs)):
-            call.frame.report(Hazard.HOST_CALL, call.node, *inputs, detail=name)
+            call.frame.report(Hazard.HOST_CALL, call.node, *inputs, name=name)
             return UNKNOWN
     match library:
         case "tf" | "tensorflow_datasets":
@@ -164,7 +165,7 @@ def _on_tensor(tensor: Tensor, name: str, call: Call) -> Value:
     if name == "numpy":
         return tensorflow.to_host(tensor, call)
     could_be_text = (
-        tensor.role in STRING_ROLES or tensor.dtype == "string" or tensor.dtype.startswith("??")
+        tensor.role in STRING_ROLES or tensor.dtype == "string" or dtypes.is_opaque(tensor.dtype)
     )
     if name in text_ops.STRING_METHODS and could_be_text:
         return text.method(tensor, name, call)
@@ -222,9 +223,7 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
     if tf_data.looks_like_dataset(name, call):
         return tf_data.method(Dataset(TENSORS), name, call)
     if name in ("append", "add", "extend"):
-        call.frame.world.kept.update(
-            v.site for v in call.args if isinstance(v, Tensor | Instance) and v.site
-        )
+        call.frame.world.uses.keep(*call.args)
     return (
         Unknown(opaque(receiver, *call.values()).hint, origins=receiver.origins)
         if receiver.origins

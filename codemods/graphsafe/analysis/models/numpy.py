@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_dtype, to_tensor
-from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import map_leaves, without_none
 from graphsafe.analysis.domain.shape_rules import result_shape
 from graphsafe.analysis.domain.values import (
@@ -26,6 +28,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     as_tensor,
     constant,
+    has_role,
     is_none,
     is_real,
     is_symbolic,
@@ -69,7 +72,7 @@ def _leaves_graph(value: Value, frame: Frame) -> bool:
     return is_real(value) or (value.symbolic and frame.mode.traced)
 
 
-def crossing(call: Call, name: str, hazard: Hazard = Hazard.NUMPY) -> tuple[bool, Origins]:
+def crossing(call: Call, name: str) -> tuple[bool, Origins]:
     """Report a symbolic argument. Return whether the result is symbolic, and its origins."""
     frame = call.frame
     inputs = [frame.use_size(value, call.node) for value in _inputs(call)]
@@ -86,18 +89,15 @@ def crossing(call: Call, name: str, hazard: Hazard = Hazard.NUMPY) -> tuple[bool
     failing = [
         value
         for value in tensors
-        if frame.mode.traced and (is_symbolic(value) or _is_variable(value))
+        if frame.mode.traced and (is_symbolic(value) or has_role(value, Role.VARIABLE))
     ]
     if failing:
-        frame.report(hazard, call.node, *failing, detail=name)
+        form = Form.ARRAY_MEMBER if name.startswith(".") else Form.PLAIN
+        frame.report(Hazard.NUMPY, call.node, *failing, form=form, name=name)
     origins = origins_of(*inputs)
     if failing or (tensors and not frame.mode.traced):
         origins |= call.here
     return bool(failing) or (frame.mode.traced and any(map(is_symbolic, inputs))), origins
-
-
-def _is_variable(value: Value) -> bool:
-    return isinstance(value, Tensor) and value.role is Role.VARIABLE
 
 
 def _with_tensors(call: Call) -> Call:
@@ -167,7 +167,7 @@ def apply(op: NumpyOp, call: Call, name: str) -> Value:
     return result
 
 
-def operand_dtype(op: NumpyOp, operands: list[Value]) -> str:
+def operand_dtype(op: NumpyOp, operands: list[Value]) -> DType:
     """NumPy's promotion, where a list counts as the array that it converts to."""
     if all(map(python_type, operands)) or op.name in (
         "append",

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_dtype
-from graphsafe.analysis.domain.frames import Call, Hazard
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
     NONE,

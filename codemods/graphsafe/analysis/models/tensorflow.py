@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import from_spec, to_dtype, to_shape, to_tensor
-from graphsafe.analysis.domain.frames import Call, Hazard, Sighting
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import map_leaves, without_none
 from graphsafe.analysis.domain.shape_rules import axes_of, result_shape
 from graphsafe.analysis.domain.values import (
@@ -19,7 +21,7 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dataset,
     Dict,
-    DType,
+    DTypeValue,
     Either,
     Instance,
     Role,
@@ -41,6 +43,7 @@ from graphsafe.analysis.domain.values import (
     parts,
     sequence,
 )
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.operators import python_type, truth
 from graphsafe.analysis.python.subscripts import size_to_expect
@@ -63,7 +66,7 @@ _SIZE_PARAMETERS = frozenset(
 
 def function(name: str, call: Call) -> Value:
     if "seed" in call.kwargs:
-        call.frame.world.as_seed |= call.kwargs["seed"].origins
+        call.frame.world.uses.as_seed |= call.kwargs["seed"].origins
     if (op := OPS.get(name)) and op.shape != "several":
         return _op(op, call)
     frame, first = call.frame, call.arg(0)
@@ -109,7 +112,7 @@ def function(name: str, call: Call) -> Value:
         ):
             return to_host(first, call)
         case "tf.as_dtype" if dtype := to_dtype(first):
-            return DType(dtype)
+            return DTypeValue(dtype)
         case "tf.nest.flatten" if first:
             return (
                 sequence("list", [first], frame)
@@ -125,7 +128,7 @@ def function(name: str, call: Call) -> Value:
         case "tf.nest.is_nested" if first:
             return FALSE if isinstance(first, Tensor | Scalar) else IS_OTHER_TYPE
         case "tf.clip_by_global_norm" if isinstance(first, Seq):
-            return sequence("tuple", [first, Tensor("?f", (), symbolic=symbolic)])
+            return sequence("tuple", [first, Tensor(dtypes.SOME_FLOAT, (), symbolic=symbolic)])
         case "tf.get_static_value":
             return UNKNOWN
         case "tf.TensorArray":
@@ -134,7 +137,7 @@ def function(name: str, call: Call) -> Value:
                 name,
                 frame,
                 call.node,
-                state={"dtype": DType(_dtype_at(call, 0, dtypes.UNKNOWN))},
+                state={"dtype": DTypeValue(_dtype_at(call, 0, dtypes.UNKNOWN))},
             )
         case (
             "tf.ragged.constant"
@@ -144,8 +147,8 @@ def function(name: str, call: Call) -> Value:
             return Instance(None, "tf.RaggedTensor", frame, call.node)
     if name in tracers.EAGER_SWITCHES:
         if truth(call.arg(0, "run_eagerly") or UNKNOWN) is not False:
-            frame.world.eager_switches.append((frame, call.node))
-            frame.world.sightings.append(
+            frame.world.escapes.switches.append((frame, call.node))
+            frame.world.escapes.sightings.append(
                 Sighting(name, call.node, frame.module, call, frame.mode, UNKNOWN)
             )
         return UNKNOWN
@@ -163,7 +166,7 @@ def function(name: str, call: Call) -> Value:
     )
 
 
-def _dtype_at(call: Call, index: int, default: str) -> str:
+def _dtype_at(call: Call, index: int, default: DType) -> DType:
     given = call.arg(index, "dtype")
     return default if is_none(given) else to_dtype(given) or dtypes.UNKNOWN
 
@@ -179,7 +182,7 @@ def _note_data(call: Call) -> None:
         data = [
             value for name, value in call.kwargs.items() if name not in ("seed", "name", "message")
         ]
-        call.frame.world.as_data.update(*(value.origins for value in (*call.args, *data)))
+        call.frame.world.uses.as_data.update(*(value.origins for value in (*call.args, *data)))
 
 
 def _op(op: Op, call: Call) -> Value:
@@ -203,7 +206,7 @@ def _op(op: Op, call: Call) -> Value:
     names = [name for name in op.parameters if name in op.shared and not is_none(given.get(name))]
     held = [without_none(given[name]) for name in names]
     if op.name == "io.serialize_tensor" and isinstance(call.arg(0, "tensor"), Dataset):
-        frame.report(Hazard.DATASET_AS_BYTES, call.node, call.values()[0], detail="serialize")
+        frame.report(Hazard.DATASET_AS_BYTES, call.node, call.values()[0])
         return UNKNOWN
     data = (
         held
@@ -245,13 +248,13 @@ def _check_sizes(op: Op, given: dict[str, Value], call: Call) -> None:
     frame = call.frame
     for name, value in given.items():
         if name == "seed":
-            frame.world.as_seed |= value.origins
+            frame.world.uses.as_seed |= value.origins
         elif name != "name":
-            frame.world.as_data |= value.origins
+            frame.world.uses.as_data |= value.origins
         if name in op.static or name == "noise_shape":
             continue
         if isinstance(value, StaticShape) and _has_none(value, call):
-            frame.report(Hazard.NONE_DIM, call.node, value, detail=name)
+            frame.report(Hazard.NONE_DIM, call.node, value, name=name)
         elif name in _SIZE_PARAMETERS or name in op.shared or op.name == "cast":
             for part in parts(value) or [value]:
                 frame.use_size(part, call.node)
@@ -264,7 +267,7 @@ def _has_none(shape: StaticShape, call: Call) -> bool:
     return any(map(shapes.is_dynamic, sizes))
 
 
-def _result_dtype(op: Op, given: dict[str, Value], held: list[Value], call: Call) -> str:
+def _result_dtype(op: Op, given: dict[str, Value], held: list[Value], call: Call) -> DType:
     parameter, has_parameter, rule = op.dtype.rpartition(":")
     if has_parameter and not is_none(given.get(parameter)):
         return to_dtype(given[parameter]) or dtypes.token(call.node)
@@ -278,9 +281,13 @@ def _result_dtype(op: Op, given: dict[str, Value], held: list[Value], call: Call
     names = [to_tensor(value).dtype for value in typed or held]
     dtype = max(
         names,
-        key=lambda name: (len(name) > 2, dtypes.is_known(name), not typed and name == "float32"),
+        key=lambda name: (
+            dtypes.has_identity(name),
+            dtypes.is_known(name),
+            not typed and name == "float32",
+        ),
     )
-    dtype = dtype if len(dtype) > 2 else dtypes.token(call.node, dtypes.kind(dtype))
+    dtype = dtype if dtypes.has_identity(dtype) else dtypes.token(call.node, dtypes.kind(dtype))
     return dtypes.tf_quotient(dtype) if rule == "quotient" else dtype
 
 
@@ -320,7 +327,7 @@ def _pieces(name: str, call: Call, symbolic: bool) -> Value:
 
 def _variable(name: str, call: Call) -> Value:
     initial = call.arg(0, "initial_value") or call.kwargs.get("value") or UNKNOWN
-    call.frame.world.as_seed |= initial.origins
+    call.frame.world.uses.as_seed |= initial.origins
     tensor = to_tensor(initial)
     default = "float32" if name == "keras.backend.variable" else tensor.dtype
     dtype = to_dtype(call.kwargs["dtype"]) if "dtype" in call.kwargs else default
@@ -343,7 +350,7 @@ def to_host(value: Value, call: Call) -> Value:
     if not isinstance(value, Tensor) and not (isinstance(value, Unknown) and value.hint.value):
         return UNKNOWN
     if symbolic:
-        frame.report(Hazard.NUMPY, call.node, tensor, detail="numpy")
+        frame.report(Hazard.NUMPY, call.node, tensor, form=Form.TO_HOST)
     is_bytes = tensor.dtype == "string" and not shapes.rank(tensor.shape)
     role, shape = (Role.BYTES, ()) if is_bytes else (Role.ARRAY, tensor.shape)
     origins = value.origins | call.here if symbolic or not frame.mode.traced else value.origins
@@ -388,9 +395,9 @@ def object_method(instance: Instance, name: str, call: Call) -> Value:
         return Tensor("int32", (), symbolic=frame.mode.traced) if name == "size" else UNKNOWN
     if kind == "tf.io.TFRecordWriter" and name == "write" and first:
         if isinstance(first, Dataset):
-            frame.report(Hazard.DATASET_AS_BYTES, call.node, first, detail="write")
+            frame.report(Hazard.DATASET_AS_BYTES, call.node, first, form=Form.WRITE)
         elif holds_symbolic(first):
-            frame.report(Hazard.HOST_CALL, call.node, first, detail="TFRecordWriter.write")
+            frame.report(Hazard.HOST_CALL, call.node, first, name="TFRecordWriter.write")
     if name == "SerializeToString":
         return Scalar("bytes")
     if name == "lookup":
@@ -416,7 +423,7 @@ def proto_list(name: str, call: Call) -> Value:
         option for held in parts(values) for option in parts(held) if isinstance(option, Dataset)
     ]
     if datasets and name.endswith("BytesList"):
-        call.frame.report(Hazard.DATASET_AS_BYTES, call.node, datasets[0], detail="list")
+        call.frame.report(Hazard.DATASET_AS_BYTES, call.node, datasets[0], form=Form.BYTES_LIST)
     elif holds_symbolic(values) or (call.frame.mode.traced and TENSORS in (values, *parts(values))):
         call.frame.report(Hazard.PROTO, call.node, values)
     return Instance(None, name, call.frame, call.node)

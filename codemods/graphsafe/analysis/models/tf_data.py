@@ -15,7 +15,8 @@ from graphsafe.analysis.domain.conversion import (
     to_dtype,
     to_tensor,
 )
-from graphsafe.analysis.domain.frames import Call, Hazard, Mode, Trace
+from graphsafe.analysis.domain.frames import Call, Mode, Trace, TraceKind
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, map_leaves, without_none
 from graphsafe.analysis.domain.values import (
     TENSORS,
@@ -45,6 +46,11 @@ from graphsafe.analysis.python.tracing import start_trace
 from graphsafe.knowledge import tracers
 
 DATA_MODE = Mode(traced=True, autograph=True, data=True, gradients=False)
+_TRACE_KINDS = {
+    "map": TraceKind.DATASET_MAP,
+    "filter": TraceKind.DATASET_TEST,
+    "take_while": TraceKind.DATASET_TEST,
+}
 _COMPOSITES = ("tf.RaggedTensor", "tf.SparseTensor", "tf.sparse.SparseTensor")
 _COUNTER = Tensor("int64", (), symbolic=True, span=Span.INDEX)
 _PIPELINE_WORDS = re.compile(
@@ -81,7 +87,7 @@ def structure(value: Value, depth: int = 5) -> Value:
         or (isinstance(value, Seq) and value.kind != "tuple")
     ):
         tensor = to_tensor(value)
-        dtype = tensor.dtype if len(tensor.dtype) > 2 else dtypes.token(value)
+        dtype = tensor.dtype if dtypes.has_identity(tensor.dtype) else dtypes.token(value)
         return Tensor(
             dtype,
             tensor.shape,
@@ -225,17 +231,12 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
         case "batch" | "padded_batch":
             drop = call.arg(1 if name == "batch" else 3, "drop_remainder")
             drops = truth(drop) if drop else False
-            size = known(call.arg(0, "batch_size"), shapes.STATIC)
-            leading = (
-                shapes.UNSURE
-                if drops is None or (infinite and not drops)
-                else size
-                if drops
-                else shapes.BATCH
-            )
-            return Dataset(
-                _reshaped(element, leading if type(leading) is int else shapes.STATIC), infinite
-            )
+            size = known(call.arg(0, "batch_size"))
+            if drops:
+                leading = size if type(size) is int else shapes.STATIC
+            else:
+                leading = shapes.UNSURE if drops is None or infinite else shapes.BATCH
+            return Dataset(_reshaped(element, leading), infinite)
         case "unbatch":
             return Dataset(_reshaped(element, None), infinite)
         case "ragged_batch":
@@ -282,7 +283,8 @@ def _with_function(dataset: Dataset, name: str, call: Call) -> Value:
         args = [structure(call.arg(0, "initial_state") or UNKNOWN), element]
     else:
         args = _spread(function, element, call)
-    trace = Trace(f"Dataset.{name}", call.node, call.frame.module, always=True)
+    kind = _TRACE_KINDS.get(name, TraceKind.DATASET_OTHER)
+    trace = Trace(kind, f"Dataset.{name}", call.node, call.frame.module)
     result = start_trace(trace, function, call.given(*args), DATA_MODE)
     match name:
         case "map":
@@ -338,7 +340,7 @@ def _spread(callee: Value, element: Value, call: Call) -> list[Value]:
     decorators = [] if isinstance(function.node, ast.Lambda) else function.node.decorator_list
     if fits or any(not re.search(r"function|method", ast.unparse(d)) for d in decorators):
         return args
-    call.frame.report(Hazard.ARGUMENTS, call.node, callee, element, detail="dataset")
+    call.frame.report(Hazard.ARGUMENTS, call.node, callee, element)
     if len(parameters) == 1:
         return [element]
     if isinstance(element, Dict) and all(p.arg in (element.items or ()) for p in parameters):

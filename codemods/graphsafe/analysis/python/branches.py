@@ -7,7 +7,8 @@ from itertools import takewhile
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.conversion import to_tensor
-from graphsafe.analysis.domain.frames import Environment, Frame, Hazard, Merge
+from graphsafe.analysis.domain.frames import Environment, Frame, Merge
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import join, select
 from graphsafe.analysis.domain.values import (
     Scalar,
@@ -24,13 +25,13 @@ from graphsafe.analysis.python.operators import is_tensor_test
 
 def tests_tensor(test: Value, node: ast.AST, frame: Frame, what: str) -> bool:
     """Is this a test that a graph decides? Report it where nothing converts it."""
-    frame.world.as_data |= test.origins
+    frame.world.uses.as_data |= test.origins
     if not is_tensor_test(test, frame):
         return False
     if isinstance(test, Tensor) and not test.origins and not frame.mode.autograph:
-        frame.report(Hazard.PYTHON_FLOW, node, test, detail=what)
+        frame.report(Hazard.PYTHON_FLOW, node, test, name=what)
     elif isinstance(test, Tensor) and not test.origins and dtypes.kind(test.dtype) in "if":
-        frame.report(Hazard.BUILTIN, node, test, detail="truth")
+        frame.report(Hazard.BUILTIN, node, test, form=Form.TRUTH)
     return True
 
 
@@ -56,7 +57,7 @@ def check_sides(node: ast.AST, first: Value, second: Value, test: Value, frame: 
         and frame.mode.autograph
         and dtypes_differ(first, second)
     ):
-        frame.report(Hazard.BRANCHES, node, first, second, detail="dtype")
+        frame.report(Hazard.BRANCHES, node, first, second, form=Form.DTYPE)
 
 
 def check_lone_return(node: ast.If, test: Value, frame: Frame) -> None:
@@ -75,7 +76,7 @@ def check_lone_return(node: ast.If, test: Value, frame: Frame) -> None:
         if side and isinstance(side[-1], ast.Return) and side[-1].value:
             rest = [*other, *block[block.index(node) + 1 :]]
             if not any(isinstance(inner, ast.Return | ast.Raise) for inner in walk_scope(rest)):
-                frame.report(Hazard.BRANCHES, node, detail="return")
+                frame.report(Hazard.BRANCHES, node, form=Form.RETURN)
 
 
 def merge(first: Environment, second: Environment) -> Environment:

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Hashable
 from functools import lru_cache
 
-from graphsafe.analysis.domain.frames import EAGER, Call, Environment, Frame, Hazard, Mode
+from graphsafe.analysis.domain.frames import EAGER, Call, Environment, Frame, Mode
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import fingerprint, join_all, map_leaves, select
 from graphsafe.analysis.domain.values import (
     MISSING,
@@ -48,23 +49,23 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         mode = EAGER
     elif mode.autograph and not function.converted:
         mode = mode._replace(autograph=False)
-    trace, world.entering = world.entering, None
+    trace, world.cursor.entering = world.cursor.entering, None
     env = _bind(function, call)
     if trace:
         refine_parameters(function, env)
-    known_frames = world.frames_of.setdefault(node, [])
+    known_frames = world.contexts.frames_of.setdefault(node, [])
     key = _key(function, env, mode, exact=True)
-    frame = world.frames.get(key)
+    frame = world.contexts.frames.get(key)
     if frame is None and len(known_frames) >= EXACT_CONTEXTS and not _is_initializer(node):
         key = _key(function, env, mode, exact=False)
-        frame = world.frames.get(key)
+        frame = world.contexts.frames.get(key)
         env = {name: map_leaves(value, _widened) for name, value in env.items()}
     is_new = frame is None
     if frame is None:
-        if _is_exhausted(node, known_frames, mode) or len(world.stack) > MAX_CALL_DEPTH:
-            world.unfollowed.add(node)
+        if _is_exhausted(node, known_frames, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
+            world.contexts.unfollowed.add(node)
             return unknown_from(*call.values())
-        frame = world.frames[key] = Frame(
+        frame = world.contexts.frames[key] = Frame(
             world, function.closure.module, node, function.closure, mode
         )
         known_frames.append(frame)
@@ -75,11 +76,11 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         frame.function, frame.env = function, env
         for parameter in _all_parameters(node):
             frame.record(parameter, env[parameter.arg])
-        world.stack.append(frame)
+        world.cursor.stack.append(frame)
         try:
             world.run(frame)
         finally:
-            world.stack.pop()
+            world.cursor.stack.pop()
         frame.result = _result(frame)
     return frame.result or UNKNOWN  # None while a recursive call is under way
 
@@ -152,7 +153,7 @@ def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None
         isinstance(leaf, Tensor) for part in element.items for leaf in parts(part) or [part]
     )
     if as_written and not decorated and holds_tensors and len(element.items) == missing + 1:
-        call.frame.report(Hazard.ARGUMENTS, call.node, function, element, detail="call")
+        call.frame.report(Hazard.ARGUMENTS, call.node, function, element, form=Form.DIRECT_CALL)
 
 
 def _result(frame: Frame) -> Value:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.conversion import as_result
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import element_of, join_all, key_of, without_none
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_tensor
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import element_of, join, without_none
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
@@ -104,7 +105,7 @@ def membership(needle: Value, container: Value, node: ast.AST, frame: Frame) -> 
     if isinstance(container, Tensor) and container.dtype == "string" and is_graph_valued(container):
         if container.role in STRING_ROLES or container.shape == ():
             if is_real(container) and container.symbolic:
-                frame.report(Hazard.STRING, node, container, detail="`in`")
+                frame.report(Hazard.STRING, node, container, name="`in`")
             here = {node} if is_real(container) else set()
             return Tensor("bool", (), Role.NUMBER, container.symbolic, origins=origins | here)
     key = tensor_key(needle, frame)

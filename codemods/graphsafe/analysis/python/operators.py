@@ -10,7 +10,9 @@ from typing import Any
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_dtype, to_shape, to_size, to_tensor
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import element_of, join, join_all, without_none
 from graphsafe.analysis.domain.shape_rules import result_shape
 from graphsafe.analysis.domain.values import (
@@ -21,7 +23,7 @@ from graphsafe.analysis.domain.values import (
     TRUE,
     UNKNOWN,
     Class,
-    DType,
+    DTypeValue,
     Either,
     External,
     Function,
@@ -39,6 +41,7 @@ from graphsafe.analysis.domain.values import (
     Wrapped,
     as_tensor,
     constant,
+    has_role,
     is_graph_valued,
     is_none,
     is_real,
@@ -78,7 +81,7 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
     if isinstance(result, Tensor):
         if is_real(result):
             result.symbolic = result.symbolic or frame.mode.traced
-            frame.world.as_data.update(left.origins, right.origins)
+            frame.world.uses.as_data.update(left.origins, right.origins)
             # Helpers that give a static value where they can, and else a tensor, stay that way.
             tensors = [side for side in (left, right) if is_graph_valued(side)]
             result.sometimes_python = all(
@@ -128,7 +131,7 @@ def _sequences(op: ast.AST, left: Value, right: Value, frame: Frame) -> Value | 
         symbolic = is_symbolic(left) or is_symbolic(right)
         return Stack(join_all(items), shapes.UNSURE, symbolic, origins=origins)
     listed, other = (left, right) if isinstance(left, listy) else (right, left)
-    if isinstance(other, Tensor) and other.role in (Role.TENSOR, Role.VARIABLE, Role.ARRAY):
+    if has_role(other, Role.TENSOR, Role.VARIABLE, Role.ARRAY):
         if not (isinstance(op, ast.Mult) and other.role is Role.ARRAY and other.shape == ()):
             return None
     if isinstance(op, ast.Add) and StaticShape in (type(left), type(right)) and not origins:
@@ -162,12 +165,12 @@ def python_type(value: Value) -> str:
     """The type of a Python scalar, which takes the dtype of what it meets. Empty for others."""
     if isinstance(value, Scalar):
         return value.type
-    if isinstance(value, Tensor) and value.role in (Role.NUMBER, Role.DIM):
+    if has_role(value, Role.NUMBER, Role.DIM):
         return dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any")
     return ""
 
 
-def numpy_dtype(operands: list[Value]) -> str:
+def numpy_dtype(operands: list[Value]) -> DType:
     """NumPy's result type. An operand that is not known is taken for a Python number."""
     typed = [
         value for value in operands if not python_type(value) and not isinstance(value, Unknown)
@@ -194,7 +197,8 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
     real = [side for side in sides if is_real(side)]
     if real:
         dtype = max(
-            (side.dtype for side in real), key=lambda name: (dtypes.is_known(name), len(name) > 2)
+            (side.dtype for side in real),
+            key=lambda name: (dtypes.is_known(name), dtypes.has_identity(name)),
         )
         dtype = (
             "bool" if compares else dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
@@ -253,7 +257,7 @@ def _sizes(op: ast.AST, left: Value, right: Value) -> shapes.Shape | None:
 def _mixes_dtypes(op: ast.AST, left: Value, right: Value) -> bool:
     """Does a number that AutoGraph made a tensor meet a dtype that it no longer adapts to?"""
     for number, other in ((left, right), (right, left)):
-        if not (isinstance(number, Tensor) and number.role is Role.NUMBER and number.symbolic):
+        if not (has_role(number, Role.NUMBER) and number.symbolic):
             continue
         if number.origins or other.origins or number.sometimes_python:
             continue
@@ -275,7 +279,7 @@ def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Fram
             return compare(
                 ast.Is() if isinstance(op, ast.Eq) else ast.IsNot(), left, right, node, frame
             )
-        if isinstance(left, DType) or isinstance(right, DType):
+        if isinstance(left, DTypeValue) or isinstance(right, DTypeValue):
             names = [to_dtype(side) or dtypes.UNKNOWN for side in (left, right)]
             if not all(map(dtypes.is_known, names)):
                 return BOOL
@@ -300,7 +304,7 @@ def _identical(left: Value, right: Value) -> bool | None:
     if is_none(right):
         if isinstance(left, Scalar) and left.type == "any":
             return None
-        return is_none(left) or (isinstance(left, Tensor) and left.role is Role.DIM)
+        return is_none(left) or (has_role(left, Role.DIM))
     if isinstance(known(right), bool) and isinstance(left, Scalar) and left.value is not MISSING:
         return left.value is known(right)
     return None
@@ -323,7 +327,7 @@ def truth(value: Value) -> bool | None:
         return None if value.value is MISSING else bool(value.value)
     if isinstance(value, Seq) and value.kind == "tuple" and value.items is not None:
         return bool(value.items)
-    if isinstance(value, Tensor) and value.role is Role.DIM:
+    if has_role(value, Role.DIM):
         return False
     if isinstance(value, Instance) and value.cls is None:
         return None
@@ -332,11 +336,11 @@ def truth(value: Value) -> bool | None:
 
 def is_tensor_test(value: Value, frame: Frame) -> bool:
     """Would a condition on the value be decided at run time, in a graph?"""
-    if isinstance(value, Tensor) and value.role is Role.DIM:
+    if has_role(value, Role.DIM):
         return False
     if isinstance(value, Tensor) and value.sometimes_python and not value.origins:
         return False
-    if isinstance(value, Tensor) and value.role is Role.VARIABLE:
+    if has_role(value, Role.VARIABLE):
         return frame.mode.traced
     return is_symbolic(value) or (is_graph_valued(value) and bool(value.origins))
 

@@ -6,7 +6,8 @@ import ast
 import builtins
 from functools import cache
 
-from graphsafe.analysis.domain.frames import EAGER, Event, Frame, Hazard, World
+from graphsafe.analysis.domain.frames import EAGER, Frame
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import (
     MISSING,
     UNKNOWN,
@@ -18,6 +19,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     Wrapped,
 )
+from graphsafe.analysis.domain.world import Cursor, World
 from graphsafe.analysis.program.project import Module
 from graphsafe.knowledge.names import CONVENTIONAL, canonical
 
@@ -32,15 +34,16 @@ def external(name: str) -> External:
 
 def module_frame(world: World, module: Module) -> Frame:
     """Run a module's top level, once. In an import cycle, return it as far as it has got."""
-    frame = world.module_frames.get(module)
+    frame = world.contexts.module_frames.get(module)
     if frame is None:
-        frame = world.module_frames[module] = Frame(world, module, module.tree, None, EAGER)
-        saved = world.trace, world.entering, world.stack
-        world.trace, world.entering, world.stack = None, None, [frame]
+        frame = world.contexts.module_frames[module] = Frame(
+            world, module, module.tree, None, EAGER
+        )
+        saved, world.cursor = world.cursor, Cursor([frame])
         try:
             world.run(frame)
         finally:
-            world.trace, world.entering, world.stack = saved
+            world.cursor = saved
     return frame
 
 
@@ -120,7 +123,7 @@ def _unbound(name: str, top: Frame) -> Value:
 
 def bind(name: str, value: Value, frame: Frame) -> None:
     scope = declaring_frame(name, frame)
-    if frame.world.baked and not frame.mode.traced:
+    if frame.world.writes.baked and not frame.mode.traced:
         note_write(scope, name, frame)
     scope.env[name] = value
 
@@ -135,7 +138,7 @@ def declaring_frame(name: str, frame: Frame) -> Frame:
 
 def note_read(owner: object, name: str, node: ast.AST, frame: Frame) -> None:
     """Remember that a tf.function holds a Python value as it was at its trace."""
-    trace = frame.world.trace
+    trace = frame.world.cursor.trace
     if (
         frame.mode.traced
         and trace
@@ -143,16 +146,16 @@ def note_read(owner: object, name: str, node: ast.AST, frame: Frame) -> None:
         and not trace.owner.is_renewed
     ):
         event = Event(Hazard.STALE, node, frame, ())
-        frame.world.baked.setdefault((owner, name), (trace.owner, event))
+        frame.world.writes.baked.setdefault((owner, name), (trace.owner, event))
 
 
 def note_write(owner: object, name: str, frame: Frame) -> None:
     """The value is stale if that tf.function is called again."""
-    if baked := frame.world.baked.pop((owner, name), None):
+    if baked := frame.world.writes.baked.pop((owner, name), None):
         wrapper, event = baked
-        event.detail = frame.node.name if isinstance(frame.node, ast.FunctionDef) else ""
+        event.name = frame.node.name if isinstance(frame.node, ast.FunctionDef) else ""
         wrapper.stale_reads.append(event)
-        frame.world.stale_count += 1
+        frame.world.writes.stale_count += 1
 
 
 def class_member(cls: Class, name: str, after: Class | None = None) -> Value | None:

@@ -8,7 +8,8 @@ from functools import reduce
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_size, to_tensor
-from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import element_of, join_all, without_none
 from graphsafe.analysis.domain.shapes import Shape
 from graphsafe.analysis.domain.values import (
@@ -78,7 +79,7 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
         item = item or element_of(owner)
         name = known(index)
         if isinstance(item, Tensor) and item.dtype == dtypes.SOME_COLUMN and isinstance(name, str):
-            return replace(item, dtype=f"{dtypes.token(owner)}:{name}")
+            return replace(item, dtype=dtypes.token(owner, part=name))
         return item
     if isinstance(owner, StaticShape):
         return _of_shape(owner, index, node, frame)
@@ -93,7 +94,7 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
         return Scalar("str")
     if isinstance(owner, Either):
         is_mixed = len({type(option) for option in owner.options}) > 1
-        with frame.running(frame.mode._replace(shielded=frame.mode.shielded or is_mixed)):
+        with frame.shielding(is_mixed):
             return join_all([subscript(option, index, node, frame) for option in owner.options])
     if isinstance(owner, Dataset) and not isinstance(owner.element, Tensor):
         return owner  # what tfds.load returns, by split

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.values import (
     BOOL,
     INT,
@@ -19,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Value,
     as_tensor,
+    has_role,
     is_graph_valued,
     is_real,
     is_symbolic,
@@ -31,7 +33,10 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.knowledge import patterns, text_ops
 
 
-def _crossing(inputs: list[Value], node: ast.AST, frame: Frame, what: str) -> tuple[bool, Origins]:
+def _crossing(
+    inputs: list[Value], node: ast.AST, frame: Frame, name: str = ""
+) -> tuple[bool, Origins]:
+    """Without the `name` of a function, it is a format string."""
     inputs = [as_tensor(value, True) if frame.mode.traced else value for value in inputs]
     tensors = [
         value
@@ -40,14 +45,16 @@ def _crossing(inputs: list[Value], node: ast.AST, frame: Frame, what: str) -> tu
     ]
     failing = [value for value in tensors if value.symbolic and frame.mode.traced]
     if failing:
-        frame.report(Hazard.STRING, node, *failing, detail=what)
+        frame.report(
+            Hazard.STRING, node, *failing, form=Form.PLAIN if name else Form.FORMAT, name=name
+        )
     lifted = [value for value in inputs if is_graph_valued(value) and not _is_size(value)]
     origins = origins_of(*lifted) | ({node} if failing else set())
     return bool(failing) or any(map(is_symbolic, lifted)), origins
 
 
 def _is_size(value: Value) -> bool:
-    return isinstance(value, Tensor) and value.role is Role.DIM
+    return has_role(value, Role.DIM)
 
 
 def _text(symbolic: bool, origins: Origins, role: Role = Role.TEXT) -> Value:
@@ -58,7 +65,7 @@ def _text(symbolic: bool, origins: Origins, role: Role = Role.TEXT) -> Value:
 
 def formatted(inputs: list[Value], node: ast.AST, frame: Frame) -> Value:
     """An f-string, `%`, `.format` or `str()`."""
-    return _text(*_crossing(inputs, node, frame, "format"))
+    return _text(*_crossing(inputs, node, frame))
 
 
 def method(receiver: Value, name: str, call: Call) -> Value:
@@ -71,11 +78,9 @@ def method(receiver: Value, name: str, call: Call) -> Value:
         pieces = [piece for value in call.args for piece in parts(value) or [value]]
         symbolic, origins = _crossing([receiver, *pieces], call.node, frame, f".{name}()")
     is_bytes = (
-        receiver.type == "bytes"
-        if isinstance(receiver, Scalar)
-        else isinstance(receiver, Tensor) and receiver.role is Role.BYTES
+        receiver.type == "bytes" if isinstance(receiver, Scalar) else has_role(receiver, Role.BYTES)
     )
-    if isinstance(receiver, Tensor) and receiver.role is Role.ARRAY:
+    if has_role(receiver, Role.ARRAY):
         is_bytes = True
     if is_real(receiver) and not origins:
         return UNKNOWN
@@ -101,7 +106,7 @@ def substitution(call: Call) -> Value | None:
         and patterns.can_substitute(*map(known, call.args[:2]))
     ):
         subject = call.args[2]
-        if isinstance(subject, Tensor) and subject.role is Role.TEXT and subject.origins:
+        if has_role(subject, Role.TEXT) and subject.origins:
             return _text(subject.symbolic, subject.origins)
     return None
 
@@ -111,7 +116,7 @@ def path_function(name: str, call: Call) -> Value:
     if name == "os.path.join" and constants and all(isinstance(part, str) for part in constants):
         return Scalar("str", "/".join(constants))
     symbolic, origins = _crossing(call.args, call.node, call.frame, name)
-    is_bytes = any(isinstance(value, Tensor) and value.role is Role.BYTES for value in call.args)
+    is_bytes = any(has_role(value, Role.BYTES) for value in call.args)
     piece = _text(symbolic, origins, Role.BYTES if is_bytes else Role.TEXT)
     return sequence("tuple", [piece, piece]) if name in text_ops.PATH_PAIRS else piece
 

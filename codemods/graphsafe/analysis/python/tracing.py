@@ -15,7 +15,7 @@ from graphsafe.analysis.domain.conversion import (
     to_dtype,
     to_tensor,
 )
-from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, Sighting, Trace
+from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, Trace, TraceKind
 from graphsafe.analysis.domain.joins import join_all, map_leaves
 from graphsafe.analysis.domain.values import (
     TENSORS,
@@ -32,10 +32,12 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     Wrapped,
+    has_role,
     is_none,
     known,
     parts,
 )
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import truth
@@ -48,24 +50,24 @@ def call_in_mode(function: Value, call: Call, mode: Mode) -> Value:
 
 def start_trace(trace: Trace, function: Value, call: Call, mode: Mode) -> Value:
     """Follow a call that begins a new graph."""
-    frame, world = call.frame, call.frame.world
+    frame, cursor = call.frame, call.frame.world.cursor
     frame.traces.append(trace)
-    earlier, world.trace, world.entering = world.trace, trace, trace
+    earlier, cursor.trace, cursor.entering = cursor.trace, trace, trace
     try:
         result = call_in_mode(function, call, mode._replace(shielded=frame.mode.shielded))
     finally:
-        world.trace, world.entering = earlier, None
-    world.as_data |= result.origins
+        cursor.trace, cursor.entering = earlier, None
+    frame.world.uses.as_data |= result.origins
     return result
 
 
 def trace_or_continue(
-    label: str, function: Value, call: Call, mode: Mode, owner: Value | None = None
+    kind: TraceKind, label: str, function: Value, call: Call, mode: Mode, owner: Value | None = None
 ) -> Value:
     if call.frame.mode.traced:
         return call_in_mode(function, call, mode)
     return start_trace(
-        Trace(label, call.node, call.frame.module, owner=owner), function, call, mode
+        Trace(kind, label, call.node, call.frame.module, owner), function, call, mode
     )
 
 
@@ -79,7 +81,7 @@ def wrap(name: str, call: Call) -> Value:
         options.setdefault("**", UNKNOWN)
     wrapped = Wrapped(name, None if is_none(function) else function, options, call.node, call.frame)
     if wrapped.function is not None and name == "tf.function":
-        call.frame.world.definitions.append((wrapped, call.frame, call.node))
+        call.frame.world.contexts.definitions.append((wrapped, call.frame, call.node))
     return wrapped
 
 
@@ -99,8 +101,8 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
         )
         return _escape(sighting)
     frame, options = call.frame, wrapped.options
-    if frame.world.stack:
-        frame.world.called_wrappers.add(wrapped.site)
+    if frame.world.cursor.stack:
+        frame.world.contexts.called_wrappers.add(wrapped.site)
     frame.world.events += wrapped.stale_reads
     wrapped.stale_reads.clear()
     compiled = options.get("jit_compile") or options.get("experimental_compile")
@@ -114,7 +116,7 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
     if frame.mode.traced:
         result = call_in_mode(wrapped.function, inner, mode)
         return map_leaves(result, lambda leaf: leaf if leaf.origins else as_result(leaf, True))
-    trace = Trace("tf.function", wrapped.site, wrapped.frame.module, owner=wrapped)
+    trace = Trace(TraceKind.FUNCTION, "tf.function", wrapped.site, wrapped.frame.module, wrapped)
     return returned_to_eager(start_trace(trace, wrapped.function, inner, mode))
 
 
@@ -172,7 +174,7 @@ def _declared(value: Value) -> Value:
 
 
 def _relaxed(value: Value) -> Value:
-    if isinstance(value, Tensor) and value.role is Role.TENSOR:
+    if has_role(value, Role.TENSOR):
         shape = (
             shapes.ANY if shapes.rank(value.shape) is None else (shapes.UNSURE,) * len(value.shape)
         )
@@ -194,13 +196,13 @@ def py_function(name: str, call: Call) -> Value:
 
 def _escape(sighting: Sighting) -> Value:
     call, world = sighting.call, sighting.call.frame.world
-    world.sightings.append(sighting)
+    world.escapes.sightings.append(sighting)
     is_gone = world.supposes_gone(sighting.site)
     if is_gone:
         sighting.result = _inlined(sighting)
-        world.as_data |= sighting.result.origins
+        world.uses.as_data |= sighting.result.origins
     else:
-        world.entering = None
+        world.cursor.entering = None
         role = Role.TENSOR if sighting.name == "tf.py_function" else Role.ARRAY
         args = [_on_host(value, role) for value in call.args]
         inner = Call(call.node, call.frame, args, {}, call.partly_known)
@@ -232,12 +234,9 @@ def _inlined(sighting: Sighting) -> Value:
         if isinstance(value, Instance) and value.cls:
             return value
         tensor = to_tensor(value)
-        is_typed = len(tensor.dtype) > 2
-        dtype = (
-            tensor.dtype
-            if is_typed
-            else f"{dtypes.token(sighting.site, dtypes.kind(tensor.dtype))}:{position}"
-        )
+        dtype = tensor.dtype
+        if not dtypes.has_identity(dtype):
+            dtype = dtypes.token(sighting.site, dtypes.kind(dtype), position)
         if origin is None:
             return Tensor(dtype, tensor.shape, symbolic=True, span=tensor.span)
         is_bytes = dtype == "string" and not shapes.rank(tensor.shape)
@@ -251,7 +250,9 @@ def _inlined(sighting: Sighting) -> Value:
         call.node, call.frame, list(starmap(given, enumerate(call.args))), kwargs, call.partly_known
     )
     mode = sighting.mode if sighting.mode.traced else Mode(traced=True)
-    return trace_or_continue(sighting.name, sighting.subject, inner, mode._replace(shielded=False))
+    return trace_or_continue(
+        TraceKind.OP, sighting.name, sighting.subject, inner, mode._replace(shielded=False)
+    )
 
 
 def control_flow(name: str, call: Call) -> Value | None:
@@ -267,7 +268,9 @@ def control_flow(name: str, call: Call) -> Value | None:
         # Keras 3 leaves these unconverted, and outside Keras only the map functions convert.
         autograph = frame.mode.autograph or (not frame.mode.traced and "map" in leaf)
         mode = frame.mode._replace(traced=True, autograph=autograph)
-        return trace_or_continue(name, function, call.given(*map(as_argument, args)), mode)
+        return trace_or_continue(
+            TraceKind.OP, name, function, call.given(*map(as_argument, args)), mode
+        )
 
     def finished(value: Value) -> Value:
         return as_result(value, frame.mode.traced)
@@ -319,7 +322,7 @@ def is_library_code(frame: Frame) -> bool:
 
     Control flow ops run their bodies eagerly in a script, but are written for graphs here.
     """
-    stack = frame.world.stack
+    stack = frame.world.cursor.stack
     function = stack[0].function if stack else None
     if not isinstance(function, Function) or frame.module.is_test:
         return False
@@ -359,4 +362,4 @@ def strategy_run(call: Call) -> Value:
         return call.frame.world.call(function, inner)
     inner.args = [as_argument(value) for value in inner.args]
     mode = call.frame.mode if call.frame.mode.traced else Mode(traced=True, autograph=True)
-    return trace_or_continue("strategy.run", function, inner, mode)
+    return trace_or_continue(TraceKind.STRATEGY, "strategy.run", function, inner, mode)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dict,
     Hint,
-    Instance,
     Role,
     Seq,
     Slice,
@@ -19,6 +19,7 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     as_tensor,
+    has_role,
     holds_symbolic,
     is_graph_valued,
     is_real,
@@ -41,11 +42,8 @@ def assign(target: ast.expr, value: Value, frame: Frame) -> None:
         if target.id in frame.outer_names:
             scope = declaring_frame(target.id, frame)
             if frame.outlives_trace(scope):
-                frame.report(
-                    Hazard.STATE, target, scope.env.get(target.id, UNKNOWN), value, detail="name"
-                )
-            if isinstance(value, Tensor | Instance) and value.site:
-                frame.world.kept.add(value.site)
+                frame.report(Hazard.STATE, target, scope.env.get(target.id, UNKNOWN), value)
+            frame.world.uses.keep(value)
         bind(target.id, frame.record(target, value), frame)
     elif isinstance(target, ast.Tuple | ast.List):
         frame.record(target, value)
@@ -69,8 +67,7 @@ def _store_item(
 ) -> None:
     frame.record(target, value)
     frame.world.note_in_place(owner, target, frame)
-    if isinstance(value, Tensor | Instance) and value.site:
-        frame.world.kept.add(value.site)
+    frame.world.uses.keep(value)
     if isinstance(owner, Unknown) and owner.hint is Hint.TENSORS and isinstance(index, Seq):
         owner = as_tensor(owner, frame.mode.traced)
     if isinstance(owner, Tensor):
@@ -137,7 +134,7 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
         if isinstance(owner, Dict | Seq):
             containers.note_change(owner, target, frame)
     frame.record(node, before)
-    if isinstance(before, Tensor) and before.role is Role.ARRAY and before.shape:
+    if has_role(before, Role.ARRAY) and before.shape:
         frame.world.note_in_place(before, target, frame)
     operand = evaluate(node.value, frame)
     if isinstance(before, Seq) and before.kind == "list" and isinstance(node.op, ast.Add):
@@ -148,5 +145,5 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
 
 def _old_items(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Value:
     """Read the items that are about to be replaced. The store is what gets reported."""
-    with frame.running(frame.mode._replace(shielded=True)):
+    with frame.shielding():
         return subscript(owner, index, node, frame)

@@ -6,7 +6,8 @@ import ast
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.frames import Call, Frame, Hazard, Sighting
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import join, join_all, without_none
 from graphsafe.analysis.domain.values import (
     FALSE,
@@ -18,7 +19,7 @@ from graphsafe.analysis.domain.values import (
     Class,
     Dataset,
     Dict,
-    DType,
+    DTypeValue,
     Either,
     External,
     Function,
@@ -41,12 +42,14 @@ from graphsafe.analysis.domain.values import (
     Value,
     Wrapped,
     constant,
+    has_role,
     is_graph_valued,
     is_real,
     many,
     parts,
     unknown_from,
 )
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras, tables
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.python.scopes import (
@@ -114,7 +117,7 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
         dict if isinstance(owner, Dict) else list, name
     ):
         return Method(owner, name, origins=owner.origins)
-    return unknown_from(owner) if not isinstance(owner, Spec | DType | Stack) else UNKNOWN
+    return unknown_from(owner) if not isinstance(owner, Spec | DTypeValue | Stack) else UNKNOWN
 
 
 def _of_tensor(tensor: Tensor, name: str, node: ast.AST, frame: Frame) -> Value:
@@ -122,14 +125,14 @@ def _of_tensor(tensor: Tensor, name: str, node: ast.AST, frame: Frame) -> Value:
         case "shape":
             return StaticShape(tensor.shape, is_list=tensor.role is Role.ARRAY)
         case "dtype":
-            return DType(tensor.dtype)
+            return DTypeValue(tensor.dtype)
         case "ndim":
             rank = shapes.rank(tensor.shape)
             return INT if rank is None else constant(rank)
         case "T" | "size" if tensor.role is Role.ARRAY or (is_real(tensor) and tensor.symbolic):
             origins = tensor.origins
             if is_real(tensor):
-                frame.report(Hazard.NUMPY, node, tensor, detail=f".{name}")
+                frame.report(Hazard.NUMPY, node, tensor, form=Form.ARRAY_MEMBER, name=f".{name}")
                 origins = frozenset((node,))
             if name == "T":
                 shape = (
@@ -229,29 +232,22 @@ def _of_super(owner: Super, name: str, node: ast.AST, frame: Frame) -> Value:
 
 def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> None:
     name, world = target.attr, frame.world
-    world.kept.update(
-        held.site
-        for held in (value, *parts(value))
-        if isinstance(held, Tensor | Instance) and held.site
-    )
+    world.uses.keep(value, *parts(value))
     if name == "run_eagerly" and truth(value) is not False:
         keras.keep_eager(owner, frame)
         call = Call(target, frame, [value])
-        world.sightings.append(Sighting(name, target, frame.module, call, frame.mode, owner))
+        world.escapes.sightings.append(
+            Sighting(name, target, frame.module, call, frame.mode, owner)
+        )
     if not isinstance(owner, Instance):
         return
     earlier = owner.attributes.get(name)
     if frame.outlives_trace(owner.home):
         before = earlier or (class_member(owner.cls, name) if owner.cls else None)
-        frame.report(Hazard.STATE, target, before or UNKNOWN, value, owner, detail="attribute")
-    elif world.baked and not frame.mode.traced and not _is_initializing(owner, frame):
+        frame.report(Hazard.STATE, target, before or UNKNOWN, value, owner, form=Form.ATTRIBUTE)
+    elif world.writes.baked and not frame.mode.traced and not _is_initializing(owner, frame):
         note_write(owner, name, frame)
-    if (
-        isinstance(value, Tensor)
-        and value.role is Role.NUMBER
-        and not value.symbolic
-        and target in value.origins
-    ):
+    if has_role(value, Role.NUMBER) and not value.symbolic and target in value.origins:
         value = Scalar(dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any"))
     replaces = _is_initializing(owner, frame) and not frame.undecided
     for wrapper in parts(value) if isinstance(value, Either) else [value]:

@@ -50,10 +50,10 @@ def call_value(callee: Value, call: Call) -> Value:
             return definitions.named_tuple(list(callee.state), call)
         return keras.call_object(callee, call)
     if isinstance(callee, Either):
-        entering, results = call.frame.world.entering, []
+        entering, results = call.frame.world.cursor.entering, []
         for option in callee.options:
             if not is_none(option):
-                call.frame.world.entering = entering
+                call.frame.world.cursor.entering = entering
                 results.append(call_value(option, call))
         return join_all(results)
     call.frame.world.note_unseen_layer(call)

@@ -45,7 +45,7 @@ def define_function(node: FunctionNode, frame: Frame) -> Value:
     # A method does not see the names of its class body.
     closure = frame.outer if isinstance(frame.node, ast.ClassDef) and frame.outer else frame
     function = Function(node, closure, defaults)
-    world.definitions.append((function, frame, node))
+    world.contexts.definitions.append((function, frame, node))
     value: Value = function
     for decorator in reversed(() if isinstance(node, ast.Lambda) else node.decorator_list):
         value = _decorate(value, function, decorator, frame)
@@ -97,13 +97,13 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
     cls.is_record = "typing.NamedTuple" in cls.external_bases or any(
         "dataclass" in frame.module.source.segment(decorator) for decorator in node.decorator_list
     )
-    first_definition = len(world.definitions)
+    first_definition = len(world.contexts.definitions)
     frame.callees[node, body] = None
     world.run(body)
-    for value, home, _ in world.definitions[first_definition:]:
+    for value, home, _ in world.contexts.definitions[first_definition:]:
         if home is body and isinstance(value, Function):
             value.owner = cls
-    world.definitions.append((cls, frame, node))
+    world.contexts.definitions.append((cls, frame, node))
     return cls
 
 
@@ -112,13 +112,17 @@ def instantiate(cls: Class, call: Call) -> Value:
     initializer = class_member(cls, "__init__")
     if cls.is_record and initializer is None:
         return _record(cls, call)
-    made = world.frames_of.get(initializer.node, ()) if isinstance(initializer, Function) else ()
+    made = (
+        world.contexts.frames_of.get(initializer.node, ())
+        if isinstance(initializer, Function)
+        else ()
+    )
     exact = len(made) < EXACT_INSTANCES
     given = [fingerprint(value, exact) for value in call.values()]
     key = cls, call.node if exact else None, frame.mode.traced, tuple(call.kwargs), *given
-    instance = world.instances.get(key)
+    instance = world.contexts.instances.get(key)
     if instance is None:
-        instance = world.instances[key] = Instance(cls, "", frame, call.node)
+        instance = world.contexts.instances[key] = Instance(cls, "", frame, call.node)
     if initializer:
         world.call(Partial(initializer, (instance,)), call)
     else:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Call, Frame, Hazard
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, join_all, select
 from graphsafe.analysis.domain.values import (
     BOOL,
@@ -25,6 +26,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Value,
     constant,
+    has_role,
     is_real,
     is_symbolic,
     known,
@@ -255,10 +257,11 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
     frame.env = dict(outer)
     frame.undecided += 1
     drivers: list[Value] = []
-    symbolic, length = False, shapes.STATIC
+    symbolic = False
+    length: int = shapes.STATIC
     for generator in node.generators:
         source = evaluate(generator.iter, frame)
-        if isinstance(source, Tensor) and source.role is Role.TEXT and source.origins:
+        if has_role(source, Role.TEXT) and source.origins:
             source = Stack(
                 source, shapes.DYNAMIC, source.symbolic, origins=source.origins
             )  # its characters
@@ -267,14 +270,14 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
         if items.by_tensor:
             drivers.append(source)
             symbolic |= items.symbolic
-            if isinstance(source, Rows) and isinstance(item, Tensor) and item.role is Role.NUMBER:
+            if isinstance(source, Rows) and has_role(item, Role.NUMBER):
                 item = replace(item, origins=item.origins | {node})
         length = (
             items.length
             if generator is node.generators[0]
             else shapes.derived(length, items.length)
         )
-        with frame.running(frame.mode._replace(shielded=frame.mode.shielded or items.by_tensor)):
+        with frame.shielding(items.by_tensor):
             frame.world.assign(
                 generator.target, item, frame
             )  # unpacking a row is part of this fault

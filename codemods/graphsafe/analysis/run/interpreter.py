@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.conversion import as_argument
-from graphsafe.analysis.domain.frames import EAGER, Call, Frame, Mode, Trace, WhatIf, World
+from graphsafe.analysis.domain.frames import EAGER, Call, Frame, Mode, Trace, TraceKind
 from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     Wrapped,
 )
+from graphsafe.analysis.domain.world import WhatIf, World
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module, Project
@@ -63,7 +64,7 @@ class Interpreter(World):
             statements.run(frame)
         except Exception as error:  # costs only this function's findings
             self.failures.append((frame.module, frame.node, error))
-            self.unfollowed.add(frame.node)
+            self.contexts.unfollowed.add(frame.node)
             frame.returns = []
 
     def attribute(self, owner: Value, name: str, node: ast.AST, frame: Frame) -> Value:
@@ -96,7 +97,7 @@ class Interpreter(World):
             self._guess_callers([])
 
     def _fit_unseen(self) -> None:
-        for sighting in list(self.sightings) if self.what_if else ():
+        for sighting in list(self.escapes.sightings) if self.what_if else ():
             if sighting.name == "compile":
                 driver = self._driver(sighting.module, None)
                 keras.fit_unseen(sighting, Call(sighting.site, driver, []))
@@ -108,7 +109,9 @@ class Interpreter(World):
     def _names_at_stake(self) -> re.Pattern[str] | None:
         nodes = {event.frame.node for event in self.events}
         nodes |= {
-            frame.node for frame in self.frames.values() if frame.mode.traced and frame.origins
+            frame.node
+            for frame in self.contexts.frames.values()
+            if frame.mode.traced and frame.origins
         }
         names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
         names -= {"call", "__call__", "main", "__init__"}
@@ -144,9 +147,11 @@ class Interpreter(World):
             )
 
         position = 0
-        while position < len(self.definitions):
-            batch = [d for d in self.definitions[position:] if d[1].module in self._started]
-            is_first_batch, position = not self.roots, len(self.definitions)
+        while position < len(self.contexts.definitions):
+            batch = [
+                d for d in self.contexts.definitions[position:] if d[1].module in self._started
+            ]
+            is_first_batch, position = not self.roots, len(self.contexts.definitions)
             for done, (value, frame, _) in enumerate(sorted(batch, key=order)):
                 if is_first_batch:
                     self._progress(len(batch) + done, 2 * len(batch))
@@ -210,9 +215,9 @@ class Interpreter(World):
         self._guessed.add(node)
         if isinstance(node, ast.FunctionDef) and self._is_declared_traced(node, module, entries):
             self._trace_declared(function, module)
-        elif node not in self.frames_of:
+        elif node not in self.contexts.frames_of:
             callee = self._with_receiver(function, function)
-            if node not in self.frames_of:  # making its instance may have called it
+            if node not in self.contexts.frames_of:  # making its instance may have called it
                 self.call(callee, self._assumed_call(callee, node, self._driver(module, node)))
 
     def _is_declared_traced(
@@ -230,13 +235,13 @@ class Interpreter(World):
         driver = self._driver(module, None)
         callee = self._with_receiver(function, function)
         call = self._assumed_call(callee, node, driver)
-        seen = [frame for frame in self.frames_of.get(node, ()) if not frame.mode.traced]
+        seen = [frame for frame in self.contexts.frames_of.get(node, ()) if not frame.mode.traced]
         for parameter in parameters_of(node):
             if parameter.arg in call.kwargs:
                 given = seen[0].facts[parameter] if seen else call.kwargs[parameter.arg]
                 is_data = given is UNKNOWN and parameter.arg not in function.defaults
                 call.kwargs[parameter.arg] = TENSORS if is_data else as_argument(given)
-        trace = Trace("declared traced", node, module, always=True)
+        trace = Trace(TraceKind.DECLARED, "declared traced", node, module)
         tracing.start_trace(trace, callee, call, Mode(traced=True, autograph=True))
 
     def _guess_traced_call(self, wrapped: Wrapped) -> None:
@@ -253,8 +258,10 @@ class Interpreter(World):
 
     def was_called(self, wrapped: Wrapped) -> bool:
         inner = open_parameters(wrapped)
-        frames = self.frames_of.get(inner[0].node, ()) if inner else ()
-        return wrapped.site in self.called_wrappers and any(frame.mode.traced for frame in frames)
+        frames = self.contexts.frames_of.get(inner[0].node, ()) if inner else ()
+        return wrapped.site in self.contexts.called_wrappers and any(
+            frame.mode.traced for frame in frames
+        )
 
     def _guess_keras_calls(self, cls: Class) -> None:
         kind = keras.kind_of(cls)
@@ -264,9 +271,13 @@ class Interpreter(World):
         self._guessed.add(cls.node)
         for name in tracers.KERAS_METHODS[kind]:
             signature = open_parameters(class_member(cls, name) or UNKNOWN)
-            if signature is None or signature[0].node in self.frames_of:
+            if signature is None or signature[0].node in self.contexts.frames_of:
                 continue
-            made = (each for each in self.instances.values() if self.what_if and each.cls is cls)
+            made = (
+                each
+                for each in self.contexts.instances.values()
+                if self.what_if and each.cls is cls
+            )
             instance = next(made, None) or self._unseen_instance(cls)
             if isinstance(instance, Instance):
                 driver = self._driver(cls.frame.module, signature[0].node)

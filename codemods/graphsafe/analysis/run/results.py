@@ -7,8 +7,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from graphsafe.analysis.domain.frames import EAGER_HAZARDS, Event, Frame, Trace, WhatIf
+from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
+from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Instance
+from graphsafe.analysis.domain.world import WhatIf
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
 from graphsafe.knowledge import tracers
@@ -36,15 +38,15 @@ class Analysis:
     def _real_starts(self) -> list[Frame]:
         """The modules, and the guessed calls of whatever nothing else calls."""
         world = self.world
-        called = set(world.called_wrappers)
-        for frame in (*world.frames.values(), *world.module_frames.values()):
+        called = set(world.contexts.called_wrappers)
+        for frame in (*world.contexts.frames.values(), *world.contexts.module_frames.values()):
             if world.what_if and frame.module.is_test:
                 continue  # code that only tests call is there for callers out of sight
             called.update(
                 callee.node for _, callee in frame.callees if callee.node is not frame.node
             )
         guesses = [root.driver for root in world.roots if root.guess not in called]
-        starts = [*world.module_frames.values(), *guesses]
+        starts = [*world.contexts.module_frames.values(), *guesses]
         # Functions that only call each other would otherwise all be dropped.
         reached = {frame.node for frame in reachable(starts)}
         for root in world.roots:
@@ -77,8 +79,8 @@ class Analysis:
     def _runs_eagerly(self, trace: Trace) -> bool:
         if trace.always or self.world.what_if:
             return False
-        owners, owner = self.world.eager_owners, trace.owner
-        if isinstance(owner, Instance) or trace.label.startswith("Keras"):
+        owners, owner = self.world.escapes.owners, trace.owner
+        if isinstance(owner, Instance) or trace.kind is TraceKind.KERAS:
             cls = owner.cls if isinstance(owner, Instance) else None
             if owner in owners or cls in owners or trace.module in self._under_unseen_eager_model:
                 return True
@@ -92,15 +94,15 @@ class Analysis:
 
     @cached_property
     def _eager_classes(self) -> set[object]:
-        return {owner.cls for owner in self.world.eager_owners if isinstance(owner, Instance)}
+        return {owner.cls for owner in self.world.escapes.owners if isinstance(owner, Instance)}
 
     @cached_property
     def _under_unseen_eager_model(self) -> set[Module]:
-        return self.imported_by({o for o in self.world.eager_owners if isinstance(o, Module)})
+        return self.imported_by({o for o in self.world.escapes.owners if isinstance(o, Module)})
 
     @cached_property
     def _under_eager_switch(self) -> set[Module]:
-        switches = self.world.eager_switches
+        switches = self.world.escapes.switches
         return self.under_switches({frame.module for frame, _ in switches if frame in self.live})
 
     def under_switches(self, switched: set[Module]) -> set[Module]:
@@ -119,7 +121,7 @@ class Analysis:
                 for path, level in names
                 if (path or level) and (found := find(module, path, level))
             }
-            for module, names in self.world.imports.items()
+            for module, names in self.world.contexts.imports.items()
         }
 
     def imported_by(self, modules: set[Module]) -> set[Module]:
@@ -131,7 +133,7 @@ class Analysis:
         return modules
 
     def _happens(self, event: Event) -> bool:
-        return event.frame in (self.live if event.hazard in EAGER_HAZARDS else self._traced_by)
+        return event.frame in (self.live if event.treatment.fails_eagerly else self._traced_by)
 
     def is_traced(self, frame: Frame) -> bool:
         return frame in self._traced_by
@@ -141,6 +143,9 @@ class Analysis:
         while isinstance(link, Frame):
             link = self._traced_by[link]
         return link
+
+    def kinds_entering(self, frames: Iterable[Frame]) -> set[TraceKind]:
+        return {trace.kind for frame in frames for trace in self.traces_entering.get(frame, ())}
 
     def chain(self, frame: Frame) -> tuple[Step, ...]:
         """The shortest chain of calls that makes a frame traced."""

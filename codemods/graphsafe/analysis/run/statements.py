@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import ESCAPED, Environment, Frame, Guard, Hazard
+from graphsafe.analysis.domain.frames import ESCAPED, Environment, Frame, Guard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import fingerprint, map_leaves
 from graphsafe.analysis.domain.values import (
     NONE,
@@ -91,7 +92,7 @@ def _return(node: ast.Return, frame: Frame) -> bool:
     frame.returns.append((node, value, frame.guards[0] if frame.guards else None))
     loops = [guard for guard in frame.guards if guard.is_loop and is_symbolic(guard.test)]
     if loops and frame.mode.autograph and node.value and not frame.undecided:
-        frame.report(Hazard.ITERATION, node, detail="return")
+        frame.report(Hazard.ITERATION, node, form=Form.RETURN)
     return False
 
 
@@ -107,7 +108,7 @@ def _raise(node: ast.Raise, frame: Frame) -> bool:
         if parent in (guard.node, frame.module.parent(guard.node)) and not guard.test.origins:
             frame.report(Hazard.RAISE, node, guard.test, seeds=frozenset((guard.node,)))
     if node.exc and (frame.origins or guard):
-        with frame.running(frame.mode._replace(shielded=True)):
+        with frame.shielding():
             evaluate(node.exc, frame)
     return False
 
@@ -117,7 +118,7 @@ def _assert(node: ast.Assert, frame: Frame) -> bool:
     if is_tensor_test(test, frame) and not test.origins:
         frame.report(Hazard.ASSERT, node, test)
     if node.msg and is_tensor_test(test, frame):
-        with frame.running(frame.mode._replace(shielded=True)):
+        with frame.shielding():
             evaluate(node.msg, frame)
     return True
 
@@ -182,15 +183,15 @@ def _check_merges(node: ast.If | ast.For | ast.While, test: Value, frame: Frame)
     for name, (first, second, _) in frame.merges[node].items():
         if first is None or second is None:
             if hazard is Hazard.BRANCHES:
-                frame.report(hazard, node, detail=f"unset {name}")
+                frame.report(hazard, node, form=Form.UNSET, name=name)
         elif branches.dtypes_differ(first, second):
-            frame.report(hazard, node, first, second, detail=f"dtype {name}")
+            frame.report(hazard, node, first, second, form=Form.DTYPE, name=name)
         elif (
             hazard is Hazard.LOOP_VARIABLE
             and isinstance(first, Tensor | Scalar)
             and isinstance(second, Tensor)
         ):
-            frame.report(hazard, node, first, second, detail=f"shape {name}")
+            frame.report(hazard, node, first, second, form=Form.SHAPE, name=name)
 
 
 def _for(node: ast.For, frame: Frame) -> bool:
@@ -204,11 +205,9 @@ def _for(node: ast.For, frame: Frame) -> bool:
             source if is_symbolic(source) or source.origins else Tensor("bool", (), symbolic=True)
         )
         if isinstance(source, Rows) and source.kind != "range" and not source.origins:
-            frame.report(
-                Hazard.ITERATION, node, source, detail=source.kind, seeds=items.item.origins
-            )
+            frame.report(Hazard.ITERATION, node, source, name=source.kind, seeds=items.item.origins)
         elif not frame.mode.autograph and not source.origins:
-            frame.report(Hazard.PYTHON_FLOW, node, source, detail="`for`")
+            frame.report(Hazard.PYTHON_FLOW, node, source, name="`for`")
     return _loop(node, test, frame, lambda: assign(node.target, items.item, frame))
 
 
@@ -226,7 +225,7 @@ def _loop(
         frame.guards.append(Guard(node, test, True))
     frame.undecided += test is None
     for _ in range(MAX_LOOP_PASSES if frame.mode.traced else 2):
-        before, baked = frame.env, (frame.world.stale_count, len(frame.world.baked))
+        before, baked = frame.env, (frame.world.writes.stale_count, len(frame.world.writes.baked))
         frame.env, frame.jumps = dict(before), []
         start()
         ends = [frame.env] if block(node.body, frame) else []
@@ -235,7 +234,10 @@ def _loop(
             frame.env = branches.merge_on_tensor(node, before, after, test, frame)
         else:
             frame.env = branches.merge(dict(before), after)
-        is_settled = frame.traced or baked == (frame.world.stale_count, len(frame.world.baked))
+        is_settled = frame.traced or baked == (
+            frame.world.writes.stale_count,
+            len(frame.world.writes.baked),
+        )
         if is_settled and not _changed(before, frame.env):
             break
     frame.jumps = outer_jumps
@@ -277,7 +279,7 @@ def _check_exits(loop: ast.For | ast.While, frame: Frame) -> None:
                 and not test.origins
                 and not test.sometimes_python
             ):
-                frame.report(Hazard.ITERATION, loop, test, detail="exit")
+                frame.report(Hazard.ITERATION, loop, test, form=Form.EXIT)
 
 
 def _with(node: ast.With, frame: Frame) -> bool:
@@ -298,7 +300,7 @@ def _with(node: ast.With, frame: Frame) -> bool:
             ):
                 stack.enter_context(frame.running(ESCAPED))
             elif _EXPECTS_ERROR.search(word):
-                stack.enter_context(frame.running(frame.mode._replace(shielded=True)))
+                stack.enter_context(frame.shielding())
             if item.optional_vars:
                 assign(item.optional_vars, value if isinstance(value, Instance) else UNKNOWN, frame)
         shielded = frame.mode.shielded
@@ -308,7 +310,7 @@ def _with(node: ast.With, frame: Frame) -> bool:
 def _try(node: ast.Try, frame: Frame) -> bool:
     before = dict(frame.env)
     caught = frame.mode.traced and any(_recovers(handler) for handler in node.handlers)
-    with frame.running(frame.mode._replace(shielded=True) if caught else frame.mode):
+    with frame.shielding(caught):
         continues = block(node.body, frame)
     reached = [frame.env] if continues and block(node.orelse, frame) else []
     imports = isinstance(node.body[0], ast.Import | ast.ImportFrom)
@@ -335,7 +337,7 @@ def _match(node: ast.Match, frame: Frame) -> bool:
     subject = evaluate(node.subject, frame)
     if isinstance(subject, Tensor) and subject.symbolic and shapes.rank(subject.shape) in (0, None):
         if any(isinstance(case.pattern, ast.MatchValue) for case in node.cases):
-            frame.report(Hazard.BUILTIN, node, subject, detail="match")
+            frame.report(Hazard.BUILTIN, node, subject, form=Form.MATCH)
     before, reached = frame.env, [dict(frame.env)]
     frame.undecided += 1
     for case in node.cases:
@@ -391,7 +393,7 @@ def _import_from(node: ast.ImportFrom, frame: Frame) -> bool:
 
 
 def _note_import(frame: Frame, path: str, level: int) -> None:
-    frame.world.imports.setdefault(frame.module, set()).add((path, level))
+    frame.world.contexts.imports.setdefault(frame.module, set()).add((path, level))
 
 
 def _declare(node: ast.Global | ast.Nonlocal, frame: Frame) -> bool:

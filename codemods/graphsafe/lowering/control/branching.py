@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import as_alternatives, join_all, select
 from graphsafe.analysis.domain.values import STRING_ROLES, Scalar, Stack, Tensor, Value, is_real
 from graphsafe.analysis.program.flow import always_returns, block_of, stored_names, walk_scope

@@ -9,7 +9,17 @@ from functools import reduce
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.joins import element_of
-from graphsafe.analysis.domain.values import Role, Rows, Scalar, Seq, Span, Stack, Tensor, known
+from graphsafe.analysis.domain.values import (
+    Role,
+    Rows,
+    Scalar,
+    Seq,
+    Span,
+    Stack,
+    Tensor,
+    has_role,
+    known,
+)
 from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.sizes import extent
@@ -90,7 +100,7 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
             x=w.code(node),
             dtype=w.spell(dtype) if dtype in ("int64", "float64") else "",
         )
-    elif isinstance(value, Tensor) and value.role is Role.TEXT:
+    elif has_role(value, Role.TEXT):
         if getattr(w.parent(w.parent(node)), "generators", None) != [w.parent(node)]:
             raise w.refuse_use(node)
         text = w.fill('tf.strings.unicode_split($x, "UTF-8")', x=w.code(node))

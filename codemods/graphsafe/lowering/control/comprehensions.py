@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 
 from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     Rows,
     Scalar,
@@ -100,7 +101,7 @@ def _item(w: Writer, item: ast.expr) -> str:
     return w.code(item)
 
 
-def _item_dtype(w: Writer, item: ast.expr) -> str:
+def _item_dtype(w: Writer, item: ast.expr) -> DType:
     value = w.value(item)
     return w.number_dtype(value.type) if isinstance(value, Scalar) else w.dtype(value)
 
@@ -266,7 +267,11 @@ def _function(
 
 
 def _map(
-    w: Writer, bound: dict[str, Column], body: list[ast.AST], result: Callable[[], str], dtype: str
+    w: Writer,
+    bound: dict[str, Column],
+    body: list[ast.AST],
+    result: Callable[[], str],
+    dtype: DType,
 ) -> str:
     function, elements, variable = _function(w, bound, body, result)
     reads = [
@@ -277,7 +282,7 @@ def _map(
     )
 
 
-def _map_call(w: Writer, function: str, elements: str, dtype: str, element_dtype: str) -> str:
+def _map_call(w: Writer, function: str, elements: str, dtype: DType, element_dtype: DType) -> str:
     effects.check_loop_compiles(w)
     if dtypes.same(dtype, element_dtype):
         return w.fill("tf.map_fn($f, $x)", f=function, x=elements)
@@ -296,7 +301,7 @@ def _ragged(
     bound: dict[str, Column],
     body: list[ast.AST],
     result: Callable[[], str],
-    dtype: str,
+    dtype: DType,
     item_shape: tuple[int, ...] | None,
 ) -> str:
     """Join pieces whose lengths differ."""

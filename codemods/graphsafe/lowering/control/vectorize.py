@@ -9,7 +9,7 @@ import ast
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.values import (
     Dict,
     Method,
@@ -518,7 +518,7 @@ class Vectorizer:
         if (
             w.has_gradients(node)
             and w.analysis.takes_gradients
-            and w.dtype_of(base).startswith(("float", "?"))
+            and dtypes.kind(w.dtype_of(base)) in "f?"
         ):
             raise NotVectorizable
         return Batch(

@@ -7,7 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from graphsafe.analysis.domain.frames import Event, Frame, Hazard
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import Flow
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_tensor
-from graphsafe.analysis.domain.frames import Event, Frame, Hazard, Merge
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.frames import Frame, Merge
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.joins import join_all, without_none
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
@@ -23,6 +25,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     as_tensor,
     constant,
+    has_role,
     is_graph_valued,
     is_real,
     known,
@@ -42,14 +45,14 @@ class Writer(Editor, ABC):
     def __init__(self, draft: Draft, module: Module, near: ast.AST) -> None:
         super().__init__(draft, module, near)
         self.overrides: dict[ast.AST, str] = {}  # nodes whose code is already decided
-        self.coerced: dict[ast.AST, str] = {}  # nodes that must come out in a given dtype
+        self.coerced: dict[ast.AST, DType] = {}  # nodes that must come out in a given dtype
         self.coerced_like: dict[ast.AST, ast.AST] = {}  # and a tensor that has that dtype
-        self.natural: dict[ast.AST, str] = {}  # dtypes asked of nodes that can make any
+        self.natural: dict[ast.AST, DType] = {}  # dtypes asked of nodes that can make any
         self.before: dict[ast.AST, list[str]] = {}  # statements to add around a statement
         self.after: dict[ast.AST, list[str]] = {}
         self.absorbs: dict[ast.AST, ast.stmt] = {}  # the last statement that a new form includes
         self.appends: dict[
-            ast.AST, str
+            ast.AST, DType
         ] = {}  # calls that become TensorArray writes, with the dtype
         self.as_comprehension: dict[
             ast.AST, ast.For
@@ -164,7 +167,7 @@ class Writer(Editor, ABC):
             return False
         return self.holds_lifted(value) or is_real(value) or (value.symbolic and not value.origins)
 
-    def dtype(self, value: Value) -> str:
+    def dtype(self, value: Value) -> DType:
         """The dtype in which the new code holds a value."""
         value = without_none(value)
         if isinstance(value, Stack):
@@ -184,22 +187,18 @@ class Writer(Editor, ABC):
                 names + floats * (not is_real(held[0]) if held else 1),
                 key=lambda name: dtypes.kind(name) == "f",
             )
-        if (
-            isinstance(value, Tensor)
-            and value.role in (Role.NUMBER, Role.DIM)
-            and self.holds_lifted(value)
-        ):
+        if has_role(value, Role.NUMBER, Role.DIM) and self.holds_lifted(value):
             python = dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype))
             return self.number_dtype(python) if python else value.dtype
         return value.dtype if isinstance(value, Tensor) else to_tensor(value).dtype
 
-    def number_dtype(self, python: str) -> str:
+    def number_dtype(self, python: str) -> DType:
         width = self.draft.width
         return {"int": width.int, "float": width.float}.get(python) or dtypes.TF_DEFAULT.get(
             python, dtypes.UNKNOWN
         )
 
-    def dtype_of(self, node: ast.AST) -> str:
+    def dtype_of(self, node: ast.AST) -> DType:
         return self.coerced.get(node) or self.dtype(self.value(node))
 
     def need_float64(self) -> None:
@@ -213,7 +212,7 @@ class Writer(Editor, ABC):
 
     # Pieces of code
 
-    def spell(self, dtype: str, peer: ast.AST | None = None) -> str:
+    def spell(self, dtype: DType, peer: ast.AST | None = None) -> str:
         """An expression for a dtype. `peer` is a tensor that has it."""
         if peer is not None and is_real(self.value(peer)) and template.is_simple(self.code(peer)):
             return f"{self.code(peer)}.dtype"
@@ -268,17 +267,17 @@ class Writer(Editor, ABC):
                 ):
                     yield name
 
-    def cast(self, text: str, current: str, wanted: str, peer: ast.AST | None = None) -> str:
+    def cast(self, text: str, current: DType, wanted: DType, peer: ast.AST | None = None) -> str:
         if dtypes.same(current, wanted):
             return text
         return self.fill("tf.cast($x, $dtype)", x=text, dtype=self.spell(wanted, peer))
 
     def as_dtype(
-        self, node: ast.AST, dtype: str, peer: ast.AST | None = None, strong: bool = False
+        self, node: ast.AST, dtype: DType, peer: ast.AST | None = None, strong: bool = False
     ) -> str:
         """Code for a node in a dtype. A Python number stays one, to adapt itself, unless `strong`."""
         value = without_none(self.value(node))
-        is_number = isinstance(value, Tensor) and value.role in (Role.NUMBER, Role.DIM)
+        is_number = has_role(value, Role.NUMBER, Role.DIM)
         if (
             isinstance(node, ast.List | ast.Tuple)
             and not isinstance(value, Stack)
@@ -332,12 +331,12 @@ class Writer(Editor, ABC):
         return self.is_tensor(node) or self.lifted(node)
 
     def _python_as_dtype(
-        self, node: ast.AST, value: Value, dtype: str, peer: ast.AST | None, strong: bool
+        self, node: ast.AST, value: Value, dtype: DType, peer: ast.AST | None, strong: bool
     ) -> str:
         text, number = self.code(node), known(value, None)
         is_bool = isinstance(value, Scalar) and value.type == "bool"
         if type(number) is int and dtypes.kind(dtype) == "i" and dtypes.is_known(dtype):
-            low = 0 if dtype[0] == "u" else -(2 ** (dtypes.bits(dtype) - 1))
+            low = 0 if dtypes.is_unsigned(dtype) else -(2 ** (dtypes.bits(dtype) - 1))
             if not low <= number < low + 2 ** dtypes.bits(dtype):
                 raise OtherWidth(f"{self.quoted(node)} does not fit in {dtype}")
         if not strong and not (is_bool and dtype != "bool"):
@@ -361,7 +360,7 @@ class Writer(Editor, ABC):
         """Code for a node that is sure to be a tensor, so that it can be indexed by one."""
         value = self.value(node)
         is_sure = self.is_tensor(node) and not getattr(value, "sometimes_python", False)
-        if isinstance(value, Tensor) and value.role is Role.NUMBER:
+        if has_role(value, Role.NUMBER):
             # A loop index or an int() that AutoGraph converts is still a Python number eagerly.
             is_sure = is_sure and isinstance(node, ast.Call | ast.Subscript) and self.lifted(node)
         return (

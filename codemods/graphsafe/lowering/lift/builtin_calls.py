@@ -6,7 +6,7 @@ import ast
 from functools import reduce
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Dict,
@@ -14,6 +14,7 @@ from graphsafe.analysis.domain.values import (
     Seq,
     Stack,
     Tensor,
+    has_role,
     is_real,
     known,
 )
@@ -87,7 +88,7 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
 
 def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
     value = w.value(node)
-    if isinstance(value, Tensor) and value.role in STRING_ROLES:
+    if has_role(value, *STRING_ROLES):
         return w.cast(strings.length(w, node), "int32", w.dtype_of(call))
     if isinstance(w.value(call), Tensor):
         return w.cast(w.length(w.code(node)), "int32", w.dtype_of(call))
@@ -126,7 +127,7 @@ def _round(w: Writer, call: ast.Call, node: ast.expr) -> str:
     digits = w.arguments(call, ["number", "ndigits"])["ndigits"]
     if w.is_tensor(digits) or dtypes.kind(w.dtype_of(node)) != "f":
         raise w.refuse_use(call)
-    if isinstance(value, Tensor) and value.role is Role.NUMBER:
+    if has_role(value, Role.NUMBER):
         w.doubt("Python rounds the decimal digits, so a value at a half may round the other way")
     text = w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=w.code(node), n=w.code(digits))
     return (

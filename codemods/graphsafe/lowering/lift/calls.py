@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Class,
@@ -23,6 +24,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Wrapped,
+    has_role,
     is_real,
 )
 from graphsafe.analysis.models import keras
@@ -44,9 +46,9 @@ def call(w: Writer, node: ast.Call) -> str | None:
     if not (node in w.draft.group or w.lifted(node.func, *arguments)):
         return None
     if event := w.event(node, Hazard.RANDOM):
-        return draws.draw(w, node, event.detail)
+        return draws.draw(w, node, event.name)
     if event := w.event(node, Hazard.CLOCK):
-        return draws.clock(w, node, event.detail)
+        return draws.clock(w, node, event.name)
     callee = w.value(node.func)
     if isinstance(callee, External):
         return _library_function(w, node, callee.name)
@@ -70,7 +72,9 @@ def _is_followed(w: Writer, node: ast.Call) -> bool:
         callees = [callee for site, callee in frame.callees if site is node]
         if node in frame.facts and (
             not callees
-            or any(c.node in w.analysis.world.unfollowed and c.result is None for c in callees)
+            or any(
+                c.node in w.analysis.world.contexts.unfollowed and c.result is None for c in callees
+            )
         ):
             return False
     return True
@@ -117,7 +121,10 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         return formatting.formatted(w, node)
     is_text = isinstance(owner, Scalar) or (
         isinstance(owner, Tensor)
-        and (owner.role in STRING_ROLES or (w.lifted(node) and owner.dtype[:2] in ("st", "??")))
+        and (
+            owner.role in STRING_ROLES
+            or (w.lifted(node) and (owner.dtype == "string" or dtypes.is_opaque(owner.dtype)))
+        )
     )
     if name in text_ops.STRING_METHODS and is_text:
         return strings.method(w, node, receiver, name)
@@ -185,7 +192,9 @@ def _check_one_dtype(w: Writer, receiver: ast.expr, owner: Seq | Dict) -> None:
     if owner.items is None and w.holds_lifted(owner) and isinstance(owner.element, Tensor):
         first = getattr(owner, "site", None)
         literals = [w.tensor(item).dtype for item in getattr(first, "elts", ())]
-        if "|" in owner.element.dtype or any(name != owner.element.dtype for name in literals):
+        if dtypes.is_mixed(owner.element.dtype) or any(
+            name != owner.element.dtype for name in literals
+        ):
             raise Refusal(f"the items of {w.quoted(receiver)} would be tensors of several dtypes")
 
 
@@ -205,7 +214,7 @@ def _unseen(w: Writer, node: ast.Call, arguments: list[ast.expr], is_keras: bool
     """A callee whose code is out of sight."""
     for argument in arguments:
         value = w.value(argument)
-        is_array = isinstance(value, Tensor) and value.role is Role.ARRAY
+        is_array = has_role(value, Role.ARRAY)
         if w.lifted(argument) and not (is_keras and is_array):
             w.risk(
                 f"{w.quoted(node.func)} is out of sight, and would get a tensor for {w.quoted(argument)}"

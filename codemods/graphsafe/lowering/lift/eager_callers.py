@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes
-from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, parts
+from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, has_role, parts
 from graphsafe.analysis.program.flow import walk_scope
 from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
@@ -48,10 +48,7 @@ def _as_before(w: Writer, node: ast.expr) -> str:
         is_numbers = isinstance(value.item, Tensor) and value.item.role is Role.NUMBER
         return w.fill("$x.numpy().tolist()" if is_numbers else "tf.unstack($x)", x=text)
     if isinstance(value, Seq) and value.kind in ("tuple", "list"):
-        if all(
-            getattr(part, "role", None) is Role.ARRAY and w.holds_lifted(part)
-            for part in parts(value)
-        ):
+        if all(has_role(part, Role.ARRAY) and w.holds_lifted(part) for part in parts(value)):
             return w.fill(f"{value.kind}(part.numpy() for part in $x)", x=text)
     if not isinstance(value, Tensor):
         raise Refusal(

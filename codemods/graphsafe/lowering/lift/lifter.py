@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from graphsafe.analysis.domain.frames import Event, Hazard
+from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.lowering.core.draft import Draft, OtherWidth, Refusal, Width, Workshop
@@ -19,19 +19,13 @@ from graphsafe.lowering.lift.translate import Translator
 from graphsafe.rewrite.fix import Fix
 
 _WIDTHS = (Width(), Width(int="int64"), Width(float="float64"), Width("int64", "float64"))
-_NEVER_LIFTED = frozenset({
-    Hazard.DATASET_AS_BYTES, Hazard.PROTO, Hazard.HOST_CALL, Hazard.STALE, Hazard.VARIABLE,
-    Hazard.ARGUMENTS, Hazard.COLUMN, Hazard.LOST_WRITE,
-    Hazard.NAME, Hazard.STATE,
-})  # fmt: skip
-_LOOP_HAZARDS = (Hazard.APPEND, Hazard.ITERATION, Hazard.PYTHON_FLOW)
 
 
 class Lifter:
     def __init__(self, workshop: Workshop, silent: Iterable[Event]) -> None:
         self.workshop = workshop
         self._silent = {event.node for event in silent}
-        lifting = [event for event in workshop.analysis.events if event.hazard not in _NEVER_LIFTED]
+        lifting = [event for event in workshop.analysis.events if event.treatment.lifts]
         self._events: dict[ast.AST, list[Event]] = {}
         for event in lifting:
             for origin in (event.node, *event.seeds):
@@ -54,7 +48,7 @@ class Lifter:
         for event in self._events.get(origin, ()):
             yield from (event.node, *event.seeds)
             met.update(*(value.origins for value in event.values))
-            if event.hazard in _LOOP_HAZARDS:
+            if event.treatment.joins_loop:
                 yield from self._in_same_loop(event)
         for frame in self.workshop.analysis.frames_holding.get(origin, ()):
             met.update(
@@ -70,7 +64,7 @@ class Lifter:
         ]
         for other in self.workshop.in_frame[event.frame] if loops else ():
             is_structural = other.hazard is Hazard.APPEND or (
-                other.hazard in _LOOP_HAZARDS and isinstance(other.node, ast.For | ast.While)
+                other.treatment.joins_loop and isinstance(other.node, ast.For | ast.While)
             )
             if is_structural and contains(loops[-1], other.node):
                 yield other.node

@@ -12,7 +12,9 @@ from collections.abc import Mapping
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.conversion import to_dtype
-from graphsafe.analysis.domain.frames import Frame, Hazard
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame, TraceKind
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Dict,
@@ -24,6 +26,7 @@ from graphsafe.analysis.domain.values import (
     StaticShape,
     Tensor,
     Unknown,
+    has_role,
     is_real,
     parts,
 )
@@ -256,14 +259,10 @@ class Translator(Writer):
         frames = self.traced_frames(node)
         if declared := self._declared_dtypes(frames):
             return tf_calls.as_declared(self, node, declared)
-        labels = {
-            trace.label
-            for frame in frames
-            for trace in self.analysis.traces_entering.get(frame, ())
-        }
-        if labels & {"Dataset.filter", "Dataset.take_while"}:
+        kinds = self.analysis.kinds_entering(frames)
+        if TraceKind.DATASET_TEST in kinds:
             return conditions.truth(self, node)
-        if "Dataset.map" in labels and isinstance(self.value(node), Stack):
+        if TraceKind.DATASET_MAP in kinds and isinstance(self.value(node), Stack):
             self.doubt(
                 "Dataset.map takes a list for a tuple of components, and a tensor for one component"
             )
@@ -275,14 +274,14 @@ class Translator(Writer):
         by_tensorflow = any(
             isinstance(callee, External) and callee.name.startswith("tf.") for callee in callers
         )
-        if by_tensorflow or any(label.startswith("Dataset.") for label in labels):
+        if by_tensorflow or not kinds.isdisjoint(DATASET_TRACES):
             return tf_calls.converted(self, node)
         return self.code(node)
 
-    def _declared_dtypes(self, frames: list[Frame]) -> list[str | None]:
+    def _declared_dtypes(self, frames: list[Frame]) -> list[DType | None]:
         """The `Tout` of the py_function that calls these frames, and that is about to go."""
         world = self.analysis.world
-        for seen in world.sightings if world.what_if else ():
+        for seen in world.escapes.sightings if world.what_if else ():
             if seen.result_types and world.supposes_gone(seen.site):
                 if any((seen.call.node, frame) in seen.call.frame.callees for frame in frames):
                     return [
@@ -542,7 +541,7 @@ class Translator(Writer):
         finally:
             del self.overrides[node]
         before = self.value(node)
-        if isinstance(before, Tensor) and before.role is Role.ARRAY and self.rank(node) != 0:
+        if has_role(before, Role.ARRAY) and self.rank(node) != 0:
             assignment.check_owned(self, node, target, before)
             if dtype != before.dtype:  # in place, an array keeps its dtype
                 left, right = self.text(target), self.as_dtype(node.value, before.dtype)
@@ -551,9 +550,7 @@ class Translator(Writer):
             and not (
                 isinstance(before, Tensor) and before.sometimes_python and before.role is Role.ARRAY
             )
-            and not (
-                isinstance(before, Tensor) and before.role is Role.ARRAY and not self.lifted(node)
-            )
+            and not (has_role(before, Role.ARRAY) and not self.lifted(node))
         ):
             return self.splice(node, {node.value: right})
         return self.fill(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Event
+from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Rows, Scalar, is_real
 from graphsafe.analysis.program.flow import stored_names, walk_scope
 from graphsafe.lowering.core.draft import Draft, Refusal, Workshop

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.frames import Event
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Dataset, Dict, Seq, Tensor, Value
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.knowledge.tracers import DATASET_TRACERS
@@ -24,7 +24,7 @@ def describe(element: Value) -> str:
             + "}"
         )
     if isinstance(element, Tensor):
-        return f"{'tensor' if element.dtype[0] == '?' else element.dtype}[{shapes.describe(element.shape)[1:-1]}]"
+        return f"{element.dtype if dtypes.is_known(element.dtype) else 'tensor'}[{shapes.describe(element.shape)[1:-1]}]"
     return (
         "a window"
         if isinstance(element, Dataset)

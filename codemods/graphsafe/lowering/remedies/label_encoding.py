@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Instance, known, parts
 from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer

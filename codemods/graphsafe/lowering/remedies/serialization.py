@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain.frames import Event
+from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
     Dataset,
@@ -108,9 +108,9 @@ def dataset_as_bytes(w: Writer, event: Event) -> None:
     assert isinstance(call, ast.Call)
     statement = w.near = w.module.statement_of(call)
     argument = next(iter(w.arguments(call, ["value"]).values()))
-    if event.detail == "write":
+    if event.form is Form.WRITE:
         _write(w, statement, call, argument)
-    elif event.detail == "list":
+    elif event.form is Form.BYTES_LIST:
         is_wrapped = isinstance(argument, ast.List | ast.Tuple) and len(argument.elts) == 1
         _into_list(
             w,

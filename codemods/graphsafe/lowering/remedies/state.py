@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain.frames import Event, Frame
+from graphsafe.analysis.domain.frames import Frame, TraceKind
+from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.values import Instance, Scalar, Tensor, holds_symbolic
 from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
@@ -16,7 +17,7 @@ def depends_on_earlier_calls(w: Writer, event: Event) -> bool:
     statement = w.module.statement_of(node)
     if _may_run_once(w, event):
         return False
-    if event.detail == "container":
+    if event.form is Form.CONTAINER:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             written = w.text(node.func.value)
             is_reset = any(
@@ -50,7 +51,7 @@ def _may_run_once(w: Writer, event: Event) -> bool:
     """A decorator may limit a function to its first call, and tf.while_loop may run eagerly."""
     decorators = getattr(event.frame.node, "decorator_list", [])
     trace = w.analysis.trace_of(event.frame)
-    is_guessed = trace is not None and trace.owner is None and trace.label.startswith("tf.")
+    is_guessed = trace is not None and trace.kind is TraceKind.OP
     return is_guessed or any("function" not in w.text(decorator) for decorator in decorators)
 
 
@@ -82,14 +83,15 @@ def is_made_on_every_call(w: Writer, event: Event) -> bool:
         for above in w.module.ancestors(node)
         if w.scope_of(above) is w.scope_of(node)
     ):
-        is_local = node not in w.analysis.world.kept and isinstance(event.values[0], Tensor)
+        is_local = node not in w.analysis.world.uses.kept and isinstance(event.values[0], Tensor)
         if not is_local:
             return False
     if frame in w.analysis.traces_entering:
         return (
-            node not in w.analysis.world.kept or not getattr(frame.node, "decorator_list", [])[1:]
+            node not in w.analysis.world.uses.kept
+            or not getattr(frame.node, "decorator_list", [])[1:]
         )
-    return node not in w.analysis.world.kept and not _is_returned(node, frame)
+    return node not in w.analysis.world.uses.kept and not _is_returned(node, frame)
 
 
 def _is_returned(site: ast.AST, frame: Frame) -> bool:

@@ -6,6 +6,7 @@ import ast
 import struct
 
 from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
@@ -16,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Value,
+    has_role,
     is_real,
     known,
 )
@@ -32,7 +34,7 @@ SYMBOLS: dict[type, str] = {
 
 def operands(
     w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
-) -> tuple[str, str, str]:
+) -> tuple[str, str, DType]:
     """Code for both sides, and the dtype that the operator then gives."""
     values = [without_none(w.value(side)) for side in (left, right)]
     if type(op) not in SYMBOLS or any(_is_opaque(w, value) for value in values):
@@ -73,16 +75,11 @@ def _is_opaque(w: Writer, value: Value) -> bool:
 
 
 def _is_text(value: Value) -> bool:
-    return python_type(value) in ("str", "bytes") or (
-        isinstance(value, Tensor) and value.role in STRING_ROLES
-    )
+    return python_type(value) in ("str", "bytes") or (has_role(value, *STRING_ROLES))
 
 
 def _meets_array(values: list[Value]) -> bool:
-    return any(
-        isinstance(value, Tensor) and value.role in (Role.ARRAY, Role.TENSOR, Role.VARIABLE)
-        for value in values
-    )
+    return any(has_role(value, Role.ARRAY, Role.TENSOR, Role.VARIABLE) for value in values)
 
 
 def text_kind(value: Value) -> str:
@@ -94,7 +91,7 @@ def text_kind(value: Value) -> str:
 
 def _texts(
     w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
-) -> tuple[str, str, str]:
+) -> tuple[str, str, DType]:
     if not isinstance(op, ast.Add | ast.Eq | ast.NotEq):
         raise w.refuse_use(node)
     if {text_kind(w.value(left)), text_kind(w.value(right))} == {"str", "bytes"} and not isinstance(
@@ -126,7 +123,7 @@ def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_flo
         w.doubt(f"the dtype in {w.quoted(node)} is not in sight, and is taken to be a float")
 
 
-def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> str:
+def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> DType:
     needs_float = isinstance(op, ast.Div) or "float" in map(python_type, values)
     note_unknown_dtypes(w, values, node, needs_float)
     dtype = numpy_dtype(values)
@@ -146,7 +143,7 @@ def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> 
     return "int32" if dtype == "uint8" and needs_wider else dtype
 
 
-def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST) -> str:
+def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST) -> DType:
     values = [w.value(left), w.value(right)]
     types = {python_type(value) for value in values}
     if types & {"", "any"}:
@@ -177,7 +174,7 @@ def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: a
 
 def _dtype_beside_unknown(
     w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
-) -> str:
+) -> DType:
     """A number whose type is not in sight adapts to a float tensor, whatever it is."""
     lifted, other = (left, right) if w.lifted(left) else (right, left)
     dtype = w.dtype_of(lifted)

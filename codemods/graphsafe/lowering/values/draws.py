@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     Either,
     Scalar,
@@ -105,7 +106,7 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
     )
 
 
-def _plus_one(w: Writer, bound: str, dtype: str) -> str:
+def _plus_one(w: Writer, bound: str, dtype: DType) -> str:
     if bound.lstrip("-").isdigit():
         if int(bound) + 1 >= 2**31 and dtype == "int32":
             w.need_int64()
@@ -113,7 +114,7 @@ def _plus_one(w: Writer, bound: str, dtype: str) -> str:
     return bound.removesuffix(" - 1") if bound.endswith(" - 1") else w.fill("$x + 1", x=bound)
 
 
-def _integers(w: Writer, shape: str, low: str, high: str, dtype: str) -> str:
+def _integers(w: Writer, shape: str, low: str, high: str, dtype: DType) -> str:
     return w.fill(
         "tf.random.uniform($shape, $low, $high, $dtype)",
         shape=shape,
@@ -124,7 +125,7 @@ def _integers(w: Writer, shape: str, low: str, high: str, dtype: str) -> str:
 
 
 def _other_distribution(
-    w: Writer, family: str, given: dict[str, str], shape: str, dtype: str
+    w: Writer, family: str, given: dict[str, str], shape: str, dtype: DType
 ) -> str:
     spelled = w.spell(dtype)
     if family == "poisson":

@@ -5,7 +5,15 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes
-from graphsafe.analysis.domain.values import Role, Seq, Span, Tensor, Unknown, is_none, known
+from graphsafe.analysis.domain.values import (
+    Role,
+    Seq,
+    Span,
+    Unknown,
+    has_role,
+    is_none,
+    known,
+)
 from graphsafe.analysis.python.subscripts import is_fancy
 from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
@@ -56,7 +64,7 @@ def basic_index(w: Writer, index: ast.expr) -> str:
 def positions(w: Writer, part: ast.expr, size: str) -> str:
     """Indices that tf.gather takes: it refuses negative ones."""
     tensor = w.tensor(part)
-    if tensor.span is Span.INDEX or tensor.dtype.startswith("uint"):
+    if tensor.span is Span.INDEX or dtypes.is_unsigned(tensor.dtype):
         dtype = w.dtype_of(part)
         return (
             w.code(part)
@@ -188,7 +196,7 @@ def _by_nonzero(w: Writer, node: ast.Subscript, array: str) -> str:
 def tensor_subscript(w: Writer, node: ast.Subscript) -> str:
     """A tensor keeps its own meaning of `[]`, under which a lifted index must be a number."""
     value = w.value(node.slice)
-    if isinstance(value, Tensor) and value.role is Role.ARRAY and value.dtype == "bool":
+    if has_role(value, Role.ARRAY) and value.dtype == "bool":
         return w.splice(node, {node.value: w.code(node.value), node.slice: w.code(node.slice)})
     if any(is_array_index(w, part) for part in parts_of(node.slice)):
         return array_subscript(

@@ -6,7 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_tensor
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import element_of, key_of, without_none
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
@@ -39,6 +40,8 @@ from graphsafe.lowering.values.conditions import negated
 
 class _Key:
     """The key of a lookup, as a tensor that has lost nothing to a conversion."""
+
+    dtype: DType
 
     def __init__(self, w: Writer, node: ast.expr, container: ast.expr) -> None:
         held = without_none(w.value(container))
@@ -424,7 +427,7 @@ def switch(w: Writer, call: ast.Call) -> str:
         raise Refusal(f"{w.quoted(call.func)} is a Python object that a graph cannot pick")
     if w.lifted(call) or not isinstance(w.value(call), Tensor | Seq | Unknown):
         raise w.refuse_use(call)
-    if isinstance(w.value(call), Tensor) and "|" in w.dtype_of(call):
+    if isinstance(w.value(call), Tensor) and dtypes.is_mixed(w.dtype_of(call)):
         raise Refusal(f"the functions in {w.quoted(container)} return different dtypes")
     effects.check_traceable_once(w, call, [call])
     index = w.code(call.func)

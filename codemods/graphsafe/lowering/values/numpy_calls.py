@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.conversion import to_dtype
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     Role,
     Seq,
@@ -14,6 +15,7 @@ from graphsafe.analysis.domain.values import (
     Stack,
     StaticShape,
     Tensor,
+    has_role,
     is_none,
     is_real,
     parts,
@@ -43,7 +45,7 @@ def detached(w: Writer, node: ast.expr, use: ast.AST) -> str:
     floats = [part for part in held if is_real(part) and dtypes.kind(w.dtype(part)) in "f?"]
     if floats and w.has_gradients(node) and _passes_gradient(w, use):
         return w.fill("tf.stop_gradient($x)", x=text)
-    if isinstance(value, Tensor) and value.role is Role.VARIABLE:
+    if has_role(value, Role.VARIABLE):
         return w.fill(
             "tf.convert_to_tensor($x)", x=text
         )  # its value now, whatever is assigned later
@@ -165,7 +167,7 @@ def _as_python(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
     return as_number(w, receiver, text, w.dtype_of(call))
 
 
-def as_number(w: Writer, node: ast.expr, text: str, dtype: str) -> str:
+def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     """Hold a tensor's values as this fix holds Python numbers, without narrowing them."""
     current = w.dtype_of(node)
     if current == "float64" and dtypes.kind(dtype) == "f":
@@ -216,7 +218,7 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
     if op.operand_dtype == "number" and (
         dtype == "bool"
         or (dtypes.kind(dtype) == "i" and 0 < dtypes.bits(dtype) < 32)
-        or dtype.startswith("uint")
+        or dtypes.is_unsigned(dtype)
     ):
         dtype = "int32" if dtypes.bits(dtype) < 32 else "int64"
     if "dtype" in given and op.operand_dtype != "same":
@@ -245,7 +247,7 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
     return text if made == result.dtype else w.cast(text, made, result.dtype)
 
 
-def _from_template(c: NumpyCall) -> tuple[str, str]:
+def _from_template(c: NumpyCall) -> tuple[str, DType]:
     w, op = c.w, c.op
     parts_by_name = {
         key: c.operand(key) if key in op.operands else w.code(node)
@@ -325,12 +327,7 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
         else:
             return as_number(w, node, w.code(node), target)
     value = w.value(node)
-    if (
-        isinstance(value, Tensor)
-        and value.role is Role.NUMBER
-        and w.lifted(node)
-        and not isinstance(node, ast.Call)
-    ):
+    if has_role(value, Role.NUMBER) and w.lifted(node) and not isinstance(node, ast.Call):
         w.need_float64()
     if current == "float64" and isinstance(value, Tensor) and value.span is Span.WIDE:
         w.need_int64()

@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass
 
 from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, known
 from graphsafe.knowledge.numpy_ops import NumpyOp
 from graphsafe.lowering.core.draft import Refusal
@@ -22,10 +23,10 @@ class NumpyCall:
     call: ast.Call
     op: NumpyOp
     given: dict[str, ast.expr]
-    dtype: str  # of the operands
-    result: str
+    dtype: DType  # of the operands
+    result: DType
 
-    def operand(self, key: str, dtype: str = "") -> str:
+    def operand(self, key: str, dtype: DType = "") -> str:
         """An op takes its dtype from its first operand, so that one must not be a bare number."""
         node, dtype = self.given[key], dtype or self.dtype
         if self.w.dtype_of(node) == dtype and self.w.is_tensor(node):
@@ -77,7 +78,7 @@ class NumpyCall:
         return text if self.rank(key) == 1 else self.w.fill("tf.reshape($x, [-1])", x=text)
 
 
-def write(c: NumpyCall) -> tuple[str, str]:
+def write(c: NumpyCall) -> tuple[str, DType]:
     """Return the code, and the dtype that it gives."""
     for family in (_rounding, _creation, _selection, _algebra, _arrangement, _joining):
         if written := family(c):
@@ -118,7 +119,7 @@ def _rounding(c: NumpyCall) -> str | None:
     )
 
 
-def _creation(c: NumpyCall) -> tuple[str, str] | None:
+def _creation(c: NumpyCall) -> tuple[str, DType] | None:
     w, name = c.w, c.op.name
     source = c.given.get("x")
 
@@ -181,7 +182,7 @@ def _creation(c: NumpyCall) -> tuple[str, str] | None:
     return None
 
 
-def _selection(c: NumpyCall) -> tuple[str, str] | str | None:
+def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
     w = c.w
     match c.op.name:
         case "where" if {"x", "y"} <= set(c.given):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, is_real
 from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
@@ -89,7 +90,7 @@ def extended(w: Writer, node: ast.AugAssign) -> str:
         del w.overrides[node]
 
 
-def concatenation(w: Writer, node: ast.AST, lists: list[ast.AST], dtype: str) -> str:
+def concatenation(w: Writer, node: ast.AST, lists: list[ast.AST], dtype: DType) -> str:
     sides = []
     for side in lists:
         value = w.value(side)

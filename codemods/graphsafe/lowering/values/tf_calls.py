@@ -6,7 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.conversion import to_dtype, to_tensor
-from graphsafe.analysis.domain.frames import Hazard
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Dict,
@@ -16,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     StaticShape,
     Tensor,
     Value,
+    has_role,
     is_real,
     known,
     parts,
@@ -52,7 +54,7 @@ def converted(w: Writer, node: ast.expr) -> str:
     return w.code(node)
 
 
-def as_declared(w: Writer, node: ast.expr, declared: list[str | None]) -> str:
+def as_declared(w: Writer, node: ast.expr, declared: list[DType | None]) -> str:
     """The result of a py_function, whose Python numbers keep as many bits as `Tout` has."""
     value = w.value(node)
     held = [value.item] if isinstance(value, Stack) else parts(value) or [value]
@@ -128,7 +130,7 @@ def op_call(w: Writer, call: ast.Call, op: Op) -> str:
     return w.splice(call, changes)
 
 
-def _shared_dtype(w: Writer, call: ast.Call, op: Op, shared: list[ast.expr]) -> str:
+def _shared_dtype(w: Writer, call: ast.Call, op: Op, shared: list[ast.expr]) -> DType:
     result = w.tensor(call).dtype
     if op.dtype.endswith(("same", "float32")) and dtypes.is_known(result):
         return result
@@ -159,8 +161,7 @@ def _on_whole_value(
         ):
             return w.code(first)
         if (
-            isinstance(value, Tensor)
-            and value.role is Role.NUMBER
+            has_role(value, Role.NUMBER)
             and w.dtype_of(first) == "float64"
             and not w.draft.hazards & {Hazard.RANDOM, Hazard.CLOCK}
         ):

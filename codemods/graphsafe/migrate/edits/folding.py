@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from graphsafe.analysis.domain import dtypes
-from graphsafe.analysis.domain.values import Role, Tensor
+from graphsafe.analysis.domain.values import Role, Tensor, has_role
 from graphsafe.analysis.program.flow import block_of, names_in, stored_names
 from graphsafe.fitness import effects
 from graphsafe.lowering.core.writer import Writer
@@ -154,10 +154,7 @@ def _filled(w: Writer, loop: ast.For, body: _Body, buffer: ast.Call, items: str)
     """`np.zeros(n)` or `np.zeros_like(x)`, with a store at every index."""
     made, value = w.callee(buffer), w.value(buffer)
     if not (
-        made.startswith(("np.zeros", "np.empty"))
-        and buffer.args
-        and isinstance(value, Tensor)
-        and value.role is Role.ARRAY
+        made.startswith(("np.zeros", "np.empty")) and buffer.args and has_role(value, Role.ARRAY)
     ):
         raise NotFoldable
     size = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from graphsafe.analysis.domain.frames import Sighting, Trace
+from graphsafe.analysis.domain.frames import Trace, TraceKind
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.program.flow import block_of
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
@@ -105,7 +106,7 @@ def remove_switch(trial: Trial) -> Region:
     wrappers = {
         trace.site: trace.module
         for trace in switched_traces(trial.analysis, trial.module)
-        if trace.label == "tf.function"
+        if trace.kind is TraceKind.FUNCTION
     }
     trial.places = [trial.places[0], *(Place.of(module, site) for site, module in wrappers.items())]
     region = steps.enter_graphs(trial, lambda: _switch_region(trial))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from graphsafe.analysis.domain.frames import Sighting
+from graphsafe.analysis.domain.frames import DATASET_TRACES, TraceKind
 from graphsafe.analysis.domain.values import Function, Scalar, Seq, parts
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.flow import names_in, walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
@@ -118,8 +119,7 @@ def _replace(w: Writer, node: ast.expr, text: str) -> None:
             for trace in w.analysis.traces_entering.get(frame, ())
         ]
         is_mapped = any(
-            trace.label.startswith("Dataset.") and trace.site is w.parent(holder)
-            for trace in traces
+            trace.kind in DATASET_TRACES and trace.site is w.parent(holder) for trace in traces
         )
         is_forwarding = (
             passed == [p.arg for p in parameters_of(holder)]
@@ -168,8 +168,9 @@ def _inline_several(
 def _takes_any_sequence(w: Writer, call: ast.Call) -> bool:
     parent = w.parent(call)
     if isinstance(parent, ast.Return | ast.Lambda):
-        entering = [w.analysis.traces_entering.get(frame, []) for frame in w.all_frames(call)]
-        return all(any(trace.label == "Dataset.map" for trace in traces) for traces in entering)
+        return all(
+            TraceKind.DATASET_MAP in w.analysis.kinds_entering([f]) for f in w.all_frames(call)
+        )
     is_unpacked = isinstance(parent, ast.Assign) and isinstance(
         parent.targets[0], ast.Tuple | ast.List
     )

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.conversion import to_dtype
-from graphsafe.analysis.domain.frames import Sighting
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
     Role,
     Seq,
-    Tensor,
     Value,
+    has_role,
     is_none,
     parts,
 )
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.fitness.region import has_no_value_yet
 from graphsafe.lowering.core.writer import Writer
 
@@ -30,7 +31,7 @@ class Output:
     """One result of the function, and what the py_function made of it."""
 
     value: Value
-    dtype: str
+    dtype: DType
     has_dtype: bool  # it is known to have had that dtype before the fixes, which keep it
     cuts_gradient: bool
     written: str = ""  # a name that gives the dtype, and that its owner may change
@@ -59,9 +60,7 @@ class Output:
 
 
 def is_plain_tensor(value: Value) -> bool:
-    return value is TENSORS or (
-        isinstance(value, Tensor) and value.role is Role.TENSOR and not value.sometimes_python
-    )
+    return value is TENSORS or (has_role(value, Role.TENSOR) and not value.sometimes_python)
 
 
 def results_of(sightings: list[Sighting]) -> tuple[list[Value], bool]:
@@ -72,7 +71,7 @@ def results_of(sightings: list[Sighting]) -> tuple[list[Value], bool]:
     return [] if is_none(result) else [result], False
 
 
-def declared_dtypes(sighting: Sighting) -> list[str | None]:
+def declared_dtypes(sighting: Sighting) -> list[DType | None]:
     declared = sighting.result_types or UNKNOWN
     is_listed = isinstance(declared, Seq) and declared.items is not None
     return [to_dtype(each) for each in (parts(declared) if is_listed else [declared])]
@@ -98,6 +97,12 @@ def outputs_of(
         results_of(sightings)[0], declared_dtypes(sightings[0]), have_dtypes, names, strict=True
     )
     return [
-        Output(value, dtype or "", has_dtype, cuts and dtypes.kind(dtype or "??") == "f", name)
+        Output(
+            value,
+            dtype or "",
+            has_dtype,
+            cuts and dtypes.kind(dtype or dtypes.UNKNOWN) == "f",
+            name,
+        )
         for value, dtype, has_dtype, name in found
     ]

@@ -6,7 +6,7 @@ import ast
 from functools import partial
 
 from graphsafe.analysis.domain import dtypes
-from graphsafe.analysis.domain.frames import Sighting
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     Dict,
     External,
@@ -16,8 +16,10 @@ from graphsafe.analysis.domain.values import (
     Stack,
     Tensor,
     Value,
+    has_role,
     is_real,
 )
+from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.run.results import Analysis
@@ -156,7 +158,7 @@ def _check_results(trial: Trial, site: ast.AST) -> list[bool]:
     ]
 
 
-def _has_dtype(result: Value, dtype: str | None, escape: str) -> bool:
+def _has_dtype(result: Value, dtype: DType | None, escape: str) -> bool:
     """A py_function refuses a tensor of another dtype, and casts anything else."""
     if not isinstance(result, Tensor) or result.sometimes_python:
         return False
@@ -175,7 +177,9 @@ def _check_gradients(trial: Trial, region: Region) -> None:
     if not any(each.name == "tf.py_function" and each.mode.gradients for each in sightings):
         return
     if not any(
-        dtypes.kind(dtype or "??") == "f" for each in sightings for dtype in declared_dtypes(each)
+        dtypes.kind(dtype or dtypes.UNKNOWN) == "f"
+        for each in sightings
+        for dtype in declared_dtypes(each)
     ):
         return
     for frame, node in region.nodes():
@@ -189,11 +193,7 @@ def _check_gradients(trial: Trial, region: Region) -> None:
             or not value.external.startswith("keras.layers.")
             or bool(WEIGHTED_LAYERS.match(value.external))
         )
-        is_weight = (
-            isinstance(value, Tensor)
-            and value.role is Role.VARIABLE
-            and dtypes.kind(value.dtype) in "f?"
-        )
+        is_weight = has_role(value, Role.VARIABLE) and dtypes.kind(value.dtype) in "f?"
         user = frame.module.parent(node)
         is_cut = isinstance(user, ast.Call) and spelling(frame.module, user).endswith(
             "stop_gradient"
@@ -211,7 +211,7 @@ def _check_gradients(trial: Trial, region: Region) -> None:
 def _check_other_escapes(trial: Trial, region: Region) -> None:
     """A py_function that stays relies on the exact types that its function returns."""
     changed = {frame.node for frame in region.entries if trial.has_changed(frame)}
-    for other in trial.analysis.world.sightings:
+    for other in trial.analysis.world.escapes.sightings:
         if other.site not in trial.sites and other.name.endswith(("function", "py_func")):
             if any(frame.node in changed for frame in called_by(other.call)):
                 raise Held(other.module, other.site, "it calls the same function, and has to stay")

@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Value,
+    has_role,
     is_none,
     is_real,
     parts,
@@ -37,9 +38,7 @@ def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) ->
     is_dropped = bool(links) and all(
         isinstance(caller.module.parent(call), ast.Expr) for caller, call in links
     )
-    if not is_dropped and any(
-        getattr(leaf, "role", None) is Role.VARIABLE for leaf in keras.leaves(result)
-    ):
+    if not is_dropped and any(has_role(leaf, Role.VARIABLE) for leaf in keras.leaves(result)):
         raise Held(
             module, function, "its callers would get a variable's value, and not the variable"
         )
@@ -85,7 +84,7 @@ def _conversion(module: Module, function: ast.AST, value: Value) -> str:
     value = without_none(value)
     if is_real(value) or is_none(value) or isinstance(value, Unknown):
         return ""
-    if isinstance(value, Tensor) and value.role is Role.ARRAY:
+    if has_role(value, Role.ARRAY):
         return "$x.numpy()"
     python = (
         value.type

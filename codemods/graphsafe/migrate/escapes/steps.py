@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.values import Dataset, Scalar, is_real
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.project import Module
@@ -153,8 +153,7 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
     calls.check_libraries(region)
     functions: dict[ast.AST, list[Frame]] = {}
     for entry in region.entries:
-        labels = {trace.label for trace in trial.analysis.traces_entering.get(entry, ())}
-        if labels & {"tf.function", "declared traced"}:
+        if trial.analysis.kinds_entering([entry]) & {TraceKind.FUNCTION, TraceKind.DECLARED}:
             functions.setdefault(entry.node, []).append(entry)
 
     def convert_results(writer: WriterFor) -> None:

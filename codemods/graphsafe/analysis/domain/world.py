@@ -1,0 +1,142 @@
+"""What all the frames of one analysis share, in a part for each job."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from graphsafe.analysis.domain.frames import Call, Frame, Mode, Trace
+from graphsafe.analysis.domain.hazards import Event
+from graphsafe.analysis.domain.values import (
+    Instance,
+    Tensor,
+    Unseen,
+    Value,
+    Wrapped,
+    holds_symbolic,
+)
+from graphsafe.analysis.program.project import Module, Project
+
+
+@dataclass(slots=True, eq=False)
+class Sighting:
+    """A py_function, an eager switch or a Keras `compile`, in one calling context."""
+
+    name: str  # the library function, `compile` or `run_eagerly`
+    site: ast.AST  # where it is written
+    module: Module
+    call: Call  # where it takes effect, which for a decorator is elsewhere
+    mode: Mode
+    subject: Value  # the function or the model
+    result_types: Value | None = None
+    result: Value | None = None  # what the function returns, or a batch of the model
+
+
+@dataclass(slots=True, eq=False)
+class WhatIf:
+    """Suppose that these escapes were gone, with every eager switch off.
+
+    A size that the analysis cannot tell is then taken for None, since the code relies on it today.
+    """
+
+    sites: frozenset[ast.AST]
+    modules: frozenset[Module]  # where the analysis starts
+    arrays: ast.AST | None = None  # the origin of the NumPy arrays that enter at those sites
+
+
+class Contexts:
+    """What the interpreter has made so far, so that it runs each calling context once."""
+
+    def __init__(self) -> None:
+        self.frames: dict[Hashable, Frame] = {}
+        self.frames_of: dict[ast.AST, list[Frame]] = {}
+        self.module_frames: dict[Module, Frame] = {}
+        self.imports: dict[Module, set[tuple[str, int]]] = {}
+        self.instances: dict[Hashable, Instance] = {}
+        self.definitions: list[tuple[Value, Frame, ast.AST]] = []
+        self.called_wrappers: set[ast.AST] = set()
+        self.unfollowed: set[ast.AST] = set()  # functions with more contexts than were followed
+
+
+@dataclass(slots=True)
+class Cursor:
+    """Where the interpreter is."""
+
+    stack: list[Frame]
+    trace: Trace | None = None  # the one being followed
+    entering: Trace | None = None  # set until its entry frame is made
+
+
+class Escapes:
+    """What keeps code eager on purpose."""
+
+    def __init__(self) -> None:
+        self.sightings: list[Sighting] = []
+        self.switches: list[tuple[Frame, ast.AST]] = []
+        self.owners: set[Value | Module] = set()
+
+
+class Writes:
+    """Python values that a graph has read, and what changes them afterwards."""
+
+    def __init__(self) -> None:
+        self.baked: dict[tuple[object, str], tuple[Wrapped, Event]] = {}
+        self.stale_count = 0
+        self.in_place: dict[Value, dict[ast.AST, Module]] = {}  # in a what-if
+
+
+class Uses:
+    """What becomes of the values that are made at some nodes."""
+
+    def __init__(self) -> None:
+        self.kept: set[ast.AST] = set()  # stored on an object
+        self.as_data: set[ast.AST] = set()  # a graph computes with them
+        self.as_seed: set[ast.AST] = set()  # they seed an op or initialise a variable
+
+    def keep(self, *values: Value) -> None:
+        self.kept.update(v.site for v in values if isinstance(v, Tensor | Instance) and v.site)
+
+
+class World(ABC):
+    """Library models call back into the interpreter through it."""
+
+    def __init__(self, project: Project, keras: int, what_if: WhatIf | None) -> None:
+        self.project = project
+        self.keras = keras
+        self.what_if = what_if
+        self.events: list[Event] = []
+        self.contexts = Contexts()
+        self.cursor = Cursor([])
+        self.escapes = Escapes()
+        self.writes = Writes()
+        self.uses = Uses()
+        self.functional_layers: list[Value] = []  # of the Keras model that is being built
+
+    def supposes_gone(self, site: ast.AST) -> bool:
+        return self.what_if is not None and site in self.what_if.sites
+
+    def note_in_place(self, changed: Value, node: ast.AST, frame: Frame) -> None:
+        if self.what_if and not frame.mode.traced:
+            self.writes.in_place.setdefault(changed, {})[node] = frame.module
+
+    def note_unseen_layer(self, call: Call) -> None:
+        """Something out of sight takes part in the functional model that is being built."""
+        if not call.frame.mode.traced and any(map(holds_symbolic, call.args)):
+            self.functional_layers.append(Unseen(call.node, call.frame.module))
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr, frame: Frame) -> Value: ...
+
+    @abstractmethod
+    def call(self, callee: Value, call: Call) -> Value: ...
+
+    @abstractmethod
+    def run(self, frame: Frame) -> None: ...
+
+    @abstractmethod
+    def attribute(self, owner: Value, name: str, node: ast.AST, frame: Frame) -> Value: ...
+
+    @abstractmethod
+    def assign(self, target: ast.expr, value: Value, frame: Frame) -> None: ...
