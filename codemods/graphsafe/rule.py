@@ -10,7 +10,9 @@ from functools import cached_property
 
 from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import Value
-from graphsafe.lowering.core.draft import Draft, Refusal, Workshop
+from graphsafe.fitness.objections import Cause, Refusal
+from graphsafe.fitness.view import View
+from graphsafe.lowering.core.draft import Draft, Workshop
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.lifter import Lifter
 from graphsafe.lowering.lift.translate import Translator
@@ -60,9 +62,8 @@ class Context:
         self.module = event.frame.module
 
     @cached_property
-    def view(self) -> Writer:
-        """For reading the code and its values. What is written through it goes nowhere."""
-        return Translator(Draft(self._workshop), self.module, self.node)
+    def view(self) -> View:
+        return View(self._workshop, self.module, self.node)
 
     def value(self, node: ast.AST) -> Value:
         return self.view.value(node)
@@ -118,13 +119,12 @@ class Context:
         def remedy(_: Lifter) -> Fix:
             draft = Draft(self._workshop)
             write(Translator(draft, self.module, self.node))
-            draft.group = frozenset([self.node])
-            return draft.finish()
+            return draft.finish_at(self.event)
 
         return remedy
 
-    def no_fix(self, reason: str) -> Remedy:
+    def no_fix(self, cause: Cause, reason: str) -> Remedy:
         def remedy(_: Lifter) -> Fix:
-            raise Refusal(reason)
+            raise Refusal(cause, reason, self.module, self.node)
 
         return remedy

@@ -13,10 +13,11 @@ from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.objections import Cause, Objection, Refusal
 from graphsafe.inputs.config import Settings
 from graphsafe.inputs.files import matcher
 from graphsafe.inputs.source import position
-from graphsafe.lowering.core.draft import Refusal, Workshop
+from graphsafe.lowering.core.draft import Workshop
 from graphsafe.lowering.lift.lifter import Lifter
 from graphsafe.model import Finding
 from graphsafe.rewrite.apply import syntax_problem
@@ -30,11 +31,14 @@ class Diagnosis:
     problem: Problem
     module: Module
     fix: Fix | None = None
-    note: str = ""
-    obstacle: tuple[Module, ast.AST] | None = None  # the code that stands in the way of a fix
+    refusal: Objection | None = None  # why there is none
 
-    def withhold(self, reason: str) -> None:
-        self.fix, self.note = None, reason
+    def withhold(self, cause: Cause, reason: str) -> None:
+        self.fix, self.refusal = None, Objection(cause, reason, self.module, self.problem.node)
+
+    @property
+    def note(self) -> str:
+        return self.fix.doubt if self.fix else self.refusal.reason if self.refusal else ""
 
 
 class Diagnoser:
@@ -71,7 +75,9 @@ class Diagnoser:
         for diagnosis in shown:
             self._find_fix(diagnosis, lifter)
             if diagnosis.fix and not hidden_nodes.isdisjoint(diagnosis.fix.covers):
-                diagnosis.withhold("its fix would also change code whose finding is switched off")
+                diagnosis.withhold(
+                    Cause.ON_PURPOSE, "its fix would also change code whose finding is switched off"
+                )
         return shown
 
     def _problems(self, events: Iterable[Event]) -> list[Problem]:
@@ -158,23 +164,28 @@ class Diagnoser:
             fix = diagnosis.problem.remedy(lifter)
             self._check_applies(fix)
         except Refusal as refusal:
-            diagnosis.withhold(str(refusal))
-            diagnosis.obstacle = refusal.at
+            diagnosis.refusal = refusal.objection
         except (TooComplex, RecursionError):
-            diagnosis.withhold("the code around it is nested too deeply to rewrite")
+            diagnosis.withhold(Cause.INTERNAL, "the code around it is nested too deeply to rewrite")
         except Exception as error:  # the finding itself stands
             diagnosis.withhold(
-                f"graphsafe failed while writing it ({type(error).__name__}: {error})"
+                Cause.INTERNAL,
+                f"graphsafe failed while writing it ({type(error).__name__}: {error})",
             )
         else:
-            diagnosis.fix, diagnosis.note = fix, fix.doubt
+            diagnosis.fix = fix
 
     def _check_applies(self, fix: Fix) -> None:
         """A fix is offered only if its result compiles."""
         for path in {edit.path for edit in fix.edits} if not fix.is_checked else ():
             module = self.analysis.project.modules[path]
             if problem := syntax_problem(module.source, module.tree, fix.in_file(path)[0]):
-                raise Refusal(f"graphsafe could not write it as valid code ({problem})")
+                raise Refusal(
+                    Cause.INTERNAL,
+                    f"graphsafe could not write it as valid code ({problem})",
+                    module,
+                    module.tree,
+                )
         fix.is_checked = True
 
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
@@ -191,9 +202,10 @@ class Diagnoser:
                 line = other.module.source.locate(position(other.problem.node)[0])[1]
                 reason = f"it would turn a crash into the silent fault at {other.module.path.name}:{line}"
                 if crash.fix and other.fix is None:
-                    crash.withhold(reason)
+                    crash.withhold(Cause.HIDES_FAULT, reason)
                 elif crash.fix and not crash.fix.doubt:
-                    crash.fix, crash.note = replace(crash.fix, doubt=reason), reason
+                    doubt = Objection(Cause.HIDES_FAULT, reason, other.module, other.problem.node)
+                    crash.fix = replace(crash.fix, doubts=(doubt,))
 
     def finding(self, diagnosis: Diagnosis) -> Finding:
         problem, source = diagnosis.problem, diagnosis.module.source

@@ -28,8 +28,8 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.python.scopes import lookup
+from graphsafe.fitness.objections import Cause, Objection, Objections, Reason
 from graphsafe.fitness.region import (
-    Held,
     Region,
     arguments_of,
     callee_name,
@@ -42,7 +42,9 @@ from graphsafe.knowledge import graph_calls as known
 from graphsafe.knowledge.names import HOST_LIBRARIES, LOGGERS
 from graphsafe.knowledge.tf_ops import OPS, STATIC_KEYWORDS
 
-OUT_OF_SIGHT = "its code is out of sight"
+OUT_OF_SIGHT = Cause.CODE_UNSEEN, "its code is out of sight"
+_ONCE = Cause.RUNS_ONCE, RUNS_ONCE
+_NEEDS_VALUES = Cause.NEEDS_VALUE, "it needs the values of a tensor"
 _FILE_READERS = ("np.load", "np.save", "np.fromfile", "np.genfromtxt", "np.memmap")
 # A fix may replace these, so they are judged only once the fixes are in.
 _MAY_BE_FIXED = (
@@ -57,39 +59,41 @@ _MAY_BE_FIXED = (
 )
 
 
-def check_libraries(region: Region) -> None:
+def check_libraries(region: Region) -> Objections:
     """Name the library that no fix can replace, before any lesser obstacle."""
     for frame, node in region.nodes():
         name = callee_name(frame, node)
         if name.startswith(_FILE_READERS) or (name and not name.startswith(_MAY_BE_FIXED)):
-            raise Held(frame.module, node, why_not(name))
+            yield Objection(*why_not(name), frame.module, node)
 
 
-def why_not(name: str) -> str:
+def why_not(name: str) -> Reason:
     if name.startswith(_FILE_READERS):
-        return "no TensorFlow op reads or writes this format"
+        return (Cause.ON_HOST, "no TensorFlow op reads or writes this format")
     if name.startswith(LOGGERS) or name == "builtins.print":
-        return RUNS_ONCE
+        return _ONCE
     library = name.partition(".")[0]
     if library in ("tf", "keras") and not name.startswith(HOST_LIBRARIES):
-        return "it does not work in a graph as it does eagerly"
+        return (Cause.ON_HOST, "it does not work in a graph as it does eagerly")
     if library in known.LIBRARY_NAMES or name.startswith(HOST_LIBRARIES):
-        return f"{known.LIBRARY_NAMES.get(library, 'it')} runs on the host"
-    return "it is not known to run in a graph"
+        return (Cause.ON_HOST, f"{known.LIBRARY_NAMES.get(library, 'it')} runs on the host")
+    return (Cause.CODE_UNSEEN, "it is not known to run in a graph")
 
 
-def check_calls(region: Region) -> None:
+def check_calls(region: Region) -> Objections:
     for frame in region.frames:
-        _check_followed(region, frame)
-    _check_overrides(region)
+        yield from _check_followed(region, frame)
+    yield from _check_overrides(region)
     for frame, node in region.nodes():
         for operand in _handed_to_python(frame, node):
-            _check_operand(region, frame, operand)
+            yield from _check_operand(region, frame, operand)
         if isinstance(node, ast.Call):
             for callee in options_of(value_at(frame, node.func)):
+                if isinstance(function := _unwrapped(callee), Function):
+                    yield from check_decorators(function)
                 if reason := _fault_of_call(region, frame, node, callee):
-                    raise Held(frame.module, node, reason)
-            _check_callbacks(region, frame, node)
+                    yield Objection(*reason, frame.module, node)
+            yield from _check_callbacks(region, frame, node)
         elif isinstance(node, ast.With):
             for item in node.items:
                 manager = value_at(frame, item.context_expr)
@@ -99,7 +103,7 @@ def check_calls(region: Region) -> None:
                     else callee_name(frame, item.context_expr)
                 )
                 if item.context_expr in frame.facts and not name.startswith(known.CONTEXTS):
-                    raise Held(frame.module, item.context_expr, RUNS_ONCE)
+                    yield Objection(Cause.RUNS_ONCE, RUNS_ONCE, frame.module, item.context_expr)
 
 
 def _handed_to_python(frame: Frame, node: ast.AST) -> list[ast.expr]:
@@ -116,10 +120,12 @@ def _handed_to_python(frame: Frame, node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _check_operand(region: Region, frame: Frame, operand: ast.expr) -> None:
+def _check_operand(region: Region, frame: Frame, operand: ast.expr) -> Objections:
     value = value_at(frame, operand)
     if isinstance(value, Instance) and (value.cls or value.external == "builtins.file"):
-        raise Held(frame.module, operand, "graphsafe cannot follow its special methods")
+        yield Objection(
+            Cause.CODE_UNSEEN, "graphsafe cannot follow its special methods", frame.module, operand
+        )
     is_named = isinstance(operand, ast.Name | ast.Attribute)
     if (
         is_named
@@ -127,17 +133,21 @@ def _check_operand(region: Region, frame: Frame, operand: ast.expr) -> None:
         and value.kind == "iterator"
         and value.home not in (None, *region.frames)
     ):
-        raise Held(frame.module, operand, "it would be advanced once, at trace time")
+        yield Objection(
+            Cause.RUNS_ONCE, "it would be advanced once, at trace time", frame.module, operand
+        )
 
 
-def _check_followed(region: Region, frame: Frame) -> None:
+def _check_followed(region: Region, frame: Frame) -> Objections:
     if frame.node in region.analysis.world.contexts.unfollowed:
-        raise Held(frame.module, frame.node, "graphsafe could not follow all its calls")
+        yield Objection(
+            Cause.CODE_UNSEEN, "graphsafe could not follow all its calls", frame.module, frame.node
+        )
     if frame.function:
-        check_decorators(frame.function)
+        yield from check_decorators(frame.function)
 
 
-def _check_overrides(region: Region) -> None:
+def _check_overrides(region: Region) -> Objections:
     """A subclass inherits the migrated method, even if nothing in sight makes one."""
     holders = [*region.entries, *(call.frame for call in region.starts)]
     owners = {frame.function.owner for frame in holders if frame.function and frame.function.owner}
@@ -163,16 +173,24 @@ def _check_overrides(region: Region) -> None:
             ):
                 for method in cls.node.body:
                     if getattr(method, "name", "") in names - {"__init__"} and method not in judged:
-                        raise Held(
-                            cls.frame.module, method, "this override would run in the graph too"
+                        yield Objection(
+                            Cause.CODE_UNSEEN,
+                            "this override would run in the graph too",
+                            cls.frame.module,
+                            method,
                         )
 
 
-def check_decorators(function: Function) -> None:
+def check_decorators(function: Function) -> Objections:
     for decorator in getattr(function.node, "decorator_list", []):
         head = decorator.func if isinstance(decorator, ast.Call) else decorator
         if not known.PLAIN_DECORATORS.match(library_name(head, function.closure)):
-            raise Held(function.closure.module, head, "what this decorator does is out of sight")
+            yield Objection(
+                Cause.CODE_UNSEEN,
+                "what this decorator does is out of sight",
+                function.closure.module,
+                head,
+            )
 
 
 def library_name(node: ast.expr, frame: Frame) -> str:
@@ -186,7 +204,7 @@ def library_name(node: ast.expr, frame: Frame) -> str:
     return value.name if isinstance(value, External) else ""
 
 
-def _check_callbacks(region: Region, frame: Frame, node: ast.Call) -> None:
+def _check_callbacks(region: Region, frame: Frame, node: ast.Call) -> Objections:
     """A function that is handed to a library has been judged only if the analysis followed it."""
     name = callee_name(frame, node)
     if name.startswith(("tf.", "keras.")) and not name.endswith(("py_function", "numpy_function")):
@@ -195,8 +213,11 @@ def _check_callbacks(region: Region, frame: Frame, node: ast.Call) -> None:
             if isinstance(function, Function) and all(
                 f.node is not function.node for f in region.frames
             ):
-                raise Held(
-                    frame.module, node, "graphsafe cannot follow the function that it is given"
+                yield Objection(
+                    Cause.CODE_UNSEEN,
+                    "graphsafe cannot follow the function that it is given",
+                    frame.module,
+                    node,
                 )
 
 
@@ -208,43 +229,46 @@ def _unwrapped(callee: Value) -> Value:
     return callee
 
 
-def _fault_of_call(region: Region, frame: Frame, node: ast.Call, callee: Value) -> str:
+def _fault_of_call(region: Region, frame: Frame, node: ast.Call, callee: Value) -> Reason | None:
     callee = _unwrapped(callee)
     if isinstance(callee, External):
         return _fault_of_function(frame, node, callee.name)
     if isinstance(callee, Method):
         return _fault_of_method(region, frame, node, callee)
     if isinstance(callee, Function):
-        check_decorators(callee)
-        return "" if any(site is node for site, _ in frame.callees) else OUT_OF_SIGHT
+        return None if any(site is node for site, _ in frame.callees) else OUT_OF_SIGHT
     if isinstance(callee, Class):
-        return "it creates variables on each call" if keras.kind_of(callee) else ""
+        return (
+            (Cause.MAKES_VARIABLES, "it creates variables on each call")
+            if keras.kind_of(callee)
+            else None
+        )
     if isinstance(callee, Instance):
         is_built_in = callee.external.startswith(("keras.", "collections.namedtuple"))
         is_followed = any(site is node for site, _ in frame.callees)
-        return "" if is_built_in or is_followed or keras.kind_of(callee) else OUT_OF_SIGHT
-    return "" if isinstance(callee, Wrapped) else OUT_OF_SIGHT
+        return None if is_built_in or is_followed or keras.kind_of(callee) else OUT_OF_SIGHT
+    return None if isinstance(callee, Wrapped) else OUT_OF_SIGHT
 
 
-def _fault_of_function(frame: Frame, node: ast.Call, name: str) -> str:
+def _fault_of_function(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     arguments = arguments_of(node)
     gets_tensor = any(may_be_tensor(frame, argument) for argument in arguments)
     if name.startswith("builtins."):
         return _fault_of_builtin(frame, node, name.removeprefix("builtins."))
     if name in known.TAKES_NO_TENSOR and gets_tensor:
-        return "it cannot take a symbolic tensor"
+        return (Cause.NEEDS_VALUE, "it cannot take a symbolic tensor")
     if name.startswith(known.EAGER_ONLY) and not name.startswith(known.GRAPH_ALL_THE_SAME):
         return why_not(name)
     if name.startswith("tf.") or known.KERAS_FUNCTIONS.match(name):
         return _fault_of_options(frame, node, name)
     if name.startswith(known.PASS_TENSORS_ON):
-        return ""
+        return None
     if name.startswith(known.PURE) and not name.startswith(known.NOT_PURE):
-        return "it needs the values of a tensor" if gets_tensor else ""
+        return _NEEDS_VALUES if gets_tensor else None
     return why_not(name)
 
 
-def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> str:
+def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     """Eagerly, a tensor will do for an op's attribute."""
     op = OPS.get(name)
     given = dict(zip(op.parameters if op else (), node.args, strict=False))
@@ -266,27 +290,27 @@ def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> str:
             and isinstance(value_at(frame, argument), Tensor)
             and may_be_tensor(frame, argument)
         ):
-            return f"in a graph it needs a Python value for `{parameter}`"
-    return ""
+            return (Cause.NEEDS_VALUE, f"in a graph it needs a Python value for `{parameter}`")
+    return None
 
 
-def _fault_of_builtin(frame: Frame, node: ast.Call, name: str) -> str:
+def _fault_of_builtin(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     arguments = arguments_of(node)
     unseen = any(is_unseen_tensor(frame, argument) for argument in arguments)
     if name in known.BLIND_BUILTINS or (name in ("abs", "pow")):
-        return ""
+        return None
     if name in ("hasattr", "str", "repr", "format", "round", "divmod"):
         unseen = any(may_be_tensor(frame, argument) for argument in arguments)
     elif name == "zip" and any(isinstance(value_at(frame, each), Seq) for each in arguments):
-        return ""  # gradients, beside their variables
+        return None  # gradients, beside their variables
     elif name in known.CONVERTED_BUILTINS:
         unseen = unseen and not (name == "len" and frame.mode.autograph)
     elif name not in known.PURE_BUILTINS:
-        return RUNS_ONCE
-    return "it may need the values of a tensor" if unseen else ""
+        return _ONCE
+    return (Cause.NEEDS_VALUE, "it may need the values of a tensor") if unseen else None
 
 
-def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Method) -> str:
+def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Method) -> Reason | None:
     receiver, name = method.receiver, method.name
     gets_tensor = any(may_be_tensor(frame, argument) for argument in arguments_of(node))
     if is_real(receiver):
@@ -294,44 +318,42 @@ def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Metho
             frame, getattr(node.func, "value", node)
         )
         return (
-            ""
+            None
             if is_constant or known.TENSOR_METHODS.match(name)
-            else "a symbolic tensor has no such method"
+            else (Cause.NEEDS_VALUE, "a symbolic tensor has no such method")
         )
     if isinstance(receiver, Seq | Dict):
         if name in known.MUTATORS:
-            return "" if receiver.home in region.frames else RUNS_ONCE
+            return None if receiver.home in region.frames else _ONCE
         looks_up = (
             name in ("index", "count", "get") and node.args and may_be_tensor(frame, node.args[0])
         )
-        return "it needs the value of a tensor" if looks_up else ""
+        return (Cause.NEEDS_VALUE, "it needs the value of a tensor") if looks_up else None
     if isinstance(receiver, Scalar | Tensor):
-        return (
-            RUNS_ONCE
-            if name in known.MUTATORS
-            else "it needs the values of a tensor"
-            if gets_tensor
-            else ""
-        )
+        return _ONCE if name in known.MUTATORS else _NEEDS_VALUES if gets_tensor else None
     if isinstance(receiver, StaticShape):
-        return ""
+        return None
     if isinstance(receiver, Instance):
         if keras.kind_of(receiver) or receiver.external.startswith("keras."):
-            return "" if name in known.KERAS_METHODS else why_not("keras.")
+            return None if name in known.KERAS_METHODS else why_not("keras.")
         if receiver.external.startswith("tf."):
             return (
-                why_not("tf.") if f"{receiver.external}.{name}".startswith(known.EAGER_ONLY) else ""
+                why_not("tf.")
+                if f"{receiver.external}.{name}".startswith(known.EAGER_ONLY)
+                else None
             )
         return (
-            ""
+            None
             if name == "__init__"
             else why_not(receiver.external)
             if receiver.external
             else OUT_OF_SIGHT
         )
     if name in known.CONTAINER_READERS and not gets_tensor:
-        return ""
-    return "" if name in known.TELLING_METHODS and not _has_unjudged(region, name) else OUT_OF_SIGHT
+        return None
+    return (
+        None if name in known.TELLING_METHODS and not _has_unjudged(region, name) else OUT_OF_SIGHT
+    )
 
 
 def _has_unjudged(region: Region, name: str) -> bool:

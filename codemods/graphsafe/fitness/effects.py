@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Dict, Method, Seq, Stack, Tensor, Value
 from graphsafe.analysis.program.flow import contains, walk_scope
+from graphsafe.fitness.objections import Cause, Objections
+from graphsafe.fitness.view import View
 from graphsafe.knowledge.tf_ops import OPS
-from graphsafe.lowering.core.draft import Refusal
-from graphsafe.lowering.core.writer import Writer
 
 _MUTATORS = frozenset({
     "append", "extend", "insert", "add", "update", "pop", "remove", "clear", "sort", "reverse",
@@ -24,7 +24,7 @@ _PURE_BUILTINS = frozenset(
 _READERS = ("numpy", "get_shape", "as_list")
 
 
-def is_pure(w: Writer, node: ast.AST) -> bool:
+def is_pure(w: View, node: ast.AST) -> bool:
     """Does it give the same value however often it is evaluated, and do nothing else?"""
     for inner in ast.walk(node):
         if isinstance(inner, ast.NamedExpr | ast.Yield | ast.Await | ast.Lambda):
@@ -41,7 +41,7 @@ def is_pure_function(name: str) -> bool:
     return is_library and not any(word in name for word in ("random", "dropout", "timestamp"))
 
 
-def called_frames(w: Writer, nodes: list[ast.AST]) -> Iterator[Frame]:
+def called_frames(w: View, nodes: list[ast.AST]) -> Iterator[Frame]:
     """The traced frames that these nodes call, at any depth."""
     inside = set(walk_scope(nodes, ()))
     pending = [
@@ -59,32 +59,38 @@ def called_frames(w: Writer, nodes: list[ast.AST]) -> Iterator[Frame]:
             pending += [callee for _, callee in frame.callees]
 
 
-def check_traceable_once(w: Writer, region: ast.AST, nodes: Iterable[ast.AST]) -> None:
-    """Refuse code whose Python effects would happen once, at trace time, and not as it runs."""
-    body = list(nodes)
+def check_traceable_once(
+    w: View, region: ast.AST, body: list[ast.AST], replaced: Container[ast.AST]
+) -> Objections:
+    """Python effects would happen once, at trace time, but for those that the fix has `replaced`."""
     if not body:
         return
     for node in walk_scope(body):
-        if _has_python_effect(w, region, node):
-            raise Refusal(
-                f"{w.quoted(node)} would run once, at trace time, whatever the tensors hold"
+        if node not in replaced and _has_python_effect(w, region, node):
+            yield w.objection(
+                Cause.RUNS_ONCE,
+                f"{w.quoted(node)} would run once, at trace time, whatever the tensors hold",
             )
     below = dict.fromkeys(called_frames(w, body))
-    in_frame = w.draft.workshop.in_frame
+    in_frame = w.index.in_frame
     for event in (e for frame in (*w.traced_frames(body[0]), *below) for e in in_frame[frame]):
         is_here = event.frame.module is w.module and any(
             contains(part, event.node) for part in body
         )
         if (
             event.treatment.is_effect
-            and event.node not in w.draft.group
+            and event.node not in w.group
             and (is_here or event.frame in below)
         ):
             if event.hazard is Hazard.RANDOM:
-                w.doubt("a Python random draw in that code would be made once, at trace time")
+                yield w.objection(
+                    Cause.OTHER_STREAM,
+                    "a Python random draw in that code would be made once, at trace time",
+                )
             else:
-                raise Refusal(
-                    f"code under {w.quoted(region)} has a Python side effect that a graph would not repeat"
+                yield w.objection(
+                    Cause.RUNS_ONCE,
+                    f"code under {w.quoted(region)} has a Python side effect that a graph would not repeat",
                 )
     for frame in below:
         for node in walk_scope(
@@ -98,12 +104,13 @@ def check_traceable_once(w: Writer, region: ast.AST, nodes: Iterable[ast.AST]) -
                 else None
             )
             if isinstance(owner, Seq | Dict) and owner.home not in below:
-                raise Refusal(
-                    f"code under {w.quoted(region)} changes a Python container, which a graph would not repeat"
+                yield w.objection(
+                    Cause.RUNS_ONCE,
+                    f"code under {w.quoted(region)} changes a Python container, which a graph would not repeat",
                 )
 
 
-def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
+def _has_python_effect(w: View, region: ast.AST, node: ast.AST) -> bool:
     if isinstance(node, ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal | ast.Delete):
         return True
     if isinstance(node, ast.Raise):
@@ -112,7 +119,7 @@ def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
             isinstance(guard, ast.If) and guard is not region and w.was_evaluated(guard.test)
         )
     if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-        return node not in w.draft.group
+        return node not in w.group
     if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
         owner = w.value(node.value)
         # AutoGraph carries `name["key"]` through a branch or loop like a variable.
@@ -133,11 +140,11 @@ def _has_python_effect(w: Writer, region: ast.AST, node: ast.AST) -> bool:
             return False
         owner = method.receiver
         is_tensor_array = getattr(owner, "external", "") == "tf.TensorArray"
-        return not (node in w.appends or is_tensor_array or _is_made_in(owner, region))
+        return not (is_tensor_array or _is_made_in(owner, region))
     return False
 
 
-def _existed_before(w: Writer, target: ast.Subscript) -> bool:
+def _existed_before(w: View, target: ast.Subscript) -> bool:
     statement = w.module.statement_of(target)
     return isinstance(statement, ast.AugAssign) or w.text(statement).count(w.text(target)) > 1
 
@@ -155,7 +162,7 @@ def _is_made_in(value: Value, region: ast.AST) -> bool:
     )
 
 
-def check_error_uncaught(w: Writer, node: ast.AST, errors: str) -> None:
+def check_error_uncaught(w: View, node: ast.AST, errors: str) -> Objections:
     """A graph raises when it runs, where no `except` of the traced code is left to catch it."""
     places = [(frame, node) for frame in w.traced_frames(node)]
     seen = set()
@@ -169,21 +176,25 @@ def check_error_uncaught(w: Writer, node: ast.AST, errors: str) -> None:
                     ast.unparse(h.type) if h.type else "Exception" for h in above.handlers
                 )
                 if any(name in caught for name in (*errors.split(), "Exception")):
-                    raise Refusal(
-                        f"the `except` at line {above.handlers[0].lineno} cannot catch an error of a graph"
+                    yield w.objection(
+                        Cause.LOST_ERROR,
+                        f"the `except` at line {above.handlers[0].lineno} cannot catch an error of a graph",
                     )
         if frame not in seen:
             seen.add(frame)
             places += [(caller, at) for caller, at in w.analysis.callers[frame] if caller.traced]
 
 
-def check_assertions_kept(w: Writer, node: ast.AST, what: str) -> None:
+def check_assertions_kept(w: View, node: ast.AST, what: str) -> Objections:
     if w.under_xla(node):
-        w.doubt(f"XLA drops assertions, so {what} would no longer fail")
+        yield w.objection(
+            Cause.XLA_DIFFERS, f"XLA drops assertions, so {what} would no longer fail"
+        )
 
 
-def check_loop_compiles(w: Writer) -> None:
+def check_loop_compiles(w: View) -> Objections:
     if w.under_xla(w.near) and w.analysis.takes_gradients:
-        w.doubt(
-            "under XLA, a gradient through a graph loop fails if its tape is outside the function"
+        yield w.objection(
+            Cause.XLA_DIFFERS,
+            "under XLA, a gradient through a graph loop fails if its tape is outside the function",
         )

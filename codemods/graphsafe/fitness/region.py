@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from graphsafe.analysis.domain.frames import Call, Frame
@@ -23,40 +23,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import walk_scope
-from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.lowering.core.writer import Writer
-
-WriterFor = Callable[[Module, ast.AST], Writer]  # gives a writer for the code near a node
-
-
-class Held(Exception):
-    """Something keeps the escape in place. As a doubt, it makes the removal unsafe."""
-
-    def __init__(self, module: Module, node: ast.AST, reason: str, call: str = "") -> None:
-        super().__init__(reason)
-        self.module, self.reason = module, reason
-        self.line: int = vars(node).get("lineno", 1)
-        self.call = call or spelling(module, node)
-
-
-def spelling(module: Module, node: ast.AST) -> str:
-    """A short piece of code that tells a reader which node is meant."""
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return node.name
-    if isinstance(node, ast.Lambda | ast.arg):
-        return getattr(node, "arg", "lambda")
-    if isinstance(node, ast.stmt):
-        return spelling_of_line(module.source.lines[node.lineno - 1])
-    return _shortened(ast.unparse(node.func if isinstance(node, ast.Call) else node))
-
-
-def spelling_of_line(line: str) -> str:
-    return _shortened(line.partition("  #")[0].strip().rstrip(":"))
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 48 else text[:45] + "..."
 
 
 def called_by(call: Call) -> list[Frame]:
@@ -155,7 +122,6 @@ class Region:
         self.entries = list(dict.fromkeys(entries))
         self.starts = list(starts)
         self.frames: dict[Frame, None] = {}
-        self.doubts: list[Held] = []
         self.keras_objects: set[Value] = set()  # whose own code runs in it
         self.has_fixed_features = True  # in its Keras code, only the size of the batch can be None
         self.include(self.entries)

@@ -24,7 +24,8 @@ from graphsafe.analysis.program.flow import names_in, stored_names
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import eager_calls, loops_around, repeats
-from graphsafe.fitness.region import Held, Region, arguments_of, body_of, callee_name, value_at
+from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.region import Region, arguments_of, body_of, callee_name, value_at
 
 _GROWS = ("concat", "concatenate", "append", "hstack", "vstack", "boolean_mask")
 _TAKES_SIZES = (
@@ -39,7 +40,7 @@ _TAKES_SIZES = (
 _CASTS_ITSELF = ("keras.losses.", "keras.metrics.", "tf.cast", "tf.one_hot", "tf.nn.sparse_")
 
 
-def check_arguments(region: Region, frames: list[Frame]) -> None:
+def check_arguments(region: Region, frames: list[Frame]) -> Objections:
     """Each new Python value, and each new shape, makes a tf.function trace again."""
     links = eager_calls(region.analysis, frames)
     for caller, call in links:
@@ -49,30 +50,43 @@ def check_arguments(region: Region, frames: list[Frame]) -> None:
             if any(_is_number(leaf) for leaf in leaves) and _varies(
                 region.analysis, caller, argument
             ):
-                raise Held(caller.module, argument, "each new Python value would trace it again")
+                yield Objection(
+                    Cause.RETRACES,
+                    "each new Python value would trace it again",
+                    caller.module,
+                    argument,
+                )
             if any(
                 isinstance(leaf, Tensor) or leaf is TENSORS for leaf in leaves
             ) and _changes_shape(caller, argument):
-                raise Held(caller.module, argument, "each new shape would trace it again")
+                yield Objection(
+                    Cause.RETRACES, "each new shape would trace it again", caller.module, argument
+                )
             if any(
                 isinstance(leaf, Instance) and _is_made_in_a_loop(region.analysis, leaf)
                 for leaf in leaves
             ):
-                raise Held(caller.module, argument, "each new object would trace it again")
+                yield Objection(
+                    Cause.RETRACES, "each new object would trace it again", caller.module, argument
+                )
             if (
                 isinstance(value, Unknown)
                 and value is not TENSORS
                 and not _only_goes_to_keras(frames, call, argument)
             ):
                 if _varies(region.analysis, caller, argument):
-                    raise Held(
+                    yield Objection(
+                        Cause.RETRACES,
+                        "it changes from call to call, and may be no tensor",
                         caller.module,
                         argument,
-                        "it changes from call to call, and may be no tensor",
                     )
                 if isinstance(argument, ast.Name):  # `args.rate` is a setting, but this may be data
-                    region.doubts.append(
-                        Held(caller.module, argument, "it is taken to be no NumPy array")
+                    yield Objection(
+                        Cause.MAY_BE_ARRAY,
+                        "it is taken to be no NumPy array",
+                        caller.module,
+                        argument,
                     )
 
 

@@ -10,7 +10,8 @@ from graphsafe.analysis.domain.shape_rules import range_length
 from graphsafe.analysis.domain.values import Dataset, StaticShape, Tensor, is_symbolic
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.subscripts import MAX_UNROLLED
-from graphsafe.fitness.region import Held, Region, callee_name, value_at
+from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.region import Region, callee_name, value_at
 from graphsafe.knowledge.graph_calls import GRAPH_LOOPS
 
 _SLOWER = "it would become a graph loop, which is slower than Python; vectorize it"
@@ -19,26 +20,29 @@ _SLOWER = "it would become a graph loop, which is slower than Python; vectorize 
 FirstText = Callable[[Frame], str]
 
 
-def check_loops(region: Region, first_text: FirstText) -> None:
+def check_loops(region: Region, first_text: FirstText) -> Objections:
     for frame, node in region.nodes():
         word = callee_name(frame, node).removeprefix("tf.")
         if word in GRAPH_LOOPS and word not in first_text(frame):
-            raise _at_first_loop(region, frame, node, first_text)
+            yield _at_first_loop(region, frame, node, first_text)
         if isinstance(node, ast.For | ast.While) and _is_graph_loop(frame, node):
             is_unchanged = first_text(frame) == frame.module.source.segment(frame.node)
             if not (is_unchanged and _is_written_for_graphs(frame, node)):
-                raise Held(frame.module, node, _SLOWER)
+                yield Objection(Cause.SLOWER, _SLOWER, frame.module, node)
         elif isinstance(node, ast.For | ast.comprehension) and _is_long(frame, node.iter):
-            raise Held(
-                frame.module, node.iter, "the graph would repeat this loop's body for each pass"
+            yield Objection(
+                Cause.SLOWER,
+                "the graph would repeat this loop's body for each pass",
+                frame.module,
+                node.iter,
             )
 
 
-def _at_first_loop(region: Region, frame: Frame, node: ast.AST, first_text: FirstText) -> Held:
+def _at_first_loop(region: Region, frame: Frame, node: ast.AST, first_text: FirstText) -> Objection:
     """Point at the user's own line, and not into a helper that a fix added."""
     while not first_text(frame) and region.analysis.callers[frame]:
         frame, node = region.analysis.callers[frame][0]
-    return Held(frame.module, node, _SLOWER)
+    return Objection(Cause.SLOWER, _SLOWER, frame.module, node)
 
 
 def _is_graph_loop(frame: Frame, loop: ast.For | ast.While) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.hazards import RUNS_ONCE, Hazard
+from graphsafe.analysis.domain.hazards import RUNS_ONCE, Event, Hazard
 from graphsafe.analysis.domain.values import (
     Class,
     Dict,
@@ -30,7 +30,8 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.program.flow import contains, walk_scope
 from graphsafe.analysis.program.project import Module
-from graphsafe.fitness.region import Held, Region, may_be_tensor, value_at
+from graphsafe.fitness.objections import Cause, Objection, Objections, Reason
+from graphsafe.fitness.region import Region, may_be_tensor, value_at
 from graphsafe.inputs.source import position
 from graphsafe.knowledge.graph_calls import MUTATORS
 
@@ -40,27 +41,42 @@ _NAMES_A_PART = re.compile(r"model|layer|optimizer")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 
 
-def check_hazards(region: Region) -> None:
+def reason_of(event: Event) -> Reason:
+    frozen = event.treatment.frozen
+    return (
+        (Cause.RUNS_ONCE, frozen)
+        if frozen
+        else (Cause.NEEDS_VALUE, "it needs the value of a tensor")
+    )
+
+
+def check_hazards(region: Region) -> Objections:
     """What `check` lets pass for want of evidence, or because it was told to, still counts."""
     for event in region.analysis.events:
         if event.frame in region.frames and not event.treatment.needs_live_name:
-            reason = event.treatment.frozen or "it needs the value of a tensor"
-            raise Held(event.frame.module, event.node, reason)
+            yield Objection(*reason_of(event), event.frame.module, event.node)
 
 
-def check_side_effects(region: Region) -> None:
+def check_side_effects(region: Region) -> Objections:
     for frame, node in region.nodes():
         if isinstance(node, ast.Try | ast.TryStar) and _runs(frame, node):
-            raise Held(frame.module, node, "it could not catch an error that a graph raises")
+            yield Objection(
+                Cause.LOST_ERROR,
+                "it could not catch an error that a graph raises",
+                frame.module,
+                node,
+            )
         if isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) and frame in region.entries:
-            raise Held(frame.module, node, "a graph is no generator")
+            yield Objection(Cause.NO_GRAPH_FORM, "a graph is no generator", frame.module, node)
         is_store = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         if is_store and not _stays_inside(region, frame, node):
-            raise Held(frame.module, frame.module.statement_of(node), RUNS_ONCE)
+            yield Objection(
+                Cause.RUNS_ONCE, RUNS_ONCE, frame.module, frame.module.statement_of(node)
+            )
         if isinstance(node, ast.AugAssign) and _is_outer_list(region, value_at(frame, node)):
-            raise Held(frame.module, node, RUNS_ONCE)
+            yield Objection(Cause.RUNS_ONCE, RUNS_ONCE, frame.module, node)
         if isinstance(node, ast.Delete) and not all(isinstance(t, ast.Name) for t in node.targets):
-            raise Held(frame.module, node, RUNS_ONCE)
+            yield Objection(Cause.RUNS_ONCE, RUNS_ONCE, frame.module, node)
 
 
 def _runs(frame: Frame, statement: ast.stmt) -> bool:
@@ -101,14 +117,14 @@ def _home_of(name: str, frame: Frame | None) -> Frame | None:
     return frame
 
 
-def check_stale_reads(region: Region) -> None:
+def check_stale_reads(region: Region) -> Objections:
     seen: set[tuple[object, str]] = set()
     for frame, node in region.nodes():
         if not isinstance(node, ast.Name | ast.Attribute) or not isinstance(node.ctx, ast.Load):
             continue
         value = value_at(frame, node)
         if isinstance(value, External) and value.name == "os.environ":
-            raise Held(frame.module, node, Hazard.STALE.value.frozen)
+            yield Objection(Cause.STALE_READ, Hazard.STALE.value.frozen, frame.module, node)
         if isinstance(value, External | Method | ModuleValue | Class):
             continue
         if isinstance(node, ast.Name):
@@ -130,13 +146,13 @@ def check_stale_reads(region: Region) -> None:
             )
         if identity not in seen:
             seen.add(identity)
-            _check_settled(
+            yield from _check_settled(
                 region,
                 f"`{ast.unparse(node)}`",
                 chain(changes, _changes_in_place(region, frame, node)),
             )
     if region.keras_objects:
-        _check_settled(region, "this setting", _changes_of_settings(region))
+        yield from _check_settled(region, "this setting", _changes_of_settings(region))
 
 
 def _changes_of_settings(region: Region) -> Iterator[tuple[Module, ast.AST]]:
@@ -168,13 +184,16 @@ def _changes_in_place(
         )
 
 
-def _check_settled(region: Region, what: str, changes: Iterator[tuple[Module, ast.AST]]) -> None:
+def _check_settled(
+    region: Region, what: str, changes: Iterator[tuple[Module, ast.AST]]
+) -> Objections:
     for module, change in changes:
         if _may_come_later(region, module, change):
-            raise Held(
+            yield Objection(
+                Cause.STALE_READ,
+                f"the graph would keep the first value of {what}",
                 module,
                 module.statement_of(change),
-                f"the graph would keep the first value of {what}",
             )
 
 

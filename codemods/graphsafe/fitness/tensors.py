@@ -8,24 +8,19 @@ from collections.abc import Callable
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     Instance,
     Role,
     Scalar,
-    Seq,
     StaticShape,
     Tensor,
-    Value,
     has_role,
-    is_none,
     is_symbolic,
     known,
-    parts,
 )
-from graphsafe.analysis.program.flow import Flow
+from graphsafe.fitness import choices
+from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import (
-    Held,
     Region,
     arguments_of,
     body_of,
@@ -44,15 +39,15 @@ _BLIND_TO_NONE = ("as_list", "rank", "ndims", "assert_", "with_rank")
 _TAKE_NONE = ("set_shape", "ensure_shape", "TensorShape", "TensorSpec", "set_loop_options", "len")
 
 
-def check_uses(region: Region, was_numpy: Callable[[Frame], bool]) -> None:
+def check_uses(region: Region, was_numpy: Callable[[Frame], bool]) -> Objections:
     for frame, node in region.nodes():
         for test in _tests(node):
-            _check_test(region, frame, test)
+            yield from _check_test(region, frame, test)
         if fault := _unseen_use(frame, node):
-            raise Held(frame.module, fault, _NEEDS_VALUE)
+            yield Objection(Cause.NEEDS_VALUE, _NEEDS_VALUE, frame.module, fault)
         if isinstance(node, ast.Call):
-            _check_ranks(region, frame, node)
-            _check_conversion(region, frame, node)
+            yield from _check_ranks(region, frame, node)
+            yield from _check_conversion(region, frame, node)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv | ast.Mod):
             divisor = value_at(frame, node.right)
             if (
@@ -61,16 +56,17 @@ def check_uses(region: Region, was_numpy: Callable[[Frame], bool]) -> None:
                 and dtypes.kind(divisor.dtype) == "i"
                 and was_numpy(frame)
             ):
-                region.doubts.append(
-                    Held(
-                        frame.module, node, "TensorFlow fails on a divisor of 0, where NumPy warns"
-                    )
+                yield Objection(
+                    Cause.ERROR_DIFFERS,
+                    "TensorFlow fails on a divisor of 0, where NumPy warns",
+                    frame.module,
+                    node,
                 )
         if isinstance(node, ast.expr):
-            _check_static_shape(region, frame, node)
+            yield from _check_static_shape(region, frame, node)
     for frame in region.frames:
-        _check_branches(frame)
-        _check_autograph(region, frame)
+        yield from choices.check_branches(frame)
+        yield from _check_autograph(region, frame)
 
 
 def _tests(node: ast.AST) -> list[ast.expr]:
@@ -88,20 +84,23 @@ def _tests(node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _check_test(region: Region, frame: Frame, test: ast.expr) -> None:
+def _check_test(region: Region, frame: Frame, test: ast.expr) -> Objections:
     value = value_at(frame, test)
     if is_unseen_tensor(frame, test):
         if not frame.mode.autograph or isinstance(frame.module.parent(test), ast.Assert):
-            raise Held(frame.module, test, _NEEDS_VALUE)
-        region.doubts.append(Held(frame.module, test, "it is taken to be one boolean"))
+            yield Objection(Cause.NEEDS_VALUE, _NEEDS_VALUE, frame.module, test)
+        yield Objection(Cause.VALUE_UNSEEN, "it is taken to be one boolean", frame.module, test)
     elif isinstance(value, Tensor) and is_symbolic(value):
         if value.dtype != "bool" or shapes.rank(value.shape):
-            raise Held(frame.module, test, "a graph can branch only on one boolean")
+            yield Objection(
+                Cause.SHAPES_DIFFER, "a graph can branch only on one boolean", frame.module, test
+            )
         if any(_is_static_size(frame, part) for part in ast.walk(test)):
-            raise Held(
+            yield Objection(
+                Cause.SHAPES_DIFFER,
+                "a graph would build both branches, for a shape that may suit only one",
                 frame.module,
                 test,
-                "a graph would build both branches, for a shape that may suit only one",
             )
 
 
@@ -147,7 +146,7 @@ def _unseen_use(frame: Frame, node: ast.AST) -> ast.AST | None:
     return None
 
 
-def _check_ranks(region: Region, frame: Frame, node: ast.Call) -> None:
+def _check_ranks(region: Region, frame: Frame, node: ast.Call) -> Objections:
     """Inside a py_function every shape is known, which is often what it is there for."""
     name, callee = callee_name(frame, node), value_at(frame, node.func)
     if not name.startswith(("tf.", "keras.")) and not isinstance(callee, Instance):
@@ -163,40 +162,49 @@ def _check_ranks(region: Region, frame: Frame, node: ast.Call) -> None:
         value = value_at(frame, argument)
         shape = value.shape if isinstance(value, Tensor) else shapes.ANY
         if shapes.LOST in shape and not takes_any:
-            raise Held(frame.module, node, NO_RANK)
+            yield Objection(Cause.NOT_STATIC, NO_RANK, frame.module, node)
         if (
             needs_rank
             and shape == shapes.ANY
             and frame.mode.data
             and may_be_tensor(frame, argument)
         ):
-            region.doubts.append(Held(frame.module, node, "it needs a rank that is not in sight"))
+            yield Objection(
+                Cause.RANK_UNSEEN, "it needs a rank that is not in sight", frame.module, node
+            )
     if name == "tf.unstack" and len(node.args) == 1 and all(k.arg != "num" for k in node.keywords):
         axis = next(
             (known(value_at(frame, k.value), 0) for k in node.keywords if k.arg == "axis"), 0
         )
         if not shapes.is_fixed(shapes.size(to_tensor(value_at(frame, node.args[0])).shape, axis)):
-            raise Held(frame.module, node, "in a graph it needs a length that is static")
+            yield Objection(
+                Cause.NOT_STATIC, "in a graph it needs a length that is static", frame.module, node
+            )
 
 
-def _check_conversion(region: Region, frame: Frame, node: ast.Call) -> None:
+def _check_conversion(region: Region, frame: Frame, node: ast.Call) -> Objections:
     """AutoGraph makes int() and float() casts to 32 bits, which keep the shape."""
     if callee_name(frame, node) in ("builtins.int", "builtins.float") and node.args:
         value = value_at(frame, node.args[0])
         if isinstance(value, Tensor) and is_symbolic(value):
             if shapes.rank(value.shape):
-                raise Held(frame.module, node, "in a graph it would not make a scalar")
+                yield Objection(
+                    Cause.SHAPES_DIFFER, "in a graph it would not make a scalar", frame.module, node
+                )
             if dtypes.is_opaque(value.dtype):
-                region.doubts.append(
-                    Held(frame.module, node, "it narrows a dtype that is not in sight")
+                yield Objection(
+                    Cause.DTYPE_UNSEEN,
+                    "it narrows a dtype that is not in sight",
+                    frame.module,
+                    node,
                 )
 
 
-def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> None:
+def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> Objections:
     value, user = value_at(frame, node), frame.module.parent(node)
     if isinstance(node, ast.Attribute) and node.attr == "ndim":
         if shapes.LOST in getattr(value_at(frame, node.value), "shape", ()):
-            raise Held(frame.module, node, NO_RANK)
+            yield Objection(Cause.NOT_STATIC, NO_RANK, frame.module, node)
     is_none_size = has_role(value, Role.DIM)
     if frame.mode.keras and not region.has_fixed_features and isinstance(value, StaticShape):
         picked = [
@@ -205,13 +213,13 @@ def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> None:
             if isinstance(each, ast.Subscript | ast.Name)
         ]
         if any(isinstance(each, Scalar) and each.type == "any" for each in picked):
-            raise Held(frame.module, user or node, _MAY_BE_NONE)
+            yield Objection(Cause.NOT_STATIC, _MAY_BE_NONE, frame.module, user or node)
     if (
         isinstance(value, StaticShape)
         and shapes.LOST in value.sizes
         and not isinstance(user, ast.Subscript)
     ):
-        raise Held(frame.module, node, NO_RANK)
+        yield Objection(Cause.NOT_STATIC, NO_RANK, frame.module, node)
     if not (is_none_size or (isinstance(value, StaticShape) and not shapes.is_static(value.sizes))):
         return
     while isinstance(user, ast.List | ast.Tuple | ast.keyword | ast.Starred):
@@ -234,50 +242,10 @@ def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> None:
         and not any(map(shapes.is_dynamic, value.sizes))
     )
     if not (is_passed_on or is_message or is_layer_size):
-        raise Held(frame.module, node, _MAY_BE_NONE)
+        yield Objection(Cause.NOT_STATIC, _MAY_BE_NONE, frame.module, node)
 
 
-def _check_branches(frame: Frame) -> None:
-    """Both sides of a graph's branch must give tensors of one structure."""
-    flow = Flow(frame.node)
-    for statement, merges in frame.merges.items():
-        for name, (first, second, _) in merges.items():
-            if (
-                first
-                and second
-                and isinstance(statement, ast.stmt)
-                and not _are_alike(first, second)
-            ):
-                if flow.is_live_after(name, statement):
-                    raise Held(
-                        frame.module,
-                        statement,
-                        f"a graph cannot choose between the values of `{name}`",
-                    )
-    guard = next(
-        (guard for _, _, guard in frame.returns if guard and is_symbolic(guard.test)), None
-    )
-    if guard and not all(_are_alike(frame.returns[0][1], value) for _, value, _ in frame.returns):
-        raise Held(frame.module, guard.node, "a graph cannot choose between these results")
-
-
-def _are_alike(first: Value, second: Value) -> bool:
-    if is_none(first) or is_none(second):
-        return is_none(first) and is_none(second)
-    first, second = without_none(first), without_none(second)
-    if isinstance(first, Seq) and isinstance(second, Seq):
-        return len(parts(first)) == len(parts(second)) and all(
-            map(_are_alike, parts(first), parts(second))
-        )
-    if isinstance(first, Tensor | Scalar) and isinstance(second, Tensor | Scalar):
-        names = to_tensor(first).dtype, to_tensor(second).dtype
-        return names[0] == names[1] or not all(map(dtypes.is_known, names))
-    return first is second or not any(
-        isinstance(side, Seq) or getattr(side, "cls", None) for side in (first, second)
-    )
-
-
-def _check_autograph(region: Region, frame: Frame) -> None:
+def _check_autograph(region: Region, frame: Frame) -> Objections:
     """AutoGraph gives up on a function with a walrus or a loop's `else`, and on all that it calls."""
     for node in body_of(frame) if frame.mode.autograph else ():
         if isinstance(node, ast.NamedExpr) or (
@@ -285,4 +253,9 @@ def _check_autograph(region: Region, frame: Frame) -> None:
         ):
             below = Region(region.analysis, [frame])
             if any(may_be_tensor(f, test) for f, inner in below.nodes() for test in _tests(inner)):
-                raise Held(frame.module, node, "it turns AutoGraph off, which this code needs")
+                yield Objection(
+                    Cause.NO_AUTOGRAPH,
+                    "it turns AutoGraph off, which this code needs",
+                    frame.module,
+                    node,
+                )

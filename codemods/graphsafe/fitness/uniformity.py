@@ -6,15 +6,15 @@ import ast
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import Function, Method, Partial, known
+from graphsafe.fitness.view import View
 from graphsafe.knowledge.tf_ops import OPS
-from graphsafe.lowering.core.writer import Writer
 
 _SIZED_BY_DATA = ("mask", "split", "ragged_vector", "image", "unsure")
 _SIZED_BY_ARGUMENT = ("range", "repeat", "same_rank", "given", "vector", "resize", "matrix")
 _STACKING_BUILTINS = tuple(f"builtins.{name}" for name in ("sum", "min", "max", "any", "all"))
 
 
-def may_vary(w: Writer, item: ast.expr, depth: int = 4) -> bool:
+def may_vary(w: View, item: ast.expr, depth: int = 4) -> bool:
     """Could the shape of an item depend on the values that it is computed from?"""
     if all(shapes.is_fixed(size) or size == shapes.BATCH for size in w.tensor(item).shape):
         return False
@@ -47,7 +47,7 @@ def may_vary(w: Writer, item: ast.expr, depth: int = 4) -> bool:
     )
 
 
-def _call_may_vary(w: Writer, call: ast.Call) -> bool:
+def _call_may_vary(w: View, call: ast.Call) -> bool:
     op = OPS.get(w.callee(call))
     if op is None:
         callee = w.value(call.func)
@@ -84,7 +84,7 @@ def _returns_cut(callee: Function | Partial) -> bool:
     )
 
 
-def is_stacked_by_all(w: Writer, users: list[ast.AST]) -> bool:
+def is_stacked_by_all(w: View, users: list[ast.AST]) -> bool:
     """Does eager code already fail unless the items have one shape?"""
 
     def stacks(user: ast.AST) -> bool:
@@ -98,7 +98,7 @@ def is_stacked_by_all(w: Writer, users: list[ast.AST]) -> bool:
     return any(map(stacks, users))
 
 
-def concatenations(w: Writer, users: list[ast.AST]) -> list[ast.Call]:
+def concatenations(w: View, users: list[ast.AST]) -> list[ast.Call]:
     """The uses, if each is a tf.concat along the first axis."""
     calls = [user for user in users if isinstance(user, ast.Call) and w.callee(user) == "tf.concat"]
     axes = [

@@ -21,15 +21,16 @@ from graphsafe.analysis.program.flow import names_in, stored_names
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import Link, eager_calls, loops_around, repeats
-from graphsafe.fitness.region import Held, Region, arguments_of, value_at
+from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.region import Region, arguments_of, value_at
 
 
-def check_first_call_only(region: Region, frames: list[Frame]) -> None:
-    _check_variable_owners(region, frames, eager_calls(region.analysis, frames))
-    _check_late_variables(region, frames)
+def check_first_call_only(region: Region, frames: list[Frame]) -> Objections:
+    yield from _check_variable_owners(region, frames, eager_calls(region.analysis, frames))
+    yield from _check_late_variables(region, frames)
 
 
-def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link]) -> None:
+def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link]) -> Objections:
     function = frames[0].function
     closure = function.closure if function else None
     if not isinstance(frames[0].node, ast.FunctionDef | ast.Lambda):
@@ -50,19 +51,20 @@ def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link
                 or any(each != owners[0] for each in owners)
                 or _varies_as_object(links, frames[0], parameter)
             ):
-                raise Held(
+                yield Objection(
+                    Cause.MAKES_VARIABLES,
+                    "a tf.function cannot create the variables of a second one",
                     owner.home.module,
                     owner.site,
-                    "a tf.function cannot create the variables of a second one",
                 )
             if not _is_within(closure, owner.home) and (
                 start := _unseen_start(region.analysis, owner.home)
             ):
                 reason = "a second call would bring a new model, whose variables a tf.function cannot create"
-                region.doubts.append(Held(start.module, start.node, reason))
+                yield Objection(Cause.SECOND_MODEL, reason, start.module, start.node)
 
 
-def _check_late_variables(region: Region, frames: list[Frame]) -> None:
+def _check_late_variables(region: Region, frames: list[Frame]) -> Objections:
     """A flag that changes brings a second trace, too late for what only that one would build."""
     for parameter in ast.walk(getattr(frames[0].node, "args", ast.Pass())):
         given = [frame.facts.get(parameter) for frame in frames]
@@ -87,10 +89,11 @@ def _check_late_variables(region: Region, frames: list[Frame]) -> None:
                 else []
             )
             if any(name.id == getattr(parameter, "arg", "") for name in names_in(tests)):
-                raise Held(
+                yield Objection(
+                    Cause.MAKES_VARIABLES,
+                    "it may create variables on a later call, which a tf.function refuses",
                     frame.module,
                     node,
-                    "it may create variables on a later call, which a tf.function refuses",
                 )
 
 

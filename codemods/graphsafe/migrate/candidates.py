@@ -17,11 +17,13 @@ from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.callers import eager_calls
 from graphsafe.fitness.calls import library_name
-from graphsafe.fitness.region import Held, Region, called_by, spelling
+from graphsafe.fitness.objections import Cause, spelling
+from graphsafe.fitness.region import Region, called_by
 from graphsafe.inputs.source import position
 from graphsafe.knowledge.tracers import EAGER_SWITCHES, PY_FUNCTION_WORDS
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import flags, py_functions, steps
+from graphsafe.migrate.policy import Held
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import GraphsafeError
 
@@ -108,7 +110,9 @@ def _marked(member: Member) -> Held | None:
         "migrate", min(statement.lineno, vars(node)["lineno"]), last
     )
     return (
-        Held(module, node, "it is marked to stay", call="graphsafe: ignore") if is_marked else None
+        Held(Cause.ON_PURPOSE, "it is marked to stay", module, node, call="graphsafe: ignore")
+        if is_marked
+        else None
     )
 
 
@@ -116,7 +120,9 @@ def _screened(candidate: Candidate, check: Callable[[], None]) -> Candidate:
     first = candidate.members[0]
     try:
         if first.module.is_test:
-            raise Held(first.module, first.node, "a test may run eagerly on purpose")
+            raise Held(
+                Cause.ON_PURPOSE, "a test may run eagerly on purpose", first.module, first.node
+            )
         check()
     except Held as held:
         candidate.held = held
@@ -227,7 +233,12 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
                 yield Candidate(
                     [member],
                     steps.decorate,
-                    held=Held(module, node, "graphsafe cannot follow the code that reaches it"),
+                    held=Held(
+                        Cause.CODE_UNSEEN,
+                        "graphsafe cannot follow the code that reaches it",
+                        module,
+                        node,
+                    ),
                 )
 
 

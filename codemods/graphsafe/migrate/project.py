@@ -11,11 +11,13 @@ from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.proposals import current_bytes
 from graphsafe.engine.workspace import Progress, Workspace
-from graphsafe.fitness.region import Held, Region, spelling_of_line
+from graphsafe.fitness.objections import Cause, Objection, spelling, spelling_of_line
+from graphsafe.fitness.region import Region
 from graphsafe.inputs.source import Source
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
 from graphsafe.migrate.edits.leftovers import without_aliases, without_orphans
 from graphsafe.migrate.edits.places import Place, original_line
+from graphsafe.migrate.policy import Held
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import (
     Escape,
@@ -102,14 +104,14 @@ class Migrator:
             }
             changes = _changes(self._finished, finished)
         except Held as held:
-            return self._kept(rows, held)
+            return self._kept(rows, held.objection)
         except Exception as error:  # costs only this escape
             reason = (
                 str(error)
                 if isinstance(error, UnusableFile)
                 else f"graphsafe failed on it ({type(error).__name__}: {error})"
             )
-            return self._kept(rows, Held(first.module, first.node, reason))
+            return self._kept(rows, Objection(Cause.INTERNAL, reason, first.module, first.node))
         doubt = trial.doubts[0] if trial.doubts else None
         rows = [
             replace(row, safety="unsafe" if doubt else "safe", note=doubt.reason if doubt else "")
@@ -118,7 +120,10 @@ class Migrator:
         if doubt and not self.unsafe:
             return self._kept(rows, doubt)
         if not self._is_accepted(first, rows, changes):
-            return self._kept(rows, Held(first.module, first.node, "it was skipped in review"))
+            return self._kept(
+                rows,
+                Objection(Cause.ON_PURPOSE, "it was skipped in review", first.module, first.node),
+            )
         self.sources, self._finished, self._shortened = trial.sources, finished, shortened
         self._failed.pop()
         return [replace(row, status="removed", functions=_functions(region)) for row in rows]
@@ -159,12 +164,13 @@ class Migrator:
             member.kind, source.name, line, member.target, "kept", None, "", None, cell=cell
         )
 
-    def _kept(self, rows: list[Escape], held: Held) -> list[Escape]:
-        source, call = held.module.source, held.call
+    def _kept(self, rows: list[Escape], held: Objection) -> list[Escape]:
+        source, call = held.module.source, held.call or spelling(held.module, held.node)
+        written = vars(held.node).get("lineno", 1)
         original = self.original.get(source.path, source)
         if source is not original and call not in original.text:  # a fix wrote it
-            call = spelling_of_line(original.lines[original_line(original, source, held.line) - 1])
-        cell, line = self._locate(source, held.line)
+            call = spelling_of_line(original.lines[original_line(original, source, written) - 1])
+        cell, line = self._locate(source, written)
         obstacle = Obstacle(source.name, line, call, held.reason, cell)
         return [replace(row, held_by=obstacle) for row in rows]
 

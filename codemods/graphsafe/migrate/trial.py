@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame
@@ -17,18 +18,24 @@ from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
 from graphsafe.engine.passes import MAX_PASSES, write_obstacle
 from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
-from graphsafe.fitness import calls, models, speed, state, tensors
-from graphsafe.fitness.region import Held, Region, WriterFor, callee_name
+from graphsafe.fitness import calls, speed, state, tensors
+from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
+from graphsafe.fitness.region import Region, callee_name
 from graphsafe.inputs.source import Source
-from graphsafe.lowering.core.draft import Draft, NothingToWrite, Refusal, Workshop
+from graphsafe.lowering.core.draft import Draft, NothingToWrite, Workshop
+from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.lifter import Lifter
 from graphsafe.lowering.lift.translate import Translator
+from graphsafe.migrate import models
 from graphsafe.migrate.edits import folding
 from graphsafe.migrate.edits.places import Place
+from graphsafe.migrate.policy import Held, heed
 from graphsafe.rewrite.fix import Fix
 
 _NO_FORM = "graphsafe knows no graph form of it"
 _UNWRAPPED = 10**6
+Blamed = tuple[Fix, Module, ast.AST]  # with the place to blame for it
+WriterFor = Callable[[Module, ast.AST], Writer]  # gives a writer for the code near a node
 
 
 class Trial:
@@ -46,7 +53,7 @@ class Trial:
         self.space, self.sources, self.places = space, sources, places
         self.first_sources = sources
         self.entry_points = list(space.settings.entry_points)
-        self.doubts: list[Held] = []
+        self.doubts: list[Objection] = []
         self.analysis = base
         self.sites: list[ast.AST] = []
         self._starts = starts
@@ -88,7 +95,12 @@ class Trial:
             if each.site is site and each.call.frame in analysis.live
         ]
         if not found:
-            raise Held(self.module, site, "graphsafe cannot follow the code that reaches it")
+            raise Held(
+                Cause.CODE_UNSEEN,
+                "graphsafe cannot follow the code that reaches it",
+                self.module,
+                site,
+            )
         return found
 
     def write(self, edit: Callable[[WriterFor], None]) -> None:
@@ -96,28 +108,27 @@ class Trial:
         draft = Draft(Workshop(self.analysis))
         try:
             edit(lambda module, node: Translator(draft, module, module.statement_of(node)))
-            self._apply([(draft.finish(), Held(self.module, self.sites[0], ""))])
-        except NothingToWrite:
-            return
+        except Held:
+            raise
         except Refusal as refusal:
-            raise Held(self.module, self.sites[0], str(refusal)) from None
+            raise Held(*refusal.objection[:2], self.module, self.sites[0]) from None
+        if draft.edits:
+            self._apply([(draft.finish(), self.module, self.sites[0])])
 
-    def _apply(self, fixes: list[tuple[Fix, Held]]) -> None:
-        """Each fix comes with the place to blame for it."""
-        for fix, blame in fixes:
-            blame.reason = write_obstacle(self.space, fix, self.sources, {}) or fix.doubt
-            if blame.reason != fix.doubt:
-                raise blame
-            if fix.doubt:
-                draws = (
-                    e
-                    for e in self.analysis.events
-                    if e.hazard is Hazard.RANDOM and e.node in fix.covers
-                )
-                self.doubts.append(
-                    next((Held(e.frame.module, e.node, fix.doubt) for e in draws), blame)
-                )
-        self.sources = self.sources | applied(self.analysis, [fix for fix, _ in fixes], _UNWRAPPED)
+    def _apply(self, fixes: list[Blamed]) -> None:
+        for fix, module, node in fixes:
+            if obstacle := write_obstacle(self.space, fix, self.sources, {}):
+                raise Held(Cause.INTERNAL, obstacle, module, node)
+            draws = (
+                (event.frame.module, event.node)
+                for event in self.analysis.events
+                if event.hazard is Hazard.RANDOM and event.node in fix.covers
+            )
+            place = next(draws, (module, node))
+            self.doubts += [Objection(each.cause, each.reason, *place) for each in fix.doubts]
+        self.sources = self.sources | applied(
+            self.analysis, [each[0] for each in fixes], _UNWRAPPED
+        )
 
     def cut(self, edit: Callable[[WriterFor], None]) -> None:
         """Like `write`, for edits that only shorten lines. Those are not wrapped."""
@@ -156,13 +167,14 @@ class Trial:
             self.analysis.events += events
             lifter = Lifter(Workshop(self.analysis), self.analysis.events)
             try:
-                self._apply([(lifter.fix(events[0]), Held(holders[0].module, holders[0].node, ""))])
+                self._apply([(lifter.fix(events[0]), holders[0].module, holders[0].node)])
             except NothingToWrite:
                 pass
             except Refusal as refusal:
-                if refusal.at:
-                    raise _without_form(*refusal.at, self.analysis.world) from None
-                raise Held(holders[0].module, holders[0].node, str(refusal)) from None
+                cause, reason, module, node, _ = refusal.objection
+                if cause is Cause.USE_HAS_NO_FORM:
+                    raise _without_form(module, node, self.analysis.world) from None
+                raise Held(cause, reason, holders[0].module, holders[0].node) from None
 
     def settle(self, region_of: Callable[[], Region]) -> Region:
         """Fix the region's faults until none is left, then judge what the rules cannot."""
@@ -170,41 +182,45 @@ class Trial:
             self.analyse()
             region = region_of()
             models.include_called_objects(region)
-            calls.check_libraries(region)
+            heed(calls.check_libraries(region))
             if not (fixes := self._fixes(region)):
                 self._judge(region)
                 return region
             self._apply(fixes)
-        raise Held(self.module, self.sites[0], "its fixes do not come to an end")
+        raise Held(Cause.INTERNAL, "its fixes do not come to an end", self.module, self.sites[0])
 
-    def _fixes(self, region: Region) -> list[tuple[Fix, Held]]:
+    def _fixes(self, region: Region) -> list[Blamed]:
         events = [event for event in self.analysis.events if event.frame in region.frames]
         diagnoser = Diagnoser(self.analysis, self.space.settings)
         diagnoses = diagnoser.diagnose_working(events)
         for module, node, _ in diagnoser.failures:
-            raise Held(module, node, "graphsafe failed on it")
-        found = [(d.fix, Held(d.module, d.problem.node, "")) for d in diagnoses if d.fix]
+            raise Held(Cause.INTERNAL, "graphsafe failed on it", module, node)
+        found = [(d.fix, d.module, d.problem.node) for d in diagnoses if d.fix]
         if diagnoses and not found:
             raise _unfixable(diagnoses[0])
         return _apart(found or self._exact_conversions(diagnoser.workshop, events))
 
-    def _exact_conversions(self, workshop: Workshop, events: list[Event]) -> list[tuple[Fix, Held]]:
+    def _exact_conversions(self, workshop: Workshop, events: list[Event]) -> list[Blamed]:
         """`check` reports AutoGraph's 32-bit int() only where it sees a larger value."""
         lifter, found = Lifter(workshop, events), []
         for event in events:
             if event.hazard is Hazard.CONVERSION:
                 with suppress(Refusal):
-                    found.append((lifter.fix(event), Held(event.frame.module, event.node, "")))
+                    found.append((lifter.fix(event), event.frame.module, event.node))
         return found
 
+    def heed(self, *checks: Objections) -> None:
+        self.doubts += heed(chain(*checks))
+
     def _judge(self, region: Region) -> None:
-        state.check_hazards(region)
-        calls.check_calls(region)
-        state.check_side_effects(region)
-        state.check_stale_reads(region)
-        speed.check_loops(region, self._first_text)
-        tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame))
-        self.doubts += region.doubts
+        self.heed(
+            state.check_hazards(region),
+            calls.check_calls(region),
+            state.check_side_effects(region),
+            state.check_stale_reads(region),
+            speed.check_loops(region, self._first_text),
+            tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),
+        )
 
     def _first_text(self, frame: Frame) -> str:
         module = frame.module
@@ -222,12 +238,12 @@ class Trial:
         return text not in self.first_sources[frame.module.path].text
 
 
-def _apart(fixes: Iterable[tuple[Fix, Held]]) -> list[tuple[Fix, Held]]:
+def _apart(fixes: Iterable[Blamed]) -> list[Blamed]:
     """A fix that overlaps an earlier one waits for the next pass."""
-    chosen: list[tuple[Fix, Held]] = []
-    for fix, blame in fixes:
-        if not any(fix.overlaps(other) for other, _ in chosen):
-            chosen.append((fix, blame))
+    chosen: list[Blamed] = []
+    for each in fixes:
+        if not any(each[0].overlaps(other[0]) for other in chosen):
+            chosen.append(each)
     return chosen
 
 
@@ -244,19 +260,20 @@ def _without_form(module: Module, node: ast.AST, world: World) -> Held:
                 and isinstance(value := frame.facts.get(part), Unknown)
                 and value.origins
             ):
-                return Held(module, part, _NO_FORM)
-    return Held(module, node, _NO_FORM)
+                return Held(Cause.USE_HAS_NO_FORM, _NO_FORM, module, part)
+    return Held(Cause.USE_HAS_NO_FORM, _NO_FORM, module, node)
 
 
 def _unfixable(diagnosis: Diagnosis) -> Held:
-    if diagnosis.obstacle:
-        return _without_form(*diagnosis.obstacle, diagnosis.problem.event.frame.world)
-    problem = diagnosis.problem
-    if problem.event.hazard is Hazard.HOST_CALL:
-        return Held(diagnosis.module, problem.node, calls.why_not(problem.event.name))
-    reason, is_whole = problem.event.treatment.frozen, not problem.event.treatment.lifts
+    problem, refusal = diagnosis.problem, diagnosis.refusal
+    event, place = problem.event, (diagnosis.module, problem.node)
+    assert refusal is not None
+    if refusal.cause is Cause.USE_HAS_NO_FORM:
+        return _without_form(refusal.module, refusal.node, event.frame.world)
+    if event.hazard is Hazard.HOST_CALL:
+        return Held(*calls.why_not(event.name), *place)
+    if event.treatment.frozen and not event.treatment.lifts:
+        return Held(*state.reason_of(event), *place)
     return Held(
-        diagnosis.module,
-        problem.node,
-        reason if reason and is_whole else f"{reason or problem.message}; {diagnosis.note}",
+        refusal.cause, f"{event.treatment.frozen or problem.message}; {refusal.reason}", *place
     )

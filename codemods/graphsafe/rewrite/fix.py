@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from graphsafe.fitness.objections import Objection
+
 
 class Edit(NamedTuple):
     path: Path
@@ -28,9 +30,13 @@ class Addition(NamedTuple):
 class Fix:
     edits: list[Edit]
     additions: list[Addition] = field(default_factory=list)
-    doubt: str = ""  # why it is unsafe
+    doubts: tuple[Objection, ...] = ()  # why it is unsafe
     covers: frozenset[ast.AST] = frozenset()  # the faulty nodes that it repairs
     is_checked: bool = False  # its result is known to compile
+
+    @property
+    def doubt(self) -> str:
+        return self.doubts[0].reason if self.doubts else ""
 
     def in_file(self, path: Path) -> tuple[list[Edit], list[Addition]]:
         return [e for e in self.edits if e.path == path], [

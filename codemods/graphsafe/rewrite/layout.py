@@ -6,8 +6,8 @@ import ast
 import re
 
 from graphsafe.inputs.source import Source
+from graphsafe.rewrite.code import Code
 from graphsafe.rewrite.style import Style
-from graphsafe.rewrite.template import is_enclosed
 
 _HEADERS = (ast.If, ast.For, ast.While)
 
@@ -54,7 +54,7 @@ def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -
         if (
             isinstance(node, ast.Return)
             and isinstance(node.value, ast.Tuple)
-            and not is_enclosed(text[6:].lstrip())
+            and not Code(text[6:].lstrip()).is_enclosed
         ):
             text = f"return ({text[6:].lstrip()})"  # or black would split inside the last item
         ends_line = new.text[end:].partition("\n")[0].strip()[:1] in ("", "#")

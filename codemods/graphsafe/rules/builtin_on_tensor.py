@@ -15,6 +15,7 @@ Safety: Safe when the arguments have a dtype in common. `match` has no fix.
 """
 
 from graphsafe.analysis.domain.hazards import Form, Hazard
+from graphsafe.fitness.objections import Cause
 from graphsafe.rule import Context, Problem, rule
 
 
@@ -22,7 +23,8 @@ from graphsafe.rule import Context, Problem, rule
 def check(cx: Context) -> Problem | None:
     if cx.form is Form.MATCH:
         return cx.problem(
-            "`match` compares a tensor in Python", cx.no_fix("write the cases as `if` and `elif`")
+            "`match` compares a tensor in Python",
+            cx.no_fix(Cause.NEEDS_VALUE, "write the cases as `if` and `elif`"),
         )
     if cx.form is Form.TRUTH:
         return cx.problem(

@@ -15,6 +15,7 @@ import ast
 
 from graphsafe.analysis.domain.frames import TraceKind
 from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 
@@ -29,7 +30,8 @@ def check(cx: Context) -> Problem | None:
         or not isinstance(trace.site, ast.Call)
     ):
         return cx.problem(
-            message, cx.no_fix("build the Example in eager code, from the graph's results")
+            message,
+            cx.no_fix(Cause.ON_HOST, "build the Example in eager code, from the graph's results"),
         )
     site, module = trace.site, trace.module
     return cx.problem(

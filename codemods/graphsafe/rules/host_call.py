@@ -14,6 +14,7 @@ Safety: There is no fix, because the TensorFlow counterparts give other results.
 """
 
 from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.fitness.objections import Cause
 from graphsafe.rule import Context, Problem, rule
 
 
@@ -21,5 +22,6 @@ from graphsafe.rule import Context, Problem, rule
 def check(cx: Context) -> Problem | None:
     message = f"{cx.name} runs on the host, and cannot take a symbolic tensor"
     return cx.problem(
-        message, cx.no_fix("use a TensorFlow op, or move the call out of the traced code")
+        message,
+        cx.no_fix(Cause.ON_HOST, "use a TensorFlow op, or move the call out of the traced code"),
     )

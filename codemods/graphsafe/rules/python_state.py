@@ -11,6 +11,7 @@ Safety: Turning a counter into a variable is unsafe, because checkpoints and oth
 
 from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.values import Role, Scalar, has_role
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.remedies import state
 from graphsafe.rule import Context, Problem, Symptom, rule
 
@@ -31,4 +32,4 @@ def check(cx: Context) -> Problem | None:
     ):
         return cx.problem(message, cx.lift, Symptom.SILENT)
     advice = "keep the state in a tf.Variable, or return the value and update it in eager code"
-    return cx.problem(message, cx.no_fix(advice), Symptom.SILENT)
+    return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, advice), Symptom.SILENT)

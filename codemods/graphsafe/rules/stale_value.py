@@ -8,6 +8,7 @@ Safety: There is no fix, because both remedies change code that is out of sight.
 """
 
 from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.fitness.objections import Cause
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
@@ -20,5 +21,7 @@ def check(cx: Context) -> Problem | None:
         f"the graph keeps the first value of {cx.text()}, but {changer} changes it between calls"
     )
     return cx.problem(
-        message, cx.no_fix("make it a tf.Variable, or pass it as a tensor argument"), Symptom.SILENT
+        message,
+        cx.no_fix(Cause.STALE_READ, "make it a tf.Variable, or pass it as a tensor argument"),
+        Symptom.SILENT,
     )

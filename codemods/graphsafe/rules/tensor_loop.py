@@ -16,6 +16,7 @@ Safety: Safe when the body has no Python side effects.
 """
 
 from graphsafe.analysis.domain.hazards import Form, Hazard
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
@@ -25,7 +26,8 @@ def check(cx: Context) -> Problem | None:
     if cx.form is Form.RETURN:
         advice = "keep the value in a variable, `break`, and return it after the loop"
         return cx.problem(
-            "AutoGraph cannot return from inside a loop over a tensor", cx.no_fix(advice)
+            "AutoGraph cannot return from inside a loop over a tensor",
+            cx.no_fix(Cause.LEAVES_EARLY, advice),
         )
     if cx.form is Form.EXIT:
         message = "a tensor decides when this Python loop ends, which AutoGraph cannot convert"

@@ -385,3 +385,10 @@ def unknown_from(*values: Value) -> Unknown:
     if origins:
         return Unknown(Hint.GRAPH if hinted else Hint.NONE, origins=origins)
     return FROM_GRAPH if hinted else UNKNOWN
+
+
+def text_kind(value: Value) -> str:
+    """str or bytes, where Python would tell the two apart."""
+    if isinstance(value, Tensor):
+        return {Role.TEXT: "str", Role.BYTES: "bytes"}.get(value.role, "")
+    return value.type if isinstance(value, Scalar) and value.type in ("str", "bytes") else ""

@@ -8,8 +8,9 @@ from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.values import Rows, Scalar, Seq, Stack, Tensor, known
 from graphsafe.analysis.program.flow import contains, stored_names
 from graphsafe.fitness import effects, uniformity
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import branching, columns, comprehensions
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype, cast, spell
 from graphsafe.lowering.core.writer import Writer
 
 
@@ -36,7 +37,10 @@ def _name_of(w: Writer, site: ast.AST) -> ast.Name:
     if not isinstance(target, ast.Name) or not (
         isinstance(site, ast.List) or (isinstance(site, ast.Call) and not site.args)
     ):
-        raise Refusal(f"the list {w.quoted(site)} is not simply created and then appended to")
+        raise w.refusal(
+            Cause.LIST_IN_USE,
+            f"the list {w.quoted(site)} is not simply created and then appended to",
+        )
     return target
 
 
@@ -60,14 +64,16 @@ def prepare(w: Writer, site: ast.AST) -> None:
         s for s in branching.following(w, creation) if any(contains(s, call) for call in appends)
     ]
     if not appends or any(not any(contains(s, call) for s in fillers) for call in appends):
-        raise Refusal(f"`{name}` is not filled by plain `append` calls after its creation")
+        raise w.refusal(
+            Cause.LIST_IN_USE, f"`{name}` is not filled by plain `append` calls after its creation"
+        )
     early = [
         use
         for use in uses
         if creation.lineno <= use.lineno <= (fillers[-1].end_lineno or 0) and not _append_of(w, use)
     ]
     users = [w.parent(use) for use in uses if use not in early and not _append_of(w, use)]
-    w.appends |= dict.fromkeys(appends, "")
+    w.plan.appends |= dict.fromkeys(appends, "")
     initial = site.elts if isinstance(site, ast.List) else []
     is_adjacent = fillers == branching.following(w, creation)[:1] and w.parent(site) is creation
     if (
@@ -77,23 +83,27 @@ def prepare(w: Writer, site: ast.AST) -> None:
         and isinstance(fillers[0], ast.For)
         and _clauses(w, fillers[0])
     ):
-        w.as_comprehension[creation] = fillers[0]
+        w.plan.as_comprehension[creation] = fillers[0]
         return
     stack = w.value(appends[-1].func.value) if isinstance(appends[-1].func, ast.Attribute) else None
     later = [value for use in uses if isinstance(value := w.value(use), Stack)]
     stack = later[-1] if later else stack
     if not isinstance(stack, Stack) or not isinstance(stack.item, Tensor | Scalar | Stack):
-        raise Refusal(f"the items of `{name}` are not single tensors")
+        raise w.refusal(Cause.PYTHON_OBJECT, f"the items of `{name}` are not single tensors")
     size = _fixed_size(w, appends, fillers, bool(initial or early)) if w.under_xla(site) else ""
     dtype = w.dtype(stack)
-    w.appends |= dict.fromkeys(appends, dtype)
+    w.plan.appends |= dict.fromkeys(appends, dtype)
     varies = not uniformity.is_stacked_by_all(w, users) and any(
         uniformity.may_vary(w, call.args[0]) for call in appends
     )
     joins = uniformity.concatenations(w, users) if varies else []
     if varies and not joins:
-        w.risk(f"the items of `{name}` may differ in shape, and a tensor cannot hold such items")
-    w.natural |= dict.fromkeys(joins, "")
+        w.doubt(
+            Cause.SHAPE_UNSEEN,
+            f"the items of `{name}` may differ in shape, and a tensor cannot hold such items",
+            may_fail=True,
+        )
+    w.plan.natural |= dict.fromkeys(joins, "")
     options = (
         ["infer_shape=False"]
         if joins
@@ -105,17 +115,15 @@ def prepare(w: Writer, site: ast.AST) -> None:
     text = w.fill(
         "tf.TensorArray($dtype, size=$size, $options)",
         size=size or "0",
-        dtype=w.spell(dtype),
+        dtype=spell(w, dtype),
         options=", ".join(["dynamic_size=True"] * (not size) + options),
     )
     for index, item in enumerate(initial):
-        text += f".write({index}, {w.as_dtype(item, dtype, strong=True)})"
-    w.overrides[site] = text
+        text += f".write({index}, {as_dtype(w, item, dtype, strong=True)})"
+    w.plan.overrides[site] = text
     for use in early:
         _read_early(w, use, name)
-    w.after.setdefault(fillers[-1], []).append(
-        f"{name} = {name}.{'concat' if joins else 'stack'}()"
-    )
+    w.plan.after[fillers[-1]] += (f"{name} = {name}.{'concat' if joins else 'stack'}()",)
 
 
 def _fixed_size(w: Writer, appends: list[ast.Call], fillers: list[ast.stmt], is_read: bool) -> str:
@@ -131,9 +139,12 @@ def _fixed_size(w: Writer, appends: list[ast.Call], fillers: list[ast.stmt], is_
     if not (is_regular and isinstance(loop, ast.For)) or w.mentions(
         [loop.iter], stored_names(between)
     ):
-        raise Refusal("XLA needs a TensorArray's size before the loop, and that is not in sight")
-    effects.check_loop_compiles(w)
-    w.loop_indexes[loop] = ""
+        raise w.refusal(
+            Cause.NOT_UNDER_XLA,
+            "XLA needs a TensorArray's size before the loop, and that is not in sight",
+        )
+    w.heed(effects.check_loop_compiles(w))
+    w.plan.loop_indexes[loop] = ""
     return columns.source_of(w, loop.iter).length
 
 
@@ -144,13 +155,15 @@ def _read_early(w: Writer, use: ast.Name, name: str) -> None:
         and isinstance(parent.ctx, ast.Load)
         and type(index := known(w.value(parent.slice))) is int
     ):
-        w.overrides[parent] = (
+        w.plan.overrides[parent] = (
             f"{name}.read({name}.size() - {-index})" if index < 0 else f"{name}.read({index})"
         )
     elif w.callee(parent) == "builtins.len" and isinstance(w.value(parent), Tensor):
-        w.overrides[parent] = w.cast(f"{name}.size()", "int32", w.dtype_of(parent))
+        w.plan.overrides[parent] = cast(w, f"{name}.size()", "int32", w.dtype_of(parent))
     else:
-        raise Refusal(f"{w.quoted(parent)} uses `{name}` as a list while it grows")
+        raise w.refusal(
+            Cause.LIST_IN_USE, f"{w.quoted(parent)} uses `{name}` as a list while it grows"
+        )
 
 
 def _clauses(w: Writer, loop: ast.For) -> tuple[list[ast.comprehension], ast.expr] | None:
@@ -164,7 +177,9 @@ def _clauses(w: Writer, loop: ast.For) -> tuple[list[ast.comprehension], ast.exp
             clauses[-1].ifs.append(node.test)
         node = node.body[0]
     if not (
-        isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.value in w.appends
+        isinstance(node, ast.Expr)
+        and isinstance(node.value, ast.Call)
+        and node.value in w.plan.appends
     ):
         return None
     leaks = any(w.flow(loop).is_live_after(name, loop) for name in stored_names([loop]))
@@ -183,7 +198,7 @@ def _clauses(w: Writer, loop: ast.For) -> tuple[list[ast.comprehension], ast.exp
 
 
 def as_comprehension(w: Writer, creation: ast.stmt) -> str:
-    loop = w.absorbs[creation] = w.as_comprehension[creation]
+    loop = w.plan.absorbs[creation] = w.plan.as_comprehension[creation]
     found = _clauses(w, loop)
     assert found is not None
     store = _name_of(w, getattr(creation, "value", creation))
@@ -195,12 +210,12 @@ def append(w: Writer, call: ast.Call) -> str:
     assert isinstance(call.func, ast.Attribute)
     name = w.text(call.func.value)
     item = (
-        w.as_dtype(call.args[0], w.appends[call], strong=True)
-        if w.dtype_of(call.args[0]) != w.appends[call]
+        as_dtype(w, call.args[0], w.plan.appends[call], strong=True)
+        if w.dtype_of(call.args[0]) != w.plan.appends[call]
         else w.code(call.args[0])
     )
     loop = w.parent(w.parent(call))
-    index = w.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
+    index = w.plan.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
     return w.fill(f"{name} = {name}.write({index}, $item)", item=item)
 
 
@@ -212,8 +227,11 @@ def append_to_stack(w: Writer, call: ast.Call) -> str:
     if not is_local or any(
         isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(owner))
     ):
-        raise Refusal(f"{w.quoted(owner)} has other names, which would not see the new item")
-    item = w.as_dtype(call.args[0], w.dtype_of(owner), strong=True)
+        raise w.refusal(
+            Cause.SHARED_MEMORY,
+            f"{w.quoted(owner)} has other names, which would not see the new item",
+        )
+    item = as_dtype(w, call.args[0], w.dtype_of(owner), strong=True)
     return w.fill(f"{w.text(owner)} = tf.concat([{w.text(owner)}, [$item]], 0)", item=item)
 
 
@@ -221,5 +239,8 @@ def keep_write(w: Writer, call: ast.AST) -> None:
     statement = w.module.statement_of(call)
     match call:
         case ast.Call(func=ast.Attribute(value=ast.Name(id=name))) if w.flow(call).stores(name):
-            return w.replace(statement, f"{name} = {w.text(call)}")
-    raise Refusal("the TensorArray is not this function's own; return the result of the write")
+            return w.edit.replace(statement, f"{name} = {w.text(call)}")
+    raise w.refusal(
+        Cause.SHARED_MEMORY,
+        "the TensorArray is not this function's own; return the result of the write",
+    )

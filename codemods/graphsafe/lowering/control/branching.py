@@ -9,11 +9,12 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import as_alternatives, join_all, select
 from graphsafe.analysis.domain.values import STRING_ROLES, Scalar, Stack, Tensor, Value, is_real
 from graphsafe.analysis.program.flow import always_returns, block_of, stored_names, walk_scope
-from graphsafe.fitness import effects
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness import choices
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, messages
-from graphsafe.rewrite import template
+from graphsafe.rewrite.code import Code
 
 
 def siblings(w: Writer, node: ast.stmt) -> list[ast.stmt]:
@@ -64,8 +65,10 @@ def prepare(w: Writer, node: ast.If) -> None:
             if loop.lineno < node.lineno
         ]
         if any(not w.merges(loop) for loop in outer) or (outer and not w.has_autograph(node)):
-            raise Refusal(f"{w.quoted(leave)} would leave a Python loop on a tensor's say")
-    effects.check_traceable_once(w, node, branches + (following(w, node) if exits else []))
+            raise w.refusal(
+                Cause.LEAVES_EARLY, f"{w.quoted(leave)} would leave a Python loop on a tensor's say"
+            )
+    w.check_traceable_once(node, branches + (following(w, node) if exits else []))
     if any(isinstance(leave, ast.Return) for leave in exits):
         _unify_returns(w, node)
     flow = w.flow(node)
@@ -77,14 +80,14 @@ def prepare(w: Writer, node: ast.If) -> None:
         if first is None or second is None:
             _initialize(w, node, name, merged)
             continue
-        conditions.check_selectable(w, [first, second], f"`{name}`")
+        w.heed(choices.check_selectable(w, [first, second], f"`{name}`"))
         for value, body in ((first, node.body), (second, node.orelse)):
             settle(w, node, name, value, merged, body)
 
 
 def _is_accumulated(w: Writer, name: str, node: ast.AST) -> bool:
     return any(
-        call in w.appends and w.mentions([call.func], [name])
+        call in w.plan.appends and w.mentions([call.func], [name])
         for call in ast.walk(node)
         if isinstance(call, ast.Call)
     )
@@ -96,10 +99,15 @@ def _initialize(w: Writer, node: ast.If, name: str, merged: Value) -> None:
         and isinstance(merged, Tensor)
         and shapes.is_known(merged.shape)
     ):
-        raise Refusal(f"`{name}` is set in one branch only; give it a value before the `if`")
-    w.doubt(f"`{name}` becomes zeros where it was unset, so reading it there no longer fails")
-    zeros = w.fill(f"tf.zeros({list(merged.shape)}, $dtype)", dtype=w.spell(w.dtype(merged)))
-    w.before.setdefault(_chain_head(w, node), []).append(f"{name} = {zeros}")
+        raise w.refusal(
+            Cause.UNSET_NAME, f"`{name}` is set in one branch only; give it a value before the `if`"
+        )
+    w.doubt(
+        Cause.ERROR_DIFFERS,
+        f"`{name}` becomes zeros where it was unset, so reading it there no longer fails",
+    )
+    zeros = w.fill(f"tf.zeros({list(merged.shape)}, $dtype)", dtype=spell(w, w.dtype(merged)))
+    w.plan.before[_chain_head(w, node)] += (f"{name} = {zeros}",)
 
 
 def _chain_head(w: Writer, node: ast.stmt) -> ast.stmt:
@@ -145,16 +153,16 @@ def settle(
                 if name in stored_names([t])
             )
         if isinstance(target, ast.Name):
-            w.coerced[assigned] = dtype
+            w.plan.coerced[assigned] = dtype
             return
     if isinstance(last, ast.If) and inside and w.is_tensor(last.test):
         for branch in (last.body, last.orelse):
             settle(w, last, name, value, merged, branch)
         return
     convert = "constant" if isinstance(value, Scalar) else "cast"
-    line = w.fill(f"{name} = tf.{convert}({name}, $dtype)", dtype=w.spell(dtype))
-    lines = w.after.setdefault(inside[-1], []) if inside else w.before.setdefault(node, [])
-    lines += [line] * (line not in lines)
+    line = w.fill(f"{name} = tf.{convert}({name}, $dtype)", dtype=spell(w, dtype))
+    lines, place = (w.plan.after, inside[-1]) if inside else (w.plan.before, node)
+    lines[place] += (line,) * (line not in lines[place])
 
 
 def _unify_returns(w: Writer, node: ast.If) -> None:
@@ -166,7 +174,7 @@ def _unify_returns(w: Writer, node: ast.If) -> None:
     values = as_alternatives([join_all(each) for each in found.values()], symbolic=True)
     if not values:
         return
-    conditions.check_selectable(w, values, "the result")
+    w.heed(choices.check_selectable(w, values, "the result"))
     merged = values[0]
     for value in values[1:]:
         merged = select(merged, value, w.value(node.test))
@@ -178,9 +186,9 @@ def if_statement(w: Writer, node: ast.If) -> str:
     if guarded := _guarded_raise(w, node):
         error, when, other = guarded
         if error in following(w, node):
-            w.absorbs[node] = error
+            w.plan.absorbs[node] = error
         check = messages.raise_as_assertion(w, node, error, when)
-        return w.lines(node, [check, *([_moved(w, other, node)] if other else [])])
+        return w.edit.lines(node, [check, *([_moved(w, other, node)] if other else [])])
     if w.has_autograph(node) and not w.rank(node.test):
         return w.compound(node, {node.test: conditions.truth(w, node.test)})
     returns = any(
@@ -194,7 +202,7 @@ def _moved(w: Writer, body: list[ast.stmt], to: ast.stmt) -> str:
     """A branch as statements of its own."""
     if not is_elif(w, body[0]):
         return w.nested(body, to)
-    w.left_alone.add(body[0])
+    w.plan.left_alone.add(body[0])
     return w.statements(body).removeprefix("el")
 
 
@@ -204,10 +212,13 @@ def _choose(w: Writer, test: ast.expr, first: str, second: str, deferred: bool =
         return w.fill("$x if $test else $y", x=first, test=w.code(test), y=second)
     if w.rank(test) and not (set(w.tensor(test).shape) == {1} and not w.has_autograph(test)):
         if not deferred or not all(
-            template.is_simple(side) or side.startswith((w.fill("tf.constant"), w.fill("tf.where")))
+            Code(side).is_simple or Code(side).callee in (w.fill("tf.constant"), w.fill("tf.where"))
             for side in (first, second)
         ):
-            raise Refusal(f"{w.quoted(test)} holds several answers, and `if` can take only one")
+            raise w.refusal(
+                Cause.SHAPES_DIFFER,
+                f"{w.quoted(test)} holds several answers, and `if` can take only one",
+            )
         return w.fill("tf.where($test, $x, $y)", test=conditions.truth(w, test), x=first, y=second)
     pattern = "tf.cond($test, lambda: $x, lambda: $y)" if deferred else "tf.cond($test, $x, $y)"
     return w.fill(pattern, test=conditions.truth(w, test), x=first, y=second)
@@ -245,7 +256,7 @@ def _branch_function(
             return w.fill("lambda: $x", x=expression), []
     if not body:
         return "lambda: None", []
-    flow, name = w.flow(node), w.fresh(wish)
+    flow, name = w.flow(node), w.names.fresh(wish)
     earlier = {
         *flow.parameters,
         *(s.id for s in flow.names if isinstance(s.ctx, ast.Store) and s.lineno < node.lineno),
@@ -265,7 +276,9 @@ def _branch_function(
     lines = [_moved(w, block, node) for block in blocks if block] + [
         f"return {', '.join(outputs)}"
     ] * bool(outputs)
-    return name, [w.block(f"def {name}({', '.join(f'{n}={n}' for n in inherited)}):", lines, node)]
+    return name, [
+        w.edit.block(f"def {name}({', '.join(f'{n}={n}' for n in inherited)}):", lines, node)
+    ]
 
 
 def _returning(w: Writer, node: ast.If) -> str:
@@ -273,11 +286,12 @@ def _returning(w: Writer, node: ast.If) -> str:
     if not (always_returns(node.body) or always_returns(node.orelse)) or not always_returns(
         [node, *rest]
     ):
-        raise Refusal(
-            f"without AutoGraph, every path after {w.quoted(node.test)} must end in a `return`"
+        raise w.refusal(
+            Cause.LEAVES_EARLY,
+            f"without AutoGraph, every path after {w.quoted(node.test)} must end in a `return`",
         )
     if rest:
-        w.absorbs[node] = rest[-1]
+        w.plan.absorbs[node] = rest[-1]
     with w.attempt():
         if expression := _as_expression(w, [node, *rest], None):
             return f"return {expression}"
@@ -288,7 +302,7 @@ def _returning(w: Writer, node: ast.If) -> str:
         )
         functions.append(function)
         definitions += definition
-    return w.lines(
+    return w.edit.lines(
         node,
         [
             *definitions,
@@ -312,7 +326,7 @@ def _assigning(w: Writer, node: ast.If) -> str:
     first, first_definition = _branch_function(w, node, "if_true", [node.body], outputs)
     second, second_definition = _branch_function(w, node, "if_false", [node.orelse], outputs)
     call = _choose(w, node.test, first, second, deferred=False)
-    return w.lines(
+    return w.edit.lines(
         node,
         [
             *first_definition,
@@ -328,7 +342,7 @@ def return_on_both_sides(w: Writer, node: ast.AST) -> None:
     outer = w.parent(node)
     if is_elif(w, node) and _earlier_branches_return(w, node):
         start = w.source.span(node)[0]
-        return w.add_edit(start, start + len("elif"), "if")
+        return w.edit.add(start, start + len("elif"), "if")
     while isinstance(outer, ast.If) and not following(w, outer):
         outer = w.parent(outer)
     match following(w, outer) if isinstance(outer, ast.If) else []:
@@ -336,10 +350,10 @@ def return_on_both_sides(w: Writer, node: ast.AST) -> None:
             is_elif(w, node) and node.orelse
         ):
             end, line = siblings(w, node)[-1], w.text(last)
-            added = w.block("else:", [line], node) if is_elif(w, node) else line
+            added = w.edit.block("else:", [line], node) if is_elif(w, node) else line
             offset = w.source.line_starts[end.end_lineno or 0] - 1
-            return w.add_edit(offset, offset, f"\n{w.indent(node)}{added}")
-    raise Refusal("keep the result in a variable, and return it once")
+            return w.edit.add(offset, offset, f"\n{w.edit.indent(node)}{added}")
+    raise w.refusal(Cause.LEAVES_EARLY, "keep the result in a variable, and return it once")
 
 
 def _earlier_branches_return(w: Writer, node: ast.stmt) -> bool:

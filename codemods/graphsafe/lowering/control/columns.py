@@ -20,7 +20,8 @@ from graphsafe.analysis.domain.values import (
     has_role,
     known,
 )
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.sizes import extent
 
@@ -98,23 +99,23 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
         text = w.fill(
             "tf.constant($x, $dtype)",
             x=w.code(node),
-            dtype=w.spell(dtype) if dtype in ("int64", "float64") else "",
+            dtype=spell(w, dtype) if dtype in ("int64", "float64") else "",
         )
     elif has_role(value, Role.TEXT):
         if getattr(w.parent(w.parent(node)), "generators", None) != [w.parent(node)]:
             raise w.refuse_use(node)
         text = w.fill('tf.strings.unicode_split($x, "UTF-8")', x=w.code(node))
     elif w.is_tensor(node) or (isinstance(value, Tensor) and not value.origins):
-        text = w.as_tensor(node)
+        text = sure_tensor(w, node)
     else:
-        raise Refusal(f"{w.quoted(node)} cannot be held in a tensor")
+        raise w.refusal(Cause.PYTHON_OBJECT, f"{w.quoted(node)} cannot be held in a tensor")
     if (
         name == "tf.range"
         and isinstance(node, ast.Call)
         and len(node.args) == 1
         and w.dtype_of(node) == "int32"
     ):
-        stop = w.as_dtype(node.args[0], "int32")
+        stop = as_dtype(w, node.args[0], "int32")
         return Source(Column(text, lambda i: i, 0, node.args[0], is_index=True), stop, size)
     wish = f"{node.id.lower()}_tensor" if isinstance(node, ast.Name) else "rows"
     text = w.reusable(text, wish) if indexed else text
@@ -131,26 +132,26 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
 
 
 def _range(w: Writer, call: ast.Call, size: int) -> Source:
-    dtype = w.draft.width.int
-    bounds = [w.as_dtype(bound, dtype) for bound in call.args]
+    dtype = w.width.int
+    bounds = [as_dtype(w, bound, dtype) for bound in call.args]
     start, stop = ("0", bounds[0]) if len(bounds) == 1 else bounds[:2]
     step = known(w.value(call.args[2]), None) if len(bounds) == 3 else 1
     if step is None and w.tensor(call.args[2]).span is not Span.INDEX:
-        w.doubt(f"the step of {w.quoted(call)} is taken to be positive")
+        w.doubt(Cause.VALUE_UNSEEN, f"the step of {w.quoted(call)} is taken to be positive")
     stop_node = call.args[min(1, len(bounds) - 1)]
     measured = extent(w, stop_node, call)
     is_ordered = start == "0" and (
         w.tensor(stop_node).span is Span.INDEX or (measured is not None and measured.offset >= 0)
     )
     if not is_ordered or (step or 1) < 0:  # tf.range fails where Python's range is empty
-        strong = w.as_dtype(stop_node, dtype, strong=True)
+        strong = as_dtype(w, stop_node, dtype, strong=True)
         stop = w.fill(
             f"tf.{'minimum' if (step or 1) < 0 else 'maximum'}($stop, $start)",
             stop=strong,
             start=start,
         )
     listed = [stop] if len(bounds) == 1 else [start, stop, *bounds[2:]]
-    text = f"{w.fill('tf.range')}({', '.join(listed + [f'dtype={w.spell(dtype)}'] * (dtype != 'int32'))})"
+    text = f"{w.fill('tf.range')}({', '.join(listed + [f'dtype={spell(w, dtype)}'] * (dtype != 'int32'))})"
     first = int(start) if start.isdigit() and step == 1 else None
     column = Column(
         text,
@@ -162,8 +163,8 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
     )
     if start == "0" and step == 1:
         return Source(
-            replace(column, pick=lambda i: w.cast(i, "int32", dtype)),
-            w.cast(stop, dtype, "int32"),
+            replace(column, pick=lambda i: cast(w, i, "int32", dtype)),
+            cast(w, stop, dtype, "int32"),
             size,
         )
     return Source(column, w.fill("tf.size($x)", x=text), size)
@@ -172,16 +173,16 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
 def _enumerated(w: Writer, call: ast.Call) -> Source:
     given = w.arguments(call, ["iterable", "start"])
     inner = source_of(w, given["iterable"], indexed=True)
-    dtype = w.draft.width.int
-    option = f"dtype={w.spell(dtype)}" if dtype != "int32" else ""
+    dtype = w.width.int
+    option = f"dtype={spell(w, dtype)}" if dtype != "int32" else ""
     text = w.fill("tf.range($n, $dtype)", n=inner.length, dtype=option)
-    start = w.as_dtype(given["start"], dtype) if "start" in given else "0"
+    start = as_dtype(w, given["start"], dtype) if "start" in given else "0"
 
     def offset(code: str) -> str:
         return code if start == "0" else w.fill("$x + $start", x=code, start=start)
 
     counter = Column(
-        offset(text), lambda i: offset(w.cast(i, "int32", dtype)), is_index=start.isdigit()
+        offset(text), lambda i: offset(cast(w, i, "int32", dtype)), is_index=start.isdigit()
     )
     if start == "0":
         counter = replace(counter, first=0, stop=given["iterable"], counts_rows=True)
@@ -197,7 +198,7 @@ def _zipped(w: Writer, call: ast.Call, size: int) -> Source:
     sources = [source_of(w, argument, indexed=True) for argument in call.args]
     strict = any(known(w.value(keyword.value), True) for keyword in call.keywords)
     if strict and not is_even:
-        raise Refusal(f"{w.quoted(call)} must fail on uneven lengths")
+        raise w.refusal(Cause.LOST_ERROR, f"{w.quoted(call)} must fail on uneven lengths")
     if is_even:
         return Source([source.columns for source in sources], sources[0].length, size)
     length = w.reusable(
@@ -221,12 +222,14 @@ def bind(w: Writer, target: ast.expr, columns: Columns) -> dict[str, Column]:
     if not isinstance(target, ast.Tuple | ast.List) or any(
         isinstance(part, ast.Starred) for part in target.elts
     ):
-        raise Refusal(f"{w.quoted(target)} would hold a tuple of tensors")
+        raise w.refusal(Cause.PYTHON_OBJECT, f"{w.quoted(target)} would hold a tuple of tensors")
     if isinstance(columns, Column):
         whole = replace(columns, text=w.reusable(columns.text, "rows"))
         columns = [rows_of(w, w.fill(f"$x[:, {n}]", x=whole.text)) for n in range(len(target.elts))]
     if len(columns) != len(target.elts):
-        raise Refusal(f"{w.quoted(target)} does not match what the loop yields")
+        raise w.refusal(
+            Cause.SHAPES_DIFFER, f"{w.quoted(target)} does not match what the loop yields"
+        )
     return {
         name: column
         for part, held in zip(target.elts, columns, strict=True)

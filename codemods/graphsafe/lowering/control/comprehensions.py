@@ -20,13 +20,15 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.program.flow import names_in, stored_names
 from graphsafe.fitness import effects, uniformity
+from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.lowering.control import columns
 from graphsafe.lowering.control.columns import Column
 from graphsafe.lowering.control.vectorize import NotVectorizable
 from graphsafe.lowering.control.vectorize_python import PythonVectorizer
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, stacks
+from graphsafe.rewrite.code import OR, Code
 
 Clauses = list[ast.comprehension]
 
@@ -37,15 +39,13 @@ def comprehension(
     """Code for the tensor that stacks the items. `users` are what consumes the list."""
     _check_item(w, w.value(item), item)
     _check_read_once(w, node, users)
-    effects.check_traceable_once(
-        w, node, [item, *(test for clause in clauses for test in clause.ifs)]
-    )
+    w.check_traceable_once(node, [item, *(test for clause in clauses for test in clause.ifs)])
     if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
-        raise Refusal("its `:=` would bind a name inside a graph loop")
+        raise w.refusal(Cause.NO_AUTOGRAPH, "its `:=` would bind a name inside a graph loop")
     if not uniformity.is_stacked_by_all(w, users) and uniformity.may_vary(w, item):
         joins = uniformity.concatenations(w, users)
         if joins and len(clauses) == 1:
-            w.natural |= dict.fromkeys(joins, "")
+            w.plan.natural |= dict.fromkeys(joins, "")
             bound = _filtered(w, clauses[0])
             return _ragged(
                 w,
@@ -56,15 +56,20 @@ def comprehension(
                 w.tensor(item).shape[1:] if w.rank(item) else None,
             )
         if not isinstance(w.parent(node), ast.ListComp) and not joins:
-            w.risk(
-                f"the items of {w.quoted(node)} may differ in shape, and a tensor cannot hold such items"
+            w.doubt(
+                Cause.SHAPE_UNSEEN,
+                f"the items of {w.quoted(node)} may differ in shape, and a tensor cannot hold such items",
+                may_fail=True,
             )
     return _stack(w, clauses, item)
 
 
 def _check_read_once(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:
     if isinstance(node, ast.GeneratorExp | ast.Call) and len(users) > 1:
-        raise Refusal(f"{w.quoted(node)} is used up by its first reader, and a tensor is not")
+        raise w.refusal(
+            Cause.LIST_IN_USE,
+            f"{w.quoted(node)} is used up by its first reader, and a tensor is not",
+        )
 
 
 def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
@@ -75,28 +80,40 @@ def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
             or len({dtypes.kind(w.dtype(part)) for part in parts(value)}) > 1
             or len({getattr(p, "shape", ()) for p in parts(value)}) > 1
         ):
-            raise Refusal(f"each item, {w.quoted(item)}, is a tuple that one tensor cannot hold")
+            raise w.refusal(
+                Cause.PYTHON_OBJECT,
+                f"each item, {w.quoted(item)}, is a tuple that one tensor cannot hold",
+            )
     elif is_none(value) or not isinstance(value, Tensor | Stack | Scalar | Unknown):
-        raise Refusal(f"each item, {w.quoted(item)}, is a Python object that a tensor cannot hold")
+        raise w.refusal(
+            Cause.PYTHON_OBJECT,
+            f"each item, {w.quoted(item)}, is a Python object that a tensor cannot hold",
+        )
     elif isinstance(value, Unknown):
-        w.risk(f"what {w.quoted(item)} returns is not in sight, and is taken to be one tensor")
+        w.doubt(
+            Cause.CODE_UNSEEN,
+            f"what {w.quoted(item)} returns is not in sight, and is taken to be one tensor",
+            may_fail=True,
+        )
 
 
 def _item(w: Writer, item: ast.expr) -> str:
     value = w.value(item)
     if isinstance(value, Seq):
         listed = (
-            w.as_dtype(item, w.dtype(value))
+            as_dtype(w, item, w.dtype(value))
             if isinstance(item, ast.List | ast.Tuple)
             else w.code(item)
         )
         return w.fill(
             "tf.stack($x)",
-            x=f"[{listed}]" if isinstance(item, ast.Tuple) and listed[0] != "(" else listed,
+            x=f"[{listed}]"
+            if isinstance(item, ast.Tuple) and not Code(listed).is_enclosed
+            else listed,
         )
     if isinstance(value, Scalar):
         return w.fill(
-            "tf.convert_to_tensor($x)", x=w.as_dtype(item, w.number_dtype(value.type), strong=True)
+            "tf.convert_to_tensor($x)", x=as_dtype(w, item, w.number_dtype(value.type), strong=True)
         )
     return w.code(item)
 
@@ -123,7 +140,7 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         and not w.mentions([item], bound)
     ):
         count = w.length(next(iter(bound.values())).text)
-        return w.fill("tf.fill([$count], $x)", count=count, x=w.as_dtype(item, dtype, strong=True))
+        return w.fill("tf.fill([$count], $x)", count=count, x=as_dtype(w, item, dtype, strong=True))
     if not rest:
         with w.attempt(NotVectorizable, Refusal):
             if first.ifs:
@@ -153,9 +170,7 @@ def _is_python(w: Writer, clause: ast.comprehension) -> bool:
 def _python_list(w: Writer, clauses: Clauses, item: Callable[[], str]) -> str:
     with w.inside_lambda():
         headers = [
-            w.fill("[_ for _ in $x]", x=w.code(clause.iter))[3:-1].replace(
-                "for _", f"for {w.text(clause.target)}", 1
-            )
+            f"for {w.text(clause.target)} in {Code(w.code(clause.iter)).within(OR)}"
             + "".join(f" if {w.code(test)}" for test in clause.ifs)
             for clause in clauses
         ]
@@ -195,13 +210,15 @@ def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
 def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
     """The values that pass the clause's filters. The body never sees the others."""
     if columns.is_python(w, clause.iter):
-        raise Refusal(f"a tensor filters the Python items of {w.quoted(clause.iter)}")
+        raise w.refusal(
+            Cause.PYTHON_OBJECT, f"a tensor filters the Python items of {w.quoted(clause.iter)}"
+        )
     bound = columns.bind(
         w, clause.target, columns.source_of(w, clause.iter, indexed=bool(clause.ifs)).columns
     )
     for test in clause.ifs:
         if not w.is_tensor(test):
-            raise Refusal(f"the filter {w.quoted(test)} is not a tensor")
+            raise w.refusal(Cause.PYTHON_OBJECT, f"the filter {w.quoted(test)} is not a tensor")
         mask = None
         with w.attempt(NotVectorizable, Refusal):
             batch = PythonVectorizer(w, [bound], test).whole(test)
@@ -222,12 +239,18 @@ def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
 def _masked_python_items(w: Writer, clause: ast.comprehension, item: ast.expr) -> str:
     """`[f(x) for x in python_list if tensor]`: compute every item, and keep some."""
     if not effects.is_pure(w, item):
-        raise Refusal(f"{w.quoted(item)} would run for the items that the filter rejects too")
+        raise w.refusal(
+            Cause.RUNS_TWICE,
+            f"{w.quoted(item)} would run for the items that the filter rejects too",
+        )
     if any(
         isinstance(part, ast.Call | ast.Div | ast.FloorDiv | ast.Subscript | ast.Pow)
         for part in ast.walk(item)
     ):
-        w.doubt(f"{w.quoted(item)} is computed for the items that the filter rejects too")
+        w.doubt(
+            Cause.ERROR_DIFFERS,
+            f"{w.quoted(item)} is computed for the items that the filter rejects too",
+        )
     plain = ast.comprehension(
         clause.target, clause.iter, [test for test in clause.ifs if not w.is_tensor(test)], 0
     )
@@ -251,9 +274,9 @@ def _function(
         with w.inside_lambda():
             return w.fill(f"lambda {used[0]}: $body", body=result()), bound[used[0]].text, used[0]
     elements = f"({', '.join(bound[name].text for name in used)})"
-    parameter = w.fresh("items")
-    if w.prelude is None:
-        w.overrides |= {
+    parameter = w.names.fresh("items")
+    if w.plan.prelude is None:
+        w.plan.overrides |= {
             node: f"{parameter}[{used.index(node.id)}]"
             for node in names_in(body)
             if node.id in used
@@ -261,8 +284,8 @@ def _function(
         return w.fill(f"lambda {parameter}: $body", body=result()), elements, ""
     with w.inside_lambda():
         lines = [f"{', '.join(used)} = {parameter}", f"return {result()}"]
-    name = w.fresh("compute_item")
-    w.prelude.append(w.block(f"def {name}({parameter}):", lines, w.near))
+    name = w.names.fresh("compute_item")
+    w.plan.prelude.append(w.edit.block(f"def {name}({parameter}):", lines, w.near))
     return name, elements, ""
 
 
@@ -283,7 +306,7 @@ def _map(
 
 
 def _map_call(w: Writer, function: str, elements: str, dtype: DType, element_dtype: DType) -> str:
-    effects.check_loop_compiles(w)
+    w.heed(effects.check_loop_compiles(w))
     if dtypes.same(dtype, element_dtype):
         return w.fill("tf.map_fn($f, $x)", f=function, x=elements)
     with w.attempt(Refusal):
@@ -291,9 +314,9 @@ def _map_call(w: Writer, function: str, elements: str, dtype: DType, element_dty
             "tf.map_fn($f, $x, fn_output_signature=$dtype)",
             f=function,
             x=elements,
-            dtype=w.spell(dtype),
+            dtype=spell(w, dtype),
         )
-    return w.fill(f"{w.helper('_map_rows')}($f, $x)", f=function, x=elements)
+    return w.fill(f"{w.names.helper('_map_rows')}($f, $x)", f=function, x=elements)
 
 
 def _ragged(
@@ -306,12 +329,14 @@ def _ragged(
 ) -> str:
     """Join pieces whose lengths differ."""
     if w.under_xla(body[0]):
-        raise Refusal("XLA cannot join pieces whose lengths depend on the data")
+        raise w.refusal(
+            Cause.NOT_UNDER_XLA, "XLA cannot join pieces whose lengths depend on the data"
+        )
     function, elements, _ = _function(w, bound, body, result)
     if item_shape is None:
-        raise Refusal(f"the rank of {w.quoted(body[0])} is not in sight")
+        raise w.refusal(Cause.RANK_UNSEEN, f"the rank of {w.quoted(body[0])} is not in sight")
     spec = w.fill(
-        f"tf.RaggedTensorSpec({[None] * (1 + len(item_shape))}, $dtype, 0)", dtype=w.spell(dtype)
+        f"tf.RaggedTensorSpec({[None] * (1 + len(item_shape))}, $dtype, 0)", dtype=spell(w, dtype)
     )
     return w.fill(
         "tf.map_fn($f, $x, fn_output_signature=$spec).values", f=function, x=elements, spec=spec
@@ -346,7 +371,9 @@ def mapped(w: Writer, call: ast.Call) -> str:
         and w.dtype_of(sources[0]) == "string"
     ):
         return w.fill(
-            "tf.strings.to_number($x, $dtype)", x=w.code(sources[0]), dtype=w.spell(w.dtype(result))
+            "tf.strings.to_number($x, $dtype)",
+            x=w.code(sources[0]),
+            dtype=spell(w, w.dtype(result)),
         )
     if len(sources) > 1 or w.callee(ast.Call(function, [], [])).startswith(
         ("builtins.", "np.", "math.")
@@ -356,7 +383,7 @@ def mapped(w: Writer, call: ast.Call) -> str:
     _check_read_once(w, call, w.consumers(call))
     if not isinstance(result.item, Tensor | Unknown):
         raise w.refuse_use(call)
-    effects.check_traceable_once(w, call, [call])
+    w.check_traceable_once(call, [call])
     return _map_call(
         w, w.code(function), all_items(w, sources[0]), w.dtype(result), w.dtype_of(sources[0])
     )

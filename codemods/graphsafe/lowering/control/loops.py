@@ -9,9 +9,11 @@ from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.frames import Merge
 from graphsafe.analysis.domain.values import Dataset, Instance, Rows, Scalar, Stack, Tensor, known
 from graphsafe.analysis.program.flow import stored_names, walk_scope
-from graphsafe.fitness import effects
+from graphsafe.fitness import choices
+from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.view import View
 from graphsafe.lowering.control import branching, columns
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions
 
@@ -31,7 +33,7 @@ def _state(w: Writer, node: Loop) -> dict[str, Merge]:
     }
 
 
-def loose_shape(w: Writer, node: Loop, name: str, merge: Merge) -> str | None:
+def loose_shape(w: View, node: Loop, name: str, merge: Merge) -> str | None:
     """The shape that covers a variable in every pass, where it differs from the first."""
     if not (isinstance(merge.first, Tensor | Scalar) and isinstance(merge.second, Tensor)):
         return None
@@ -68,19 +70,19 @@ def loose_shape(w: Writer, node: Loop, name: str, merge: Merge) -> str | None:
     )
 
 
-def sets_own_options(w: Writer, node: Loop) -> bool:
+def sets_own_options(w: View, node: Loop) -> bool:
     return "set_loop_options" in w.text(node.body[0])
 
 
 def prepare(w: Writer, node: Loop) -> None:
     w.near = node
     if node.orelse:
-        raise Refusal("AutoGraph does not convert a loop that has an `else`")
-    effects.check_traceable_once(w, node, node.body)
+        raise w.refusal(Cause.NO_AUTOGRAPH, "AutoGraph does not convert a loop that has an `else`")
+    w.check_traceable_once(node, node.body)
     for name, (first, second, merged) in _state(w, node).items():
         if isinstance(merged, Stack | Instance) or first is None or second is None:
             continue
-        conditions.check_selectable(w, [first, second], f"`{name}`")
+        w.heed(choices.check_selectable(w, [first, second], f"`{name}`"))
         branching.settle(w, node, name, first, merged, [])
 
 
@@ -92,7 +94,10 @@ def _invariants(w: Writer, node: Loop) -> dict[str, str]:
         if shape
     }
     if found and w.under_xla(node):
-        raise Refusal(f"XLA needs `{next(iter(found))}` to keep its shape through the loop")
+        raise w.refusal(
+            Cause.NOT_UNDER_XLA,
+            f"XLA needs `{next(iter(found))}` to keep its shape through the loop",
+        )
     return {} if sets_own_options(w, node) else found
 
 
@@ -114,14 +119,14 @@ def loop_statement(w: Writer, node: Loop) -> str:
             header[node.test] = conditions.truth(w, node.test)
     elif (
         isinstance(source := w.value(node.iter), Rows) and source.kind != "range"
-    ) or node in w.loop_indexes:
+    ) or node in w.plan.loop_indexes:
         index, count, binding = _by_index(w, node)
         header = {node.target: index, node.iter: w.fill("tf.range($n)", n=count)}
         first_lines += binding
     elif isinstance(source, Rows) and isinstance(node.iter, ast.Call):
         dtype = w.dtype(source.item)
         header = {
-            bound: w.as_dtype(bound, dtype) if w.lifted(node.iter) else w.code(bound)
+            bound: as_dtype(w, bound, dtype) if w.lifted(node.iter) else w.code(bound)
             for bound in node.iter.args
         }
         if dtype != "int32" and w.lifted(node.iter):
@@ -131,14 +136,14 @@ def loop_statement(w: Writer, node: Loop) -> str:
         and not isinstance(source, Dataset)
         and w.is_tensor(node.iter)
     ):
-        row = w.fresh("row")
+        row = w.names.fresh("row")
         header = {node.target: row, node.iter: w.code(node.iter)}
         first_lines.append(
             w.fill(f"{w.text(node.target)} = tf.unstack({row}, {len(node.target.elts)})")
         )
     else:
         header[node.iter] = w.code(node.iter)
-    w.before[node.body[0]] = first_lines + w.before.get(node.body[0], [])
+    w.plan.before[node.body[0]] = (*first_lines, *w.plan.before[node.body[0]])
     return w.compound(node, header)
 
 
@@ -154,7 +159,9 @@ def _by_index(w: Writer, node: ast.For) -> tuple[str, str, list[str]]:
     bound = columns.bind(w, node.target, source.columns)
     stored = stored_names(node.body)
     if w.mentions([node.iter], stored):
-        raise Refusal(f"the loop changes what {w.quoted(node.iter)} is made from")
+        raise w.refusal(
+            Cause.LIST_IN_USE, f"the loop changes what {w.quoted(node.iter)} is made from"
+        )
     own = next(
         (
             name
@@ -163,7 +170,7 @@ def _by_index(w: Writer, node: ast.For) -> tuple[str, str, list[str]]:
         ),
         None,
     )
-    index = w.loop_indexes[node] = own if own and own != "_" else w.fresh("i")
+    index = w.plan.loop_indexes[node] = own if own and own != "_" else w.names.fresh("i")
     picks = {name: column.pick(index) for name, column in bound.items() if name not in (own, "_")}
     return (
         index,
@@ -175,15 +182,18 @@ def _by_index(w: Writer, node: ast.For) -> tuple[str, str, list[str]]:
 def _while_loop(w: Writer, node: Loop) -> str:
     for inner in walk_scope(node.body, (ast.FunctionDef, ast.Lambda)):
         if isinstance(inner, ast.Break | ast.Continue | ast.Return):
-            raise Refusal(
-                f"without AutoGraph, {w.quoted(inner)} has no graph form; decorate the method with @tf.function"
+            raise w.refusal(
+                Cause.LEAVES_EARLY,
+                f"without AutoGraph, {w.quoted(inner)} has no graph form; decorate the method with @tf.function",
             )
     state = _state(w, node)
     for name, merge in state.items():
         if merge.first is None:
-            raise Refusal(f"`{name}` is used after the loop, but has no value before it")
+            raise w.refusal(
+                Cause.UNSET_NAME, f"`{name}` is used after the loop, but has no value before it"
+            )
     names, invariants = list(state), _invariants(w, node)
-    step = w.fresh("loop_body")
+    step = w.names.fresh("loop_body")
     lines: list[str] = []
     start = results = names
     if isinstance(node, ast.For):
@@ -223,10 +233,10 @@ def _while_loop(w: Writer, node: Loop) -> str:
         options=options,
     )
     targets = ", ".join(outputs) if len(outputs) > 1 else f"[{outputs[0]}]"
-    return w.lines(
+    return w.edit.lines(
         node,
         [
-            w.block(f"def {step}({', '.join(parameters)}):", lines, node),
+            w.edit.block(f"def {step}({', '.join(parameters)}):", lines, node),
             f"{targets} = {call}" if names else call,
         ],
     )
@@ -237,8 +247,8 @@ def is_graph_loop(w: Writer, node: Loop) -> bool:
     subject = node.iter if isinstance(node, ast.For) else node.test
     value = w.value(subject)
     is_tensor = w.is_tensor(subject) or isinstance(value, Rows | Dataset)
-    has_appends = any(call in w.appends for call in ast.walk(node)) and bool(w.merges(node))
-    has_event = node in w.draft.group or getattr(node, "target", None) in w.draft.group
+    has_appends = any(call in w.plan.appends for call in ast.walk(node)) and bool(w.merges(node))
+    has_event = node in w.group or getattr(node, "target", None) in w.group
     return (
         is_tensor
         and bool(w.traced_frames(node))
@@ -253,14 +263,16 @@ def onto_tensor_range(w: Writer, node: ast.AST) -> None:
         and w.callee(node.iter) == "builtins.range"
         and isinstance(node.iter, ast.Call)
     ):
-        raise Refusal(
-            "loop over a tensor, such as tf.range, or make the condition of a `while` one"
+        raise w.refusal(
+            Cause.LEAVES_EARLY,
+            "loop over a tensor, such as tf.range, or make the condition of a `while` one",
         )
     w.near = node
-    effects.check_traceable_once(w, node, node.body)
+    w.check_traceable_once(node, node.body)
     if any(isinstance(inner, ast.Return) for inner in walk_scope(node.body)):
-        raise Refusal(
-            "AutoGraph cannot return from inside a graph loop; `break` and return after it"
+        raise w.refusal(
+            Cause.LEAVES_EARLY,
+            "AutoGraph cannot return from inside a graph loop; `break` and return after it",
         )
     for use in walk_scope(node.body):
         if (
@@ -270,5 +282,5 @@ def onto_tensor_range(w: Writer, node: ast.AST) -> None:
         ):
             parent = w.parent(use)
             if not (isinstance(parent, ast.Subscript) and w.is_tensor(parent.value)):
-                w.doubt(f"`{use.id}` becomes a tensor")
-    w.replace(node.iter, w.splice(node.iter, {node.iter.func: w.fill("tf.range")}))
+                w.doubt(Cause.TYPE_CHANGES, f"`{use.id}` becomes a tensor")
+    w.edit.replace(node.iter, w.edit.splice(node.iter, {node.iter.func: w.fill("tf.range")}))

@@ -97,7 +97,7 @@ class Vectorizer:
             if self.repeats[key] > 1:
                 found = replace(found, text=w.reusable(found.text, self._name_for(node)))
             self.shared[key] = found
-        w.overrides[node] = self.shared[key].text
+        w.plan.overrides[node] = self.shared[key].text
         return self.shared[key]
 
     def _name_for(self, node: ast.expr) -> str:
@@ -173,7 +173,7 @@ class Vectorizer:
         like = next((batch.like for batch in varying if batch.rank is None), "")
         for operand, batch in batches.items():
             if batch:
-                w.overrides[operand] = self._aligned(batch, rank, like)
+                w.plan.overrides[operand] = self._aligned(batch, rank, like)
             elif rank is None and w.rank(operand) != 0:
                 raise NotVectorizable
         return Batch(

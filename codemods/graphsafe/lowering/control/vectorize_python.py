@@ -8,7 +8,9 @@ from dataclasses import replace
 from graphsafe.analysis.domain.values import Method, Tensor, is_real
 from graphsafe.knowledge.numpy_ops import METHODS, NUMPY_OPS, NumpyOp
 from graphsafe.lowering.control.vectorize import Batch, NotVectorizable, Vectorizer
+from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.values import numpy_calls
+from graphsafe.rewrite.code import Code
 
 _CANNOT_FAIL = (ast.Add, ast.Sub, ast.Mult, ast.USub)
 _FINITE_SLOPE = (".abs", ".square", ".maximum", ".minimum", ".cast", ".reduce_sum", ".reduce_mean")
@@ -61,11 +63,11 @@ class PythonVectorizer(Vectorizer):
             raise NotVectorizable
         axes = list(range(self.depth, self.depth + operand.rank))
         axis = ast.Constant(axes[0])
-        self.w.overrides[axis] = str(axes if axes[1:] else axes[0])
+        self.w.plan.overrides[axis] = str(axes if axes[1:] else axes[0])
         try:
             text = numpy_calls.translate(self.w, op, node, {**given, "axis": axis})
         finally:
-            del self.w.overrides[axis]
+            del self.w.plan.overrides[axis]
         return replace(operand, text=text, rank=0, kept=None)
 
     def _choice(self, node: ast.IfExp) -> Batch:
@@ -83,7 +85,7 @@ class PythonVectorizer(Vectorizer):
         test, dtype = self._need(node.test), w.dtype_of(node)
         loops = test.loops.union(*(batch.loops for batch in map(self.batch, sides) if batch))
         body, orelse = (
-            w.as_dtype(side, dtype, strong=not index) for index, side in enumerate(sides)
+            as_dtype(w, side, dtype, strong=not index) for index, side in enumerate(sides)
         )
         return Batch(w.fill("tf.where($test, $x, $y)", test=test.text, x=body, y=orelse), loops, 0)
 
@@ -91,7 +93,10 @@ class PythonVectorizer(Vectorizer):
         w = self.w
         for part in ast.walk(side):
             if isinstance(part, ast.Subscript) and w.mentions([part.slice], self.variables):
-                if not w.is_tensor(part.value) or "gather(" in self._need(part).text:
+                if (
+                    not w.is_tensor(part.value)
+                    or w.fill("tf.gather") in Code(self._need(part).text).callees
+                ):
                     return False  # the test may be what keeps the index in range
             if isinstance(part, ast.BinOp | ast.UnaryOp) and not isinstance(part.op, _CANNOT_FAIL):
                 is_constant = isinstance(part, ast.BinOp) and isinstance(part.right, ast.Constant)

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
 
-from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.hazards import Event, Hazard
-from graphsafe.analysis.program.flow import Flow
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.objections import Cause, Objection, Refusal
+from graphsafe.fitness.view import Index, Width
 from graphsafe.rewrite.apply import line_edits
 from graphsafe.rewrite.fix import Addition, Edit, Fix
 from graphsafe.rewrite.style import Style
-
-
-class Refusal(Exception):
-    """No fix can be written. The message tells the user why."""
-
-    def __init__(self, reason: str, at: tuple[Module, ast.AST] | None = None) -> None:
-        super().__init__(reason)
-        self.at = at  # the code that has no graph form
 
 
 class OtherWidth(Refusal):
@@ -33,38 +28,15 @@ class NothingToWrite(Refusal):
     """The code means the same for tensors, as it stands."""
 
 
-class Width(NamedTuple):
-    """The dtypes in which one fix holds the Python ints and floats that become tensors."""
-
-    int: str = "int32"
-    float: str = "float32"
-
-
-class Workshop:
+class Workshop(Index):
     """What all the fixes of one analysis share."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis = analysis
-        self.events: dict[ast.AST, list[Event]] = defaultdict(list)
-        self.by_hazard: dict[Hazard, list[Event]] = defaultdict(list)
-        self.in_frame: dict[Frame, list[Event]] = defaultdict(list)
-        for event in analysis.events:
-            self.events[event.node].append(event)
-            self.by_hazard[event.hazard].append(event)
-            self.in_frame[event.frame].append(event)
+        super().__init__(analysis)
         self.names_taken: dict[ast.AST, set[str]] = defaultdict(set)
-        self._styles: dict[Module, Style] = {}
-        self._flows: dict[ast.AST, Flow] = {}
-
-    def style(self, module: Module) -> Style:
-        if module not in self._styles:
-            self._styles[module] = Style(module.source, module.tree)
-        return self._styles[module]
-
-    def flow(self, scope: ast.AST) -> Flow:
-        if scope not in self._flows:
-            self._flows[scope] = Flow(scope)
-        return self._flows[scope]
+        self.style: Callable[[Module], Style] = cache(
+            lambda module: Style(module.source, module.tree)
+        )
 
 
 @dataclass(eq=False)
@@ -76,19 +48,19 @@ class Draft:
     runs_today: bool = False  # the fault is silent, so a fix that may crash is no fix
     edits: list[Edit] = field(default_factory=list)
     additions: list[Addition] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[Objection] = field(default_factory=list)
     names: list[tuple[ast.AST, str]] = field(default_factory=list)
 
-    def checkpoint(self) -> tuple[int, int, int, int]:
-        return len(self.edits), len(self.additions), len(self.doubts), len(self.names)
+    def cast_count(self) -> int:
+        return sum(edit.text.count("cast(") for edit in self.edits)
 
-    def roll_back(self, checkpoint: tuple[int, int, int, int]) -> None:
-        edits, additions, doubts, names = checkpoint
-        del self.edits[edits:], self.additions[additions:], self.doubts[doubts:], self.names[names:]
+    def finish_at(self, event: Event) -> Fix:
+        if not self.edits:
+            reason = "graphsafe has no graph form for this"
+            raise NothingToWrite(Cause.NO_GRAPH_FORM, reason, event.frame.module, event.node)
+        return replace(self.finish(), covers=self.group or frozenset([event.node]))
 
     def finish(self) -> Fix:
-        if not self.edits:
-            raise NothingToWrite("graphsafe has no graph form for this")
         for scope, name in self.names:
             self.workshop.names_taken[scope].add(name)
         modules = self.workshop.analysis.project.modules
@@ -97,4 +69,41 @@ class Draft:
             for path in sorted({edit.path for edit in self.edits})
             for edit in line_edits(modules[path].source, [e for e in self.edits if e.path == path])
         ]
-        return Fix(by_line, self.additions, self.doubts[0] if self.doubts else "", self.group)
+        return Fix(by_line, self.additions, tuple(self.doubts))
+
+
+class Plan:
+    """What has been decided for the nodes of one module."""
+
+    def __init__(self) -> None:
+        self.overrides: dict[ast.AST, str] = {}  # nodes whose code is already decided
+        self.written: dict[ast.AST, str] = {}
+        self.coerced: dict[ast.AST, DType] = {}  # nodes that must come out in a given dtype
+        self.coerced_like: dict[ast.AST, ast.AST] = {}  # and a tensor that has that dtype
+        self.natural: dict[ast.AST, DType] = {}  # dtypes asked of nodes that can make any
+        self.before: dict[ast.AST, tuple[str, ...]] = defaultdict(tuple)  # statements to add
+        self.after: dict[ast.AST, tuple[str, ...]] = defaultdict(tuple)
+        self.absorbs: dict[ast.AST, ast.stmt] = {}  # the last statement that a new form includes
+        self.appends: dict[ast.AST, DType] = {}  # calls that become TensorArray writes
+        self.as_comprehension: dict[ast.AST, ast.For] = {}  # `items = []`, and its loop
+        self.loop_indexes: dict[ast.AST, str] = {}  # loops that run over an index, and its name
+        self.left_alone: set[ast.AST] = set()  # `if` statements that the next pass converts
+        self.prelude: list[str] | None = None  # None where nothing can be hoisted
+
+
+def saved(*owners: Draft | Plan) -> Callable[[], None]:
+    """Copy every container that they hold, so that a new field cannot be left out of the undoing."""
+    held: list[Any] = [
+        each
+        for owner in owners
+        for each in vars(owner).values()
+        if isinstance(each, list | dict | set)
+    ]
+    copies = [each.copy() for each in held]
+
+    def undo() -> None:
+        for each, copy in zip(held, copies, strict=True):
+            each.clear()
+            (each.extend if isinstance(each, list) else each.update)(copy)
+
+    return undo

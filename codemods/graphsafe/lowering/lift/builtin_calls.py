@@ -18,10 +18,12 @@ from graphsafe.analysis.domain.values import (
     is_real,
     known,
 )
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import comprehensions
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype, cast, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, formatting, messages, numpy_calls, stacks, strings
+from graphsafe.rewrite.code import Code
 
 _ON_CONTAINERS = frozenset(
     {"len", "list", "tuple", "zip", "enumerate", "reversed", "dict", "iter", "next"}
@@ -35,7 +37,7 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
     if (
         name in _ON_CONTAINERS
         and all(isinstance(w.value(a), Seq | Dict) or not w.lifted(a) for a in arguments)
-        and call not in w.draft.group
+        and call not in w.group
     ):
         if name != "dict" and any(
             isinstance(value := w.value(a), Seq)
@@ -44,9 +46,9 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
             for a in arguments
         ):
             raise w.refuse_use(call)
-        return w.splice(call, {argument: w.code(argument) for argument in arguments})
+        return w.edit.splice(call, {argument: w.code(argument) for argument in arguments})
     if name == "dict":
-        return w.splice(call, {argument: w.code(argument) for argument in arguments})
+        return w.edit.splice(call, {argument: w.code(argument) for argument in arguments})
     if not call.args or any(isinstance(argument, ast.Starred) for argument in call.args):
         raise w.refuse_use(call)
     first = call.args[0]
@@ -65,12 +67,12 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
         case "str":
             return formatting.formatted(w, call)
         case "abs" if isinstance(value, Tensor):
-            return w.splice(call, {first: w.code(first)})
+            return w.edit.splice(call, {first: w.code(first)})
         case "round" if isinstance(value, Tensor):
             return _round(w, call, first)
         case "map":
             return comprehensions.mapped(w, call)
-        case "list" | "tuple" if w.is_tensor(first) or call in w.draft.group:
+        case "list" | "tuple" if w.is_tensor(first) or call in w.group:
             return comprehensions.all_items(w, first)
         case "sorted" if w.rank(first) == 1 and {keyword.arg for keyword in call.keywords} <= {
             "reverse"
@@ -89,13 +91,15 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
 def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
     value = w.value(node)
     if has_role(value, *STRING_ROLES):
-        return w.cast(strings.length(w, node), "int32", w.dtype_of(call))
+        return cast(w, strings.length(w, node), "int32", w.dtype_of(call))
     if isinstance(w.value(call), Tensor):
-        return w.cast(w.length(w.code(node)), "int32", w.dtype_of(call))
+        return cast(w, w.length(w.code(node)), "int32", w.dtype_of(call))
     if not shapes.is_fixed(shapes.size(w.tensor(node).shape, 0)):
-        w.risk(f"the length in {w.quoted(call)} may not be static")
+        w.doubt(
+            Cause.SHAPE_UNSEEN, f"the length in {w.quoted(call)} may not be static", may_fail=True
+        )
     return (
-        w.splice(call, {node: w.code(node)})
+        w.edit.splice(call, {node: w.code(node)})
         if w.has_autograph(call)
         else w.fill("$x.shape[0]", x=w.code(node))
     )
@@ -107,12 +111,12 @@ def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
         return w.fill(
             "tf.strings.to_number($x, $dtype)",
             x=w.code(node),
-            dtype="" if target == "float32" else w.spell(target),
+            dtype="" if target == "float32" else spell(w, target),
         )
     if is_real(w.value(node)) and name == "float":
-        w.overrides[node] = numpy_calls.detached(w, node, call)
+        w.plan.overrides[node] = numpy_calls.detached(w, node, call)
     if w.rank(node) and not w.batched:
-        w.overrides[node] = w.fill("tf.reshape($x, [])", x=w.code(node))
+        w.plan.overrides[node] = w.fill("tf.reshape($x, [])", x=w.code(node))
     if name == "int":
         return numpy_calls.rounded(w, node, "$x")
     return numpy_calls.as_number(w, node, w.code(node), target)
@@ -128,10 +132,13 @@ def _round(w: Writer, call: ast.Call, node: ast.expr) -> str:
     if w.is_tensor(digits) or dtypes.kind(w.dtype_of(node)) != "f":
         raise w.refuse_use(call)
     if has_role(value, Role.NUMBER):
-        w.doubt("Python rounds the decimal digits, so a value at a half may round the other way")
+        w.doubt(
+            Cause.ROUNDING,
+            "Python rounds the decimal digits, so a value at a half may round the other way",
+        )
     text = w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=w.code(node), n=w.code(digits))
     return (
-        w.cast(text, w.dtype_of(node), w.dtype_of(call))
+        cast(w, text, w.dtype_of(node), w.dtype_of(call))
         if w.dtype_of(node) != w.dtype_of(call)
         else text
     )
@@ -146,11 +153,13 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
         or (dtypes.kind(dtype) == "i" and "f" in kinds)
         or any(w.lifted(i) and not w.is_tensor(i) for i in items)
     ):
-        raise Refusal(f"the arguments of {w.quoted(call)} have no dtype in common")
+        raise w.refusal(
+            Cause.DTYPES_DIFFER, f"the arguments of {w.quoted(call)} have no dtype in common"
+        )
     codes = [
         w.code(item)
         if is_real(w.value(item))
-        else w.as_dtype(item, dtype, peer, strong=item is items[0])
+        else as_dtype(w, item, dtype, peer, strong=item is items[0])
         for item in items
     ]
     return reduce(lambda x, y: w.fill(f"tf.{name}imum($x, $y)", x=x, y=y), codes)
@@ -165,7 +174,7 @@ def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
     if name == "sum":
         if w.dtype_of(node) == "bool":
             raise w.refuse_use(call)
-        return w.splice(call, {argument: w.code(argument) for argument in call.args})
+        return w.edit.splice(call, {argument: w.code(argument) for argument in call.args})
     if (
         name in ("min", "max")
         and isinstance(node, ast.List | ast.Tuple)
@@ -177,7 +186,7 @@ def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
         raise w.refuse_use(call)
     items = w.code(node)
     listed = (
-        f"[{items[1:-1]}]"
+        f"[{Code(items).items}]"
         if isinstance(node, ast.GeneratorExp)
         else items
         if value.kind in ("list", "tuple")

@@ -28,9 +28,9 @@ from graphsafe.analysis.domain.values import (
     is_real,
 )
 from graphsafe.analysis.models import keras
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import names, text_ops
 from graphsafe.knowledge.tf_ops import OPS
-from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift import builtin_calls
 from graphsafe.lowering.values import draws, formatting, lookups, numpy_calls, strings, tf_calls
@@ -43,7 +43,7 @@ def call(w: Writer, node: ast.Call) -> str | None:
     arguments = [a.value if isinstance(a, ast.Starred) else a for a in node.args] + [
         k.value for k in node.keywords
     ]
-    if not (node in w.draft.group or w.lifted(node.func, *arguments)):
+    if not (node in w.group or w.lifted(node.func, *arguments)):
         return None
     if event := w.event(node, Hazard.RANDOM):
         return draws.draw(w, node, event.name)
@@ -87,8 +87,10 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
     if name == "re.sub" and isinstance(w.value(node), Tensor):
         return strings.substitution(w, node)
     if name.startswith(names.HOST_LIBRARIES):
-        raise Refusal(
-            f"the value reaches {w.quoted(node)}, which needs it on the host", (w.module, node)
+        raise w.refusal(
+            Cause.USE_HAS_NO_FORM,
+            f"the value reaches {w.quoted(node)}, which needs it on the host",
+            node,
         )
     if library == "np":
         return numpy_calls.function(w, node, name)
@@ -101,11 +103,13 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
     if op := OPS.get(name):
         return tf_calls.op_call(w, node, op)
     if name.startswith(names.LOGGERS):
-        raise Refusal(f"{w.quoted(node)} would log once, at trace time; use tf.print")
+        raise w.refusal(
+            Cause.RUNS_ONCE, f"{w.quoted(node)} would log once, at trace time; use tf.print"
+        )
     if library in ("tf", "keras", "einops"):
         return tf_calls.other_call(w, node, name)
     if name in ("collections.OrderedDict", "functools.partial"):
-        return w.splice(
+        return w.edit.splice(
             node,
             {child: w.code(child) for child in [*node.args, *(k.value for k in node.keywords)]},
         )
@@ -131,7 +135,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     if isinstance(owner, Tensor):
         if is_real(owner) and name.startswith("assign"):
             return tf_calls.into_variable(w, node, receiver)
-        if owner.role is Role.ARRAY or node in w.draft.group:
+        if owner.role is Role.ARRAY or node in w.group:
             return numpy_calls.method(w, node, receiver, name)
         raise w.refuse_use(node)
     if (
@@ -195,7 +199,10 @@ def _check_one_dtype(w: Writer, receiver: ast.expr, owner: Seq | Dict) -> None:
         if dtypes.is_mixed(owner.element.dtype) or any(
             name != owner.element.dtype for name in literals
         ):
-            raise Refusal(f"the items of {w.quoted(receiver)} would be tensors of several dtypes")
+            raise w.refusal(
+                Cause.DTYPES_DIFFER,
+                f"the items of {w.quoted(receiver)} would be tensors of several dtypes",
+            )
 
 
 def _opening(w: Writer, receiver: ast.expr) -> ast.expr:
@@ -216,7 +223,9 @@ def _unseen(w: Writer, node: ast.Call, arguments: list[ast.expr], is_keras: bool
         value = w.value(argument)
         is_array = has_role(value, Role.ARRAY)
         if w.lifted(argument) and not (is_keras and is_array):
-            w.risk(
-                f"{w.quoted(node.func)} is out of sight, and would get a tensor for {w.quoted(argument)}"
+            w.doubt(
+                Cause.CODE_UNSEEN,
+                f"{w.quoted(node.func)} is out of sight, and would get a tensor for {w.quoted(argument)}",
+                may_fail=True,
             )
-    return w.splice(node, {child: w.code(child) for child in [node.func, *arguments]})
+    return w.edit.splice(node, {child: w.code(child) for child in [node.func, *arguments]})

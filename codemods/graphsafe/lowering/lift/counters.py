@@ -6,7 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Scalar, Tensor
-from graphsafe.lowering.core.draft import OtherWidth, Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.writer import Writer
 
 
@@ -29,18 +30,21 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
         or len(starts) != 1
         or w.parent(w.parent(starts[0])) is not w.scope_of(starts[0])
     ):
-        raise Refusal(
-            f"`{target.attr}` is not set once in __init__ and otherwise only by its own class"
+        raise w.refusal(
+            Cause.MAKES_VARIABLES,
+            f"`{target.attr}` is not set once in __init__ and otherwise only by its own class",
         )
     if not isinstance(w.value(target), Tensor) or w.rank(target) != 0:
-        raise Refusal(
-            f"`{target.attr}` is a Python number that turns into a tensor of another shape"
+        raise w.refusal(
+            Cause.SHAPES_DIFFER,
+            f"`{target.attr}` is a Python number that turns into a tensor of another shape",
         )
     dtype = w.dtype_of(target)
-    if dtype not in w.draft.width:
-        raise OtherWidth(f"`{target.attr}` is a Python number that turns into a {dtype} tensor")
+    if dtype not in w.width:
+        raise w.too_narrow(f"`{target.attr}` is a Python number that turns into a {dtype} tensor")
     w.doubt(
-        f"`{target.attr}` becomes a tf.Variable, which checkpoints save and code out of sight may not expect"
+        Cause.TYPE_CHANGES,
+        f"`{target.attr}` becomes a tf.Variable, which checkpoints save and code out of sight may not expect",
     )
     statements: list[ast.stmt] = []
     for store in own:
@@ -52,15 +56,17 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
         ):
             raise w.refuse_use(statement)
         if dtypes.kind(dtype) == "i" and dtypes.kind(w.dtype_of(statement.value)) == "f":
-            raise Refusal(f"`{target.attr}` is an int at first and a float later")
-        name, value = w.text(store), w.as_dtype(statement.value, dtype)
+            raise w.refusal(
+                Cause.DTYPES_DIFFER, f"`{target.attr}` is an int at first and a float later"
+            )
+        name, value = w.text(store), as_dtype(w, statement.value, dtype)
         if store in starts:
             is_default = (
                 isinstance(w.value(statement.value), Scalar)
                 and w.dtype_of(statement.value) == dtype
             )
-            option = "" if is_default else f"dtype={w.spell(dtype)}"
-            w.overrides[statement] = w.splice(
+            option = "" if is_default else f"dtype={spell(w, dtype)}"
+            w.plan.overrides[statement] = w.edit.splice(
                 statement,
                 {
                     statement.value: w.fill(
@@ -69,14 +75,14 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
                 },
             )
         elif not isinstance(statement, ast.AugAssign):
-            w.overrides[statement] = w.fill(f"{name}.assign($x)", x=value)
+            w.plan.overrides[statement] = w.fill(f"{name}.assign($x)", x=value)
         elif isinstance(statement.op, ast.Add | ast.Sub):
-            w.overrides[statement] = w.fill(
+            w.plan.overrides[statement] = w.fill(
                 f"{name}.assign_{'add' if isinstance(statement.op, ast.Add) else 'sub'}($x)",
                 x=value,
             )
         elif isinstance(statement.op, ast.Mult):
-            w.overrides[statement] = w.fill(f"{name}.assign({name} * $x)", x=value)
+            w.plan.overrides[statement] = w.fill(f"{name}.assign({name} * $x)", x=value)
         else:
             raise w.refuse_use(statement)
         statements.append(statement)

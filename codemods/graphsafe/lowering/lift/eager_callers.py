@@ -7,7 +7,7 @@ import ast
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, has_role, parts
 from graphsafe.analysis.program.flow import walk_scope
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 
 _CONVERTERS = (
@@ -28,7 +28,7 @@ def convert_back(w: Writer, scope: ast.AST) -> None:
             parent = w.parent(node)
             if not isinstance(parent, ast.Expr) and w.callee(parent) not in _CONVERTERS:
                 w.near = w.module.statement_of(node)
-                w.overrides[node] = _as_before(w, node)
+                w.plan.overrides[node] = _as_before(w, node)
 
 
 def _arrives(w: Writer, node: ast.expr) -> bool:
@@ -51,8 +51,9 @@ def _as_before(w: Writer, node: ast.expr) -> str:
         if all(has_role(part, Role.ARRAY) and w.holds_lifted(part) for part in parts(value)):
             return w.fill(f"{value.kind}(part.numpy() for part in $x)", x=text)
     if not isinstance(value, Tensor):
-        raise Refusal(
-            f"{w.quoted(node)} would hold tensors, where eager code expects Python or NumPy values"
+        raise w.refusal(
+            Cause.CALLERS_DIFFER,
+            f"{w.quoted(node)} would hold tensors, where eager code expects Python or NumPy values",
         )
     if value.role is Role.NUMBER and dtypes.kind(value.dtype) in "bif":
         return w.fill(f"{dtypes.PYTHON_TYPE[dtypes.kind(value.dtype)]}($x)", x=text)

@@ -11,10 +11,14 @@ from collections.abc import Iterable, Iterator
 from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
-from graphsafe.lowering.core.draft import Draft, OtherWidth, Refusal, Width, Workshop
+from graphsafe.fitness.objections import Refusal
+from graphsafe.fitness.view import Width
+from graphsafe.lowering.core.draft import Draft, OtherWidth, Workshop
 from graphsafe.lowering.core.editor import Span
+from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift import counters, eager_callers
 from graphsafe.lowering.lift.shared_functions import function_spans
+from graphsafe.lowering.lift.statements import plan, spans_of
 from graphsafe.lowering.lift.translate import Translator
 from graphsafe.rewrite.fix import Fix
 
@@ -98,14 +102,12 @@ class Lifter:
                 refusal = refusal or error
                 continue
             drafts.append(draft)
-            if not any("cast(" in edit.text for edit in draft.edits):
+            if not draft.cast_count():
                 break
         if not drafts:
-            raise Refusal(str(refusal))
-        return min(
-            drafts,
-            key=lambda d: (bool(d.doubts), sum(edit.text.count("cast(") for edit in d.edits)),
-        ).finish()
+            assert refusal is not None
+            raise Refusal(*refusal.objection)
+        return min(drafts, key=lambda d: (bool(d.doubts), d.cast_count())).finish_at(event)
 
 
 def _write(draft: Draft, events: list[Event]) -> None:
@@ -145,7 +147,7 @@ def _write(draft: Draft, events: list[Event]) -> None:
             key=w.source.span,
         )
         for scope in graph_code.get(module, []):
-            w.plan(scope, sites)
+            plan(w, scope, sites)
         _emit(w, graph_code.get(module, []))
 
 
@@ -160,7 +162,7 @@ def _works_as_it_is(draft: Draft, eager_code: dict[Module, list[ast.AST]]) -> bo
     return not trial.edits and not trial.doubts
 
 
-def _emit(w: Translator, scopes: list[ast.AST]) -> None:
+def _emit(w: Writer, scopes: list[ast.AST]) -> None:
     """Add the edits for these scopes, and for the lone statements and expressions planned elsewhere."""
     units: list[ast.stmt] = []
     for scope in scopes:
@@ -176,7 +178,7 @@ def _emit(w: Translator, scopes: list[ast.AST]) -> None:
     for unit in outermost:
         w.near = unit
         if isinstance(unit, ast.FunctionDef):
-            spans += function_spans(w, unit, w.spans(unit.body))
+            spans += function_spans(w, unit, spans_of(w, unit.body))
         elif lambdas := [s for s in scopes if isinstance(s, ast.Lambda) and contains(unit, s)]:
             outer = [
                 s
@@ -185,19 +187,23 @@ def _emit(w: Translator, scopes: list[ast.AST]) -> None:
             ]
             spans += _lambda_spans(w, unit, outer)
         else:
-            spans += w.spans([unit])
-    lone = [n for n in w.overrides if not any(a in outermost for a in (n, *w.module.ancestors(n)))]
+            spans += spans_of(w, [unit])
+    lone = [
+        n for n in w.plan.overrides if not any(a in outermost for a in (n, *w.module.ancestors(n)))
+    ]
     for statement in dict.fromkeys(w.module.statement_of(node) for node in lone):
         changes = {
-            node: w.overrides[node] for node in lone if w.module.statement_of(node) is statement
+            node: w.plan.overrides[node]
+            for node in lone
+            if w.module.statement_of(node) is statement
         }
         spans.append(
-            (*w.source.span(statement), changes.get(statement) or w.splice(statement, changes))
+            (*w.source.span(statement), changes.get(statement) or w.edit.splice(statement, changes))
         )
     for start, end, text in spans:
-        w.add_edit(start, end, text)
+        w.edit.add(start, end, text)
 
 
-def _lambda_spans(w: Translator, statement: ast.stmt, lambdas: list[ast.Lambda]) -> list[Span]:
-    new = w.splice(statement, {node: w.code(node) for node in lambdas})
-    return [(*w.source.span(statement), w.keep_comments(statement, w.text(statement), new))]
+def _lambda_spans(w: Writer, statement: ast.stmt, lambdas: list[ast.Lambda]) -> list[Span]:
+    new = w.edit.splice(statement, {node: w.code(node) for node in lambdas})
+    return [(*w.source.span(statement), w.edit.keep_comments(statement, w.text(statement), new))]

@@ -7,6 +7,7 @@ import ast
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import Tensor, Value, is_graph_valued, is_real
 from graphsafe.analysis.program.flow import always_returns, walk_scope
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.editor import Span
 from graphsafe.lowering.core.writer import Writer
 
@@ -22,7 +23,7 @@ def function_spans(w: Writer, function: ast.FunctionDef, spans: list[Span]) -> l
         node
         for statement in changed
         for node in ast.walk(statement)
-        if node in w.draft.group or (isinstance(node, ast.expr) and w.lifted(node))
+        if node in w.group or (isinstance(node, ast.expr) and w.lifted(node))
     ]
     others = [
         f
@@ -35,20 +36,22 @@ def function_spans(w: Writer, function: ast.FunctionDef, spans: list[Span]) -> l
     if parameter is None:
         _check_same_kinds(w, function, involved, others)
         return spans
-    first, last = changed[0], w.absorbs.get(changed[-1], changed[-1])
+    first, last = changed[0], w.plan.absorbs.get(changed[-1], changed[-1])
     if any(isinstance(node, ast.Return) for node in walk_scope(changed)):
         last = function.body[-1]  # AutoGraph needs to see every path of the guarded part return
     start, end = w.source.span(first)[0], w.source.span(last)[1]
     inside = [span for span in spans if start <= span[0] < end]
     w.near = first
-    guarded = w.block(
-        w.fill(f"if tf.is_tensor({parameter}): pass")[:-5], [w.assemble(start, end, inside)], first
+    guarded = w.edit.block(
+        f"if {w.fill('tf.is_tensor($x)', x=parameter)}:",
+        [w.edit.assemble(start, end, inside)],
+        first,
     )
     old = w.source.text[start:end]
-    rest = old if always_returns([last]) else w.block("else:", [old], first)
+    rest = old if always_returns([last]) else w.edit.block("else:", [old], first)
     return [
         *(span for span in spans if span not in inside),
-        (start, end, w.lines(first, [guarded, rest])),
+        (start, end, w.edit.lines(first, [guarded, rest])),
     ]
 
 
@@ -81,5 +84,6 @@ def _check_same_kinds(
     if any(frame.result and w.holds_lifted(frame.result) for frame in involved):
         if not all(frame.result and is_graph_valued(frame.result) for frame in others):
             w.doubt(
-                f"`{function.name}` has other callers, who would get a tensor where they get a Python value now"
+                Cause.CALLERS_UNSEEN,
+                f"`{function.name}` has other callers, who would get a tensor where they get a Python value now",
             )

@@ -8,7 +8,8 @@ from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Rows, Scalar, is_real
 from graphsafe.analysis.program.flow import stored_names, walk_scope
-from graphsafe.lowering.core.draft import Draft, Refusal, Workshop
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.draft import Draft, Workshop
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.translate import Translator
 from graphsafe.lowering.values.sizes import extent
@@ -22,7 +23,7 @@ def unroll(workshop: Workshop, event: Event) -> Fix:
     if isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp):
         for clause in node.generators:
             if any(map(w.is_tensor, clause.ifs)):
-                raise Refusal("its filter is a tensor")
+                raise w.refusal(Cause.NOT_STATIC, "its filter is a tensor")
             changes[clause.iter] = _python_items(w, clause.iter, clause.target, node)
     elif isinstance(node, ast.Call) and w.callee(node).startswith("builtins."):
         sources = node.args[1:] if w.callee(node) == "builtins.map" else node.args[:1]
@@ -32,14 +33,13 @@ def unroll(workshop: Workshop, event: Event) -> Fix:
             "builtins.tuple",
             "builtins.sum",
         ):
-            raise Refusal("it tests the truth of tensors")
+            raise w.refusal(Cause.NEEDS_VALUE, "it tests the truth of tensors")
         changes = {source: _python_items(w, source, None, node) for source in sources}
     else:
         node, changes = _loops_around(w, event)
     w.near = w.module.statement_of(node)
-    w.replace(node, w.splice(node, changes))
-    w.draft.group = frozenset([event.node])
-    return w.draft.finish()
+    w.edit.replace(node, w.edit.splice(node, changes))
+    return w.draft.finish_at(event)
 
 
 def _loops_around(w: Writer, event: Event) -> tuple[ast.AST, dict[ast.AST, str]]:
@@ -48,7 +48,7 @@ def _loops_around(w: Writer, event: Event) -> tuple[ast.AST, dict[ast.AST, str]]
     ]
     loops = [node for node in guards if isinstance(node, ast.For)]
     if not loops or len(loops) < len(guards):
-        raise Refusal("a tensor decides whether this runs")
+        raise w.refusal(Cause.NOT_STATIC, "a tensor decides whether this runs")
     for node in walk_scope(loops[-1].body):
         if isinstance(node, ast.If | ast.While) and w.is_tensor(node.test):
             for inner in walk_scope([node]):
@@ -56,7 +56,7 @@ def _loops_around(w: Writer, event: Event) -> tuple[ast.AST, dict[ast.AST, str]]
                     isinstance(inner, ast.Break | ast.Return)
                     or getattr(inner, "attr", "") == "append"
                 ):
-                    raise Refusal("a tensor decides what the loop does")
+                    raise w.refusal(Cause.NOT_STATIC, "a tensor decides what the loop does")
     return loops[-1], {loop.iter: _python_items(w, loop.iter, loop.target, loop) for loop in loops}
 
 
@@ -69,7 +69,9 @@ def _python_items(w: Writer, node: ast.expr, target: ast.expr | None, scope: ast
         "builtins.reversed",
     ):
         sources = node.args if name == "builtins.zip" else node.args[:1]
-        return w.splice(node, {source: _python_items(w, source, None, scope) for source in sources})
+        return w.edit.splice(
+            node, {source: _python_items(w, source, None, scope) for source in sources}
+        )
     if (
         isinstance(node, ast.Call)
         and name in ("builtins.range", "tf.range")
@@ -81,14 +83,14 @@ def _python_items(w: Writer, node: ast.expr, target: ast.expr | None, scope: ast
             return f"range({bounds})"
         return w.fill("tf.unstack($x)", x=f"{w.text(node.func)}({bounds})")
     if value.origins or isinstance(value, Rows):
-        raise Refusal("it iterates over a value that is itself a fault")
+        raise w.refusal(Cause.NOT_STATIC, "it iterates over a value that is itself a fault")
     if not is_real(value):
         return w.text(node)
     length = shapes.size(w.tensor(node).shape, 0)
     if shapes.is_dynamic(length):
-        raise Refusal("its length is not static")
+        raise w.refusal(Cause.NOT_STATIC, "its length is not static")
     if not shapes.is_fixed(length):
-        w.doubt(f"tf.unstack needs the length of {w.quoted(node)} to be static")
+        w.doubt(Cause.SHAPE_UNSEEN, f"tf.unstack needs the length of {w.quoted(node)} to be static")
     return w.fill("tf.unstack($x)", x=w.text(node))
 
 
@@ -98,7 +100,7 @@ def _static(w: Writer, bound: ast.expr) -> str:
         return w.text(bound)
     found = extent(w, bound, bound)
     if found is None or not shapes.is_fixed(shapes.size(w.tensor(found.tensor).shape, found.axis)):
-        raise Refusal("its length is not static")
+        raise w.refusal(Cause.NOT_STATIC, "its length is not static")
     offset = f" {'+' if found.offset > 0 else '-'} {abs(found.offset)}" if found.offset else ""
     return w.fill(f"$x.shape[{found.axis}]{offset}", x=w.text(found.tensor))
 

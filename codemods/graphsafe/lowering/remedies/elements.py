@@ -8,9 +8,10 @@ from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Dataset, Dict, Seq, Tensor, Value
 from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.tracers import DATASET_TRACERS
-from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.rewrite.code import ATOM, Code
 
 
 def describe(element: Value) -> str:
@@ -48,13 +49,15 @@ def spread_tuple(w: Writer, call: ast.Call) -> None:
         )
         > 1
     ):
-        raise Refusal(f"{w.quoted(argument)} is a tuple for only some callers")
+        raise w.refusal(
+            Cause.CALLERS_DIFFER, f"{w.quoted(argument)} is a tuple for only some callers"
+        )
     start, end = w.source.span(argument)
     text, inside = w.source.text, w.source.span(call.func)[1]
     first = text.index("(", inside) + 1
     while (before := text[first:start].rstrip()).endswith("("):  # its own parentheses
         start, end = first + len(before) - 1, text.index(")", end) + 1
-    w.add_edit(start, end, w.fill("[*$x]", x=text[start:end])[1:-1])
+    w.edit.add(start, end, Code(text[start:end]).starred)
 
 
 def fit_function(w: Writer, event: Event) -> None:
@@ -67,30 +70,30 @@ def fit_function(w: Writer, event: Event) -> None:
         and isinstance(call.func, ast.Attribute)
     )
     node = w.arguments(call, [DATASET_TRACERS[call.func.attr]])[DATASET_TRACERS[call.func.attr]]
-    if len({describe(e.values[1]).count(",") for e in w.draft.workshop.events[call]}) > 1 or len(
+    if len({describe(e.values[1]).count(",") for e in w.index.events[call]}) > 1 or len(
         [f for f in w.all_frames(call) if call in f.facts]
-    ) > len({e.frame for e in w.draft.workshop.events[call]}):
-        raise Refusal("this line is reached with elements of more than one structure")
+    ) > len({e.frame for e in w.index.events[call]}):
+        raise w.refusal(
+            Cause.CALLERS_DIFFER, "this line is reached with elements of more than one structure"
+        )
     _, parameters, required = signature
     names = [parameter.arg for parameter in parameters[:required]]
     w.near = w.module.statement_of(call)
     items = element.items if isinstance(element, Seq) and not element.fields else None
     if items is not None and len(names) == 1:
-        _check_used_as_tuple(signature[0].node, names[0])
+        _check_used_as_tuple(w, signature[0].node, names[0])
         if isinstance(node, ast.Lambda) and len(parameters) == 1:
-            return w.replace(node, w.splice(node, {parameters[0]: "*" + names[0]}))
-        name = names[0] if not w.mentions([node], names) else w.fresh("element")
-        return w.replace(node, w.fill(f"lambda *{name}: $f({name})", f=w.text(node)))
+            return w.edit.replace(node, w.edit.splice(node, {parameters[0]: "*" + names[0]}))
+        name = names[0] if not w.mentions([node], names) else w.names.fresh("element")
+        return w.edit.replace(node, w.fill(f"lambda *{name}: $f({name})", f=w.text(node)))
     if w.mentions([node], names) and not isinstance(node, ast.Lambda):
         raise w.refuse_use(call)
-    name = w.fresh("element")
+    name = w.names.fresh("element")
     if isinstance(element, Dict) and set(names) <= set(element.items or ()):
         fields = ", ".join(f"{name}[{w.literal(key)}]" for key in names)
-        return w.replace(
-            node, f"lambda {name}: " + w.fill("$f()", f=w.text(node))[:-1] + f"{fields})"
-        )
+        return w.edit.replace(node, f"lambda {name}: {Code(w.text(node)).within(ATOM)}({fields})")
     if isinstance(element, Seq) and element.fields and len(element.fields) == len(names):
-        return w.replace(node, w.fill(f"lambda {name}: $f(*{name})", f=w.text(node)))
+        return w.edit.replace(node, w.fill(f"lambda {name}: $f(*{name})", f=w.text(node)))
     if (
         items is not None
         and sum(
@@ -106,13 +109,15 @@ def fit_function(w: Writer, event: Event) -> None:
             for inner in item.items or ()
         )
     ):
-        return w.replace(
+        return w.edit.replace(
             node, w.fill(f"lambda *{name}: $f(*tf.nest.flatten({name}))", f=w.text(node))
         )
-    raise Refusal("which part of the element each parameter should get is not evident")
+    raise w.refusal(
+        Cause.NOT_EVIDENT, "which part of the element each parameter should get is not evident"
+    )
 
 
-def _check_used_as_tuple(function: ast.AST, name: str) -> None:
+def _check_used_as_tuple(w: Writer, function: ast.AST, name: str) -> None:
     """A function of one tensor, mapped over pairs, was meant for one of the two; which is not evident."""
     for node in ast.walk(function):
         for child in ast.iter_child_nodes(node):
@@ -126,6 +131,7 @@ def _check_used_as_tuple(function: ast.AST, name: str) -> None:
                 )
                 if is_indexed or is_unpacked:
                     return
-    raise Refusal(
-        f"`{name}` is not used as a tuple, and which component it stands for is not evident"
+    raise w.refusal(
+        Cause.NOT_EVIDENT,
+        f"`{name}` is not used as a tuple, and which component it stands for is not evident",
     )

@@ -6,7 +6,7 @@ import ast
 
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Instance, known, parts
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 
 
@@ -20,21 +20,32 @@ def encode_columns(w: Writer, call: ast.Call, table: Instance, columns: list[str
         or w.scope_of(call) is not w.scope_of(statement)
         or isinstance(w.parent(statement), ast.For)
     ):
-        raise Refusal("the format is set split by split; encode the column once, before that")
+        raise w.refusal(
+            Cause.NOT_EVIDENT,
+            "the format is set split by split; encode the column once, before that",
+        )
     if not isinstance(whole, ast.Name):
-        raise Refusal(f"{w.quoted(receiver)} has no name to bind the encoded dataset to")
+        raise w.refusal(
+            Cause.SHARED_MEMORY, f"{w.quoted(receiver)} has no name to bind the encoded dataset to"
+        )
     if whole.id in w.flow(call).parameters and call.func.attr == "set_format":
-        raise Refusal(f"`{whole.id}` belongs to the caller, who would not see the encoded dataset")
+        raise w.refusal(
+            Cause.SHARED_MEMORY,
+            f"`{whole.id}` belongs to the caller, who would not see the encoded dataset",
+        )
     held = w.value(whole)
     has_splits = isinstance(held, Instance) and "splits" in held.state
     if not has_splits and _has_sibling(w, call, table):
-        raise Refusal(
-            "the splits are separate datasets, and each would get its own label ids; load them as one DatasetDict"
+        raise w.refusal(
+            Cause.NOT_EVIDENT,
+            "the splits are separate datasets, and each would get its own label ids; load them as one DatasetDict",
         )
-    w.doubt("which label gets which id is a choice: here, sorted order over all splits")
+    w.doubt(
+        Cause.A_CHOICE, "which label gets which id is a choice: here, sorted order over all splits"
+    )
     name, lines = whole.id, []
     for column in columns:
-        labels, quoted = w.fresh("label_names"), w.literal(column)
+        labels, quoted = w.names.fresh("label_names"), w.literal(column)
         values = (
             f"{{v for split in {name}.values() for v in split.unique({quoted})}}"
             if has_splits
@@ -42,21 +53,19 @@ def encode_columns(w: Writer, call: ast.Call, table: Instance, columns: list[str
         )
         lines.append(f"{labels} = sorted({values} - {{None}})")
         lines.append(
-            f"{name} = {name}.cast_column({quoted}, {w.library('datasets')}.ClassLabel(names={labels}))"
+            f"{name} = {name}.cast_column({quoted}, {w.names.library('datasets')}.ClassLabel(names={labels}))"
         )
-    w.replace(statement, w.lines(statement, [*lines, w.text(statement)]))
+    w.edit.replace(statement, w.edit.lines(statement, [*lines, w.text(statement)]))
 
 
 def _has_sibling(w: Writer, call: ast.Call, table: Instance) -> bool:
     """Is one split of several being formatted on its own?"""
     files = table.state.get("files")
     is_one_of_many = len(parts(files)) > 1 and hasattr(files, "key") if files else False
-    mine = {
-        known(part) for event in w.draft.workshop.events[call] for part in parts(event.values[2])
-    }
+    mine = {known(part) for event in w.index.events[call] for part in parts(event.values[2])}
     others = [
         e
-        for e in w.draft.workshop.by_hazard[Hazard.COLUMN]
+        for e in w.index.by_hazard[Hazard.COLUMN]
         if e.node is not call or e.values[0] is not table
     ]
     return is_one_of_many or any(

@@ -16,9 +16,10 @@ from graphsafe.analysis.domain.values import (
     Value,
     parts,
 )
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import branching
-from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.rewrite.code import OR, Code
 
 
 def _leaves(element: Value) -> list[Value]:
@@ -27,16 +28,23 @@ def _leaves(element: Value) -> list[Value]:
     )
 
 
-def _check_serializable(dataset: Dataset) -> None:
+def _check_serializable(w: Writer, dataset: Dataset) -> None:
     if dataset.infinite:
-        raise Refusal(
-            "the dataset repeats forever, so one pass over it never ends; `take` a part first"
+        raise w.refusal(
+            Cause.NOT_SERIALIZABLE,
+            "the dataset repeats forever, so one pass over it never ends; `take` a part first",
         )
     for leaf in _leaves(dataset.element):
         if isinstance(leaf, Dataset):
-            raise Refusal("its elements are still windows; `flat_map` them into batches first")
+            raise w.refusal(
+                Cause.NOT_SERIALIZABLE,
+                "its elements are still windows; `flat_map` them into batches first",
+            )
         if isinstance(leaf, Instance):
-            raise Refusal("its elements are ragged or sparse, which serialize_tensor cannot write")
+            raise w.refusal(
+                Cause.NOT_SERIALIZABLE,
+                "its elements are ragged or sparse, which serialize_tensor cannot write",
+            )
 
 
 def _is_strings(dataset: Dataset) -> bool:
@@ -57,29 +65,32 @@ def _datasets(w: Writer, node: ast.expr) -> tuple[Dataset, bool]:
     datasets = [option for option in options if isinstance(option, Dataset)]
     joined = join_all(datasets)
     if not isinstance(joined, Dataset):
-        raise Refusal(f"{w.quoted(node)} is not plainly one dataset")
+        raise w.refusal(Cause.NOT_EVIDENT, f"{w.quoted(node)} is not plainly one dataset")
     for dataset in datasets:
-        _check_serializable(dataset)
+        _check_serializable(w, dataset)
     if any(
         frame.traced and isinstance(frame.facts.get(node), Dataset) for frame in w.all_frames(node)
     ):
-        raise Refusal("this runs in a graph, where no Python loop can collect bytes")
+        raise w.refusal(
+            Cause.ON_HOST, "this runs in a graph, where no Python loop can collect bytes"
+        )
     if len({_is_strings(dataset) for dataset in datasets}) > 1:
-        raise Refusal(
-            "some callers pass datasets of strings and some of tensors, which are written differently"
+        raise w.refusal(
+            Cause.CALLERS_DIFFER,
+            "some callers pass datasets of strings and some of tensors, which are written differently",
         )
     return joined, len(datasets) < len(options)
 
 
 def _all_parts(w: Writer, dataset: Dataset, text: str) -> str:
-    element = w.fresh("element")
+    element = w.names.fresh("element")
     if _is_strings(dataset):
         return w.fill(f"[{element}.numpy() for {element} in $data]", data=text)
     if isinstance(dataset.element, Tensor):
         return w.fill(
             f"[tf.io.serialize_tensor({element}).numpy() for {element} in $data]", data=text
         )
-    part = w.fresh("part")
+    part = w.names.fresh("part")
     return w.fill(
         f"[tf.io.serialize_tensor({part}).numpy() for {element} in $data for {part} in tf.nest.flatten({element})]",
         data=text,
@@ -88,18 +99,23 @@ def _all_parts(w: Writer, dataset: Dataset, text: str) -> str:
 
 def _if_dataset(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
     if not isinstance(node, ast.Name | ast.Attribute):
-        raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
+        raise w.refusal(
+            Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
+        )
     test = w.fill("isinstance($x, tf.data.Dataset)", x=w.text(node))
-    return w.block(f"if {test}:", lines, statement)
+    return w.edit.block(f"if {test}:", lines, statement)
 
 
 def _guarded(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
     """Keep the statement as it is for the callers that pass bytes."""
     branch = _if_dataset(w, statement, node, lines)
     old = w.text(statement)
-    return w.lines(
+    return w.edit.lines(
         statement,
-        [branch, old if isinstance(statement, ast.Return) else w.block("else:", [old], statement)],
+        [
+            branch,
+            old if isinstance(statement, ast.Return) else w.edit.block("else:", [old], statement),
+        ],
     )
 
 
@@ -127,11 +143,15 @@ def dataset_as_bytes(w: Writer, event: Event) -> None:
 def _write(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> None:
     dataset, is_shared = _datasets(w, node)
     if not isinstance(statement, ast.Expr) or statement.value is not call:
-        raise Refusal("the result of `write` is used")
-    element, write = w.fresh("element"), w.text(call.func)
+        raise w.refusal(Cause.NOT_EVIDENT, "the result of `write` is used")
+    element, write = w.names.fresh("element"), w.text(call.func)
     body = [f"{write}({element}.numpy())"]
     if not _is_strings(dataset):
-        example, held, part = w.fresh("example"), w.fresh("parts"), w.fresh("part")
+        example, held, part = (
+            w.names.fresh("example"),
+            w.names.fresh("parts"),
+            w.names.fresh("part"),
+        )
         body = [
             w.fill(
                 f"{held} = [tf.io.serialize_tensor({part}).numpy() for {part} in tf.nest.flatten({element})]"
@@ -140,12 +160,12 @@ def _write(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> No
             w.fill(f'{example}.features.feature["components"].bytes_list.value.extend({held})'),
             f"{write}({example}.SerializeToString())",
         ]
-    loop = w.block(
-        w.fill(f"[_ for {element} in $data]", data=w.text(node))[3:-1] + ":", body, statement
-    )
+    loop = w.edit.block(f"for {element} in {Code(w.text(node)).within(OR)}:", body, statement)
     if not w.style.starts_line(statement):
-        raise Refusal(f"{w.quoted(statement)} shares its line with another statement")
-    w.replace(statement, _guarded(w, statement, node, [loop]) if is_shared else loop)
+        raise w.refusal(
+            Cause.NOT_AT_HAND, f"{w.quoted(statement)} shares its line with another statement"
+        )
+    w.edit.replace(statement, _guarded(w, statement, node, [loop]) if is_shared else loop)
 
 
 def _into_list(w: Writer, statement: ast.stmt, argument: ast.expr, node: ast.expr) -> None:
@@ -159,17 +179,17 @@ def _into_list(w: Writer, statement: ast.stmt, argument: ast.expr, node: ast.exp
                 x=w.text(node),
                 old=w.text(argument),
             )
-        w.replace(argument, text)
+        w.edit.replace(argument, text)
     elif is_shared:
-        name = w.fresh("parts")
-        w.replace(
+        name = w.names.fresh("parts")
+        w.edit.replace(
             statement,
             _guarded(
-                w, statement, node, [f"{name} = {text}", w.splice(statement, {argument: name})]
+                w, statement, node, [f"{name} = {text}", w.edit.splice(statement, {argument: name})]
             ),
         )
     else:
-        w.replace(argument, text)
+        w.edit.replace(argument, text)
 
 
 def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> None:
@@ -187,8 +207,9 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
     ):
         readers = w.flow(call).readers(name)
         if len(readers) != 1:
-            raise Refusal(
-                f"`{name.id}` is used more than once, and a dataset has no single bytes value"
+            raise w.refusal(
+                Cause.NOT_EVIDENT,
+                f"`{name.id}` is used more than once, and a dataset has no single bytes value",
             )
         use = readers[0]
         while (
@@ -206,29 +227,37 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
         or getattr(getattr(owner, "receiver", None), "external", "") == "tf.io.TFRecordWriter"
     )
     if not isinstance(consumer, ast.Call) or not (takes_bytes or _wraps_in_bytes_list(w, consumer)):
-        raise Refusal(
-            "a dataset has no single bytes value, and these bytes reach no BytesList or writer in sight"
+        raise w.refusal(
+            Cause.NOT_EVIDENT,
+            "a dataset has no single bytes value, and these bytes reach no BytesList or writer in sight",
         )
     dataset, is_shared = _datasets(w, node)
     if is_shared:
         last = w.module.statement_of(consumer)
         if w.callee(consumer) != "tf.train.BytesList" or not isinstance(holder, ast.List):
-            raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
+            raise w.refusal(
+                Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
+            )
         if last is statement:
             return _into_list(w, statement, holder, node)
         if not isinstance(last, ast.Return) or branching.following(w, statement) != [last]:
-            raise Refusal(f"{w.quoted(node)} holds a dataset for only some callers")
-        held = w.fresh("parts")
-        lines = [f"{held} = {_all_parts(w, dataset, w.text(node))}", w.splice(last, {holder: held})]
-        return w.replace(
+            raise w.refusal(
+                Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
+            )
+        held = w.names.fresh("parts")
+        lines = [
+            f"{held} = {_all_parts(w, dataset, w.text(node))}",
+            w.edit.splice(last, {holder: held}),
+        ]
+        return w.edit.replace(
             statement,
-            w.lines(statement, [_if_dataset(w, statement, node, lines), w.text(statement)]),
+            w.edit.lines(statement, [_if_dataset(w, statement, node, lines), w.text(statement)]),
         )
     # Hand the dataset itself on; the next pass then writes the loop where the bytes are wanted.
     changes = {result: w.text(node)} | ({use: w.text(name)} if use is not result else {})
     for place, text in changes.items():
         if text != w.text(place):
-            w.replace(place, text)
+            w.edit.replace(place, text)
     return None
 
 
@@ -256,7 +285,9 @@ def example_into_loop(w: Writer, mapping: ast.Call) -> None:
         or w.traced_frames(loop)
         or not w.style.starts_line(loop.body[0])
     ):
-        raise Refusal("the mapped dataset is not consumed by one Python loop alone")
+        raise w.refusal(
+            Cause.NOT_EVIDENT, "the mapped dataset is not consumed by one Python loop alone"
+        )
     record = loop.target.id
     reads = [
         node
@@ -267,10 +298,11 @@ def example_into_loop(w: Writer, mapping: ast.Call) -> None:
     if not as_numpy and not all(
         isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "numpy" for call in calls
     ):
-        raise Refusal(f"the loop uses `{record}` as a tensor")
+        raise w.refusal(Cause.NOT_EVIDENT, f"the loop uses `{record}` as a tensor")
     if isinstance(element, Unknown):
         w.doubt(
-            "the structure of the dataset's elements is not in sight, and is taken from the parameters"
+            Cause.VALUE_UNSEEN,
+            "the structure of the dataset's elements is not in sight, and is taken from the parameters",
         )
     function = w.arguments(mapping, ["map_func"])["map_func"]
     callees = [
@@ -280,9 +312,11 @@ def example_into_loop(w: Writer, mapping: ast.Call) -> None:
         if site is mapping
     ]
     if not all(getattr(callee.result, "type", "") == "bytes" for callee in callees):
-        raise Refusal(f"{w.quoted(function)} does not plainly return the serialized bytes")
+        raise w.refusal(
+            Cause.NOT_EVIDENT, f"{w.quoted(function)} does not plainly return the serialized bytes"
+        )
     w.near = loop
-    name = w.fresh("element")
+    name = w.names.fresh("element")
     counted = getattr(getattr(callees[0].node, "args", None), "args", [])
     spreads = (isinstance(element, Seq) and not element.fields) or (
         isinstance(element, Unknown) and len([p for p in counted if p.arg != "self"]) > 1
@@ -301,6 +335,9 @@ def example_into_loop(w: Writer, mapping: ast.Call) -> None:
         if (isinstance(function, ast.Lambda) and w.mentions([function], [stored])) or not stored:
             raise w.refuse_use(mapping)
         changes[loop.iter] = stored
-        w.replace(mapping, source)
+        w.edit.replace(mapping, source)
     start = w.source.span(loop.body[0])[0]
-    w.replace(loop, w.splice(loop, changes, [(start, start, f"{built}\n{w.indent(loop.body[0])}")]))
+    w.edit.replace(
+        loop,
+        w.edit.splice(loop, changes, [(start, start, f"{built}\n{w.edit.indent(loop.body[0])}")]),
+    )

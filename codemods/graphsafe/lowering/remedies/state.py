@@ -7,11 +7,12 @@ import ast
 from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.values import Instance, Scalar, Tensor, holds_symbolic
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.view import View
 from graphsafe.lowering.core.writer import Writer
 
 
-def depends_on_earlier_calls(w: Writer, event: Event) -> bool:
+def depends_on_earlier_calls(w: View, event: Event) -> bool:
     """Does this change build on the last one, so that making it once gives another result?"""
     node = event.node
     statement = w.module.statement_of(node)
@@ -47,7 +48,7 @@ def depends_on_earlier_calls(w: Writer, event: Event) -> bool:
     )
 
 
-def _may_run_once(w: Writer, event: Event) -> bool:
+def _may_run_once(w: View, event: Event) -> bool:
     """A decorator may limit a function to its first call, and tf.while_loop may run eagerly."""
     decorators = getattr(event.frame.node, "decorator_list", [])
     trace = w.analysis.trace_of(event.frame)
@@ -55,7 +56,7 @@ def _may_run_once(w: Writer, event: Event) -> bool:
     return is_guessed or any("function" not in w.text(decorator) for decorator in decorators)
 
 
-def _stores(w: Writer, before: ast.stmt) -> list[ast.expr]:
+def _stores(w: View, before: ast.stmt) -> list[ast.expr]:
     """What the same function assigns afresh before a statement."""
     earlier = (
         n
@@ -70,12 +71,12 @@ def _stores(w: Writer, before: ast.stmt) -> list[ast.expr]:
     ]
 
 
-def _is_guarded_by(w: Writer, node: ast.AST, written: str) -> bool:
+def _is_guarded_by(w: View, node: ast.AST, written: str) -> bool:
     tests = (above.test for above in w.module.ancestors(node) if isinstance(above, ast.If))
     return any(written in w.text(test) or "built" in w.text(test) for test in tests)
 
 
-def is_made_on_every_call(w: Writer, event: Event) -> bool:
+def is_made_on_every_call(w: View, event: Event) -> bool:
     """False where a condition, or an object that keeps the result, may make it a one-time step."""
     node, frame = event.node, event.frame
     if any(
@@ -102,11 +103,12 @@ def update_in_place(w: Writer, target: ast.AST) -> None:
     """`variable += x`, which raises eagerly too."""
     statement = w.module.statement_of(target)
     if not (isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add | ast.Sub)):
-        raise Refusal(
-            "eagerly this replaces the variable with a tensor; use .assign if it is meant to stay one"
+        raise w.refusal(
+            Cause.MAKES_VARIABLES,
+            "eagerly this replaces the variable with a tensor; use .assign if it is meant to stay one",
         )
     method = "assign_add" if isinstance(statement.op, ast.Add) else "assign_sub"
-    w.replace(
+    w.edit.replace(
         statement,
         w.fill(f"$variable.{method}($x)", variable=w.text(target), x=w.text(statement.value)),
     )

@@ -6,8 +6,9 @@ import ast
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Tensor
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.tf_ops import OPS
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import cast, spell
 from graphsafe.lowering.core.writer import Writer
 
 _UPDATES = {"assign": "=", "assign_add": "+=", "assign_sub": "-="}
@@ -18,8 +19,9 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
     statement = w.near = w.module.statement_of(call)
     variable = w.value(call)
     if not isinstance(variable, Tensor):
-        raise Refusal(
-            "each eager call makes new weights; create it once, in __init__ or build, if it is meant to keep them"
+        raise w.refusal(
+            Cause.MAKES_VARIABLES,
+            "each eager call makes new weights; create it once, in __init__ or build, if it is meant to keep them",
         )
     given = w.arguments(call, ["initial_value"])
     initial = given.get("initial_value") or given.get("value")
@@ -35,8 +37,9 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
         else None
     )
     if store is not None and not isinstance(store, ast.Name):
-        raise Refusal(
-            "it is kept on an object; create it once, in __init__ or under `if ... is None`"
+        raise w.refusal(
+            Cause.MAKES_VARIABLES,
+            "it is kept on an object; create it once, in __init__ or under `if ... is None`",
         )
     uses: list[ast.expr] = [*w.flow(call).readers(store)] if store else [call]
     edits = [edit for use in uses if (edit := _use(w, use, variable))]
@@ -44,7 +47,7 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
     text = w.text(initial)
     if w.is_tensor(initial):
         text = (
-            w.cast(text, w.dtype_of(initial), variable.dtype)
+            cast(w, text, w.dtype_of(initial), variable.dtype)
             if w.dtype_of(initial) != variable.dtype
             else text
         )
@@ -58,13 +61,13 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
         dtype = (
             w.text(given["dtype"])
             if "dtype" in given
-            else w.spell(variable.dtype)
+            else spell(w, variable.dtype)
             if w.dtype_of(initial) != variable.dtype
             else ""
         )
         text = w.fill("tf.constant($x, $dtype)", x=text, dtype=dtype)
     for node, new in [(call, text), *edits]:
-        w.replace(node, new)
+        w.edit.replace(node, new)
 
 
 def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | None:
@@ -75,7 +78,7 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
     if (
         w.scope_of(use) is not w.scope_of(statement) and isinstance(parent, ast.Attribute)
     ) or w.scope_of(use) is not w.scope_of(variable.site or use):
-        raise Refusal(f"`{name}` is used in a nested function")
+        raise w.refusal(Cause.MAKES_VARIABLES, f"`{name}` is used in a nested function")
     match parent, w.parent(parent):
         case ast.Attribute(attr=method), ast.Call(args=[value]) as call if (
             method in _UPDATES and w.parent(call) is statement and isinstance(statement, ast.Expr)
@@ -124,6 +127,7 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
         and "set_value" not in w.callee(consumer)
     ):
         return None
-    raise Refusal(
-        f"{w.quoted(consumer)} may need `{name}` to be a variable; create it once, outside the traced function"
+    raise w.refusal(
+        Cause.MAKES_VARIABLES,
+        f"{w.quoted(consumer)} may need `{name}` to be a variable; create it once, outside the traced function",
     )

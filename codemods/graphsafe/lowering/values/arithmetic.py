@@ -11,7 +11,6 @@ from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Role,
-    Scalar,
     Seq,
     Stack,
     Tensor,
@@ -20,9 +19,11 @@ from graphsafe.analysis.domain.values import (
     has_role,
     is_real,
     known,
+    text_kind,
 )
 from graphsafe.analysis.python.operators import numpy_dtype, python_type
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
 
 SYMBOLS: dict[type, str] = {
@@ -51,10 +52,11 @@ def operands(
         dtype = w.dtype_of(peer)
         other = right if peer is left else left
         if python_type(w.value(other)) == "float" and dtypes.kind(dtype) == "i":
-            raise Refusal(
-                f"{w.quoted(node)} mixes a float with an integer tensor, which fails eagerly too"
+            raise w.refusal(
+                Cause.DTYPES_DIFFER,
+                f"{w.quoted(node)} mixes a float with an integer tensor, which fails eagerly too",
             )
-        converted = w.code(other) if is_real(w.value(other)) else w.as_dtype(other, dtype, peer)
+        converted = w.code(other) if is_real(w.value(other)) else as_dtype(w, other, dtype, peer)
         codes = (w.code(left), converted) if peer is left else (converted, w.code(right))
         return *codes, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
     dtype = (
@@ -65,7 +67,7 @@ def operands(
     tensor = left if w.is_tensor(left) else right
     like = tensor if dtypes.same(w.dtype_of(tensor), dtype) or w.dtype_of(tensor) == dtype else None
     left_code, right_code = (
-        w.code(side) if side is like else w.as_dtype(side, dtype, like) for side in (left, right)
+        w.code(side) if side is like else as_dtype(w, side, dtype, like) for side in (left, right)
     )
     return left_code, right_code, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
 
@@ -82,13 +84,6 @@ def _meets_array(values: list[Value]) -> bool:
     return any(has_role(value, Role.ARRAY, Role.TENSOR, Role.VARIABLE) for value in values)
 
 
-def text_kind(value: Value) -> str:
-    """str or bytes, where Python would tell the two apart."""
-    if isinstance(value, Tensor):
-        return {Role.TEXT: "str", Role.BYTES: "bytes"}.get(value.role, "")
-    return value.type if isinstance(value, Scalar) and value.type in ("str", "bytes") else ""
-
-
 def _texts(
     w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: ast.AST
 ) -> tuple[str, str, DType]:
@@ -97,7 +92,10 @@ def _texts(
     if {text_kind(w.value(left)), text_kind(w.value(right))} == {"str", "bytes"} and not isinstance(
         op, ast.Add
     ):
-        raise Refusal(f"{w.quoted(node)} compares bytes with str, so eagerly they are never equal")
+        raise w.refusal(
+            Cause.NEVER_MATCHES,
+            f"{w.quoted(node)} compares bytes with str, so eagerly they are never equal",
+        )
     if any(dtypes.kind(w.dtype_of(side)) in "bif" for side in (left, right)):
         raise w.refuse_use(node)
     return w.code(left), w.code(right), "string"
@@ -115,12 +113,15 @@ def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_flo
         or dtypes.kind(typed[0]) != "f"
         or any(isinstance(value, Unknown) for value in values)
     ):
-        w.doubt(f"the type of an operand of {w.quoted(node)} is not in sight")
+        w.doubt(Cause.VALUE_UNSEEN, f"the type of an operand of {w.quoted(node)} is not in sight")
     unsure = [dtype for dtype in typed if not dtypes.is_known(dtype)]
     if (needs_float and any(dtypes.kind(dtype) == "?" for dtype in unsure)) or (
         unsure and len(set(typed)) > 1
     ):
-        w.doubt(f"the dtype in {w.quoted(node)} is not in sight, and is taken to be a float")
+        w.doubt(
+            Cause.DTYPE_UNSEEN,
+            f"the dtype in {w.quoted(node)} is not in sight, and is taken to be a float",
+        )
 
 
 def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> DType:
@@ -163,13 +164,13 @@ def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: a
             isinstance(op, ast.cmpop) and (inexact or computed)
         ):
             w.need_float64()
-        return w.draft.width.float
+        return w.width.float
     grows = isinstance(op, ast.Pow) or (
         isinstance(op, ast.Mult) and any(abs(n) >= 2**15 for n in constants)
     )
     if grows:
         w.need_int64()
-    return w.draft.width.int
+    return w.width.int
 
 
 def _dtype_beside_unknown(
@@ -181,9 +182,11 @@ def _dtype_beside_unknown(
     if isinstance(w.value(other), Unknown) or dtypes.kind(dtype) != "f":
         is_count = isinstance(op, ast.cmpop) and dtypes.kind(dtype) == "i"
         reason = f"the type of an operand of {w.quoted(node)} is not in sight"
-        w.doubt(reason) if is_count or dtypes.kind(dtype) == "f" else w.risk(reason)
+        w.doubt(Cause.VALUE_UNSEEN, reason) if is_count or dtypes.kind(dtype) == "f" else w.doubt(
+            Cause.VALUE_UNSEEN, reason, may_fail=True
+        )
     wants_float = isinstance(op, ast.Div) or python_type(w.value(other)) == "float"
-    return w.draft.width.float if wants_float else dtype
+    return w.width.float if wants_float else dtype
 
 
 def binary(w: Writer, node: ast.BinOp) -> str:
@@ -194,12 +197,12 @@ def binary(w: Writer, node: ast.BinOp) -> str:
         (w.rank(side) or 0) >= 2 for side in (node.left, node.right)
     ):
         if not (w.rank(node.left) and w.rank(node.right) in (1, 2)):
-            raise Refusal(f"the ranks in {w.quoted(node)} are not in sight")
+            raise w.refusal(Cause.RANK_UNSEEN, f"the ranks in {w.quoted(node)} are not in sight")
         return w.fill("tf.tensordot($x, $y, 1)", x=left, y=right)
-    text = w.splice(node, {node.left: left, node.right: right})
+    text = w.edit.splice(node, {node.left: left, node.right: right})
     result = w.value(node)
     return (
-        w.cast(text, dtype, w.dtype(result))
+        cast(w, text, dtype, w.dtype(result))
         if dtype == "int32" and w.dtype(result) == "uint8"
         else text
     )
@@ -213,4 +216,4 @@ def unary(w: Writer, node: ast.UnaryOp) -> str:
         return w.code(node.operand)
     if value.role is Role.NUMBER and value.dtype == "bool":
         raise w.refuse_use(node)
-    return w.splice(node, {node.operand: w.code(node.operand)})
+    return w.edit.splice(node, {node.operand: w.code(node.operand)})

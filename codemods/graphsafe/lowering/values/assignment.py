@@ -7,7 +7,8 @@ import ast
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.values import Dict, Role, Tensor, is_real, known
 from graphsafe.analysis.program.flow import contains
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype, cast, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, indexing, numpy_calls
 
@@ -24,12 +25,15 @@ def store(w: Writer, statement: ast.Assign | ast.AugAssign, target: ast.Subscrip
         base, held = base.value, earlier + held
     owner = w.value(base)
     if not isinstance(owner, Tensor):
-        raise Refusal(f"{w.quoted(base)} is a Python container, which a graph cannot change")
+        raise w.refusal(
+            Cause.PYTHON_OBJECT,
+            f"{w.quoted(base)} is a Python container, which a graph cannot change",
+        )
     is_variable = owner.role is Role.VARIABLE
     if not is_variable:
         check_owned(w, statement, base, owner)
     if w.under_xla(statement):
-        w.doubt("XLA ignores an index that is out of range, where Python fails")
+        w.doubt(Cause.XLA_DIFFERS, "XLA ignores an index that is out of range, where Python fails")
     array = w.code(base)
     value = _new_value(w, statement, target, base, owner)
     arrays = [part for part in held if indexing.is_array_index(w, part)]
@@ -62,18 +66,25 @@ def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -
     if is_real(owner) and isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Dict):
         return  # the dict's entry takes the new tensor
     if not isinstance(base, ast.Name):
-        raise Refusal(
-            f"the store goes into {w.quoted(base)}, which has no name to bind the result to"
+        raise w.refusal(
+            Cause.SHARED_MEMORY,
+            f"the store goes into {w.quoted(base)}, which has no name to bind the result to",
         )
     flow, name = w.flow(statement), base.id
     stores = [s for s in flow.stores(name) if s.lineno <= statement.lineno and s is not base]
     if not stores:
         used_later = any(use.lineno > (statement.end_lineno or 0) for use in flow.loads(name))
         if name not in flow.parameters or not used_later:
-            raise Refusal(f"`{name}` belongs to the caller, who would not see the new tensor")
+            raise w.refusal(
+                Cause.SHARED_MEMORY,
+                f"`{name}` belongs to the caller, who would not see the new tensor",
+            )
         sites = (site for frame in w.all_frames(base) for _, site in w.analysis.callers[frame])
         if not is_real(owner) and not all(map(w.analysis.world.supposes_gone, sites)):
-            w.doubt(f"`{name}` is changed in place, and the caller would no longer see that")
+            w.doubt(
+                Cause.CALLERS_UNSEEN,
+                f"`{name}` is changed in place, and the caller would no longer see that",
+            )
     if is_real(owner):
         return
     for store in stores:
@@ -86,8 +97,9 @@ def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -
             and assigned.func.value.id != name
         )
         if is_view and not isinstance(w.parent(store), ast.AugAssign):
-            raise Refusal(
-                f"`{name}` shares its memory with {w.quoted(assigned or store)}, which would not change"
+            raise w.refusal(
+                Cause.SHARED_MEMORY,
+                f"`{name}` shares its memory with {w.quoted(assigned or store)}, which would not change",
             )
     for use in flow.loads(name):
         parent = w.parent(use)
@@ -108,7 +120,10 @@ def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -
             reader.lineno > statement.lineno and not contains(statement, reader)
             for reader in flow.readers(alias)
         ):
-            raise Refusal(f"`{alias.id}` shares its memory with `{name}`, and would not change")
+            raise w.refusal(
+                Cause.SHARED_MEMORY,
+                f"`{alias.id}` shares its memory with `{name}`, and would not change",
+            )
 
 
 def _new_value(
@@ -121,15 +136,15 @@ def _new_value(
     dtype, node = w.dtype(owner), statement.value
     peer = base if is_real(owner) else None
     if not is_real(owner) and is_real(w.value(node)):
-        w.overrides[node] = numpy_calls.detached(w, node, statement)
+        w.plan.overrides[node] = numpy_calls.detached(w, node, statement)
     if isinstance(statement, ast.Assign):
         if w.dtype_of(node) == dtype and w.is_tensor(node):
             return w.code(node)
         truncates = dtypes.kind(dtype) in "bi" and dtypes.kind(w.dtype_of(node)) == "f"
         return (
-            w.cast(w.code(node), "float32", dtype, peer)
+            cast(w, w.code(node), "float32", dtype, peer)
             if truncates
-            else w.as_dtype(node, dtype, peer, strong=True)
+            else as_dtype(w, node, dtype, peer, strong=True)
         )
     symbol = arithmetic.SYMBOLS.get(type(statement.op))
     if symbol is None or (
@@ -137,9 +152,9 @@ def _new_value(
     ):
         raise w.refuse_use(statement)
     if isinstance(target.slice, ast.Call):
-        w.overrides[target.slice] = w.reusable(w.code(target.slice), "index")
-    old = indexing.array_subscript(w, target, w.as_tensor(target.value))
-    operand = w.code(node) if w.dtype_of(node) == dtype else w.as_dtype(node, dtype, peer)
+        w.plan.overrides[target.slice] = w.reusable(w.code(target.slice), "index")
+    old = indexing.array_subscript(w, target, sure_tensor(w, target.value))
+    operand = w.code(node) if w.dtype_of(node) == dtype else as_dtype(w, node, dtype, peer)
     return w.fill(f"$old {symbol} $operand", old=old, operand=operand)
 
 
@@ -176,7 +191,7 @@ def _updated(
             and w.rank(held[0]) == w.rank(target.value)
             and isinstance(statement, ast.AugAssign)
         ):
-            operand = w.as_dtype(statement.value, w.dtype(owner))
+            operand = as_dtype(w, statement.value, w.dtype(owner))
             return w.fill(
                 f"tf.where($mask, $x {arithmetic.SYMBOLS[type(statement.op)]} $operand, $x)",
                 mask=mask,
@@ -195,7 +210,7 @@ def _updated(
             place=f"[[{place}]]",
             value=value,
         )
-    helper = w.helper("_with_items")
+    helper = w.names.helper("_with_items")
     if not arrays:
         index = ", ".join(indexing.basic_index(w, part) for part in held)
         picker = (
@@ -224,7 +239,7 @@ def _place(w: Writer, part: ast.expr, array: str, axis: int) -> str:
         )
     text = indexing.positions(w, part, w.length(array, axis))
     return (
-        w.cast(text, w.dtype_of(part), "int32")
+        cast(w, text, w.dtype_of(part), "int32")
         if text == w.code(part) and w.is_tensor(part)
         else text
     )

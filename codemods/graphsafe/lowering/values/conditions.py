@@ -19,8 +19,8 @@ from graphsafe.analysis.domain.values import (
     is_none,
     is_real,
 )
-from graphsafe.fitness import effects
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness import choices, effects
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic
 
@@ -65,7 +65,7 @@ def negation(w: Writer, node: ast.UnaryOp) -> str:
         return w.fill("$x == 0", x=w.code(node.operand))
     test = truth(w, node.operand)
     if converts(w, node) or not w.is_tensor(node.operand):
-        return w.splice(node, {node.operand: test})
+        return w.edit.splice(node, {node.operand: test})
     return w.fill("tf.logical_not($x)", x=test)
 
 
@@ -73,13 +73,16 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
     tensors = [value for value in node.values if w.is_tensor(value)]
     if not as_test and any(w.dtype_of(value) != "bool" for value in tensors):
         if tensors != node.values[-1:]:
-            raise Refusal(f"{w.quoted(node)} returns one of its operands, chosen by a tensor")
-        return w.splice(node, {tensors[0]: w.code(tensors[0])})
+            raise w.refusal(
+                Cause.PYTHON_OBJECT,
+                f"{w.quoted(node)} returns one of its operands, chosen by a tensor",
+            )
+        return w.edit.splice(node, {tensors[0]: w.code(tensors[0])})
     tests = {node.values[0]: truth(w, node.values[0])}
     with w.inside_lambda():
         tests |= {value: truth(w, value) for value in node.values[1:] if w.was_evaluated(value)}
     if converts(w, node) or not tensors:
-        return w.splice(node, tests)
+        return w.edit.splice(node, tests)
     first = node.values.index(tensors[0])
     word = "and" if isinstance(node.op, ast.And) else "or"
 
@@ -115,16 +118,18 @@ def comparison(w: Writer, node: ast.Compare) -> str:
         if any(
             isinstance(value := w.value(side), Tensor) and value.role is Role.DIM for side in sides
         ):
-            raise Refusal(f"{w.quoted(node)} relies on the dimension being None")
+            raise w.refusal(
+                Cause.NOT_STATIC, f"{w.quoted(node)} relies on the dimension being None"
+            )
         if not any(is_none(w.value(side)) for side in sides):
             raise w.refuse_use(node)
-        return w.splice(node, {side: w.code(side) for side in sides})
+        return w.edit.splice(node, {side: w.code(side) for side in sides})
     if len(node.ops) == 1:
         left, right, _ = arithmetic.operands(w, node.ops[0], node.left, sides[1], node)
-        return w.splice(node, {node.left: left, sides[1]: right})
+        return w.edit.splice(node, {node.left: left, sides[1]: right})
     for middle in sides[1:-1]:
-        if not effects.is_pure(w, middle) or w.prelude is not None:
-            w.overrides[middle] = w.reusable(w.code(middle), "value")
+        if not effects.is_pure(w, middle) or w.plan.prelude is not None:
+            w.plan.overrides[middle] = w.reusable(w.code(middle), "value")
     tests = []
     for op, (left_node, right_node) in zip(node.ops, pairwise(sides), strict=True):
         if type(op) not in arithmetic.SYMBOLS:
@@ -135,51 +140,6 @@ def comparison(w: Writer, node: ast.Compare) -> str:
         tests.append(w.fill(f"$x {arithmetic.SYMBOLS[type(op)]} $y", x=left, y=right))
     joiner = "$x and $y" if converts(w, node) else "tf.logical_and($x, $y)"
     return reduce(lambda x, y: w.fill(joiner, x=x, y=y), tests)
-
-
-def check_selectable(w: Writer, sides: list[Value], what: str) -> None:
-    """Refuse values that a graph cannot choose between."""
-    first = sides[0]
-    if all(side is first for side in sides):
-        return
-    if all(isinstance(side, Seq) and side.items is not None for side in sides):
-        columns = [side.items or [] for side in sides if isinstance(side, Seq)]
-        if len(set(map(len, columns))) == 1:
-            for column in zip(*columns, strict=True):
-                check_selectable(w, list(column), what)
-            return
-    if all(map(is_none, sides)):
-        return
-    if any(is_none(side) for side in sides):
-        raise Refusal(f"{what} is None on one path only, which a graph cannot choose")
-    if not all(isinstance(side, Tensor | Scalar) for side in sides):
-        if any(isinstance(side, Tensor) and is_real(side) for side in sides) or all(
-            getattr(getattr(side, "hint", None), "value", 0) for side in sides
-        ):
-            w.doubt(f"the type of {what} is not in sight on every path")
-            return
-        if (
-            all(type(side) is type(first) for side in sides)
-            and hasattr(first, "items")
-            and not isinstance(first, Seq)
-        ):
-            return
-        raise Refusal(f"{what} is a Python object, which a graph cannot choose")
-    strict = [
-        side.dtype
-        for side in sides
-        if isinstance(side, Tensor) and side.role not in (Role.NUMBER, Role.DIM)
-    ]
-    texts = {
-        arithmetic.text_kind(side) != "" or w.dtype(side) == "string"
-        for side in sides
-        if dtypes.kind(w.dtype(side)) != "?"
-    }
-    if len({dtype for dtype in strict if dtypes.is_known(dtype)}) > 1 or len(texts) > 1:
-        raise Refusal(f"{what} has another dtype on each path")
-    kinds = {dtypes.kind(w.dtype(side)) for side in sides}
-    if strict and dtypes.kind(strict[0]) in "bi" and "f" in kinds:
-        raise Refusal(f"{what} is an integer tensor on one path and a float on the other")
 
 
 def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:
@@ -201,9 +161,9 @@ def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:
                 and not is_real(value)
                 and not dtypes.same(w.dtype(value), dtype)
             ):
-                w.coerced[node] = dtype
+                w.plan.coerced[node] = dtype
                 if peers := [peer for peer in nodes if _can_lend_dtype(w, peer, node)]:
-                    w.coerced_like[node] = peers[0]
+                    w.plan.coerced_like[node] = peers[0]
 
 
 def _can_lend_dtype(w: Writer, peer: ast.expr, node: ast.expr) -> bool:
@@ -227,13 +187,13 @@ def conditional(w: Writer, node: ast.IfExp) -> str:
     test = truth(w, node.test)
     sides = [node.body, node.orelse]
     if w.traced_frames(node):
-        effects.check_traceable_once(w, node, sides)
-        check_selectable(w, [w.value(side) for side in sides], w.quoted(node))
+        w.check_traceable_once(node, sides)
+        w.heed(choices.check_selectable(w, [w.value(side) for side in sides], w.quoted(node)))
         unify(w, sides, w.value(node))
     with w.inside_lambda():
         body, orelse = map(w.code, sides)
     if w.rank(node.test):
         return w.fill("tf.where($test, $x, $y)", test=test, x=body, y=orelse)
     if w.has_autograph(node):
-        return w.splice(node, {node.test: test, node.body: body, node.orelse: orelse})
+        return w.edit.splice(node, {node.test: test, node.body: body, node.orelse: orelse})
     return w.fill("tf.cond($test, lambda: $x, lambda: $y)", test=test, x=body, y=orelse)

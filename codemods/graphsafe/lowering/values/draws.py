@@ -17,10 +17,12 @@ from graphsafe.analysis.domain.values import (
     known,
     parts,
 )
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import draws
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype, cast, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes
+from graphsafe.rewrite.code import Code
 
 
 def shape_argument(w: Writer, node: ast.expr | None) -> str:
@@ -31,17 +33,22 @@ def shape_argument(w: Writer, node: ast.expr | None) -> str:
     if isinstance(value, StaticShape):
         return sizes.whole_shape(w, node)
     if isinstance(value, Scalar) or (isinstance(value, Tensor) and w.rank(node) == 0):
-        return f"[{w.as_dtype(node, 'int32')}]"
+        return f"[{as_dtype(w, node, 'int32')}]"
     if not isinstance(value, Seq | Tensor):
-        w.risk(f"the size {w.quoted(node)} is not in sight")
-    return w.as_dtype(node, "int32") if w.lifted(node) else w.code(node)
+        w.doubt(Cause.VALUE_UNSEEN, f"the size {w.quoted(node)} is not in sight", may_fail=True)
+    return as_dtype(w, node, "int32") if w.lifted(node) else w.code(node)
 
 
 def draw(w: Writer, call: ast.Call, name: str) -> str:
     spec = draws.DRAWS.get(name)
     if spec is None:
-        raise Refusal(f"{name} has no graph form that returns the same kind of value")
-    w.doubt("TensorFlow draws from its own stream, which Python's and NumPy's seeds do not set")
+        raise w.refusal(
+            Cause.NO_GRAPH_FORM, f"{name} has no graph form that returns the same kind of value"
+        )
+    w.doubt(
+        Cause.OTHER_STREAM,
+        "TensorFlow draws from its own stream, which Python's and NumPy's seeds do not set",
+    )
     if spec.parameters == ("*size",):
         given = {}
         spread = (
@@ -52,7 +59,7 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
         shape = (
             shape_argument(w, spread)
             if spread
-            else f"[{', '.join(w.as_dtype(size, 'int32') for size in call.args)}]"
+            else f"[{', '.join(as_dtype(w, size, 'int32') for size in call.args)}]"
         )
     else:
         named = w.arguments(call, spec.parameters)
@@ -71,7 +78,7 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
         items = (
             w.fill("tf.range($n, dtype=tf.int64)", n=w.code(source))
             if w.rank(source) == 0
-            else w.as_dtype(source, w.dtype_of(call))
+            else as_dtype(w, source, w.dtype_of(call))
         )
         return (
             w.fill(
@@ -82,13 +89,15 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
             else w.fill("tf.random.shuffle($x)", x=items)
         )
     if any(w.rank(node) for node in given.values()):
-        raise Refusal(f"the parameters of {w.quoted(call)} are arrays")
-    dtype = w.natural.pop(call, None) or w.dtype_of(call)
-    parameters = {key: w.as_dtype(node, dtype) for key, node in given.items()}
+        raise w.refusal(Cause.NO_GRAPH_FORM, f"the parameters of {w.quoted(call)} are arrays")
+    dtype = w.plan.natural.pop(call, None) or w.dtype_of(call)
+    parameters = {key: as_dtype(w, node, dtype) for key, node in given.items()}
     if spec.family in ("uniform", "normal"):
         first, second = ("low", "high") if spec.family == "uniform" else ("loc", "scale")
         bounds = [parameters.get(first, "0"), parameters.get(second, "1")] if parameters else []
-        options = ", ".join([*bounds, *([f"dtype={w.spell(dtype)}"] if dtype != "float32" else [])])
+        options = ", ".join(
+            [*bounds, *([f"dtype={spell(w, dtype)}"] if dtype != "float32" else [])]
+        )
         return w.fill(f"tf.random.{spec.family}($shape, $options)", shape=shape, options=options)
     if spec.family in ("integer", "inclusive"):
         if "low" not in parameters:
@@ -107,10 +116,10 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
 
 
 def _plus_one(w: Writer, bound: str, dtype: DType) -> str:
-    if bound.lstrip("-").isdigit():
-        if int(bound) + 1 >= 2**31 and dtype == "int32":
+    if (number := Code(bound).integer) is not None:
+        if number + 1 >= 2**31 and dtype == "int32":
             w.need_int64()
-        return str(int(bound) + 1)
+        return str(number + 1)
     return bound.removesuffix(" - 1") if bound.endswith(" - 1") else w.fill("$x + 1", x=bound)
 
 
@@ -120,14 +129,14 @@ def _integers(w: Writer, shape: str, low: str, high: str, dtype: DType) -> str:
         shape=shape,
         low=low,
         high=high,
-        dtype=w.spell(dtype),
+        dtype=spell(w, dtype),
     )
 
 
 def _other_distribution(
     w: Writer, family: str, given: dict[str, str], shape: str, dtype: DType
 ) -> str:
-    spelled = w.spell(dtype)
+    spelled = spell(w, dtype)
     if family == "poisson":
         return w.fill(
             "tf.random.poisson($shape, $rate, $dtype)",
@@ -176,15 +185,20 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
             and held.home
             and isinstance(held.home.node, ast.Module)
         ):
-            raise Refusal("it picks among Python objects that are not written out here")
+            raise w.refusal(
+                Cause.PYTHON_OBJECT, "it picks among Python objects that are not written out here"
+            )
     elif not isinstance(result, Tensor | Stack) or (
         isinstance(w.value(source), Scalar) and not is_count
     ):
-        raise Refusal(f"what {w.quoted(source)} holds is not in sight, or is no number or string")
+        raise w.refusal(
+            Cause.VALUE_UNSEEN,
+            f"what {w.quoted(source)} holds is not in sight, or is no number or string",
+        )
     elif any(getattr(part, "type", "") == "any" for part in parts(w.value(source))) and isinstance(
         source, ast.List | ast.Tuple
     ):
-        raise Refusal(f"the items of {w.quoted(source)} differ in type")
+        raise w.refusal(Cause.DTYPES_DIFFER, f"the items of {w.quoted(source)} differ in type")
     if isinstance(source, ast.List | ast.Tuple) and not any(
         isinstance(item, ast.Starred) for item in source.elts
     ):
@@ -192,7 +206,7 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
     else:
         items = w.reusable(items, "options")
         count = (
-            w.as_dtype(source, "int32")
+            as_dtype(w, source, "int32")
             if is_count
             else w.length(items)
             if w.is_tensor(source)
@@ -206,12 +220,14 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
             or shape == "[]"
         ):
             raise w.refuse_use(call)
-        index = w.fill("tf.random.shuffle(tf.range($count))[:$size]", count=count, size=shape[1:-1])
+        index = w.fill(
+            "tf.random.shuffle(tf.range($count))[:$size]", count=count, size=Code(shape).items
+        )
     elif "p" in given:
         total = "1" if shape == "[]" else w.fill("tf.reduce_prod($shape)", shape=shape)
         index = w.fill(
             "tf.reshape(tf.random.categorical(tf.math.log([$p]), $total, tf.int32), $shape)",
-            p=w.as_dtype(given["p"], "float32"),
+            p=as_dtype(w, given["p"], "float32"),
             total=total,
             shape=shape,
         )
@@ -220,7 +236,7 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
     if isinstance(result, Either):
         return index
     if is_count:
-        return w.cast(index, "int32", w.dtype(result))
+        return cast(w, index, "int32", w.dtype(result))
     table = (
         w.fill("list($x)", x=items)
         if getattr(w.value(source), "kind", "list") not in ("list", "tuple")
@@ -233,16 +249,16 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
             if isinstance(w.value(source), Seq)
             else "tf.cast($x, $dtype)",
             x=table,
-            dtype=w.spell(dtype),
+            dtype=spell(w, dtype),
         )
     return w.fill("tf.gather($table, $index)", table=table, index=index)
 
 
 def clock(w: Writer, call: ast.Call, name: str) -> str:
     if not draws.CLOCKS[name]:
-        raise Refusal(f"a graph cannot read the clock of {name}")
+        raise w.refusal(Cause.NO_GRAPH_FORM, f"a graph cannot read the clock of {name}")
     if w.under_xla(call):
-        raise Refusal("XLA cannot read a clock")
+        raise w.refusal(Cause.NOT_UNDER_XLA, "XLA cannot read a clock")
     w.need_float64()
-    w.doubt("a graph may run tf.timestamp() before or after the ops around it")
+    w.doubt(Cause.OTHER_STREAM, "a graph may run tf.timestamp() before or after the ops around it")
     return w.fill("tf.timestamp()")

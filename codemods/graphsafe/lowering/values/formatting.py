@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Role, Tensor, is_real, known
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 
 _PERCENT = re.compile(r"%(\d*(?:\.\d+)?[dfs%])")
@@ -101,21 +101,32 @@ def _field(w: Writer, field: Field, whole: ast.expr) -> str:
         )
     spec = _SPEC.fullmatch(field.spec)
     if not isinstance(value, Tensor) or not spec or w.rank(node):
-        raise Refusal(f"TensorFlow cannot format {w.quoted(node)} the way Python does")
+        raise w.refusal(
+            Cause.NO_GRAPH_FORM, f"TensorFlow cannot format {w.quoted(node)} the way Python does"
+        )
     zero, width, precision, letter = spec.groups()
     kind = dtypes.kind(w.dtype_of(node))
     is_str_call = isinstance(whole, ast.Call) and w.callee(whole) == "builtins.str"
     if is_real(value) and (is_str_call or (isinstance(whole, ast.BinOp) and not letter)):
-        w.doubt("eagerly that text is the tensor's repr, and the fix writes its value")
+        w.doubt(
+            Cause.TEXT_DIFFERS,
+            "eagerly that text is the tensor's repr, and the fix writes its value",
+        )
     if kind == "s" and not width:
         if value.role is not Role.TEXT:
-            w.doubt("eagerly that text is b'...', and the fix writes the string itself")
+            w.doubt(
+                Cause.TEXT_DIFFERS,
+                "eagerly that text is b'...', and the fix writes the string itself",
+            )
         return w.code(node)
     if kind in "bs" or (kind == "f" and letter != "f") or (kind == "i" and letter == "f"):
-        raise Refusal(f"TensorFlow cannot format {w.quoted(node)} the way Python does")
+        raise w.refusal(
+            Cause.NO_GRAPH_FORM, f"TensorFlow cannot format {w.quoted(node)} the way Python does"
+        )
     if kind == "?":
         w.doubt(
-            f"the dtype of {w.quoted(node)} is not in sight, and a float would be written with six decimals"
+            Cause.DTYPE_UNSEEN,
+            f"the dtype of {w.quoted(node)} is not in sight, and a float would be written with six decimals",
         )
     options = (
         [f"precision={precision}"] * bool(precision)

@@ -15,7 +15,8 @@ from graphsafe.analysis.domain.values import (
     known,
 )
 from graphsafe.analysis.python.subscripts import is_fancy
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.sizes import extent
 
@@ -56,9 +57,9 @@ def basic_index(w: Writer, index: ast.expr) -> str:
     )
     unchanged = agree or (len(bounds) == 1 and not any(map(dtypes.is_known, used)))
     changes = {
-        b: w.code(b) if unchanged or b not in tensors else w.as_dtype(b, "int32") for b in bounds
+        b: w.code(b) if unchanged or b not in tensors else as_dtype(w, b, "int32") for b in bounds
     }
-    return changes[index] if index in changes else w.splice(index, changes)
+    return changes[index] if index in changes else w.edit.splice(index, changes)
 
 
 def positions(w: Writer, part: ast.expr, size: str) -> str:
@@ -69,15 +70,15 @@ def positions(w: Writer, part: ast.expr, size: str) -> str:
         return (
             w.code(part)
             if dtype in ("int32", "int64") or not dtypes.is_known(dtype)
-            else w.as_dtype(part, "int32")
+            else as_dtype(w, part, "int32")
         )
-    return w.fill(f"{w.helper('_from_front')}($index, $size)", index=w.code(part), size=size)
+    return w.fill(f"{w.names.helper('_from_front')}($index, $size)", index=w.code(part), size=size)
 
 
 def index_grid(w: Writer, array: str, held: list[ast.expr]) -> str:
     """The indices that gather_nd and scatter_nd take for `array[a, b, ...]`."""
     columns = [positions(w, part, w.length(array, axis)) for axis, part in enumerate(held)]
-    return f"{w.helper('_index_grid')}({', '.join(columns)})"
+    return f"{w.names.helper('_index_grid')}({', '.join(columns)})"
 
 
 def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
@@ -88,12 +89,15 @@ def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
         if isinstance(value, Unknown) or (isinstance(value, Seq) and value.kind == "tuple"):
             if w.lifted(part) or isinstance(value, Seq):
                 return _by_nonzero(w, node, array)
-            w.doubt(f"the index in {w.quoted(node)} is not in sight, and is taken for a number")
+            w.doubt(
+                Cause.VALUE_UNSEEN,
+                f"the index in {w.quoted(node)} is not in sight, and is taken for a number",
+            )
     arrays = [part for part in held if is_array_index(w, part)]
     if not arrays:
         return w.fill("$x[$index]", x=array, index=basic_index(w, node.slice))
     if w.under_xla(node):
-        w.doubt("XLA clamps an index that is out of range, where NumPy fails")
+        w.doubt(Cause.XLA_DIFFERS, "XLA clamps an index that is out of range, where NumPy fails")
     first = held.index(arrays[0])
     leading, trailing = held[:first], held[held.index(arrays[-1]) + 1 :]
     if len(arrays) == 1 and all(
@@ -144,12 +148,19 @@ def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axi
         if axis < 0:
             raise w.refuse_use(node)
         if w.rank(index) is None:
-            w.risk(f"the rank of the mask in {w.quoted(node)} is not in sight")
+            w.doubt(
+                Cause.RANK_UNSEEN,
+                f"the rank of the mask in {w.quoted(node)} is not in sight",
+                may_fail=True,
+            )
         return w.fill(
             "tf.boolean_mask($x, $mask, $axis)", x=array, mask=w.code(index), axis=keyword
         )
     if dtypes.kind(w.dtype_of(index)) == "?":
-        w.doubt(f"the index in {w.quoted(node)} is taken to hold integers, and not a mask")
+        w.doubt(
+            Cause.VALUE_UNSEEN,
+            f"the index in {w.quoted(node)} is taken to hold integers, and not a mask",
+        )
     if w.tensor(index).span is not Span.INDEX:
         array = w.reusable(array, "array")
     return w.fill(
@@ -190,16 +201,18 @@ def _by_nonzero(w: Writer, node: ast.Subscript, array: str) -> str:
         and len(index.args) == 1
     ):
         return w.fill("tf.gather_nd($x, tf.where($mask))", x=array, mask=w.code(index.args[0]))
-    raise Refusal(f"the kind of index in {w.quoted(node)} is not in sight")
+    raise w.refusal(Cause.VALUE_UNSEEN, f"the kind of index in {w.quoted(node)} is not in sight")
 
 
 def tensor_subscript(w: Writer, node: ast.Subscript) -> str:
     """A tensor keeps its own meaning of `[]`, under which a lifted index must be a number."""
     value = w.value(node.slice)
     if has_role(value, Role.ARRAY) and value.dtype == "bool":
-        return w.splice(node, {node.value: w.code(node.value), node.slice: w.code(node.slice)})
+        return w.edit.splice(node, {node.value: w.code(node.value), node.slice: w.code(node.slice)})
     if any(is_array_index(w, part) for part in parts_of(node.slice)):
         return array_subscript(
             w, node, w.code(node.value)
         )  # it failed, and NumPy's is its one meaning
-    return w.splice(node, {node.value: w.code(node.value), node.slice: basic_index(w, node.slice)})
+    return w.edit.splice(
+        node, {node.value: w.code(node.value), node.slice: basic_index(w, node.slice)}
+    )

@@ -27,15 +27,17 @@ from graphsafe.analysis.domain.values import (
     is_real,
     known,
     parts,
+    text_kind,
 )
 from graphsafe.analysis.python.lookups import UNSEEN_MAPPING
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness import effects
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import indexing
-from graphsafe.lowering.values.arithmetic import text_kind
 from graphsafe.lowering.values.conditions import negated
+from graphsafe.rewrite.code import ATOM, Code
 
 
 class _Key:
@@ -58,9 +60,9 @@ class _Key:
         node = _unwrapped(w, node)
         if (number := _int_argument(w, node)) and _is_numeric_scalar(w, number):
             # AutoGraph's own int() gives an int32, in which a large id wraps around.
-            self.text, self.dtype = w.cast(w.code(number), w.dtype_of(number), "int64"), "int64"
+            self.text, self.dtype = cast(w, w.code(number), w.dtype_of(number), "int64"), "int64"
         else:
-            self.text, self.dtype = w.as_tensor(node), w.dtype_of(node)
+            self.text, self.dtype = sure_tensor(w, node), w.dtype_of(node)
         self.is_scalar = w.rank(node) == 0 and not w.batched
         kind, wanted = (
             dtypes.kind(self.dtype),
@@ -68,26 +70,31 @@ class _Key:
             or dtypes.PYTHON_TYPE.get(dtypes.kind(to_tensor(self.items).dtype), ""),
         )
         if isinstance(self.items, Seq | Instance | Either) and not (isinstance(held, Instance)):
-            raise Refusal(f"the keys of {w.quoted(container)} are not all numbers or all strings")
+            raise w.refusal(
+                Cause.PYTHON_OBJECT,
+                f"the keys of {w.quoted(container)} are not all numbers or all strings",
+            )
         if (wanted in ("str", "bytes") and kind in "bif") or (
             wanted in ("int", "float") and kind == "s"
         ):
-            raise Refusal(
-                f"the key and {w.quoted(container)} hold different types, so it never matches"
+            raise w.refusal(
+                Cause.NEVER_MATCHES,
+                f"the key and {w.quoted(container)} hold different types, so it never matches",
             )
         self.mismatch = {text_kind(value), text_kind(self.items)} == {"str", "bytes"}
         is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
         exact = not is_real(value) and (is_hashed or value.role is Role.NUMBER)
         if (kind == "f" and exact) or (kind in "bi" and wanted == "float"):
-            self.text, self.dtype = w.cast(self.text, self.dtype, "float64"), "float64"
+            self.text, self.dtype = cast(w, self.text, self.dtype, "float64"), "float64"
         elif kind == "b" and wanted == "int":
-            self.text, self.dtype = w.cast(self.text, self.dtype, "int64"), "int64"
+            self.text, self.dtype = cast(w, self.text, self.dtype, "int64"), "int64"
         self.is_hashable = dtypes.kind(self.dtype) in "is" or wanted in ("str", "bytes")
 
     def check_types_meet(self, w: Writer, node: ast.AST) -> None:
         if self.mismatch:
-            raise Refusal(
-                f"{w.quoted(node)} compares bytes with str, so eagerly it never matches; decode the key first"
+            raise w.refusal(
+                Cause.NEVER_MATCHES,
+                f"{w.quoted(node)} compares bytes with str, so eagerly it never matches; decode the key first",
             )
 
 
@@ -121,19 +128,23 @@ def _check_container(w: Writer, container: ast.expr, node: ast.AST) -> Value:
     held = without_none(w.value(container))
     if isinstance(held, Instance):
         if held.external.startswith("pd."):
-            raise Refusal(
-                "`in` on a pandas object tests its index, not its values; say which, with set(s) or set(s.index)"
+            raise w.refusal(
+                Cause.NEVER_MATCHES,
+                "`in` on a pandas object tests its index, not its values; say which, with set(s) or set(s.index)",
             )
         raise w.refuse_use(node)
     if isinstance(held, Scalar):
         raise w.refuse_use(node)
     if isinstance(held, Unknown | Either):
-        w.risk(f"what {w.quoted(container)} holds is not in sight")
+        w.doubt(
+            Cause.VALUE_UNSEEN, f"what {w.quoted(container)} holds is not in sight", may_fail=True
+        )
     homes = [frame.facts.get(container) for frame in w.frames(container)]
-    for event in w.draft.workshop.by_hazard[Hazard.STATE]:
+    for event in w.index.by_hazard[Hazard.STATE]:
         if event.values[0] in homes:
-            raise Refusal(
-                f"traced code changes {w.quoted(container)}, so no constant table can stand for it"
+            raise w.refusal(
+                Cause.RUNS_ONCE,
+                f"traced code changes {w.quoted(container)}, so no constant table can stand for it",
             )
     return held
 
@@ -170,18 +181,18 @@ def membership(w: Writer, node: ast.Compare) -> str:
         ):
             test = _in_range(w, key, container)
         elif _table_works(w, node, held, key):
-            test = w.fill(f"{w.helper('_contains')}($items, $key)", items=items, key=key.text)
+            test = w.fill(f"{w.names.helper('_contains')}($items, $key)", items=items, key=key.text)
         elif _compares_directly(w, key, container):
             test = w.fill(
                 "tf.reduce_any(tf.equal($key, $items))",
                 key=key.text,
-                items=f"[{items[1:-1]}]" if isinstance(container, ast.Set) else items,
+                items=f"[{Code(items).items}]" if isinstance(container, ast.Set) else items,
             )
         else:
             if isinstance(held, Tensor) and w.rank(container) != 1:
                 items = w.fill("$x.ravel()", x=items)
             test = w.fill(
-                f"tf.reduce_any({w.helper('_matches')}($items, $key), axis=-1)",
+                f"tf.reduce_any({w.names.helper('_matches')}($items, $key), axis=-1)",
                 items=items,
                 key=key.text,
             )
@@ -207,7 +218,8 @@ def _compares_directly(w: Writer, key: _Key, container: ast.expr) -> bool:
 
 def _in_range(w: Writer, key: _Key, call: ast.Call) -> str:
     text = w.reusable(
-        key.text if key.dtype in ("int32", "int64") else w.cast(key.text, key.dtype, "int64"), "key"
+        key.text if key.dtype in ("int32", "int64") else cast(w, key.text, key.dtype, "int64"),
+        "key",
     )
     start, stop = ["0", *map(w.code, call.args)][-2:]
     return w.fill("tf.logical_and($key >= $start, $key < $stop)", key=text, start=start, stop=stop)
@@ -224,15 +236,15 @@ def _among_tensors(w: Writer, needle: ast.expr, container: ast.expr) -> str:
     if w.batched:
         return w.fill(
             "tf.reduce_any(tf.equal($x[..., None], $items), axis=-1)",
-            x=w.as_dtype(needle, dtype),
-            items=w.as_dtype(container, dtype),
+            x=as_dtype(w, needle, dtype),
+            items=as_dtype(w, container, dtype),
         )
     if getattr(w.value(container), "kind", "") == "set":
         raise w.refuse_use(container)
     peer = container if w.is_tensor(container) else None
-    items = w.code(container) if dtype == w.dtype_of(container) else w.as_dtype(container, dtype)
+    items = w.code(container) if dtype == w.dtype_of(container) else as_dtype(w, container, dtype)
     return w.fill(
-        "tf.reduce_any(tf.equal($items, $x))", items=items, x=w.as_dtype(needle, dtype, peer)
+        "tf.reduce_any(tf.equal($items, $x))", items=items, x=as_dtype(w, needle, dtype, peer)
     )
 
 
@@ -240,7 +252,10 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
     """The dtype argument for the container's values; empty where TensorFlow's guess is right."""
     result = w.value(node)
     if not isinstance(result, Tensor | Stack):
-        raise Refusal(f"{w.quoted(node)} picks a Python object, which a graph cannot hold")
+        raise w.refusal(
+            Cause.PYTHON_OBJECT,
+            f"{w.quoted(node)} picks a Python object, which a graph cannot hold",
+        )
     leaves = [leaf for value in values for leaf in parts(value) or [value]]
     if any(to_tensor(leaf).span is Span.WIDE for leaf in leaves if isinstance(leaf, Scalar)):
         w.need_int64()
@@ -248,12 +263,16 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
         len({len(parts(value)) for value in values if isinstance(value, Seq)}) > 1
         or len({to_tensor(v).shape for v in values if shapes.is_known(to_tensor(v).shape)}) > 1
     ):
-        raise Refusal(f"the values that {w.quoted(node)} picks from differ in shape")
+        raise w.refusal(
+            Cause.SHAPES_DIFFER, f"the values that {w.quoted(node)} picks from differ in shape"
+        )
     types = {python_type(leaf) for leaf in leaves}
     if types & {"str", "bytes"} and types & {"int", "float", "bool"}:
-        raise Refusal(f"the values that {w.quoted(node)} picks from differ in type")
+        raise w.refusal(
+            Cause.DTYPES_DIFFER, f"the values that {w.quoted(node)} picks from differ in type"
+        )
     dtype = w.dtype(result)
-    return w.spell(dtype) if dtype in ("int64", "float64") and "" not in types else ""
+    return spell(w, dtype) if dtype in ("int64", "float64") and "" not in types else ""
 
 
 def picks_callable(w: Writer, node: ast.AST) -> bool:
@@ -276,19 +295,22 @@ def mapping_item(
     if isinstance(node, ast.Call):
         key.check_types_meet(w, node)
         if default is None or is_none(w.value(default)):
-            raise Refusal(f"{w.quoted(node)} gives None for a missing key, which a graph cannot")
+            raise w.refusal(
+                Cause.PYTHON_OBJECT,
+                f"{w.quoted(node)} gives None for a missing key, which a graph cannot",
+            )
     else:
-        effects.check_error_uncaught(w, node, "KeyError LookupError")
-        effects.check_assertions_kept(w, node, "a missing key")
+        w.heed(effects.check_error_uncaught(w, node, "KeyError LookupError"))
+        w.heed(effects.check_assertions_kept(w, node, "a missing key"))
     mapping = w.code(container)
     if picks_callable(w, node) and default is None:
-        return w.fill(f"{w.helper('_index')}($mapping, $key)", mapping=mapping, key=key.text)
+        return w.fill(f"{w.names.helper('_index')}($mapping, $key)", mapping=mapping, key=key.text)
     values = [
         *(parts(held) or ([] if default else [UNKNOWN])),
         *([w.value(default)] if default else []),
     ]
     if isinstance(w.value(node), Unknown):
-        raise Refusal(f"the values of {w.quoted(container)} are not in sight")
+        raise w.refusal(Cause.VALUE_UNSEEN, f"the values of {w.quoted(container)} are not in sight")
     dtype = _value_dtype(w, node, values)
     has_tensors = any(
         isinstance(value, Tensor) and (is_graph_valued(value) or value.shape) for value in values
@@ -300,13 +322,13 @@ def mapping_item(
     ):
         if default is None:
             return w.fill(
-                f"{w.helper('_lookup')}($mapping, $key, $dtype)",
+                f"{w.names.helper('_lookup')}($mapping, $key, $dtype)",
                 mapping=mapping,
                 key=key.text,
                 dtype=dtype,
             )
         return w.fill(
-            f"{w.helper('_lookup_or')}($mapping, $key, $default, $dtype)",
+            f"{w.names.helper('_lookup_or')}($mapping, $key, $default, $dtype)",
             mapping=mapping,
             key=key.text,
             default=w.code(default),
@@ -323,7 +345,7 @@ def mapping_item(
     table = w.fill(
         "tf.stack($x)" if has_tensors else "tf.constant($x, $dtype)", x=listed, dtype=dtype
     )
-    finder = w.helper("_index_or_end" if default else "_index")
+    finder = w.names.helper("_index_or_end" if default else "_index")
     return w.fill(
         f"tf.gather($table, {finder}($mapping, $key))", table=table, mapping=mapping, key=key.text
     )
@@ -333,11 +355,15 @@ def _with_factory(w: Writer, node: ast.Subscript, held: Dict, key: _Key) -> str:
     """A defaultdict or a Counter makes up the value of a missing key."""
     key.check_types_meet(w, node)
     if not (_table_works(w, node, held, key) and isinstance(held.element, Scalar)):
-        raise Refusal(f"{w.quoted(node.value)} makes up a value for a missing key")
-    w.doubt(f"{w.quoted(node.value)} no longer gains the keys that it is asked for")
+        raise w.refusal(
+            Cause.RUNS_ONCE, f"{w.quoted(node.value)} makes up a value for a missing key"
+        )
+    w.doubt(
+        Cause.TYPE_CHANGES, f"{w.quoted(node.value)} no longer gains the keys that it is asked for"
+    )
     mapping = w.reusable(w.code(node.value), "mapping")
     return w.fill(
-        f"{w.helper('_lookup_or')}($mapping, $key, $mapping.copy()[None], $dtype)",
+        f"{w.names.helper('_lookup_or')}($mapping, $key, $mapping.copy()[None], $dtype)",
         mapping=mapping, key=key.text, dtype=_value_dtype(w, node, [held.element]),
     )  # fmt: skip
 
@@ -347,9 +373,9 @@ def _with_tensor_default(
 ) -> str:
     """`remap.get(label, label)`."""
     dtype = w.dtype_of(node)
-    fallback = w.reusable(w.as_dtype(default, dtype), "default")
+    fallback = w.reusable(as_dtype(w, default, dtype), "default")
     index = w.reusable(
-        w.fill(f"{w.helper('_index_or_end')}($mapping, $key)", mapping=mapping, key=key.text),
+        w.fill(f"{w.names.helper('_index_or_end')}($mapping, $key)", mapping=mapping, key=key.text),
         "index",
     )
     padding = '""' if dtype == "string" else "0"
@@ -362,9 +388,9 @@ def _with_tensor_default(
 def sequence_item(w: Writer, node: ast.Subscript) -> str:
     """`items[index]`, for a list, a tuple or a NumPy constant."""
     held = _check_container(w, node.value, node)
-    effects.check_error_uncaught(w, node, "IndexError LookupError")
+    w.heed(effects.check_error_uncaught(w, node, "IndexError LookupError"))
     if w.under_xla(node):
-        w.doubt("XLA clamps an index that is out of range, where Python fails")
+        w.doubt(Cause.XLA_DIFFERS, "XLA clamps an index that is out of range, where Python fails")
     items = w.code(node.value)
     if isinstance(held, Tensor):
         return indexing.array_subscript(w, node, w.fill("tf.constant($x)", x=items))
@@ -373,16 +399,18 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
         # Unlike switch_case, indexing counts from the end and fails out of range.
         return w.fill("tf.range(len($items))[$index]", items=items, index=_list_index(w, index))
     if isinstance(w.value(node), Unknown):
-        raise Refusal(f"the items of {w.quoted(node.value)} are not in sight")
+        raise w.refusal(Cause.VALUE_UNSEEN, f"the items of {w.quoted(node.value)} are not in sight")
     dtype = _value_dtype(w, node, parts(held))
     if any(
         isinstance(part, Tensor) and (is_graph_valued(part) or part.shape) for part in parts(held)
     ):
         if not shapes.is_known(to_tensor(element_of(held)).shape if isinstance(held, Seq) else ()):
-            w.risk(
-                f"the tensors in {w.quoted(node.value)} are stacked, so they must have one shape"
+            w.doubt(
+                Cause.SHAPE_UNSEEN,
+                f"the tensors in {w.quoted(node.value)} are stacked, so they must have one shape",
+                may_fail=True,
             )
-        table = w.fill("tf.stack($x)", x=w.as_dtype(node.value, w.dtype_of(node)))
+        table = w.fill("tf.stack($x)", x=as_dtype(w, node.value, w.dtype_of(node)))
     else:
         listed = (
             items if getattr(held, "kind", "") in ("list", "tuple") else w.fill("list($x)", x=items)
@@ -400,8 +428,8 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
 def _list_index(w: Writer, index: ast.expr) -> str:
     dtype = w.dtype_of(index)
     if dtypes.kind(dtype) in "fs":
-        raise Refusal(f"the index {w.quoted(index)} is not an integer")
-    return w.code(index) if dtype in ("int32", "int64") else w.as_dtype(index, "int64")
+        raise w.refusal(Cause.DTYPES_DIFFER, f"the index {w.quoted(index)} is not an integer")
+    return w.code(index) if dtype in ("int32", "int64") else as_dtype(w, index, "int64")
 
 
 def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
@@ -409,11 +437,13 @@ def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
     held = _check_container(w, container, call)
     if len(call.args) != 1 or any(map(is_graph_valued, parts(held))):
         raise w.refuse_use(call)
-    effects.check_error_uncaught(w, call, "ValueError")
-    effects.check_assertions_kept(w, call, "a missing item")
+    w.heed(effects.check_error_uncaught(w, call, "ValueError"))
+    w.heed(effects.check_assertions_kept(w, call, "a missing item"))
     key = _Key(w, call.args[0], container)
-    text = w.fill(f"{w.helper('_index')}($items, $key)", items=w.code(container), key=key.text)
-    return w.cast(text, "int32", w.dtype_of(call))
+    text = w.fill(
+        f"{w.names.helper('_index')}($items, $key)", items=w.code(container), key=key.text
+    )
+    return cast(w, text, "int32", w.dtype_of(call))
 
 
 def switch(w: Writer, call: ast.Call) -> str:
@@ -424,24 +454,29 @@ def switch(w: Writer, call: ast.Call) -> str:
     elif isinstance(picker, ast.Call) and w.event(picker, Hazard.RANDOM) and picker.args:
         container = picker.args[0]
     else:
-        raise Refusal(f"{w.quoted(call.func)} is a Python object that a graph cannot pick")
+        raise w.refusal(
+            Cause.PYTHON_OBJECT,
+            f"{w.quoted(call.func)} is a Python object that a graph cannot pick",
+        )
     if w.lifted(call) or not isinstance(w.value(call), Tensor | Seq | Unknown):
         raise w.refuse_use(call)
     if isinstance(w.value(call), Tensor) and dtypes.is_mixed(w.dtype_of(call)):
-        raise Refusal(f"the functions in {w.quoted(container)} return different dtypes")
-    effects.check_traceable_once(w, call, [call])
+        raise w.refusal(
+            Cause.DTYPES_DIFFER, f"the functions in {w.quoted(container)} return different dtypes"
+        )
+    w.check_traceable_once(call, [call])
     index = w.code(call.func)
     with w.inside_lambda():
         if isinstance(container, ast.List | ast.Tuple) and not any(
             isinstance(item, ast.Starred) for item in container.elts
         ):
             calls = [
-                w.fill("lambda: $call", call=_called(w, call, w.fill("$f.x", f=w.code(item))[:-2]))
+                w.fill("lambda: $call", call=_called(w, call, Code(w.code(item)).within(ATOM)))
                 for item in container.elts
             ]
             branches = f"[{', '.join(calls)}]"
         else:
-            name = w.fresh("branch")
+            name = w.names.fresh("branch")
             listed = w.code(container) + ".values()" * isinstance(w.value(container), Dict)
             branches = w.fill(
                 f"[lambda {name}={name}: $call for {name} in $items]",
@@ -453,6 +488,6 @@ def switch(w: Writer, call: ast.Call) -> str:
 
 def _called(w: Writer, call: ast.Call, function: str) -> str:
     arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    return w.splice(
+    return w.edit.splice(
         call, {call.func: function, **{argument: w.code(argument) for argument in arguments}}
     )

@@ -6,7 +6,7 @@ import ast
 
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
 from graphsafe.fitness import effects
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions
 from graphsafe.lowering.values.formatting import fields_of
@@ -60,7 +60,7 @@ def _spelled(w: Writer, found: list[str | ast.expr]) -> list[str]:
 
 def print_call(w: Writer, call: ast.Call) -> str:
     if w.under_xla(call):
-        raise Refusal("XLA cannot run tf.print")
+        raise w.refusal(Cause.NOT_UNDER_XLA, "XLA cannot run tf.print")
     options = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg != "flush"}
     if not set(options) <= {"sep", "end"} or any(
         isinstance(argument, ast.Starred) for argument in call.args
@@ -85,14 +85,14 @@ def print_call(w: Writer, call: ast.Call) -> str:
                 merged.append(piece)
         items = _spelled(w, merged)
         extras = ["sep=" + w.literal(""), *(extra for extra in extras if extra.startswith("end="))]
-    extras.append(f"output_stream={w.library('sys')}.stdout")
+    extras.append(f"output_stream={w.names.library('sys')}.stdout")
     return f"{w.fill('tf.print')}({', '.join([*items, *extras])})"
 
 
 def assertion(
     w: Writer, node: ast.stmt, holds: str, message: ast.expr | None, fallback: str
 ) -> str:
-    effects.check_assertions_kept(w, node, w.quoted(node))
+    w.heed(effects.check_assertions_kept(w, node, w.quoted(node)))
     data = [w.literal(fallback)]
     if message is not None:
         found = pieces(w, message)
@@ -113,7 +113,7 @@ def assertion(
 
 
 def assert_statement(w: Writer, node: ast.Assert) -> str:
-    effects.check_error_uncaught(w, node, "AssertionError")
+    w.heed(effects.check_error_uncaught(w, node, "AssertionError"))
     return assertion(
         w, node, conditions.truth(w, node.test), node.msg, " ".join(w.text(node.test).split())
     )
@@ -123,7 +123,7 @@ def raise_as_assertion(w: Writer, guard: ast.If, node: ast.Raise, when: bool) ->
     """Check that the test of `guard` does not come out as `when`."""
     error = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
     name = w.text(error) if error else "error"
-    effects.check_error_uncaught(w, guard, name)
+    w.heed(effects.check_error_uncaught(w, guard, name))
     test = guard.test
     if when and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         test, when = test.operand, False

@@ -22,9 +22,10 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models.numpy import operand_dtype
 from graphsafe.analysis.python.operators import python_type
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import numpy_ops
 from graphsafe.knowledge.numpy_ops import NUMPY_OPS, NumpyOp
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, conditions, numpy_special, sizes
 from graphsafe.lowering.values.draws import shape_argument
@@ -74,9 +75,9 @@ def _passes_gradient(w: Writer, use: ast.AST) -> bool:
 def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
     """`tensor.numpy()`."""
     if not isinstance(w.value(tensor), Tensor):
-        w.overrides[tensor] = w.code(tensor)
+        w.plan.overrides[tensor] = w.code(tensor)
         if w.has_gradients(call) and _passes_gradient(w, call):
-            return w.fill("tf.stop_gradient($x)", x=w.overrides[tensor])
+            return w.fill("tf.stop_gradient($x)", x=w.plan.overrides[tensor])
     return detached(w, tensor, call)
 
 
@@ -86,10 +87,10 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
         return translate(w, NUMPY_OPS["astype"], call, {"x": call.args[0]})
     if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
         count = w.fill("tf.reduce_prod($shape)", shape=sizes.whole_shape(w, call.args[0]))
-        return w.cast(count, "int32", w.dtype_of(call))
+        return cast(w, count, "int32", w.dtype_of(call))
     if short in ("shape", "ndim") and len(call.args) == 1:
         return w.fill(
-            "$x.shape" if short == "shape" else "$x.shape.rank", x=w.as_tensor(call.args[0])
+            "$x.shape" if short == "shape" else "$x.shape.rank", x=sure_tensor(w, call.args[0])
         )
     if short in ("where", "nonzero") and len(call.args) == 1:
         return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
@@ -101,7 +102,7 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
             return w.fill(
                 "tf.io.decode_raw($x, $dtype)",
                 x=w.code(given["buffer"]),
-                dtype=w.spell(w.dtype_of(call)),
+                dtype=spell(w, w.dtype_of(call)),
             )
     if (
         short == "split"
@@ -118,9 +119,10 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
         )
     op = NUMPY_OPS.get(short)
     if op is None:
-        raise Refusal(
+        raise w.refusal(
+            Cause.USE_HAS_NO_FORM,
             f"the value reaches {w.quoted(call)}, and graphsafe knows no graph form of {name}",
-            (w.module, call),
+            call,
         )
     return translate(w, op, call, w.arguments(call, op.parameters))
 
@@ -149,7 +151,7 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
         raise w.refuse_use(call)
     op = NUMPY_OPS[name]
     if name in ("reshape", "transpose") and len(call.args) > 1:
-        listed = ", ".join(w.as_dtype(size, "int32") for size in call.args)
+        listed = ", ".join(as_dtype(w, size, "int32") for size in call.args)
         return w.fill(
             f"tf.{name}($x, $listed)", x=detached(w, receiver, call), listed=f"[{listed}]"
         )
@@ -160,7 +162,7 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
 
 def _as_python(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
     if not isinstance(w.value(call), Tensor | Stack):
-        raise Refusal(f"the rank of {w.quoted(receiver)} is not in sight")
+        raise w.refusal(Cause.RANK_UNSEEN, f"the rank of {w.quoted(receiver)} is not in sight")
     text = detached(w, receiver, call)
     if name == "item" and w.rank(receiver) != 0:
         text = w.fill("tf.reshape($x, [])", x=text)
@@ -177,7 +179,7 @@ def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     )
     if is_wide and dtypes.kind(dtype) == "i" and w.tensor(node).span is not Span.INDEX:
         w.need_int64()
-    return w.cast(text, current, dtype)
+    return cast(w, text, current, dtype)
 
 
 def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]) -> str:
@@ -195,9 +197,10 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
     }
     unsupported = (set(given) - set(op.parameters)) | (set(given) & {"out", "n", "weights"})
     if unsupported or (flattens and op.name in ("sort", "argsort", "concatenate")):
-        raise Refusal(
+        raise w.refusal(
+            Cause.USE_HAS_NO_FORM,
             f"graphsafe knows no graph form of {w.quoted(call)} with these arguments",
-            (w.module, call),
+            call,
         )
     result = w.value(call)
     if not isinstance(result, Tensor):
@@ -231,20 +234,20 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
             op.operand_dtype in ("float", "mean", "sum") or "float" in map(python_type, values),
         )
     if "dtype" in given and to_dtype(w.value(given["dtype"]), numpy=True) is None:
-        raise Refusal(f"the dtype in {w.quoted(call)} is not in sight")
+        raise w.refusal(Cause.DTYPE_UNSEEN, f"the dtype in {w.quoted(call)} is not in sight")
     for node in nodes if op.name not in _UNDIFFERENTIABLE else ():
         for item in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
             if not w.lifted(item) or isinstance(w.value(item), Stack):
-                w.overrides[item] = detached(w, item, call)
-    if op.name == "where" and call in w.natural:
-        dtype = w.natural.pop(call)
+                w.plan.overrides[item] = detached(w, item, call)
+    if op.name == "where" and call in w.plan.natural:
+        dtype = w.plan.natural.pop(call)
         result = replace(result, dtype=dtype)
     if op.name in ("mean", "average") and dtypes.kind(dtype) == "?" and w.analysis.world.what_if:
         # On integers tf.reduce_mean would truncate, and this code gives the right answer today.
         op = op._replace(template="tf.experimental.numpy.mean($x, $rest)")
     context = NumpyCall(w, call, op, given, dtype, result.dtype)
     text, made = numpy_special.write(context) if op.template == "*" else _from_template(context)
-    return text if made == result.dtype else w.cast(text, made, result.dtype)
+    return text if made == result.dtype else cast(w, text, made, result.dtype)
 
 
 def _from_template(c: NumpyCall) -> tuple[str, DType]:
@@ -264,7 +267,7 @@ def _from_template(c: NumpyCall) -> tuple[str, DType]:
             x if "axis" in c.given or c.rank("x") == 1 else w.fill("tf.reshape($x, [-1])", x=x)
         )
     if "$pi" in op.template:
-        parts_by_name["pi"] = w.library("math") + ".pi"
+        parts_by_name["pi"] = w.names.library("math") + ".pi"
     if op.name == "tensordot":
         parts_by_name.setdefault("axes", "2")
     missing = [key for key in op.operands if key not in parts_by_name]
@@ -286,17 +289,17 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
         raise w.refuse_use(call)
     for argument in call.args:
         if is_real(w.value(argument)):
-            w.overrides[argument] = detached(w, argument, call)
+            w.plan.overrides[argument] = detached(w, argument, call)
         if w.dtype_of(argument) == "float64":
             w.need_float64()
-    first, dtype = call.args[0], w.draft.width.float
+    first, dtype = call.args[0], w.width.float
     if short in numpy_ops.MATH_ROUNDERS:
         return rounded(w, first, numpy_ops.MATH_ROUNDERS[short])
     codes = [
-        w.as_dtype(argument, dtype, strong=not index) for index, argument in enumerate(call.args)
+        as_dtype(w, argument, dtype, strong=not index) for index, argument in enumerate(call.args)
     ]
     if short == "log" and len(codes) == 2:
-        base = w.as_dtype(call.args[1], dtype, strong=True)
+        base = as_dtype(w, call.args[1], dtype, strong=True)
         return w.fill("tf.math.log($x) / tf.math.log($base)", x=codes[0], base=base)
     op = NUMPY_OPS.get(short)
     if (
@@ -310,20 +313,26 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
         w.tensor(first).span is Span.INDEX or w.callee(first).endswith("abs")
     )
     if short.startswith(("log", "sqrt", "acos", "asin")) and not is_in_domain:
-        w.doubt(f"{name} raises outside its domain, where TensorFlow gives NaN")
+        w.doubt(
+            Cause.ERROR_DIFFERS, f"{name} raises outside its domain, where TensorFlow gives NaN"
+        )
     return w.fill(
         op.template,
         **dict(zip(op.operands, codes, strict=True)),
-        pi=w.library("math") + ".pi" if "$pi" in op.template else "0",
+        pi=w.names.library("math") + ".pi" if "$pi" in op.template else "0",
     )
 
 
 def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
     """A Python int from a number."""
-    current, target = w.dtype_of(node), w.draft.width.int
+    current, target = w.dtype_of(node), w.width.int
     if dtypes.kind(current) != "f":
         if dtypes.kind(current) == "?" and pattern != "$x":
-            w.risk(f"the dtype of {w.quoted(node)} is not in sight, and is taken to be a float")
+            w.doubt(
+                Cause.DTYPE_UNSEEN,
+                f"the dtype of {w.quoted(node)} is not in sight, and is taken to be a float",
+                may_fail=True,
+            )
         else:
             return as_number(w, node, w.code(node), target)
     value = w.value(node)
@@ -331,7 +340,7 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
         w.need_float64()
     if current == "float64" and isinstance(value, Tensor) and value.span is Span.WIDE:
         w.need_int64()
-    return w.fill("tf.cast($x, $dtype)", x=w.fill(pattern, x=w.code(node)), dtype=w.spell(target))
+    return w.fill("tf.cast($x, $dtype)", x=w.fill(pattern, x=w.code(node)), dtype=spell(w, target))
 
 
 def attribute(w: Writer, node: ast.Attribute) -> str:
@@ -340,11 +349,11 @@ def attribute(w: Writer, node: ast.Attribute) -> str:
         case "T":
             return w.fill("tf.transpose($x)", x=detached(w, x, node))
         case "size":
-            return w.cast(w.fill("tf.size($x)", x=w.code(x)), "int32", w.dtype_of(node))
+            return cast(w, w.fill("tf.size($x)", x=w.code(x)), "int32", w.dtype_of(node))
         case "ndim":
-            return w.fill("$x.shape.rank", x=w.as_tensor(x))
+            return w.fill("$x.shape.rank", x=sure_tensor(w, x))
         case "shape" | "dtype":
             if isinstance(w.parent(node), ast.Compare) and node.attr == "dtype":
-                w.doubt(f"{w.quoted(node)} becomes a TensorFlow dtype")
-            return w.splice(node, {x: w.code(x)})
+                w.doubt(Cause.TYPE_CHANGES, f"{w.quoted(node)} becomes a TensorFlow dtype")
+            return w.edit.splice(node, {x: w.code(x)})
     raise w.refuse_use(node)

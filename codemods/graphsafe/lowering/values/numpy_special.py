@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, known
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.numpy_ops import NumpyOp
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, indexing, stacks
 from graphsafe.lowering.values.draws import shape_argument
+from graphsafe.rewrite.code import Code
 
 _PAD_MODES = {"constant": "", "reflect": "REFLECT", "symmetric": "SYMMETRIC"}
 
@@ -39,9 +41,10 @@ class NumpyCall:
             return (
                 conditions.truth(self.w, node)
                 if not isinstance(self.w.value(node), Stack)
-                else self.w.as_dtype(node, dtype)
+                else as_dtype(self.w, node, dtype)
             )
-        text = self.w.as_dtype(
+        text = as_dtype(
+            self.w,
             node,
             dtype,
             peer,
@@ -66,7 +69,9 @@ class NumpyCall:
     def need_rank(self, key: str) -> int:
         rank = self.rank(key)
         if rank is None:
-            raise Refusal(f"the rank in {self.w.quoted(self.call)} is not in sight")
+            raise self.w.refusal(
+                Cause.RANK_UNSEEN, f"the rank in {self.w.quoted(self.call)} is not in sight"
+            )
         return rank
 
     def rest(self) -> str:
@@ -103,7 +108,10 @@ def _rounding(c: NumpyCall) -> str | None:
     if dtypes.kind(c.dtype) in "bi":
         return x if c.constant("decimals", 0) == 0 else None
     if dtypes.kind(c.dtype) == "?":
-        w.doubt(f"the dtype in {w.quoted(c.call)} is not in sight, and is taken to be a float")
+        w.doubt(
+            Cause.DTYPE_UNSEEN,
+            f"the dtype in {w.quoted(c.call)} is not in sight, and is taken to be a float",
+        )
     if name == "round" and "decimals" in c.given:
         return w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=x, n=c.code("decimals"))
     if name == "trunc":
@@ -124,7 +132,7 @@ def _creation(c: NumpyCall) -> tuple[str, DType] | None:
     source = c.given.get("x")
 
     def dtype_option() -> str:
-        return "" if source and w.dtype_of(source) == c.result else w.spell(c.result)
+        return "" if source and w.dtype_of(source) == c.result else spell(w, c.result)
 
     match name:
         case "array" | "astype" if source:
@@ -140,7 +148,8 @@ def _creation(c: NumpyCall) -> tuple[str, DType] | None:
                 if source
                 else shape_argument(w, c.given["shape"])
             )
-            value = w.as_dtype(
+            value = as_dtype(
+                w,
                 c.given["fill_value"],
                 c.result,
                 source if dtype_option() == "" else None,
@@ -148,31 +157,31 @@ def _creation(c: NumpyCall) -> tuple[str, DType] | None:
             )
             return w.fill("tf.fill($shape, $value)", shape=shape, value=value), c.result
         case "zeros" | "ones":
-            option = "" if c.result == "float32" else w.spell(c.result)
+            option = "" if c.result == "float32" else spell(w, c.result)
             return w.fill(
                 f"tf.{name}($shape, $dtype)",
                 shape=shape_argument(w, c.given["shape"]),
                 dtype=option,
             ), c.result
         case "arange":
-            bounds = [w.as_dtype(c.given[key], c.dtype) for key in c.op.operands if key in c.given]
+            bounds = [as_dtype(w, c.given[key], c.dtype) for key in c.op.operands if key in c.given]
             if len(bounds) == 2:  # tf.range fails where NumPy's is empty
                 start = w.reusable(bounds[0], "start")
                 bounds = [
                     start,
                     w.fill(
                         "tf.maximum($stop, $start)",
-                        stop=w.as_dtype(c.given["limit"], c.dtype, strong=True),
+                        stop=as_dtype(w, c.given["limit"], c.dtype, strong=True),
                         start=start,
                     ),
                 ]
             return w.fill(
                 f"tf.range({', '.join(f'$b{i}' for i in range(len(bounds)))}, dtype=$dtype)",
-                dtype=w.spell(c.dtype),
+                dtype=spell(w, c.dtype),
                 **{f"b{i}": b for i, b in enumerate(bounds)},
             ), c.dtype
         case "linspace":
-            ends = [w.as_dtype(c.given[key], c.dtype, strong=True) for key in ("start", "stop")]
+            ends = [as_dtype(w, c.given[key], c.dtype, strong=True) for key in ("start", "stop")]
             return w.fill(
                 "tf.linspace($start, $stop, $num)",
                 start=ends[0],
@@ -188,8 +197,8 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
         case "where" if {"x", "y"} <= set(c.given):
             condition = conditions.truth(w, c.given["condition"])
             x, y = (
-                w.as_dtype(
-                    c.given[key], c.dtype, strong=key == "x" or not w.is_tensor(c.given["x"])
+                as_dtype(
+                    w, c.given[key], c.dtype, strong=key == "x" or not w.is_tensor(c.given["x"])
                 )
                 for key in "xy"
             )
@@ -221,7 +230,7 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
             return w.fill("tf.gather($x, $index, $rest)", x=x, index=index, rest=c.rest())
         case "bincount":
             minimum = (
-                "minlength=" + w.as_dtype(c.given["minlength"], "int32")
+                "minlength=" + as_dtype(w, c.given["minlength"], "int32")
                 if "minlength" in c.given
                 else ""
             )
@@ -229,7 +238,7 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
                 "tf.math.bincount($x, $minimum, dtype=tf.int64)", x=c.operand("x"), minimum=minimum
             ), "int64"
         case "searchsorted":
-            values = w.reusable(w.as_dtype(c.given["v"], c.dtype, strong=True), "values")
+            values = w.reusable(as_dtype(w, c.given["v"], c.dtype, strong=True), "values")
             side = "side=" + c.code("side") if "side" in c.given else ""
             found = "tf.searchsorted($a, tf.reshape($v, [-1]), $side, out_type=tf.int64)"
             return w.fill(
@@ -238,16 +247,16 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
         case "median" | "percentile" | "quantile" if "q" not in c.given or c.rank("q") == 0:
             x, fraction = (
                 c.operand("x"),
-                w.as_dtype(c.given["q"], c.dtype) if "q" in c.given else "0.5",
+                as_dtype(w, c.given["q"], c.dtype) if "q" in c.given else "0.5",
             )
             if isinstance(w.value(c.given.get("axis", c.call)), Seq):
                 return None
             return w.fill(
-                f"{w.helper('_quantile')}($x, $fraction{' / 100' * (c.op.name == 'percentile')}, $axis)",
+                f"{w.names.helper('_quantile')}($x, $fraction{' / 100' * (c.op.name == 'percentile')}, $axis)",
                 x=x if "axis" in c.given else c.flat(x), fraction=fraction, axis=c.code("axis", "0"),
             )  # fmt: skip
         case "isclose" | "allclose":
-            y = w.reusable(w.as_dtype(c.given["y"], c.dtype, strong=True), "expected")
+            y = w.reusable(as_dtype(w, c.given["y"], c.dtype, strong=True), "expected")
             close = w.fill(
                 "tf.abs($x - $y) <= $atol + $rtol * tf.abs($y)",
                 x=c.operand("x"),
@@ -258,7 +267,10 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
             return close if c.op.name == "isclose" else w.fill("tf.reduce_all($x)", x=close), "bool"
         case "array_equal":
             if w.tensor(c.given["x"]).shape != w.tensor(c.given["y"]).shape or c.rank("x") is None:
-                w.doubt("np.array_equal is False for different shapes, where TensorFlow broadcasts")
+                w.doubt(
+                    Cause.SHAPE_UNSEEN,
+                    "np.array_equal is False for different shapes, where TensorFlow broadcasts",
+                )
             return w.fill(
                 "tf.reduce_all(tf.equal($x, $y))", x=c.operand("x"), y=c.operand("y")
             ), "bool"
@@ -289,7 +301,9 @@ def _algebra(c: NumpyCall) -> str | None:
                 b=second,
             )
         case "corrcoef" if "y" in c.given and c.rank("x") == c.rank("y") == 1:
-            return w.fill(f"{w.helper('_corrcoef')}($x, $y)", x=c.operand("x"), y=c.operand("y"))
+            return w.fill(
+                f"{w.names.helper('_corrcoef')}($x, $y)", x=c.operand("x"), y=c.operand("y")
+            )
         case "tril" | "triu" if "k" not in c.given or isinstance(
             c.given["k"], ast.Constant | ast.UnaryOp
         ):
@@ -370,7 +384,7 @@ def _arrangement(c: NumpyCall) -> str | None:
             turned = w.fill(
                 "tf.image.rot90($x, $k)",
                 x=x if rank == 3 else w.fill("$x[..., None]", x=x),
-                k=w.as_dtype(c.given["k"], "int32") if "k" in c.given else "",
+                k=as_dtype(w, c.given["k"], "int32") if "k" in c.given else "",
             )
             return turned if rank == 3 else f"{turned}[..., 0]"
         case "roll" if "axis" in c.given or rank == 1:
@@ -386,7 +400,7 @@ def _arrangement(c: NumpyCall) -> str | None:
         case "tile":
             counts = c.given["reps"]
             listed = [
-                w.as_dtype(n, "int32")
+                as_dtype(w, n, "int32")
                 for n in (counts.elts if isinstance(counts, ast.List | ast.Tuple) else [counts])
             ]
             if rank is None or (
@@ -410,7 +424,7 @@ def _arrangement(c: NumpyCall) -> str | None:
 def _pad(c: NumpyCall, x: str, rank: str, mode: str) -> str | None:
     w, widths = c.w, c.given["pad_width"]
     depth = w.rank(widths)
-    text = w.as_dtype(widths, "int32") if w.lifted(widths) else w.code(widths)
+    text = as_dtype(w, widths, "int32") if w.lifted(widths) else w.code(widths)
     if depth not in (0, 1, 2) or (
         "constant_values" in c.given and w.rank(c.given["constant_values"]) != 0
     ):
@@ -424,14 +438,14 @@ def _pad(c: NumpyCall, x: str, rank: str, mode: str) -> str | None:
         )
     options = [f"mode={w.literal(mode)}"] * bool(mode)
     if "constant_values" in c.given:
-        options.append("constant_values=" + w.as_dtype(c.given["constant_values"], c.dtype))
+        options.append("constant_values=" + as_dtype(w, c.given["constant_values"], c.dtype))
     return w.fill("tf.pad($x, $widths, $options)", x=x, widths=text, options=", ".join(options))
 
 
 def _joining(c: NumpyCall) -> str | None:
     w, name = c.w, c.op.name
     if name == "append":
-        x, values = (w.as_dtype(c.given[key], c.dtype, strong=True) for key in ("x", "values"))
+        x, values = (as_dtype(w, c.given[key], c.dtype, strong=True) for key in ("x", "values"))
         if "axis" not in c.given:
             x, values = c.flat(x), c.flat(values, "values")
         return w.fill(
@@ -447,9 +461,9 @@ def _joining(c: NumpyCall) -> str | None:
         item_rank = c.need_rank("values") - 1
         name = "stack" if item_rank == (name == "vstack") else "concatenate"
         axis = "1" if c.op.name == "hstack" and item_rank > 1 else "0"
-    values = w.as_dtype(node, c.dtype)
-    if not isinstance(w.value(node), Seq) or values.startswith(w.library("tf") + "."):
-        number = int(axis) if axis.lstrip("-").isdigit() else None
+    values = as_dtype(w, node, c.dtype)
+    if not isinstance(w.value(node), Seq) or values.startswith(w.names.library("tf") + "."):
+        number = Code(axis).integer
         return (stacks.stacked if name == "stack" else stacks.concatenated)(
             w, c.call, node, values, number
         )
@@ -467,7 +481,7 @@ def _stack_listed(c: NumpyCall, items: list[ast.expr], least_rank: int) -> str |
         return None
     codes = []
     for item, rank in zip(items, ranks, strict=True):
-        code, missing = c.w.as_dtype(item, c.dtype, strong=True), least_rank - (rank or 0)
+        code, missing = as_dtype(c.w, item, c.dtype, strong=True), least_rank - (rank or 0)
         if missing > 0 and (rank == 0 or isinstance(c.w.value(item), Seq)):
             code = "[" * missing + code + "]" * missing
         elif missing > 0:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import StaticShape, known
-from graphsafe.lowering.core.draft import OtherWidth, Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import cast
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.rewrite import template
+from graphsafe.rewrite.code import Code
 
 
 class ShapeOf(NamedTuple):
@@ -104,8 +105,10 @@ def _unpacked_extent(w: Writer, store: ast.Name, use: ast.AST) -> Extent | None:
 
 def _dynamic(w: Writer, found: Extent | None, node: ast.AST) -> str:
     if found is None:
-        raise Refusal(f"the tensor that {w.quoted(node)} measures is not at hand there")
-    return w.cast(w.length(w.code(found.tensor), found.axis), "int32", w.draft.width.int)
+        raise w.refusal(
+            Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} measures is not at hand there"
+        )
+    return cast(w, w.length(w.code(found.tensor), found.axis), "int32", w.width.int)
 
 
 def dimension(w: Writer, node: ast.Subscript) -> str:
@@ -115,20 +118,20 @@ def dimension(w: Writer, node: ast.Subscript) -> str:
 
 def unpacked_dimensions(w: Writer, statement: ast.Assign, targets: ast.Tuple | ast.List) -> str:
     """`batch, height = x.shape`: read at run time just the sizes that are None."""
-    dynamic = [
-        name for name in targets.elts if name in w.draft.group and isinstance(name, ast.Name)
-    ]
+    dynamic = [name for name in targets.elts if name in w.group and isinstance(name, ast.Name)]
     found = [_unpacked_extent(w, name, statement) for name in dynamic]
     if any(
-        each and not template.is_simple(w.text(each.tensor)) and isinstance(each.tensor, ast.Call)
+        each and not Code(w.text(each.tensor)).is_simple and isinstance(each.tensor, ast.Call)
         for each in found
     ):
-        raise Refusal(f"the tensor in {w.quoted(statement)} would be computed twice")
+        raise w.refusal(
+            Cause.RUNS_TWICE, f"the tensor in {w.quoted(statement)} would be computed twice"
+        )
     sizes = [_dynamic(w, each, statement) for each in found]
     line = f"{', '.join(name.id for name in dynamic)} = {', '.join(sizes)}"
     if all(name in dynamic or getattr(name, "id", "") == "_" for name in targets.elts):
         return line
-    return w.lines(statement, [w.splice(statement, dict.fromkeys(dynamic, "_")), line])
+    return w.edit.lines(statement, [w.edit.splice(statement, dict.fromkeys(dynamic, "_")), line])
 
 
 def whole_shape(w: Writer, node: ast.expr) -> str:
@@ -142,7 +145,9 @@ def whole_shape(w: Writer, node: ast.expr) -> str:
         )
     shape = shape_of(w, node, node)
     if shape is None:
-        raise Refusal(f"the tensor that {w.quoted(node)} describes is not at hand there")
+        raise w.refusal(
+            Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} describes is not at hand there"
+        )
     text = w.fill("tf.shape($x)", x=w.code(shape.tensor))
     return f"{text}[{shape.bounds}]" if shape.bounds else text
 
@@ -151,9 +156,11 @@ def listed_sizes(w: Writer, node: ast.expr) -> str:
     """A shape that is spread with `*`, as a list in which the static sizes stay static."""
     shape, value = shape_of(w, node, node), w.value(node)
     if shape is None or not isinstance(value, StaticShape):
-        raise Refusal(f"the tensor that {w.quoted(node)} describes is not at hand there")
-    if w.draft.width.int != "int32":
-        raise OtherWidth(f"the sizes in {w.quoted(node)} would change their dtype")
+        raise w.refusal(
+            Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} describes is not at hand there"
+        )
+    if w.width.int != "int32":
+        raise w.too_narrow(f"the sizes in {w.quoted(node)} would change their dtype")
     listed = [
         w.fill(
             f"{'tf.shape($x)' if shapes.is_dynamic(size) else '$x.shape'}[{axis}]",

@@ -7,9 +7,10 @@ import ast
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, is_real
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.rewrite import template
+from graphsafe.rewrite.code import Code
 
 
 def merge_rows(w: Writer, text: str, item_rank: int | None, wish: str = "rows") -> str:
@@ -19,9 +20,9 @@ def merge_rows(w: Writer, text: str, item_rank: int | None, wish: str = "rows") 
     if (
         item_rank is None
         or item_rank > 2
-        or not (template.is_simple(text) or w.prelude is not None)
+        or not (Code(text).is_simple or w.plan.prelude is not None)
     ):
-        return w.fill(f"{w.helper('_merge_rows')}($x)", x=text)
+        return w.fill(f"{w.names.helper('_merge_rows')}($x)", x=text)
     text = w.reusable(text, wish)
     sizes = ", ".join(w.length(text, axis + 2) for axis in range(item_rank))
     return w.fill("tf.reshape($x, $shape)", x=text, shape=f"[-1, {sizes}]")
@@ -38,14 +39,16 @@ def _moved(w: Writer, text: str, rank: int | None, axis: int) -> str:
 
 def stacked(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int | None) -> str:
     if axis is None:
-        raise Refusal(f"the axis of {w.quoted(call)} is not in sight")
+        raise w.refusal(Cause.VALUE_UNSEEN, f"the axis of {w.quoted(call)} is not in sight")
     return _moved(w, text, w.rank(node), axis) if axis else text
 
 
 def concatenated(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int | None) -> str:
     rank = w.rank(node)
     if axis is None or (rank is None and axis != 0) or rank == 1:
-        raise Refusal(f"the axis or the rank in {w.quoted(call)} is not in sight")
+        raise w.refusal(
+            Cause.RANK_UNSEEN, f"the axis or the rank in {w.quoted(call)} is not in sight"
+        )
     if rank is None or axis % (rank - 1) == 0:
         return merge_rows(w, text, None if rank is None else rank - 2)
     axis %= rank - 1
@@ -61,7 +64,7 @@ def joined(w: Writer, node: ast.BinOp) -> str:
         and isinstance(node.left, ast.List)
         and w.rank(node.right) == 0
     ):
-        item = w.as_dtype(node.left.elts[0], w.dtype_of(node), strong=True)
+        item = as_dtype(w, node.left.elts[0], w.dtype_of(node), strong=True)
         count = w.fill(
             "tf.maximum($n, 0)", n=w.code(node.right)
         )  # as Python takes a negative count
@@ -81,13 +84,13 @@ def extended(w: Writer, node: ast.AugAssign) -> str:
         or any(isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(target)))
     ):
         raise w.refuse_use(node)
-    w.overrides[node] = w.text(target)
+    w.plan.overrides[node] = w.text(target)
     try:
         return (
             f"{w.text(target)} = {concatenation(w, node, [node, node.value], w.dtype_of(target))}"
         )
     finally:
-        del w.overrides[node]
+        del w.plan.overrides[node]
 
 
 def concatenation(w: Writer, node: ast.AST, lists: list[ast.AST], dtype: DType) -> str:
@@ -96,7 +99,7 @@ def concatenation(w: Writer, node: ast.AST, lists: list[ast.AST], dtype: DType) 
         value = w.value(side)
         if not isinstance(value, Stack | Seq) or (isinstance(value, Seq) and not value.items):
             raise w.refuse_use(node)
-        sides.append(w.as_dtype(side, dtype, strong=True))
+        sides.append(as_dtype(w, side, dtype, strong=True))
     return w.fill("tf.concat([$first, $second], 0)", first=sides[0], second=sides[1])
 
 
@@ -108,13 +111,13 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
         text = text if w.dtype_of(node) == "bool" else w.fill("$x != 0", x=text)
         return w.fill(f"tf.reduce_{name}($x)", x=text)
     if name == "sum":
-        text = w.cast(text, dtype, w.dtype_of(call)) if dtype != w.dtype_of(call) else text
+        text = cast(w, text, dtype, w.dtype_of(call)) if dtype != w.dtype_of(call) else text
         total = w.fill(
             "tf.reduce_sum($x)" if w.rank(node) == 1 else "tf.reduce_sum($x, axis=0)", x=text
         )
         start = w.arguments(call, ["items", "start"]).get("start")
         return (
-            w.fill("$total + $start", total=total, start=w.as_dtype(start, w.dtype_of(call)))
+            w.fill("$total + $start", total=total, start=as_dtype(w, start, w.dtype_of(call)))
             if start
             else total
         )

@@ -6,8 +6,9 @@ import ast
 import re
 
 from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, is_none, known, parts
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import patterns
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.lowering.core.casts import cast
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.conditions import negated
 
@@ -48,10 +49,10 @@ def pattern(w: Writer, node: ast.expr, prefix: str = "", suffix: str = "") -> st
     if w.is_tensor(node) or any(
         getattr(part, "type", "") != "str" for part in parts(value) or [value]
     ):
-        raise Refusal(f"{w.quoted(node)} is not known to be a Python str")
-    code = w.fill(f"{w.library('re')}.escape($x)", x=w.code(node))
+        raise w.refusal(Cause.NEEDS_VALUE, f"{w.quoted(node)} is not known to be a Python str")
+    code = w.fill(f"{w.names.library('re')}.escape($x)", x=w.code(node))
     if isinstance(value, Seq):
-        code = w.fill(f'"|".join(map({w.library("re")}.escape, $x))', x=w.code(node))
+        code = w.fill(f'"|".join(map({w.names.library("re")}.escape, $x))', x=w.code(node))
         prefix, suffix = prefix + "(", ")" + suffix
     return " + ".join(
         [w.literal(prefix)] * bool(prefix) + [code] + [w.literal(suffix)] * bool(suffix)
@@ -73,7 +74,7 @@ def _worked_eagerly(w: Writer, node: ast.expr) -> bool:
 
 def _note_rare_characters(w: Writer, receiver: ast.expr, what: str) -> None:
     if _role(w, receiver) is Role.TEXT and _worked_eagerly(w, receiver):
-        w.doubt(f"tf.strings and Python differ on {what}")
+        w.doubt(Cause.TEXT_DIFFERS, f"tf.strings and Python differ on {what}")
 
 
 def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
@@ -102,7 +103,10 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
         case "decode" | "encode", _:
             return decoded(w, receiver, w.arguments(call, ["encoding", "errors"]).get("encoding"))
         case "zfill", [width] if not w.is_tensor(width):
-            w.doubt("zfill puts its zeros after a sign, and the fix puts them before it")
+            w.doubt(
+                Cause.TEXT_DIFFERS,
+                "zfill puts its zeros after a sign, and the fix puts them before it",
+            )
             digits = w.reusable(x, "digits")
             return w.fill(
                 'tf.strings.substr("0" * $n, 0, tf.maximum($n - tf.strings.length($x), 0)) + $x',
@@ -142,7 +146,7 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
             return matches(pattern(w, suffix, "(?s).*"))
         case "count", [needle] if _constant(w, needle):
             count = w.fill("tf.size(tf.strings.split($x, $sep)) - 1", x=x, sep=w.code(needle))
-            return w.cast(count, "int32", w.dtype_of(call))
+            return cast(w, count, "int32", w.dtype_of(call))
         case "split", _:
             given = w.arguments(call, ["sep", "maxsplit"])
             if "sep" not in given or is_none(w.value(given["sep"])):
@@ -163,7 +167,7 @@ def substitution(w: Writer, call: ast.Call) -> str:
     if not patterns.can_substitute(regex, known(w.value(new), None)):
         raise w.refuse_use(call)
     if texts := patterns.difference(regex):
-        w.doubt(f"tf.strings and Python's `re` differ on {texts}")
+        w.doubt(Cause.TEXT_DIFFERS, f"tf.strings and Python's `re` differ on {texts}")
     return w.fill(
         "tf.strings.regex_replace($x, $old, $new)",
         x=w.code(subject),
@@ -177,7 +181,7 @@ def decoded(w: Writer, node: ast.expr, encoding: ast.expr | None) -> str:
         "utf8",
         "ascii",
     ):
-        raise Refusal("tf.strings works on UTF-8 only")
+        raise w.refusal(Cause.NO_GRAPH_FORM, "tf.strings works on UTF-8 only")
     return w.code(node)
 
 
@@ -233,7 +237,10 @@ def path_function(w: Writer, call: ast.Call, name: str) -> str:
         raise w.refuse_use(call)
     if name == "os.path.join":
         if any(_worked_eagerly(w, argument) for argument in call.args[1:]):
-            w.doubt("os.path.join restarts at an absolute part, and a plain join does not")
+            w.doubt(
+                Cause.TEXT_DIFFERS,
+                "os.path.join restarts at an absolute part, and a plain join does not",
+            )
         items = [
             w.code(a)
             if w.is_tensor(a) or getattr(w.value(a), "type", "") == "str"
@@ -299,5 +306,5 @@ def read_file(w: Writer, opening: ast.expr) -> str:
     if mode not in ("r", "rb", "rt") or encoding.lower().replace("-", "") not in ("utf8", "ascii"):
         raise w.refuse_use(opening)
     if mode != "rb" and _worked_eagerly(w, given["file"]):
-        w.doubt("tf.io.read_file does not translate line endings")
+        w.doubt(Cause.TEXT_DIFFERS, "tf.io.read_file does not translate line endings")
     return w.fill("tf.io.read_file($path)", path=w.code(given["file"]))

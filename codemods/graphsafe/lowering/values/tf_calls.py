@@ -24,9 +24,10 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness import effects
+from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import tf_ops
 from graphsafe.knowledge.tf_ops import Op
-from graphsafe.lowering.core.draft import OtherWidth, Refusal
+from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes, stacks
 
@@ -42,11 +43,11 @@ def converted(w: Writer, node: ast.expr) -> str:
         isinstance(node, ast.List) and not _is_numbers(value)
     ):
         items = node.values if isinstance(node, ast.Dict) else node.elts
-        return w.splice(node, {item: converted(w, item) for item in items})
+        return w.edit.splice(node, {item: converted(w, item) for item in items})
     if isinstance(value, Tensor | Stack) or isinstance(node, ast.List):
         dtype = to_tensor(value).dtype
         return (
-            w.as_dtype(node, dtype)
+            as_dtype(w, node, dtype)
             if (dtypes.is_known(dtype) and dtype != w.dtype_of(node)) or isinstance(node, ast.List)
             else w.code(node)
         )
@@ -79,13 +80,15 @@ def _check_default_dtypes(w: Writer, value: Value, node: ast.expr) -> None:
         return
     if isinstance(value, Seq | Dict):
         if not any(map(w.holds_lifted, parts(value))):
-            raise Refusal(f"the length of {w.quoted(node)} would depend on a tensor")
+            raise w.refusal(
+                Cause.NEEDS_VALUE, f"the length of {w.quoted(node)} would depend on a tensor"
+            )
         for part in parts(value):
             _check_default_dtypes(w, part, node)
     elif not isinstance(value, Tensor | Stack):
         raise w.refuse_use(node)
     elif w.dtype(value) != to_tensor(value).dtype:
-        raise OtherWidth(f"the numbers in {w.quoted(node)} would change their dtype")
+        raise w.too_narrow(f"the numbers in {w.quoted(node)} would change their dtype")
 
 
 def op_call(w: Writer, call: ast.Call, op: Op) -> str:
@@ -112,22 +115,24 @@ def op_call(w: Writer, call: ast.Call, op: Op) -> str:
         elif not w.lifted(node):
             changes[node] = w.code(node)
         elif name in op.static or (name not in op.parameters and name in tf_ops.STATIC_KEYWORDS):
-            raise Refusal(f"{w.quoted(call)} needs a Python value for `{name}`")
+            raise w.refusal(
+                Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value for `{name}`"
+            )
         elif (name in op.shared and isinstance(value, Tensor | Stack)) or (
             name in op.shared and isinstance(node, ast.List | ast.Tuple)
         ):
             changes[node] = (
                 w.code(node)
                 if w.dtype_of(node) == dtype and not isinstance(value, Seq)
-                else w.as_dtype(node, dtype, peer)
+                else as_dtype(w, node, dtype, peer)
             )
         elif isinstance(value, Tensor) and name in _ANY_INTEGER and dtypes.kind(value.dtype) != "f":
             changes[node] = w.code(node)
         else:
             changes[node] = converted(w, node)
-    if peer and peer in w.overrides:
-        changes[peer] = w.overrides[peer]
-    return w.splice(call, changes)
+    if peer and peer in w.plan.overrides:
+        changes[peer] = w.plan.overrides[peer]
+    return w.edit.splice(call, changes)
 
 
 def _shared_dtype(w: Writer, call: ast.Call, op: Op, shared: list[ast.expr]) -> DType:
@@ -149,7 +154,7 @@ def _on_whole_value(
         dtype = w.tensor(call).dtype
         if "dtype" in given and not dtypes.is_known(dtype):
             return w.fill("tf.cast($x, $dtype)", x=w.code(first), dtype=w.code(given["dtype"]))
-        text = w.as_dtype(first, dtype) if dtypes.is_known(dtype) else w.code(first)
+        text = as_dtype(w, first, dtype) if dtypes.is_known(dtype) else w.code(first)
         stays_python = isinstance(value, Seq) or getattr(value, "sometimes_python", False)
         return w.fill("tf.convert_to_tensor($x)", x=text) if stays_python else text
     if op.name == "cast" and isinstance(value, Tensor | Stack) and "dtype" in given:
@@ -166,7 +171,7 @@ def _on_whole_value(
             and not w.draft.hazards & {Hazard.RANDOM, Hazard.CLOCK}
         ):
             return None
-        return w.splice(call, {node: w.code(node) for node in given.values()})
+        return w.edit.splice(call, {node: w.code(node) for node in given.values()})
     if op.name not in ("stack", "concat", "add_n") or isinstance(value, Seq):
         return None
     if not isinstance(value, Stack):
@@ -182,7 +187,7 @@ def _on_whole_value(
         else 0
     )
     if (
-        op.name == "concat" and call in w.natural
+        op.name == "concat" and call in w.plan.natural
     ):  # its pieces differ in length, and are joined already
         return text
     return (stacks.stacked if op.name == "stack" else stacks.concatenated)(
@@ -208,11 +213,15 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
             if keyword in tf_ops.STATIC_KEYWORDS or (
                 name.rpartition(".")[2][:1].isupper() and name != "tf.Variable" and not takes_any
             ):
-                raise Refusal(f"{w.quoted(call)} needs a Python value")
+                raise w.refusal(Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value")
             if not (is_data or takes_any):
-                w.risk(f"{w.quoted(call)} may not take a tensor for {w.quoted(node)}")
+                w.doubt(
+                    Cause.CODE_UNSEEN,
+                    f"{w.quoted(call)} may not take a tensor for {w.quoted(node)}",
+                    may_fail=True,
+                )
         changes[node] = converted(w, node)
-    return w.splice(call, changes)
+    return w.edit.splice(call, changes)
 
 
 def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
@@ -220,13 +229,19 @@ def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
     changes: dict[ast.AST, str] = {call.func: w.code(call.func)}
     for node in [*call.args, *(keyword.value for keyword in call.keywords)]:
         changes[node] = (
-            w.as_dtype(node, w.dtype_of(variable), variable) if w.lifted(node) else w.code(node)
+            as_dtype(w, node, w.dtype_of(variable), variable) if w.lifted(node) else w.code(node)
         )
-    return w.splice(call, changes)
+    return w.edit.splice(call, changes)
 
 
 def drop_last_argument(w: Writer, call: ast.Call) -> None:
     if call.keywords or not effects.is_pure(w, call.args[-1]):
-        raise Refusal(f"leaving out {w.quoted(call.args[-1])} would change what the code does")
-    w.doubt(f"{w.quoted(call.args[-1])} was probably meant to take part, and the fix only drops it")
-    w.replace(call, f"{w.text(call.func)}({', '.join(map(w.text, call.args[:-1]))})")
+        raise w.refusal(
+            Cause.RUNS_TWICE,
+            f"leaving out {w.quoted(call.args[-1])} would change what the code does",
+        )
+    w.doubt(
+        Cause.A_CHOICE,
+        f"{w.quoted(call.args[-1])} was probably meant to take part, and the fix only drops it",
+    )
+    w.edit.replace(call, f"{w.text(call.func)}({', '.join(map(w.text, call.args[:-1]))})")

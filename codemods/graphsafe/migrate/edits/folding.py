@@ -10,8 +10,8 @@ from graphsafe.analysis.domain.values import Role, Tensor, has_role
 from graphsafe.analysis.program.flow import block_of, names_in, stored_names
 from graphsafe.fitness import effects
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.rewrite import template
 from graphsafe.rewrite.apply import comments_in
+from graphsafe.rewrite.code import LAMBDA, NOT, OR, Code
 from graphsafe.rewrite.removal import without_statement
 
 
@@ -36,7 +36,7 @@ class _Body:
         if w.mentions([node], [self.name]) or not _is_pure(w, node):
             raise NotFoldable
         changes = {use: self.locals[use.id] for use in names_in([node]) if use.id in self.locals}
-        return changes.get(node) or w.splice(node, changes)  # type: ignore[call-overload]
+        return changes.get(node) or w.edit.splice(node, changes)  # type: ignore[call-overload]
 
     def read(self, block: list[ast.stmt], may_filter: bool) -> tuple[str, str]:
         """The item, and the clauses after the `for`."""
@@ -47,7 +47,7 @@ class _Body:
                 case ast.Assign(targets=[ast.Name(id=name)], value=value) if name != self.name:
                     self.locals[name] = self.text(value)
                 case ast.If(test=test, body=[ast.Continue()], orelse=[]) if may_filter:
-                    clauses += self.w.fill("_ if not $x else _", x=self.text(test))[1:-7]
+                    clauses += f" if not {Code(self.text(test)).within(NOT)}"
                 case _:
                     raise NotFoldable
         if isinstance(last, ast.If) and last.orelse:
@@ -58,7 +58,7 @@ class _Body:
                 "$x if $test else $y", x=body, test=condition, y=self.read(last.orelse, False)[0]
             ), clauses
         if isinstance(last, ast.If) and may_filter:
-            clauses += f" if {template.fit(self.text(last.test), template.OR)}"
+            clauses += f" if {Code(self.text(last.test)).within(OR)}"
             item, more = self.read(last.body, True)
             return item, clauses + more
         return self._item(last), clauses
@@ -120,8 +120,8 @@ def fold(w: Writer, loop: ast.For) -> None:
                     continue
                 start_offset, end, rest = without_statement(w.source, creation)
                 comments = comments_in(w.source.text[start_offset:end])
-                w.add_edit(start_offset, end, rest)
-                w.replace(loop, w.lines(loop, [*comments, f"{name} = {text}"]))
+                w.edit.add(start_offset, end, rest)
+                w.edit.replace(loop, w.edit.lines(loop, [*comments, f"{name} = {text}"]))
                 return
 
 
@@ -135,8 +135,8 @@ def _folded(w: Writer, loop: ast.For, name: str, start: ast.expr) -> str:
         if each != name
     ):
         raise NotFoldable
-    source = template.fit(w.text(loop.iter), template.OR)
-    items = f"{template.fit(item, template.LAMBDA)} for {w.text(loop.target)} in {source}{clauses}"
+    source = Code(w.text(loop.iter)).within(OR)
+    items = f"{Code(item).within(LAMBDA)} for {w.text(loop.target)} in {source}{clauses}"
     if body.form == "append" and isinstance(start, ast.List) and not start.elts:
         return f"[{items}]"
     if body.form == "add" and item == "1" and clauses.count(" if ") == 1:
@@ -180,5 +180,5 @@ def _filled(w: Writer, loop: ast.For, body: _Body, buffer: ast.Call, items: str)
         or any(w.rank(each) != 0 for each in body.items)
     ):
         raise NotFoldable
-    numpy = w.library("np")
+    numpy = w.names.library("np")
     return f"{numpy}.array([{items}], {numpy}.{value.dtype.replace('bool', 'bool_')})"

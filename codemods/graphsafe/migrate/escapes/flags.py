@@ -10,13 +10,15 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.program.flow import block_of
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness import models
-from graphsafe.fitness.region import Held, Region, WriterFor, spelling
+from graphsafe.fitness.objections import Cause, spelling
+from graphsafe.fitness.region import Region
 from graphsafe.knowledge.tracers import EAGER_SWITCHES
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.migrate import models
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import steps
-from graphsafe.migrate.trial import Trial
+from graphsafe.migrate.policy import Held
+from graphsafe.migrate.trial import Trial, WriterFor
 from graphsafe.rewrite.removal import without_argument, without_statement
 
 _USERS_SWITCH = "it is the user's switch"
@@ -38,15 +40,15 @@ def check_is_fixed(analysis: Analysis, sightings: list[Sighting]) -> None:
     first = sightings[0]
     flag = flag_of(first)
     if not (isinstance(flag, ast.Constant) and flag.value is True):
-        raise Held(first.module, flag or first.site, _USERS_SWITCH)
+        raise Held(Cause.ON_PURPOSE, _USERS_SWITCH, first.module, flag or first.site)
     pending, seen = [(each.call.frame, each.site) for each in sightings], set()
     while pending:
         frame, node = pending.pop()
         for above in frame.module.ancestors(node):
             if isinstance(above, ast.If | ast.IfExp) and _chooses(above, first):
-                raise Held(frame.module, above.test, _USERS_SWITCH)
+                raise Held(Cause.ON_PURPOSE, _USERS_SWITCH, frame.module, above.test)
         if first.name != "compile" and _NAMES_A_SWITCH.search(getattr(frame.node, "name", "")):
-            raise Held(frame.module, frame.node, _USERS_SWITCH)
+            raise Held(Cause.ON_PURPOSE, _USERS_SWITCH, frame.module, frame.node)
         if frame not in seen:
             seen.add(frame)
             pending += analysis.callers[frame]
@@ -69,7 +71,7 @@ def remove_run_eagerly(trial: Trial) -> Region:
         w = writer(trial.module, site)
         if isinstance(site, ast.Call):
             keyword = next(each for each in site.keywords if each.arg == "run_eagerly")
-            w.add_edit(*without_argument(w.source, site, keyword))
+            w.edit.add(*without_argument(w.source, site, keyword))
         else:
             _drop_statements(w, [w.module.statement_of(site)])
 
@@ -86,7 +88,9 @@ def _model_region(trial: Trial) -> Region:
         else [each for each in models.compiles_in(analysis) if each.subject in subjects]
     )
     if not compiles:
-        raise Held(trial.module, trial.sites[0], "the model's `compile` is out of sight")
+        raise Held(
+            Cause.CODE_UNSEEN, "the model's `compile` is out of sight", trial.module, trial.sites[0]
+        )
     return models.compiled_region(analysis, compiles)
 
 
@@ -122,7 +126,7 @@ def _switch_region(trial: Trial) -> Region:
     for module in sorted(under, key=lambda each: each.path) if not compiles else ():
         for node in ast.walk(module.tree):
             if isinstance(node, ast.Call) and _RUNS_A_MODEL.search(spelling(module, node)):
-                raise Held(module, node, "the model's layers are out of sight")
+                raise Held(Cause.CODE_UNSEEN, "the model's layers are out of sight", module, node)
     traces = switched_traces(analysis, trial.module)
     return models.compiled_region(
         analysis, compiles, [entry for trace in traces for entry in trace.entries]
@@ -147,6 +151,6 @@ def _drop_statements(w: Writer, statements: list[ast.stmt]) -> None:
     parent = w.parent(statements[0])
     block = block_of(parent, statements[0])
     if len(block) == len(statements) and not isinstance(parent, ast.Module):
-        w.replace(statements.pop(), "pass")
+        w.edit.replace(statements.pop(), "pass")
     for statement in statements:
-        w.add_edit(*without_statement(w.source, statement))
+        w.edit.add(*without_statement(w.source, statement))

@@ -11,11 +11,11 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.flow import names_in, walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import called_by, has_no_value_yet
-from graphsafe.lowering.core.draft import Refusal
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.migrate.escapes.outputs import PARAMETERS, Output, is_plain_tensor, results_of
-from graphsafe.rewrite import template
+from graphsafe.rewrite.code import Code
 
 
 def inline_call(
@@ -25,7 +25,7 @@ def inline_call(
     text = _plain_call(w, given["func"], given["inp"])
     parent = w.parent(call)
     if not outputs:
-        w.replace(call, text)
+        w.edit.replace(call, text)
     elif results_of(sightings)[1]:
         _inline_several(w, call, text, sightings, outputs)
     elif not isinstance(sightings[0].result_types, Seq):
@@ -33,9 +33,9 @@ def inline_call(
     elif isinstance(parent, ast.Subscript) and ast.unparse(parent.slice) in ("0", "-1"):
         _replace(w, parent, outputs[0].adapted(w, text))
     elif isinstance(parent, ast.Assign) and len(names := _unpacked(parent)) == 1:
-        w.replace(parent, f"{w.text(names[0])} = {outputs[0].adapted(w, text)}")
+        w.edit.replace(parent, f"{w.text(names[0])} = {outputs[0].adapted(w, text)}")
     else:
-        w.replace(call, f"[{outputs[0].adapted(w, text)}]")
+        w.edit.replace(call, f"[{outputs[0].adapted(w, text)}]")
 
 
 def _unpacked(statement: ast.Assign) -> list[ast.expr]:
@@ -53,9 +53,12 @@ def _plain_call(w: Writer, function: ast.expr, inputs: ast.expr) -> str:
     ):
         arguments = [_as_tensor(w, each) for each in inputs.elts]
     elif all(map(is_plain_tensor, parts(w.value(inputs)))):
-        arguments = [w.fill("f(*$x)", x=w.text(inputs))[2:-1]]
+        arguments = [Code(w.text(inputs)).starred]
     else:
-        raise Refusal(f"{w.quoted(inputs)} holds values that only the py_function converts")
+        raise w.refusal(
+            Cause.CALLERS_DIFFER,
+            f"{w.quoted(inputs)} holds values that only the py_function converts",
+        )
     if isinstance(function, ast.Lambda) and (body := _substituted(w, function, arguments)):
         return body
     return (
@@ -84,17 +87,17 @@ def _substituted(w: Writer, function: ast.Lambda, arguments: list[str]) -> str |
     changes: dict[ast.AST, str] = {}
     for name, argument in zip(names, arguments, strict=True):
         uses = [node for node in names_in([function.body]) if node.id == name]
-        if argument.startswith("*") or not (template.is_simple(argument) or len(uses) == 1):
+        if argument.startswith("*") or not (Code(argument).is_simple or len(uses) == 1):
             return None
         changes |= dict.fromkeys(uses, argument)
     if function.args.defaults or function.args.kwonlyargs:
         return None
-    return changes.get(function.body) or w.splice(function.body, changes)
+    return changes.get(function.body) or w.edit.splice(function.body, changes)
 
 
 def _replace(w: Writer, node: ast.expr, text: str) -> None:
     """`dataset.map(lambda x: f(x))` is just `dataset.map(f)`."""
-    holder, call = w.parent(node), template.parse(text)
+    holder, call = w.parent(node), Code(text).node
     if (
         isinstance(holder, ast.Lambda)
         and isinstance(call, ast.Call)
@@ -110,9 +113,7 @@ def _replace(w: Writer, node: ast.expr, text: str) -> None:
             ),
             None,
         )
-        signature = (
-            open_parameters(w.value(written)) if written and template.is_simple(name) else None
-        )
+        signature = open_parameters(w.value(written)) if written and Code(name).is_simple else None
         traces = [
             trace
             for frame in w.all_frames(node)
@@ -132,7 +133,7 @@ def _replace(w: Writer, node: ast.expr, text: str) -> None:
             and signature[2] <= len(passed) <= len(signature[1])
         ):
             node, text = holder, name
-    w.replace(node, text)
+    w.edit.replace(node, text)
 
 
 def _inline_several(
@@ -147,7 +148,7 @@ def _inline_several(
             for name, output in pairs
             if name != "_" and not output.is_ready(w)
         ]
-        w.replace(parent, w.lines(parent, [w.splice(parent, {call: text}), *casts]))
+        w.edit.replace(parent, w.edit.lines(parent, [w.edit.splice(parent, {call: text}), *casts]))
         return
     result = sightings[0].result
     is_list = isinstance(result, Seq) and result.kind == "list"
@@ -156,13 +157,13 @@ def _inline_several(
     ):
         text, is_list = _adapted_in_turn(w, text, outputs), True
     if not isinstance(sightings[0].result_types, Seq):
-        w.replace(call, w.fill("$x[0]", x=text))
+        w.edit.replace(call, w.fill("$x[0]", x=text))
     elif isinstance(parent, ast.Call) and w.callee(parent) == "builtins.tuple" and not is_list:
         _replace(w, parent, text)
     elif is_list or _takes_any_sequence(w, call):
         _replace(w, call, text)
     else:
-        w.replace(call, f"list({text})")
+        w.edit.replace(call, f"list({text})")
 
 
 def _takes_any_sequence(w: Writer, call: ast.Call) -> bool:
@@ -181,7 +182,10 @@ def _takes_any_sequence(w: Writer, call: ast.Call) -> bool:
 
 def _adapted_in_turn(w: Writer, text: str, outputs: list[Output]) -> str:
     if any(not has_no_value_yet(output.value) for output in outputs):
-        raise Refusal("its function returns Python values that only the py_function converts")
+        raise w.refusal(
+            Cause.PYTHON_OBJECT,
+            "its function returns Python values that only the py_function converts",
+        )
     item = w.fill("tf.cast(value, dtype)")
     if any(output.cuts_gradient for output in outputs):
         item = w.fill("tf.stop_gradient($x)", x=item)
@@ -235,7 +239,7 @@ def _adapt_returns(
             text = outputs[0].adapted(w, w.text(value))
         elif isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(outputs):
             pairs = zip(value.elts, outputs, strict=True)
-            text = w.splice(
+            text = w.edit.splice(
                 value, {item: output.adapted(w, w.text(item)) for item, output in pairs}
             )
         elif all(output.is_ready(w) for output in outputs):
@@ -243,7 +247,7 @@ def _adapt_returns(
         else:
             text = _adapted_in_turn(w, w.text(value), outputs)
         if wrap(text) != w.text(value):
-            w.replace(value, wrap(text))
+            w.edit.replace(value, wrap(text))
 
 
 def drop_decorator(
@@ -255,10 +259,13 @@ def drop_decorator(
     start = w.source.line_starts[decorator.lineno - 1]
     end = w.source.line_starts[decorator.end_lineno or decorator.lineno]
     comment = w.source.text[w.source.span(decorator)[1] : end].strip()
-    w.add_edit(start, end, f"{w.indent(function)}{comment}\n" if comment else "")
+    w.edit.add(start, end, f"{w.edit.indent(function)}{comment}\n" if comment else "")
     several, listed = results_of(sightings)[1], isinstance(sightings[0].result_types, Seq)
     if several and not listed:
-        raise Refusal("its function returns a sequence, of which the py_function keeps one item")
+        raise w.refusal(
+            Cause.CALLERS_DIFFER,
+            "its function returns a sequence, of which the py_function keeps one item",
+        )
     if outputs:
         _adapt_returns(
             w,
@@ -280,4 +287,4 @@ def drop_decorator(
     if converted:
         first = function.body[ast.get_docstring(function) is not None]
         offset = w.source.span(first)[0]
-        w.add_edit(offset, offset, w.lines(first, [*converted, ""]))
+        w.edit.add(offset, offset, w.edit.lines(first, [*converted, ""]))

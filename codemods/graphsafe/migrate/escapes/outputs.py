@@ -21,6 +21,8 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.domain.world import Sighting
 from graphsafe.fitness.region import has_no_value_yet
+from graphsafe.lowering.core.casts import spell
+from graphsafe.lowering.core.draft import saved
 from graphsafe.lowering.core.writer import Writer
 
 PARAMETERS = ("func", "inp", "Tout")
@@ -37,7 +39,7 @@ class Output:
     written: str = ""  # a name that gives the dtype, and that its owner may change
 
     def spelt(self, w: Writer) -> str:
-        return self.written or w.spell(self.dtype)
+        return self.written or spell(w, self.dtype)
 
     def adapted(self, w: Writer, text: str) -> str:
         value = self.value
@@ -53,9 +55,9 @@ class Output:
         return w.fill("tf.stop_gradient($x)", x=text) if self.cuts_gradient else text
 
     def is_ready(self, w: Writer) -> bool:
-        checkpoint = w.draft.checkpoint()
+        undo = saved(w.draft)
         unchanged = self.adapted(w, "x") == "x"
-        w.draft.roll_back(checkpoint)
+        undo()
         return unchanged
 
 

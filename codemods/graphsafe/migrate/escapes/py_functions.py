@@ -24,21 +24,15 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import calls
-from graphsafe.fitness.region import (
-    Held,
-    Region,
-    WriterFor,
-    called_by,
-    options_of,
-    spelling,
-    value_at,
-)
+from graphsafe.fitness.objections import Cause, spelling
+from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge.numpy_ops import NUMPY_OPS
 from graphsafe.knowledge.tf_ops import OPS
 from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
 from graphsafe.migrate.escapes import inlining
 from graphsafe.migrate.escapes.outputs import declared_dtypes, outputs_of, results_of
-from graphsafe.migrate.trial import Trial
+from graphsafe.migrate.policy import Held, heed
+from graphsafe.migrate.trial import Trial, WriterFor
 
 
 def target_of(sighting: Sighting) -> ast.AST:
@@ -60,27 +54,30 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
         for function in options_of(sighting.subject):
             if isinstance(function, External):
                 if function.name.removeprefix("np.") not in NUMPY_OPS and function.name not in OPS:
-                    raise Held(module, target, calls.why_not(function.name))
+                    raise Held(*calls.why_not(function.name), module, target)
             elif open_parameters(function) is None:
-                raise Held(module, target, calls.OUT_OF_SIGHT)
-        calls.check_libraries(Region(analysis, called_by(sighting.call)))
+                raise Held(*calls.OUT_OF_SIGHT, module, target)
+        heed(calls.check_libraries(Region(analysis, called_by(sighting.call))))
         _check_callbacks(analysis, sighting)
         if not isinstance(target, ast.FunctionDef) and sighting.call.node is not site:
             raise Held(
-                module, site, "it is called somewhere else; write it as a call or a decorator"
+                Cause.CODE_UNSEEN,
+                "it is called somewhere else; write it as a call or a decorator",
+                module,
+                site,
             )
         if sighting.call.partly_known and not isinstance(target, ast.FunctionDef):
-            raise Held(module, site, "its inputs are out of sight")
+            raise Held(Cause.CODE_UNSEEN, "its inputs are out of sight", module, site)
         if (
             None in declared_dtypes(sighting)
             or len({tuple(declared_dtypes(each)) for each in sightings}) > 1
         ):
-            raise Held(module, site, "the dtypes of its `Tout` are out of sight")
+            raise Held(Cause.CODE_UNSEEN, "the dtypes of its `Tout` are out of sight", module, site)
         if any(
             isinstance(value, Instance) and value.external.startswith("tf.")
             for value in sighting.call.values()
         ):
-            raise Held(module, site, "one of its inputs is no plain tensor")
+            raise Held(Cause.CODE_UNSEEN, "one of its inputs is no plain tensor", module, site)
 
 
 def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
@@ -94,7 +91,12 @@ def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
                 map(open_parameters, keras.leaves(given)) if isinstance(parameter, ast.arg) else ()
             )
             if any(each and each[0].node in behind for each in signatures):
-                raise Held(holder.module, parameter, "its callers may pass any Python function")
+                raise Held(
+                    Cause.CODE_UNSEEN,
+                    "its callers may pass any Python function",
+                    holder.module,
+                    parameter,
+                )
 
 
 def remove(trial: Trial) -> Region:
@@ -126,15 +128,17 @@ def remove(trial: Trial) -> Region:
 def _as_lambda(sighting: Sighting, writer: WriterFor) -> None:
     """Give a library function a call that can be rewritten. The lambda goes again with the escape."""
     w, target = writer(sighting.module, sighting.site), target_of(sighting)
-    names = ", ".join(w.fresh("value") for _ in sighting.call.args)
-    w.replace(target, f"lambda {names}: {w.text(target)}({names})")
+    names = ", ".join(w.names.fresh("value") for _ in sighting.call.args)
+    w.edit.replace(target, f"lambda {names}: {w.text(target)}({names})")
 
 
 def _region(trial: Trial) -> Region:
     sightings = [each for site in trial.sites for each in trial.sightings(site)]
     entries = [frame for each in sightings for frame in called_by(each.call) if frame.traced]
     if not entries:
-        raise Held(trial.module, trial.sites[0], "graphsafe cannot follow its function")
+        raise Held(
+            Cause.CODE_UNSEEN, "graphsafe cannot follow its function", trial.module, trial.sites[0]
+        )
     return Region(trial.analysis, entries, [each.call for each in sightings])
 
 
@@ -150,7 +154,12 @@ def _check_results(trial: Trial, site: ast.AST) -> list[bool]:
         and not isinstance(sightings[0].result, Seq)
     )
     if is_listed or len(results) != len(declared_dtypes(sightings[0])) or _is_open_list(sightings):
-        raise Held(module, site, "its function's results may not match its `Tout`, one for one")
+        raise Held(
+            Cause.NO_GRAPH_FORM,
+            "its function's results may not match its `Tout`, one for one",
+            module,
+            site,
+        )
     declared = declared_dtypes(sightings[0])
     return [
         _has_dtype(result, dtype, sightings[0].name)
@@ -204,7 +213,10 @@ def _check_gradients(trial: Trial, region: Region) -> None:
             or (has_weights and is_called)
         ):
             raise Held(
-                frame.module, node, "it would get a gradient that the py_function cuts today"
+                Cause.NEW_GRADIENT,
+                "it would get a gradient that the py_function cuts today",
+                frame.module,
+                node,
             )
 
 
@@ -214,4 +226,9 @@ def _check_other_escapes(trial: Trial, region: Region) -> None:
     for other in trial.analysis.world.escapes.sightings:
         if other.site not in trial.sites and other.name.endswith(("function", "py_func")):
             if any(frame.node in changed for frame in called_by(other.call)):
-                raise Held(other.module, other.site, "it calls the same function, and has to stay")
+                raise Held(
+                    Cause.CALLERS_DIFFER,
+                    "it calls the same function, and has to stay",
+                    other.module,
+                    other.site,
+                )

@@ -26,29 +26,38 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.callers import eager_calls
-from graphsafe.fitness.region import Held, Region, WriterFor
-from graphsafe.lowering.core.draft import Refusal
+from graphsafe.fitness.objections import Cause, Objection
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.migrate.policy import Held
+from graphsafe.migrate.trial import Trial, WriterFor
 
 
-def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) -> None:
+def keep_result_types(trial: Trial, frames: list[Frame], writer: WriterFor) -> None:
     result = join_all(frame.result or UNKNOWN for frame in frames)
     module, function = frames[0].module, frames[0].node
-    links = eager_calls(region.analysis, frames)
+    links = eager_calls(trial.analysis, frames)
     is_dropped = bool(links) and all(
         isinstance(caller.module.parent(call), ast.Expr) for caller, call in links
     )
     if not is_dropped and any(has_role(leaf, Role.VARIABLE) for leaf in keras.leaves(result)):
         raise Held(
-            module, function, "its callers would get a variable's value, and not the variable"
+            Cause.CALLERS_DIFFER,
+            "its callers would get a variable's value, and not the variable",
+            module,
+            function,
         )
     patterns = [_conversion(module, function, part) for part in parts(result) or [result]]
     if not any(patterns):
         return
     _check_only_called(module, function)
     if not links:
-        region.doubts.append(
-            Held(module, function, "callers out of sight would get tensors from it")
+        trial.doubts.append(
+            Objection(
+                Cause.CALLERS_UNSEEN,
+                "callers out of sight would get tensors from it",
+                module,
+                function,
+            )
         )
     for call, caller in {call: caller for caller, call in links}.items():
         _convert_at(writer(caller.module, call), call, result, patterns)
@@ -63,9 +72,9 @@ def keep_result_types(region: Region, frames: list[Frame], writer: WriterFor) ->
                 if isinstance(value, ast.Tuple | ast.List)
                 else [value]
             )
-            w.replace(
+            w.edit.replace(
                 statement,
-                w.splice(statement, {item: w.text(_tensor_inside(w, item)) for item in items}),
+                w.edit.splice(statement, {item: w.text(_tensor_inside(w, item)) for item in items}),
             )
 
 
@@ -76,7 +85,10 @@ def _check_only_called(module: Module, function: ast.AST) -> None:
         is_named = getattr(node, "id", "") == name or getattr(node, "attr", "") == name
         if is_named and getattr(module.parent(node), "func", None) is not node:
             raise Held(
-                module, node, "the code that it is given to would get tensors for Python values"
+                Cause.CALLERS_DIFFER,
+                "the code that it is given to would get tensors for Python values",
+                module,
+                node,
             )
 
 
@@ -100,11 +112,12 @@ def _conversion(module: Module, function: ast.AST, value: Value) -> str:
     ):
         return ""
     raise Held(
-        module,
-        function,
+        Cause.CALLERS_DIFFER,
         "its callers would get tensors for Python values"
         if not isinstance(value, Stack)
         else "its callers would get a tensor for a list",
+        module,
+        function,
     )
 
 
@@ -131,7 +144,7 @@ def _convert_at(w: Writer, call: ast.Call, result: Value, patterns: list[str]) -
         return
     if not isinstance(result, Seq | Dict):
         if w.callee(parent) not in ("builtins.float", "builtins.int"):
-            w.replace(call, w.fill(patterns[0], x=w.text(call)))
+            w.edit.replace(call, w.fill(patterns[0], x=w.text(call)))
     elif (
         isinstance(parent, ast.Assign)
         and isinstance(target := parent.targets[0], ast.Tuple | ast.List)
@@ -143,14 +156,17 @@ def _convert_at(w: Writer, call: ast.Call, result: Value, patterns: list[str]) -
             for name, pattern in zip(names, patterns, strict=True)
             if pattern and name != "_"
         ]
-        w.replace(parent, w.lines(parent, [w.text(parent), *lines]))
+        w.edit.replace(parent, w.edit.lines(parent, [w.text(parent), *lines]))
     elif len(set(patterns)) > 1 or (isinstance(result, Seq) and result.fields):
-        raise Refusal(f"{w.quoted(call)} would give tensors where it gives Python values")
+        raise w.refusal(
+            Cause.CALLERS_DIFFER,
+            f"{w.quoted(call)} would give tensors where it gives Python values",
+        )
     elif isinstance(result, Dict):
-        w.replace(
+        w.edit.replace(
             call,
             f"{{name: {w.fill(patterns[0], x='value')} for name, value in {w.text(call)}.items()}}",
         )
     else:
         items = f"{w.fill(patterns[0], x='value')} for value in {w.text(call)}"
-        w.replace(call, f"[{items}]" if result.kind == "list" else f"tuple({items})")
+        w.edit.replace(call, f"[{items}]" if result.kind == "list" else f"tuple({items})")

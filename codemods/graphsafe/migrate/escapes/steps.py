@@ -15,10 +15,12 @@ from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import callers, calls, retracing, variables
-from graphsafe.fitness.region import Held, Region, WriterFor, callee_name, value_at
+from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.region import Region, callee_name, value_at
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import results
-from graphsafe.migrate.trial import Trial
+from graphsafe.migrate.policy import Held, heed
+from graphsafe.migrate.trial import Trial, WriterFor
 
 _STEP_NAME = re.compile(r"(^|_)(step|batch)$|^_?(eval|test|valid|predict|infer)")
 _PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|sgd)\w*step$")
@@ -119,7 +121,7 @@ def decorate(trial: Trial) -> Region:
     trial.analyse()
     function = trial.sites[0]
     assert isinstance(function, ast.FunctionDef)
-    calls.check_libraries(Region(trial.analysis, trial.analysis.frames_of[function][:1]))
+    heed(calls.check_libraries(Region(trial.analysis, trial.analysis.frames_of[function][:1])))
     trial.write(partial(_add_decorator, trial.module, function))
     place = trial.places[0]
     module = Module(place.path, trial.sources[place.path])
@@ -132,17 +134,17 @@ def decorate(trial: Trial) -> Region:
 def _add_decorator(module: Module, function: ast.FunctionDef, writer: WriterFor) -> None:
     w = writer(module, function)
     offset = w.source.span(function)[0]
-    w.add_edit(offset, offset, f"@{w.fill('tf.function')}\n{w.indent(function)}")
+    w.edit.add(offset, offset, f"@{w.fill('tf.function')}\n{w.edit.indent(function)}")
 
 
 def _region(trial: Trial) -> Region:
     function = trial.sites[0]
     entries = [frame for frame in trial.analysis.frames_of[function] if frame.traced]
     if not entries:
-        raise Held(trial.module, function, "graphsafe cannot follow its calls")
+        raise Held(Cause.CODE_UNSEEN, "graphsafe cannot follow its calls", trial.module, function)
     region = Region(trial.analysis, entries)
     if any(callee.node is function for frame in region.frames for _, callee in frame.callees):
-        raise Held(trial.module, function, "a tf.function cannot call itself")
+        raise Held(Cause.NO_GRAPH_FORM, "a tf.function cannot call itself", trial.module, function)
     return region
 
 
@@ -150,7 +152,7 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
     """Make the region's tf.functions, which run eagerly today, fit to be traced by their callers."""
     trial.analyse()
     region = region_of()
-    calls.check_libraries(region)
+    heed(calls.check_libraries(region))
     functions: dict[ast.AST, list[Frame]] = {}
     for entry in region.entries:
         if trial.analysis.kinds_entering([entry]) & {TraceKind.FUNCTION, TraceKind.DECLARED}:
@@ -158,14 +160,15 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
 
     def convert_results(writer: WriterFor) -> None:
         for frames in functions.values():
-            results.keep_result_types(region, frames, writer)
+            results.keep_result_types(trial, frames, writer)
 
     for frames in functions.values():
-        variables.check_first_call_only(region, frames)
-        retracing.check_arguments(region, frames)
+        trial.heed(
+            variables.check_first_call_only(region, frames),
+            retracing.check_arguments(region, frames),
+        )
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
-    trial.doubts += region.doubts
     trial.lift_arrays(region_of)
     return trial.settle(region_of)
 
@@ -181,7 +184,8 @@ def _check_unseen_callers(region: Region, frames: list[Frame]) -> None:
                 and parameter.arg not in frame.function.defaults
             ):
                 raise Held(
+                    Cause.RETRACES,
+                    "each new Python value would trace it again",
                     frame.module,
                     parameter,
-                    "each new Python value would trace it again",
                 )

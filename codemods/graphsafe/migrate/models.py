@@ -30,8 +30,10 @@ from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.calls import OUT_OF_SIGHT, why_not
-from graphsafe.fitness.region import Held, Region, called_by, options_of, value_at
+from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge import tracers
+from graphsafe.migrate.policy import Held
 
 _STEPS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
 _SCORING = (*_STEPS, "compiled_loss", "loss", "get_metrics_result")
@@ -81,7 +83,7 @@ def compiles_in(analysis: Analysis) -> list[Sighting]:
 def _scoring_frames(analysis: Analysis, model: Value, module: Module, site: ast.AST) -> list[Frame]:
     compiles = [each for each in compiles_in(analysis) if each.subject is model]
     if not compiles:
-        raise Held(module, site, "the model's `compile` is out of sight")
+        raise Held(Cause.CODE_UNSEEN, "the model's `compile` is out of sight", module, site)
     return [frame for each in compiles for frame in compiled_frames(analysis, each)]
 
 
@@ -118,10 +120,13 @@ def compiled_frames(analysis: Analysis, compiled: Sighting) -> list[Frame]:
     call, module = compiled.call, compiled.module
     frames = [frame for frame in called_by(call) if frame.traced]
     if call.partly_known:
-        raise Held(module, call.node, "some of its arguments are out of sight")
+        raise Held(Cause.CODE_UNSEEN, "some of its arguments are out of sight", module, call.node)
     if truth(call.kwargs.get("jit_compile", Scalar("bool", False))):
         raise Held(
-            module, call.node, "`jit_compile` would come into force, and XLA takes fewer ops"
+            Cause.NOT_UNDER_XLA,
+            "`jit_compile` would come into force, and XLA takes fewer ops",
+            module,
+            call.node,
         )
     for name, index in _SCORERS.items():
         given = call.kwargs.get(name) if index is None else call.arg(index, name)
@@ -130,16 +135,22 @@ def compiled_frames(analysis: Analysis, compiled: Sighting) -> list[Frame]:
             frames += _frames_of(analysis, part, module, call.node, whole=True)
     for model in options_of(compiled.subject):
         if not isinstance(model, Instance):
-            raise Held(module, call.node, "the model's layers are out of sight")
+            raise Held(Cause.CODE_UNSEEN, "the model's layers are out of sight", module, call.node)
         if any(map(_has_no_rank, keras.leaves(model.state.get("batches", UNKNOWN)))):
             raise Held(
-                module, call.node, "its dataset has tensors of unknown rank; set their shapes first"
+                Cause.NOT_STATIC,
+                "its dataset has tensors of unknown rank; set their shapes first",
+                module,
+                call.node,
             )
         frames += _frames_of(analysis, model, module, call.node, whole=True)
     for frame in frames:
         if frame.result and _has_no_rank(frame.result):
             raise Held(
-                frame.module, frame.node, "Keras needs the rank of its result; set its shape first"
+                Cause.NOT_STATIC,
+                "Keras needs the rank of its result; set its shape first",
+                frame.module,
+                frame.node,
             )
     return frames
 
@@ -150,10 +161,15 @@ def _has_no_rank(value: Value) -> bool:
 
 def _check_seen(part: Value, role: str, module: Module, site: ast.AST) -> None:
     if isinstance(part, External) and not part.name.startswith(("keras.", "tf.")):
-        raise Held(module, site, why_not(part.name), call=part.name)
+        raise Held(*why_not(part.name), module, site, call=part.name)
     is_foreign = isinstance(part, Instance) and not (part.cls or part.external.startswith("keras."))
     if isinstance(part, Unknown) or is_foreign:
-        raise Held(module, site, f"the code of its {role.removesuffix('s')} is out of sight")
+        raise Held(
+            Cause.CODE_UNSEEN,
+            f"the code of its {role.removesuffix('s')} is out of sight",
+            module,
+            site,
+        )
 
 
 def _frames_of(
@@ -170,20 +186,25 @@ def _frames_of(
     for function in functions:
         signature = open_parameters(function)
         if signature is None:
-            raise Held(module, site, OUT_OF_SIGHT)
+            raise Held(*OUT_OF_SIGHT, module, site)
         node, home = signature[0].node, signature[0].closure.module
         traced = [frame for frame in analysis.frames_of.get(node, ()) if frame.traced]
         if not traced:
-            raise Held(home, node, "graphsafe cannot follow how Keras calls it")
+            raise Held(Cause.CODE_UNSEEN, "graphsafe cannot follow how Keras calls it", home, node)
         yield from traced
 
 
 def _check_layers(model: Instance) -> None:
     for layer in keras.leaves(model.state.get("functional") or model.state.get("layers") or model):
         if isinstance(layer, Unseen):
-            raise Held(layer.module, layer.site, OUT_OF_SIGHT)
+            raise Held(*OUT_OF_SIGHT, layer.module, layer.site)
         if isinstance(layer, Unknown):
-            raise Held(model.home.module, model.site, "one of its layers is out of sight")
+            raise Held(
+                Cause.CODE_UNSEEN,
+                "one of its layers is out of sight",
+                model.home.module,
+                model.site,
+            )
 
 
 def _functions_of(instance: Instance, whole: bool) -> Iterator[Value]:

@@ -1,0 +1,287 @@
+"""Rewrite the statements that a fix's lifted values pass through."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+
+from graphsafe.analysis.domain.values import (
+    Dict,
+    Role,
+    Seq,
+    Stack,
+    StaticShape,
+    Tensor,
+    has_role,
+)
+from graphsafe.analysis.program.flow import stored_names
+from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.control import accumulators, branching, loops
+from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.editor import Span
+from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.lift.expressions import operands_of, unstacked
+from graphsafe.lowering.lift.shared_functions import function_spans
+from graphsafe.lowering.values import (
+    arithmetic,
+    assignment,
+    conditions,
+    messages,
+    sizes,
+    stacks,
+)
+
+_SELF_ASSIGNMENT = re.compile(r"(\w+) = \1")  # what is left of `x = x.numpy()`
+
+
+def plan(w: Writer, scope: ast.AST, sites: list[ast.AST]) -> None:
+    """Decide what changes at a distance: accumulators, and casts before branches and loops."""
+    for site in sites:
+        if w.scope_of(site) is scope:
+            accumulators.prepare(w, site)
+    replaced = {inner for loop in w.plan.as_comprehension.values() for inner in ast.walk(loop)}
+    for node in ast.walk(scope):
+        if isinstance(node, ast.stmt) and node not in replaced and w.scope_of(node) is scope:
+            if isinstance(node, ast.If) and _is_graph_branch(w, node):
+                branching.prepare(w, node)
+            elif isinstance(node, ast.For | ast.While) and loops.is_graph_loop(w, node):
+                loops.prepare(w, node)
+
+
+def _is_graph_branch(w: Writer, node: ast.If) -> bool:
+    if not (w.is_tensor(node.test) and w.traced_frames(node)):
+        return False
+    has_appends = any(call in w.plan.appends for call in ast.walk(node))
+    merges_lifted = any(
+        w.holds_lifted(side) for merge in w.merges(node).values() for side in merge if side
+    )
+    returns_lifted = any(
+        w.holds_lifted(value) and guard
+        for frame in w.traced_frames(node)
+        for _, value, guard in frame.returns
+    )
+    return node in w.group or w.lifted(node.test) or has_appends or merges_lifted or returns_lifted
+
+
+def block(w: Writer, body: list[ast.stmt]) -> str:
+    return w.edit.assemble(w.source.span(body[0])[0], w.source.span(body[-1])[1], spans_of(w, body))
+
+
+def spans_of(w: Writer, body: list[ast.stmt]) -> list[Span]:
+    """The changed statements of a block."""
+    spans, end = [], -1
+    for node, following in zip(body, [*body[1:], None], strict=False):
+        start = w.source.span(node)[0]
+        if start < end:
+            continue
+        new = _statement(w, node)
+        end = w.source.span(w.plan.absorbs.get(node, node))[1]
+        if new != w.source.text[start:end]:
+            if following and _SELF_ASSIGNMENT.fullmatch(new):
+                rest = w.source.text[end : w.source.span(following)[0]]
+                end, new = end + len(rest) - len(rest.lstrip(" \t\n;")), ""
+            spans.append((start, end, w.edit.keep_comments(node, w.source.text[start:end], new)))
+    return spans
+
+
+def _statement(w: Writer, node: ast.stmt) -> str:
+    is_elif = branching.is_elif(w, node)
+    outer = w.near, w.plan.prelude
+    hoisted: list[str] = []
+    w.near, w.plan.prelude = (
+        node,
+        None if is_elif or (isinstance(node, ast.While) and w.has_autograph(node)) else hoisted,
+    )
+    try:
+        text = _new_statement(w, node)
+    finally:
+        w.near, w.plan.prelude = outer
+    lines = [
+        *w.plan.before.get(node, ()),
+        *hoisted,
+        text,
+        *w.plan.after.get(w.plan.absorbs.get(node, node), ()),
+    ]
+    if is_elif and not text.startswith("elif"):
+        return (
+            w.edit.block("else:", lines, node)
+            if node not in w.plan.left_alone
+            else w.edit.lines(node, lines)
+        )
+    return w.edit.lines(node, lines)
+
+
+def _new_statement(w: Writer, node: ast.stmt) -> str:
+    if node in w.plan.overrides:
+        return w.plan.overrides[node]
+    if node in w.plan.as_comprehension:
+        return accumulators.as_comprehension(w, node)
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return w.compound(node, {})
+        case ast.Return(value=ast.expr() as value):
+            return w.edit.splice(node, {value: w.returned(value)})
+        case ast.Expr(value=ast.Call() as call) if call in w.plan.appends:
+            return accumulators.append(w, call)
+        case ast.Expr(
+            value=ast.Call(func=ast.Attribute(value=owner, attr="append"), args=[_]) as call
+        ) if isinstance(w.value(owner), Stack) and w.lifted(owner) and w.traced_frames(node):
+            return accumulators.append_to_stack(w, call)
+        case ast.Assign() | ast.AnnAssign() if node.value:
+            return _assignment(w, node, node.value)
+        case ast.AugAssign():
+            return _augmented(w, node)
+        case ast.Assert() if (
+            w.is_tensor(node.test)
+            and w.traced_frames(node)
+            and (node in w.group or w.lifted(node.test))
+        ):
+            return messages.assert_statement(w, node)
+        case ast.Raise():
+            return w.text(node)
+        case ast.If() if node in w.plan.left_alone and w.is_tensor(node.test):
+            return w.compound(node, {node.test: conditions.truth(w, node.test)})
+        case ast.If() if _is_graph_branch(w, node):
+            return branching.if_statement(w, node)
+        case ast.For() | ast.While() if loops.is_graph_loop(w, node):
+            return loops.loop_statement(w, node)
+        case ast.With(items=[item], body=[only]) if w.lifted(item.context_expr):
+            return w.nested([only], node)  # the file is read by an op now
+    for part in operands_of(node):
+        is_container = isinstance(w.value(part), Seq | Dict)
+        if (
+            w.lifted(part)
+            and isinstance(node, ast.With | ast.Match | ast.If | ast.While | ast.For)
+            and not is_container
+        ) and (w.traced_frames(node) or not w.is_tensor(part)):
+            raise w.refuse_use(part)
+    return w.compound(node, {part: w.code(part) for part in operands_of(node)})
+
+
+def compound(w: Writer, node: ast.stmt, header: Mapping[ast.AST, str]) -> str:
+    owners = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    blocks = [
+        getattr(owner, field, []) for owner in owners for field in ("body", "orelse", "finalbody")
+    ]
+    return w.edit.splice(
+        node, header, [span for body in blocks for span in _block_spans(w, body, node)]
+    )
+
+
+def _block_spans(w: Writer, block: list[ast.stmt], owner: ast.stmt) -> list[Span]:
+    if isinstance(owner, ast.FunctionDef) and block:
+        return function_spans(w, owner, spans_of(w, block))
+    return spans_of(w, block)
+
+
+def _assignment(w: Writer, node: ast.Assign | ast.AnnAssign, value: ast.expr) -> str:
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    match node:
+        case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=items)) if any(
+            item in w.plan.overrides for item in items
+        ):
+            if len(names) == len(items) and not w.mentions(items, stored_names(names)):
+                pairs = zip(names, items, strict=True)  # too long for one line now
+                return w.edit.lines(
+                    node, [f"{w.text(name)} = {w.code(item)}" for name, item in pairs]
+                )
+    changes: dict[ast.AST, str] = {}
+    for target in targets:
+        if isinstance(target, ast.Subscript) and _stores_in_array(w, target, value):
+            if len(targets) > 1 or not isinstance(node, ast.Assign):
+                raise w.refuse_use(node)
+            return assignment.store(w, node, target)
+        if isinstance(target, ast.Tuple | ast.List) and isinstance(node, ast.Assign):
+            if isinstance(w.value(value), StaticShape) and any(
+                name in w.group for name in target.elts
+            ):
+                return sizes.unpacked_dimensions(w, node, target)
+            if w.lifted(value) or target in w.group:
+                is_starred = any(isinstance(name, ast.Starred) for name in target.elts)
+                changes[value] = unstacked(w, value, None if is_starred else len(target.elts))
+        _check_target(w, target)
+        if isinstance(target, ast.Subscript | ast.Attribute):
+            changes |= {part: w.code(part) for part in operands_of(target)}
+    return w.edit.splice(node, {value: w.code(value), **changes})
+
+
+def _stores_in_array(w: Writer, target: ast.Subscript, value: ast.expr) -> bool:
+    if target in w.group or w.lifted(target.slice):
+        return True
+    return (
+        isinstance(w.value(target.value), Tensor | Stack) and w.lifted(target.value, value)
+    ) or _is_lifted_by_guard(w, target)
+
+
+def _is_lifted_by_guard(w: Writer, target: ast.Subscript) -> bool:
+    name = target.value
+    later = (
+        [use for use in w.flow(target).loads(name.id) if use.lineno > target.lineno]
+        if isinstance(name, ast.Name)
+        else []
+    )
+    return isinstance(w.value(name), Tensor) and any(
+        target in w.value(use).origins and w.lifted(use) for use in later
+    )
+
+
+def _check_target(w: Writer, target: ast.expr) -> None:
+    for part in ast.walk(target):
+        if not isinstance(getattr(part, "ctx", None), ast.Store) or not w.lifted(part):
+            continue
+        if isinstance(part, ast.Subscript) and isinstance(w.value(part.value), Dict | Seq):
+            continue
+        declared = isinstance(part, ast.Name) and any(
+            part.id in frame.outer_names for frame in w.frames(part)
+        )
+        if (isinstance(part, ast.Attribute | ast.Subscript) or declared) and w.traced_frames(part):
+            raise w.refusal(
+                Cause.OUTLIVES_TRACE,
+                f"the value is kept in {w.quoted(part)}, where a symbolic tensor would outlive its trace",
+            )
+        if (
+            isinstance(part, ast.Tuple | ast.List)
+            and part is not target
+            and isinstance(w.value(part), Tensor | Stack)
+        ):
+            raise w.refuse_use(part)
+
+
+def _augmented(w: Writer, node: ast.AugAssign) -> str:
+    target = node.target
+    if isinstance(target, ast.Subscript) and (
+        (
+            _stores_in_array(w, target, node.value)
+            and not isinstance(w.value(target.value), Dict | Seq)
+        )
+        or target in w.group
+    ):
+        return assignment.store(w, node, target)
+    if not (node in w.group or w.lifted(node, node.value)) or (
+        isinstance(w.value(node), Seq) and not w.is_tensor(node.value)
+    ):
+        return w.edit.splice(node, {node.value: w.code(node.value)})
+    _check_target(w, target)
+    if isinstance(w.value(node), Stack):
+        return stacks.extended(w, node)
+    # The statement stands for what the target held before it.
+    w.plan.overrides[node] = w.text(target)
+    try:
+        left, right, dtype = arithmetic.operands(w, node.op, node, node.value, node)
+    finally:
+        del w.plan.overrides[node]
+    before = w.value(node)
+    if has_role(before, Role.ARRAY) and w.rank(node) != 0:
+        assignment.check_owned(w, node, target, before)
+        if dtype != before.dtype:  # in place, an array keeps its dtype
+            left, right = w.text(target), as_dtype(w, node.value, before.dtype)
+    if (
+        left == w.text(target)
+        and not (
+            isinstance(before, Tensor) and before.sometimes_python and before.role is Role.ARRAY
+        )
+        and not (has_role(before, Role.ARRAY) and not w.lifted(node))
+    ):
+        return w.edit.splice(node, {node.value: right})
+    return w.fill(f"{w.text(target)} = $x {arithmetic.SYMBOLS[type(node.op)]} $y", x=left, y=right)

@@ -1,0 +1,27 @@
+"""What `migrate` makes of an objection. Code that works today stays unless it is shown fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from graphsafe.fitness.objections import Cause, Objection, Refusal
+
+# Only these make a removal unsafe. Any other objection keeps the escape.
+_DOUBTS = frozenset({
+    Cause.CALLERS_UNSEEN, Cause.VALUE_UNSEEN, Cause.DTYPE_UNSEEN, Cause.RANK_UNSEEN,
+    Cause.MAY_BE_ARRAY, Cause.SECOND_MODEL, Cause.ERROR_DIFFERS,
+})  # fmt: skip
+
+
+class Held(Refusal):
+    """A refusal whose place is the code that keeps an escape."""
+
+
+def heed(objections: Iterable[Objection]) -> list[Objection]:
+    """Raise the first that keeps the escape, and return the doubts."""
+    doubts = []
+    for objection in objections:
+        if objection.cause not in _DOUBTS:
+            raise Held(*objection)
+        doubts.append(objection)
+    return doubts
