@@ -1,0 +1,72 @@
+"""The records of methods, each under its kind of receiver."""
+
+from graphsafe.knowledge import numpy
+from graphsafe.knowledge.records import read
+
+_CONTAINER = """
+names | traits
+append add insert extend update | mutates adds
+pop remove discard clear sort | mutates removes
+setdefault | mutates
+reverse | mutates removes missed_by_verify
+appendleft | mutates adds missed_by_fix missed_by_verify
+popleft | mutates removes missed_by_fix missed_by_verify
+popitem | mutates missed_by_fix missed_by_verify
+items keys values get copy | pure reads
+index count | pure
+"""
+
+_TEXT = """
+names | dtype | traits
+lower upper strip lstrip rstrip replace removeprefix removesuffix title capitalize casefold \
+swapcase zfill ljust rjust center translate format join expandtabs decode encode | text | pure
+startswith endswith isdigit isalpha isalnum isspace islower isupper isnumeric isdecimal | bool | pure
+find rfind index rindex count | int | pure
+split rsplit splitlines partition rpartition | list | pure
+"""
+
+# These follow the rule of the NumPy function of their name.
+_AS_FUNCTIONS = """
+names | traits
+sum prod mean std var max min any all argmax argmin cumsum cumprod argsort clip round dot trace \
+astype flatten | pure telling
+reshape ravel squeeze transpose swapaxes | pure telling view
+copy take repeat | pure
+"""
+
+_OTHERS = """
+names | traits
+array.item array.tolist | pure telling
+array.view | pure view
+array.fill array.put array.resize | mutates missed_by_fix missed_by_verify
+tensor.assign tensor.assign_add tensor.assign_sub tensor.set_shape | mutates op telling
+tensor.assign* tensor.scatter_* | mutates op
+tensor.read_value tensor.value | unknown op
+ragged.to_tensor ragged.row_lengths ragged.with_flat_values ragged.merge_dims | pure op telling
+file.write | mutates missed_by_migrate missed_by_verify
+logger.debug logger.info logger.warning logger.warn logger.error logger.exception logger.log | shows
+"""
+
+# Those of a layer, model, metric or optimizer that do in a graph what they do eagerly.
+_KERAS = """
+names | traits
+update_state result reset_state reset_states apply_gradients | unknown op telling
+add_loss add_metric | mutates missed_by_migrate missed_by_verify
+__init__ __call__ call apply minimize compiled_loss loss compute_loss compute_metrics compute_mask \
+get_metrics_result train_step test_step predict_step scale_loss get_scaled_loss \
+get_unscaled_gradients | unknown op
+"""
+
+# The only methods that `fix` repeats or drops.
+_READERS = """
+names | traits
+tensor.numpy shape.as_list | pure
+tensor.get_shape | pure op telling
+"""
+
+_NUMPY = dict(numpy.RECORDS)
+RECORDS = read(_CONTAINER, "container.", "impure_to_fix") + read(_TEXT, "text.", "impure_to_fix")
+for _name, _own in read(_AS_FUNCTIONS, "array.", "impure_to_fix"):
+    _rule = _NUMPY[f"np.{_own.name}"]
+    RECORDS.append((_name, _rule._replace(library="array", traits=_rule.traits | _own.traits)))
+RECORDS += read(_OTHERS, "", "impure_to_fix") + read(_KERAS, "keras.") + read(_READERS)

@@ -1,0 +1,158 @@
+"""The records of TensorFlow's functions.
+
+A result dtype is a name, `same` (that of the operands), `quotient`, or `parameter:default`.
+"""
+
+from graphsafe.knowledge.records import read
+
+_OPS = """
+names | parameters | dtype | shape | traits
+abs square | =x | same | elementwise | pure finite_slope
+negative sign sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh \
+acosh atanh sigmoid log_sigmoid softplus erf lgamma floor ceil round rint reciprocal identity \
+nn.relu6 nn.selu nn.tanh nn.sigmoid nn.softplus nn.softsign logical_not | =x | same | elementwise | pure
+stop_gradient | =x | same | elementwise | pure no_gradient
+nn.relu nn.elu nn.gelu nn.silu nn.swish | =x | same | elementwise | pure has_options
+is_nan is_inf is_finite | =x | bool | elementwise | pure
+add subtract multiply pow floordiv floormod mod squared_difference atan2 xlogy divide_no_nan \
+logical_and logical_or logical_xor | =x =y | same | elementwise | pure
+maximum minimum | =x =y | same | elementwise | pure finite_slope
+divide truediv | =x =y | quotient | elementwise | pure
+equal not_equal less less_equal greater greater_equal | =x =y | bool | elementwise | pure
+clip_by_value | =t =clip_value_min =clip_value_max | same | elementwise | pure
+where | condition =x =y | same | where | pure
+cast | x !dtype | dtype: | elementwise | pure keeps_span finite_slope casts
+saturate_cast | x !dtype | dtype: | elementwise | pure
+convert_to_tensor | =value !dtype | dtype:same | first | pure keeps_span
+constant | =value !dtype !shape | dtype:same | constant | pure keeps_span no_tensor
+zeros_like ones_like | =input !dtype | dtype:same | first | pure keeps_span
+reduce_sum reduce_mean | =input_tensor axis !keepdims | same | reduce | pure finite_slope
+reduce_max | =input_tensor axis !keepdims | same | reduce | pure keeps_span
+reduce_min reduce_prod reduce_std reduce_variance reduce_logsumexp reduce_any reduce_all | =input_tensor axis !keepdims | same | reduce | pure
+norm linalg.norm | =tensor !ord !axis !keepdims | same | reduce | pure
+count_nonzero | =input axis !keepdims !dtype | dtype:int64 | reduce | pure indices
+argmax argmin | =input axis !output_type | output_type:int64 | arg_reduce | pure indices axis=0
+cumsum cumprod | =x axis !exclusive !reverse | same | first | pure keeps_span axis=0
+nn.softmax nn.log_softmax sort | =x axis | same | first | pure keeps_span axis=-1
+softmax log_softmax l2_normalize nn.l2_normalize linalg.l2_normalize | =x axis | same | first | pure keeps_span
+argsort | =values axis | int32 | first | pure indices axis=-1
+reverse | =tensor axis | same | first | pure keeps_span
+roll | =input shift axis | same | first | pure keeps_span
+nn.leaky_relu | =features !alpha | same | first | pure keeps_span
+nn.dropout | =x =rate noise_shape !seed | same | first | random keeps_span
+clip_by_norm | =t =clip_norm | same | first | pure keeps_span
+linalg.band_part | =input num_lower num_upper | same | first | pure keeps_span
+random.shuffle | =value !seed | same | first | random keeps_span
+tensor_scatter_nd_update tensor_scatter_nd_add tensor_scatter_nd_sub | =tensor indices =updates | same | first | pure keeps_span
+ensure_shape | =x !shape | same | given | pure keeps_span
+reshape | =tensor shape | same | given | pure keeps_span
+broadcast_to | =input shape | same | given | pure keeps_span
+scatter_nd | indices =updates shape | same | given | pure keeps_span
+zeros ones | shape !dtype | dtype:float32 | given | pure
+fill | shape =value | same | given | pure keeps_span
+eye | num_rows num_columns batch_shape !dtype | dtype:float32 | matrix | pure
+random.normal | shape =mean =stddev !dtype !seed | dtype:float32 | given | random sized
+random.truncated_normal | shape =mean =stddev !dtype !seed | dtype:float32 | given | random
+random.uniform | shape =minval =maxval !dtype !seed | dtype:float32 | given | random sized
+random.stateless_normal | shape seed =mean =stddev !dtype | dtype:float32 | given | pure impure_to_fix
+random.stateless_uniform | shape seed =minval =maxval !dtype | dtype:float32 | given | pure impure_to_fix
+random.categorical | logits num_samples !dtype !seed | dtype:int64 | matrix | random
+range | =start =limit =delta !dtype | dtype:same | range | pure sized
+linspace | =start =stop num | same | vector | pure
+shape | input !out_type | out_type:int32 | shape | pure indices
+size rank | input !out_type | out_type:int32 | scalar | pure indices
+expand_dims | =input axis | same | expand | pure keeps_span
+squeeze | =input !axis | same | squeeze | pure keeps_span
+transpose | =a perm | same | transpose | pure keeps_span
+stack | =values !axis | same | stack | pure
+concat | =values axis | same | concat | pure
+add_n | =inputs | same | add_n | pure
+tile | =input multiples | same | same_rank | pure
+pad | =tensor paddings !mode =constant_values | same | same_rank | pure
+slice | =input_ begin size | same | same_rank | pure
+repeat | =input repeats !axis | same | repeat | pure
+gather | =params indices !validate_indices axis !batch_dims | same | gather | pure keeps_span
+gather_nd | =params indices !batch_dims | same | unknown | pure
+boolean_mask | =tensor mask axis | same | mask | pure keeps_span needs_rank
+one_hot | indices depth =on_value =off_value !axis !dtype | dtype:same | one_hot | pure casts
+sequence_mask | lengths maxlen !dtype | dtype:bool | unsure | pure
+searchsorted | =sorted_sequence =values !side !out_type | out_type:int32 | unknown | pure
+bincount | arr weights minlength maxlength !dtype | dtype:int32 | unsure | pure
+matmul linalg.matmul | =a =b !transpose_a !transpose_b | same | matmul | pure
+linalg.matvec | =a =b !transpose_a | same | matvec | pure
+tensordot | =a =b !axes | same | unknown | pure
+einsum | !equation =a =b =c | same | unknown | pure
+linalg.inv linalg.det linalg.trace linalg.diag linalg.diag_part nn.l2_loss | =x | same | unknown | pure
+nn.conv1d nn.conv2d nn.conv3d | =input =filters !strides !padding | same | same_rank | pure
+nn.max_pool nn.avg_pool nn.max_pool2d nn.avg_pool2d | =input !ksize !strides !padding | same | same_rank | pure
+nn.embedding_lookup | =params ids | same | unknown | pure
+nn.softmax_cross_entropy_with_logits nn.sigmoid_cross_entropy_with_logits | =labels =logits | same | unknown | pure
+nn.sparse_softmax_cross_entropy_with_logits | labels =logits | same | unknown | pure casts
+signal.frame | =signal frame_length frame_step | same | unknown | pure needs_rank
+segment_sum segment_mean unsorted_segment_sum | =data segment_ids num_segments | same | unsure | pure
+image.resize | images size !method | float32 | resize | pure needs_rank
+image.convert_image_dtype | image !dtype | dtype: | first | pure needs_rank
+image.flip_left_right image.flip_up_down | =image | same | first | pure keeps_span needs_rank
+image.random_flip_left_right image.random_flip_up_down | =image !seed | same | first | random keeps_span needs_rank
+image.adjust_brightness image.adjust_contrast image.adjust_saturation image.adjust_hue \
+image.adjust_gamma | =image amount | same | first | pure keeps_span needs_rank
+image.random_brightness image.random_hue | =image !max_delta !seed | same | first | random keeps_span needs_rank
+image.random_contrast image.random_saturation | =image !lower !upper !seed | same | first | random keeps_span needs_rank
+image.per_image_standardization | image | float32 | first | pure needs_rank
+image.rot90 | =image k | same | same_rank | pure needs_rank
+image.random_crop | =value shape !seed | same | given | random keeps_span needs_rank
+image.central_crop | =image central_fraction | same | same_rank | pure needs_rank
+image.crop_to_bounding_box image.pad_to_bounding_box | =image offset_height offset_width target_height target_width | same | same_rank | pure needs_rank
+image.resize_with_crop_or_pad | =image target_height target_width | same | same_rank | pure needs_rank
+image.rgb_to_grayscale image.grayscale_to_rgb | =images | same | same_rank | pure needs_rank
+io.decode_png io.decode_jpeg io.decode_bmp | contents !channels | dtype:uint8 | image | pure
+image.decode_png image.decode_jpeg | contents !channels | dtype:uint8 | image | pure needs_rank
+io.decode_image | contents !channels !dtype | dtype:uint8 | decoded | pure
+image.decode_image | contents !channels !dtype | dtype:uint8 | decoded | pure needs_rank
+io.decode_raw | input_bytes !dtype | dtype: | ragged_vector | pure
+io.parse_tensor | serialized !dtype | dtype: | decoded | pure
+io.read_file | input | string | scalar | files pure_to_fix
+io.serialize_tensor io.encode_png io.encode_jpeg strings.format | input | string | scalar | pure
+strings.lower strings.upper strings.strip strings.as_string | input !encoding | string | first | pure per_item
+as_string | input !encoding | string | first | pure
+strings.regex_replace | input pattern rewrite | string | first | pure
+strings.substr | input pos len | string | first | pure
+strings.regex_full_match | input pattern | bool | first | pure
+strings.length | input !name !unit | int32 | first | pure indices per_item
+strings.to_number | input !out_type | out_type:float32 | first | pure per_item
+strings.to_hash_bucket_fast | input !num_buckets | int64 | first | pure
+strings.join | inputs !separator | string | add_n | pure
+strings.reduce_join | inputs axis !keepdims !separator | string | reduce | pure
+strings.split | input sep !maxsplit | string | split | pure needs_rank
+strings.bytes_split strings.unicode_split | input sep !maxsplit | string | split | pure
+top_k nn.top_k | =input k !sorted | same | several | pure fields=values,indices
+timestamp | | float64 | scalar | clock
+"""
+
+_WITHOUT_RULES = """
+names | traits
+* experimental.numpy.* | unknown op
+nn.* linalg.* strings.* random.* bitwise.* io.decode* io.parse* | unknown op tensors
+image.* signal.* | unknown op tensors needs_rank
+nn.sparse_* | unknown op tensors casts
+unique | pure op impure_to_fix fields=y,idx
+unique_with_counts | pure op impure_to_fix fields=y,idx,count
+nn.moments | pure op impure_to_fix fields=mean,variance
+split dynamic_partition meshgrid | pure op impure_to_fix pieces
+unstack | pure op impure_to_fix pieces needs_rank
+ragged.constant TensorShape | pure op impure_to_fix no_tensor
+map_fn vectorized_map while_loop scan foldl foldr | unknown op loop
+GradientTape* name_scope* device control_dependencies init_scope | unknown op context
+print | shows op takes_any
+debugging.* | unknown op takes_any
+logging.* get_logger* | shows
+io.gfile.* gfile.* io.TFRecordWriter* io.tf_record_iterator saved_model.* | files
+train.* config.* data.* lite.* profiler.* experimental.* compat.* test.* get_* make_* Variable* \
+Session* Graph* executing_eagerly* inside_function set_random_seed | eager
+random.set_* random.Generator.from_* | eager tensors
+summary.* data.Dataset.from_tensor* | eager takes_any
+train.BytesList train.Int64List train.FloatList | eager host family=proto
+train.BytesList.* train.Int64List.* train.FloatList.* | eager host
+"""
+
+RECORDS = read(_OPS, "tf.", "op") + read(_WITHOUT_RULES, "tf.")
