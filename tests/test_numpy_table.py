@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from execution import differ, plain
-from graphsafe.knowledge.numpy_ops import METHODS, NUMPY_OPS
+from graphsafe.knowledge import numpy, registry
 from support import fixed
 
+NUMPY_OPS = {name.removeprefix("np."): op for name, op in numpy.RECORDS if op.template}
 DTYPES = ["bool", "uint8", "int32", "int64", "float32", "float64"]
 SHAPES = [(4,), (3, 3), (2, 2, 2)]
 REDUCTION = ["a", "a, axis=0", "a, axis=-1, keepdims=True"]
@@ -73,7 +74,11 @@ def expressions():
                     yield f"math.{name}(np.count_nonzero(a) + 1)"
                 elif name != "astype":
                     yield f"np.{name}({arguments})"
-                if name in METHODS and arguments.partition(",")[0] == "a" and name != "clip":
+                if (
+                    registry.method(name, "array")
+                    and arguments.partition(",")[0] == "a"
+                    and name != "clip"
+                ):
                     yield f"a.{name}({arguments[3:]})"
     yield from ["a.flatten()", "np.where(a > 1)[0]", "list(np.nonzero(a))", *OPERATORS]
 

@@ -38,45 +38,34 @@ from graphsafe.fitness.region import (
     options_of,
     value_at,
 )
-from graphsafe.knowledge import graph_calls as known
-from graphsafe.knowledge.names import HOST_LIBRARIES, LOGGERS
-from graphsafe.knowledge.tf_ops import OPS, STATIC_KEYWORDS
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.names import LIBRARY_NAMES, PLAIN_DECORATORS
+from graphsafe.knowledge.records import Record
 
 OUT_OF_SIGHT = Cause.CODE_UNSEEN, "its code is out of sight"
 _ONCE = Cause.RUNS_ONCE, RUNS_ONCE
 _NEEDS_VALUES = Cause.NEEDS_VALUE, "it needs the values of a tensor"
-_FILE_READERS = ("np.load", "np.save", "np.fromfile", "np.genfromtxt", "np.memmap")
-# A fix may replace these, so they are judged only once the fixes are in.
-_MAY_BE_FIXED = (
-    "tf.",
-    "keras.",
-    "builtins.",
-    "random.",
-    "time.",
-    "os.path.",
-    *known.PURE,
-    *known.PASS_TENSORS_ON,
-)
 
 
 def check_libraries(region: Region) -> Objections:
     """Name the library that no fix can replace, before any lesser obstacle."""
     for frame, node in region.nodes():
         name = callee_name(frame, node)
-        if name.startswith(_FILE_READERS) or (name and not name.startswith(_MAY_BE_FIXED)):
+        if name and registry.find(name).has("foreign"):
             yield Objection(*why_not(name), frame.module, node)
 
 
 def why_not(name: str) -> Reason:
-    if name.startswith(_FILE_READERS):
+    record = registry.find(name)
+    if record.has("own_format"):
         return (Cause.ON_HOST, "no TensorFlow op reads or writes this format")
-    if name.startswith(LOGGERS) or name == "builtins.print":
+    if record.at_trace_time("shows"):
         return _ONCE
-    library = name.partition(".")[0]
-    if library in ("tf", "keras") and not name.startswith(HOST_LIBRARIES):
+    library = record.library
+    if library in ("tf", "keras") and not record.has("host"):
         return (Cause.ON_HOST, "it does not work in a graph as it does eagerly")
-    if library in known.LIBRARY_NAMES or name.startswith(HOST_LIBRARIES):
-        return (Cause.ON_HOST, f"{known.LIBRARY_NAMES.get(library, 'it')} runs on the host")
+    if library in LIBRARY_NAMES or record.has("host"):
+        return (Cause.ON_HOST, f"{LIBRARY_NAMES.get(library, 'it')} runs on the host")
     return (Cause.CODE_UNSEEN, "it is not known to run in a graph")
 
 
@@ -102,7 +91,7 @@ def check_calls(region: Region) -> Objections:
                     if isinstance(manager, Instance)
                     else callee_name(frame, item.context_expr)
                 )
-                if item.context_expr in frame.facts and not name.startswith(known.CONTEXTS):
+                if item.context_expr in frame.facts and not registry.find(name).has("context"):
                     yield Objection(Cause.RUNS_ONCE, RUNS_ONCE, frame.module, item.context_expr)
 
 
@@ -116,7 +105,7 @@ def _handed_to_python(frame: Frame, node: ast.AST) -> list[ast.expr]:
         case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=containers):
             return containers
         case ast.Call() if (name := callee_name(frame, node)).startswith("builtins."):
-            return [] if name.removeprefix("builtins.") in known.BLIND_BUILTINS else node.args
+            return [] if registry.find(name).has("blind") else node.args
     return []
 
 
@@ -184,7 +173,7 @@ def _check_overrides(region: Region) -> Objections:
 def check_decorators(function: Function) -> Objections:
     for decorator in getattr(function.node, "decorator_list", []):
         head = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if not known.PLAIN_DECORATORS.match(library_name(head, function.closure)):
+        if not PLAIN_DECORATORS.match(library_name(head, function.closure)):
             yield Objection(
                 Cause.CODE_UNSEEN,
                 "what this decorator does is out of sight",
@@ -253,25 +242,24 @@ def _fault_of_call(region: Region, frame: Frame, node: ast.Call, callee: Value) 
 def _fault_of_function(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     arguments = arguments_of(node)
     gets_tensor = any(may_be_tensor(frame, argument) for argument in arguments)
-    if name.startswith("builtins."):
-        return _fault_of_builtin(frame, node, name.removeprefix("builtins."))
-    if name in known.TAKES_NO_TENSOR and gets_tensor:
+    record = registry.find(name)
+    if record.library == "builtins":
+        return _fault_of_builtin(frame, node, record)
+    if record.has("no_tensor") and gets_tensor:
         return (Cause.NEEDS_VALUE, "it cannot take a symbolic tensor")
-    if name.startswith(known.EAGER_ONLY) and not name.startswith(known.GRAPH_ALL_THE_SAME):
-        return why_not(name)
-    if name.startswith("tf.") or known.KERAS_FUNCTIONS.match(name):
+    if record.has("op"):
         return _fault_of_options(frame, node, name)
-    if name.startswith(known.PASS_TENSORS_ON):
+    if record.has("blind"):
         return None
-    if name.startswith(known.PURE) and not name.startswith(known.NOT_PURE):
+    if record.effect == "pure":
         return _NEEDS_VALUES if gets_tensor else None
     return why_not(name)
 
 
 def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     """Eagerly, a tensor will do for an op's attribute."""
-    op = OPS.get(name)
-    given = dict(zip(op.parameters if op else (), node.args, strict=False))
+    op = registry.find(name)
+    given = dict(zip(op.parameters, node.args, strict=False))
     given |= {keyword.arg or "": keyword.value for keyword in node.keywords}
     if (
         name == "tf.split"
@@ -280,13 +268,8 @@ def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     ):
         given["num"] = node.args[1]
     for parameter, argument in given.items():
-        is_static = (
-            parameter in op.static
-            if op and parameter in op.parameters
-            else parameter in STATIC_KEYWORDS
-        )
         if (
-            is_static
+            op.is_static(parameter)
             and isinstance(value_at(frame, argument), Tensor)
             and may_be_tensor(frame, argument)
         ):
@@ -294,18 +277,18 @@ def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> Reason | None:
     return None
 
 
-def _fault_of_builtin(frame: Frame, node: ast.Call, name: str) -> Reason | None:
-    arguments = arguments_of(node)
+def _fault_of_builtin(frame: Frame, node: ast.Call, builtin: Record) -> Reason | None:
+    name, arguments = builtin.name, arguments_of(node)
     unseen = any(is_unseen_tensor(frame, argument) for argument in arguments)
-    if name in known.BLIND_BUILTINS or (name in ("abs", "pow")):
+    if builtin.has("blind") or name in ("abs", "pow"):
         return None
     if name in ("hasattr", "str", "repr", "format", "round", "divmod"):
         unseen = any(may_be_tensor(frame, argument) for argument in arguments)
     elif name == "zip" and any(isinstance(value_at(frame, each), Seq) for each in arguments):
         return None  # gradients, beside their variables
-    elif name in known.CONVERTED_BUILTINS:
+    elif builtin.has("converted"):
         unseen = unseen and not (name == "len" and frame.mode.autograph)
-    elif name not in known.PURE_BUILTINS:
+    elif builtin.effect != "pure":
         return _ONCE
     return (Cause.NEEDS_VALUE, "it may need the values of a tensor") if unseen else None
 
@@ -319,29 +302,32 @@ def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Metho
         )
         return (
             None
-            if is_constant or known.TENSOR_METHODS.match(name)
+            if is_constant or registry.method_has(name, "op", "tensor")
             else (Cause.NEEDS_VALUE, "a symbolic tensor has no such method")
         )
     if isinstance(receiver, Seq | Dict):
-        if name in known.MUTATORS:
+        if registry.mutates(name, unless="missed_by_migrate"):
             return None if receiver.home in region.frames else _ONCE
         looks_up = (
             name in ("index", "count", "get") and node.args and may_be_tensor(frame, node.args[0])
         )
         return (Cause.NEEDS_VALUE, "it needs the value of a tensor") if looks_up else None
     if isinstance(receiver, Scalar | Tensor):
-        return _ONCE if name in known.MUTATORS else _NEEDS_VALUES if gets_tensor else None
+        return (
+            _ONCE
+            if registry.mutates(name, unless="missed_by_migrate")
+            else _NEEDS_VALUES
+            if gets_tensor
+            else None
+        )
     if isinstance(receiver, StaticShape):
         return None
     if isinstance(receiver, Instance):
         if keras.kind_of(receiver) or receiver.external.startswith("keras."):
-            return None if name in known.KERAS_METHODS else why_not("keras.")
+            return None if registry.method(name, "keras") else why_not("keras.")
         if receiver.external.startswith("tf."):
-            return (
-                why_not("tf.")
-                if f"{receiver.external}.{name}".startswith(known.EAGER_ONLY)
-                else None
-            )
+            record = registry.find(f"{receiver.external}.{name}")
+            return None if record.has("op") else why_not("tf.")
         return (
             None
             if name == "__init__"
@@ -349,11 +335,10 @@ def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Metho
             if receiver.external
             else OUT_OF_SIGHT
         )
-    if name in known.CONTAINER_READERS and not gets_tensor:
+    if registry.method_has(name, "reads") and not gets_tensor:
         return None
-    return (
-        None if name in known.TELLING_METHODS and not _has_unjudged(region, name) else OUT_OF_SIGHT
-    )
+    is_telling = registry.method_has(name, "telling", "tensor", "ragged", "keras")
+    return None if is_telling and not _has_unjudged(region, name) else OUT_OF_SIGHT
 
 
 def _has_unjudged(region: Region, name: str) -> bool:

@@ -11,17 +11,7 @@ from graphsafe.analysis.domain.values import Dict, Method, Seq, Stack, Tensor, V
 from graphsafe.analysis.program.flow import contains, walk_scope
 from graphsafe.fitness.objections import Cause, Objections
 from graphsafe.fitness.view import View
-from graphsafe.knowledge.tf_ops import OPS
-
-_MUTATORS = frozenset({
-    "append", "extend", "insert", "add", "update", "pop", "remove", "clear", "sort", "reverse",
-    "setdefault", "discard", "write", "add_loss", "add_metric",
-})  # fmt: skip
-_PURE_BUILTINS = frozenset(
-    f"builtins.{name}"
-    for name in ("len", "abs", "min", "max", "int", "float", "round", "list", "tuple", "range")
-)
-_READERS = ("numpy", "get_shape", "as_list")
+from graphsafe.knowledge import registry
 
 
 def is_pure(w: View, node: ast.AST) -> bool:
@@ -30,15 +20,10 @@ def is_pure(w: View, node: ast.AST) -> bool:
         if isinstance(inner, ast.NamedExpr | ast.Yield | ast.Await | ast.Lambda):
             return False
         if isinstance(inner, ast.Call):
-            is_reader = isinstance(inner.func, ast.Attribute) and inner.func.attr in _READERS
-            if not (is_reader or is_pure_function(w.callee(inner))):
+            method = registry.method(getattr(inner.func, "attr", ""))
+            if not any(r and r.is_pure_to_fix for r in (method, registry.find(w.callee(inner)))):
                 return False
     return True
-
-
-def is_pure_function(name: str) -> bool:
-    is_library = name in OPS or name in _PURE_BUILTINS or name.startswith(("math.", "np."))
-    return is_library and not any(word in name for word in ("random", "dropout", "timestamp"))
 
 
 def called_frames(w: View, nodes: list[ast.AST]) -> Iterator[Frame]:
@@ -100,7 +85,7 @@ def check_traceable_once(
                 frame.facts.get(node.func.value)
                 if isinstance(node, ast.Call)
                 and isinstance(node.func, ast.Attribute)
-                and node.func.attr in _MUTATORS
+                and registry.mutates(node.func.attr, unless="missed_by_fix")
                 else None
             )
             if isinstance(owner, Seq | Dict) and owner.home not in below:
@@ -133,7 +118,7 @@ def _has_python_effect(w: View, region: ast.AST, node: ast.AST) -> bool:
     if (
         isinstance(node, ast.Call)
         and isinstance(node.func, ast.Attribute)
-        and node.func.attr in _MUTATORS
+        and registry.mutates(node.func.attr, unless="missed_by_fix")
     ):
         method = w.value(node.func)
         if not isinstance(method, Method):

@@ -26,18 +26,7 @@ from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import eager_calls, loops_around, repeats
 from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import Region, arguments_of, body_of, callee_name, value_at
-
-_GROWS = ("concat", "concatenate", "append", "hstack", "vstack", "boolean_mask")
-_TAKES_SIZES = (
-    ".ones",
-    ".zeros",
-    ".fill",
-    "tf.range",
-    ".arange",
-    "tf.random.normal",
-    "tf.random.uniform",
-)
-_CASTS_ITSELF = ("keras.losses.", "keras.metrics.", "tf.cast", "tf.one_hot", "tf.nn.sparse_")
+from graphsafe.knowledge import registry
 
 
 def check_arguments(region: Region, frames: list[Frame]) -> Objections:
@@ -151,7 +140,8 @@ def _changes_shape(caller: Frame, argument: ast.expr) -> bool:
                 and counters & {n.id for n in names_in([part])}
             ):
                 return True
-            if callee_name(caller, part).endswith(_TAKES_SIZES) and isinstance(part, ast.Call):
+            callee = registry.find(callee_name(caller, part))
+            if callee.has("sized") and isinstance(part, ast.Call):
                 is_fixed = shapes.is_known(getattr(value_at(caller, part), "shape", shapes.ANY))
                 if (
                     not is_fixed
@@ -159,9 +149,7 @@ def _changes_shape(caller: Frame, argument: ast.expr) -> bool:
                     and "shape" not in ast.unparse(part)
                 ):
                     return True
-            if callee_name(caller, part).endswith(_GROWS) and names & {
-                n.id for n in names_in([part])
-            }:
+            if callee.has("grows") and names & {n.id for n in names_in([part])}:
                 return True
         for header in getattr(loop, "generators", [loop]):
             if isinstance(header, ast.For | ast.comprehension) and names & {
@@ -221,6 +209,5 @@ def _goes_to_keras(frame: Frame, use: ast.AST) -> bool:
     if not isinstance(user, ast.Call):
         return False
     callee = value_at(frame, user.func)
-    return bool(keras.kind_of(getattr(callee, "receiver", callee))) or callee_name(
-        frame, user
-    ).startswith(_CASTS_ITSELF)
+    is_keras = bool(keras.kind_of(getattr(callee, "receiver", callee)))
+    return is_keras or registry.find(callee_name(frame, user)).has("casts")

@@ -12,7 +12,7 @@ from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.subscripts import MAX_UNROLLED
 from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import Region, callee_name, value_at
-from graphsafe.knowledge.graph_calls import GRAPH_LOOPS
+from graphsafe.knowledge import registry
 
 _SLOWER = "it would become a graph loop, which is slower than Python; vectorize it"
 
@@ -22,8 +22,8 @@ FirstText = Callable[[Frame], str]
 
 def check_loops(region: Region, first_text: FirstText) -> Objections:
     for frame, node in region.nodes():
-        word = callee_name(frame, node).removeprefix("tf.")
-        if word in GRAPH_LOOPS and word not in first_text(frame):
+        callee = registry.find(callee_name(frame, node))
+        if callee.has("loop") and callee.name not in first_text(frame):
             yield _at_first_loop(region, frame, node, first_text)
         if isinstance(node, ast.For | ast.While) and _is_graph_loop(frame, node):
             is_unchanged = first_text(frame) == frame.module.source.segment(frame.node)

@@ -33,7 +33,7 @@ from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.objections import Cause, Objection, Objections, Reason
 from graphsafe.fitness.region import Region, may_be_tensor, value_at
 from graphsafe.inputs.source import position
-from graphsafe.knowledge.graph_calls import MUTATORS
+from graphsafe.knowledge import registry
 
 _SET_UP = ("__init__", "__post_init__", "build", "compile", "setup")
 _NOT_TRACED = ("learning_rate", "lr", "stop_training", "run_eagerly", "history", "name", "_name")
@@ -236,7 +236,8 @@ def _is_mutated(module: Module, node: ast.AST) -> bool:
         node, parent = parent, module.parent(parent)
     if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Attribute):
         return parent.func.attr == "shuffle" and node in parent.args
-    return isinstance(parent, ast.Attribute) and parent.attr in MUTATORS
+    method = parent.attr if isinstance(parent, ast.Attribute) else ""
+    return registry.mutates(method, unless="missed_by_migrate")
 
 
 def _changes_of_name(home: Frame, name: str, value: Value) -> Iterator[tuple[Module, ast.AST]]:

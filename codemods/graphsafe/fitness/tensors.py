@@ -29,12 +29,16 @@ from graphsafe.fitness.region import (
     may_be_tensor,
     value_at,
 )
-from graphsafe.knowledge import graph_calls
-from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge import registry
 
 _NEEDS_VALUE = "it may need the value of a tensor"
 _MAY_BE_NONE = "a size here may be None in a graph"
 NO_RANK = "a graph would not know the rank of its input; set its shape first"
+# Ops with these rules can surely be built for a tensor of unknown rank.
+_RANKLESS_SHAPE_RULES = frozenset({
+    "elementwise", "where", "reduce", "arg_reduce", "given", "scalar", "shape", "first", "expand",
+    "squeeze", "stack", "concat", "add_n", "one_hot", "gather", "range", "vector",
+})  # fmt: skip
 _BLIND_TO_NONE = ("as_list", "rank", "ndims", "assert_", "with_rank")
 _TAKE_NONE = ("set_shape", "ensure_shape", "TensorShape", "TensorSpec", "set_loop_options", "len")
 
@@ -117,9 +121,8 @@ def _is_static_size(frame: Frame, node: ast.AST) -> bool:
 def _unseen_use(frame: Frame, node: ast.AST) -> ast.AST | None:
     match node:
         case ast.For(iter=source) | ast.comprehension(iter=source):
-            is_view = (
-                isinstance(source, ast.Call)
-                and getattr(source.func, "attr", "") in graph_calls.CONTAINER_READERS
+            is_view = isinstance(source, ast.Call) and registry.method_has(
+                getattr(source.func, "attr", ""), "reads"
             )
             return source if is_unseen_tensor(frame, source) and not is_view else None
         case ast.Subscript(value=owner, slice=index):
@@ -151,11 +154,9 @@ def _check_ranks(region: Region, frame: Frame, node: ast.Call) -> Objections:
     name, callee = callee_name(frame, node), value_at(frame, node.func)
     if not name.startswith(("tf.", "keras.")) and not isinstance(callee, Instance):
         return
-    op = OPS.get(name)
-    needs_rank = name.startswith(graph_calls.NEEDS_RANK)
-    takes_any = not needs_rank and (
-        name.endswith("_function") or (op and op.shape in graph_calls.RANKLESS_SHAPE_RULES)
-    )
+    op = registry.find(name)
+    needs_rank = op.has("needs_rank")
+    takes_any = not needs_rank and (name.endswith("_function") or op.shape in _RANKLESS_SHAPE_RULES)
     for argument in arguments_of(node)[
         : 2 if name == "tf.boolean_mask" else 1 if needs_rank else None
     ]:

@@ -7,11 +7,10 @@ import ast
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import Function, Method, Partial, known
 from graphsafe.fitness.view import View
-from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge import registry
 
 _SIZED_BY_DATA = ("mask", "split", "ragged_vector", "image", "unsure")
 _SIZED_BY_ARGUMENT = ("range", "repeat", "same_rank", "given", "vector", "resize", "matrix")
-_STACKING_BUILTINS = tuple(f"builtins.{name}" for name in ("sum", "min", "max", "any", "all"))
 
 
 def may_vary(w: View, item: ast.expr, depth: int = 4) -> bool:
@@ -48,7 +47,7 @@ def may_vary(w: View, item: ast.expr, depth: int = 4) -> bool:
 
 
 def _call_may_vary(w: View, call: ast.Call) -> bool:
-    op = OPS.get(w.callee(call))
+    op = registry.op(w.callee(call))
     if op is None:
         callee = w.value(call.func)
         if isinstance(
@@ -64,7 +63,7 @@ def _call_may_vary(w: View, call: ast.Call) -> bool:
         return True
     sizing = (
         call.args
-        if op.shape == "range" or not op.shared or op.parameters[0] not in op.shared
+        if op.shape == "range" or not op.operands or op.parameters[0] not in op.operands
         else call.args[1:]
     )
     return op.shape in _SIZED_BY_ARGUMENT and any(
@@ -88,12 +87,8 @@ def is_stacked_by_all(w: View, users: list[ast.AST]) -> bool:
     """Does eager code already fail unless the items have one shape?"""
 
     def stacks(user: ast.AST) -> bool:
-        name = w.callee(user)
-        return (
-            name in _STACKING_BUILTINS
-            or name in ("np.array", "np.stack")
-            or (name in OPS and OPS[name].name != "concat")
-        )
+        op = registry.op(w.callee(user))
+        return op.shape != "concat" if op else registry.find(w.callee(user)).has("stacks")
 
     return any(map(stacks, users))
 

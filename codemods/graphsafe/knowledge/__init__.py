@@ -1,1 +1,1 @@
-"""Facts about TensorFlow, Keras, NumPy and the standard library, as tables."""
+"""Facts about libraries, as tables: a record for each callable, which `registry` finds."""

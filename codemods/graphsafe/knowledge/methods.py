@@ -5,14 +5,16 @@ from graphsafe.knowledge.records import read
 
 _CONTAINER = """
 names | traits
-append add insert extend update | mutates adds
+append extend update | mutates adds blind
+add insert | mutates adds
 pop remove discard clear sort | mutates removes
 setdefault | mutates
 reverse | mutates removes missed_by_verify
 appendleft | mutates adds missed_by_fix missed_by_verify
 popleft | mutates removes missed_by_fix missed_by_verify
 popitem | mutates missed_by_fix missed_by_verify
-items keys values get copy | pure reads
+items keys values copy | pure reads blind
+get | pure reads
 index count | pure
 """
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 # The first matching prefix is replaced, until none matches.
 PREFIXES = {
     "tensorflow.python.keras": "keras",
@@ -46,22 +48,16 @@ CONVENTIONAL = {
 # These are never looked for among the project's own files.
 LIBRARIES = frozenset({"tensorflow", "keras", "tf_keras", "numpy", "pandas", "torch", "scipy"})
 
-# Libraries that need a tensor's value on the host, and that no graph can call.
-HOST_LIBRARIES = (
-    "cv2.", "PIL.", "scipy.", "skimage.", "sklearn.", "librosa.", "soundfile.", "imageio.",
-    "matplotlib.pyplot.", "nibabel.", "pydicom.", "h5py.", "tifffile.", "rasterio.", "nltk.",
-    "pd.read_", "pd.DataFrame", "pd.Series", "json.loads", "json.load", "pickle.load",
-    "wave.open", "pathlib.Path", "torch.tensor", "torch.from_numpy", "re.", "glob.glob",
-    "statistics.", "os.listdir", "os.path.exists", "os.path.isfile", "os.path.getsize",
-    "keras.preprocessing.sequence.pad_sequences", "keras.utils.pad_sequences",
-    "keras.preprocessing.image.load_img", "keras.utils.load_img",
-    "keras.preprocessing.image.img_to_array", "keras.utils.img_to_array",
-    "tf.train.BytesList", "tf.train.Int64List", "tf.train.FloatList",
-)  # fmt: skip
-PROTO_LISTS = frozenset({"tf.train.BytesList", "tf.train.Int64List", "tf.train.FloatList"})
+LIBRARY_NAMES = {
+    "cv2": "OpenCV", "PIL": "Pillow", "scipy": "SciPy", "sklearn": "scikit-learn", "np": "NumPy",
+    "skimage": "scikit-image", "pd": "pandas", "torch": "PyTorch",
+}  # fmt: skip
 
-# Calls that only show a value to a person.
-LOGGERS = ("logging.", "warnings.", "absl.logging.", "tf.logging.", "tf.get_logger", "loguru.")
+# Decorators that leave a function's code, and its calls, as they are.
+PLAIN_DECORATORS = re.compile(
+    r"builtins\.(staticmethod|classmethod|property)$|tf\.(function|custom_gradient|autograph\.)"
+    r"|tf\.(py|numpy)_function|functools\.wraps$|gin\.|typing\.|abc\.|.*register_keras_serializable$"
+)
 
 
 def canonical(name: str) -> str:

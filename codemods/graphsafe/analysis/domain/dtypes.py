@@ -136,7 +136,7 @@ def as_float(dtype: DType) -> DType:
 
 
 def under_rule(rule: str, dtype: DType) -> DType:
-    """Apply an operand rule of knowledge/numpy_ops.py."""
+    """Apply an operand rule of knowledge/numpy.py."""
     whole = kind(dtype) in "bi"
     match rule:
         case "float":

@@ -1,4 +1,4 @@
-"""The result shapes of the ops in knowledge/tf_ops.py and knowledge/numpy_ops.py."""
+"""The result shapes of the ops in knowledge/."""
 
 from __future__ import annotations
 

@@ -31,9 +31,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.scopes import note_write
-
-_ADDERS = ("append", "add", "insert", "appendleft", "extend", "update")
-_REMOVERS = ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse")
+from graphsafe.knowledge import registry
 
 
 def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Value) -> None:
@@ -46,11 +44,11 @@ def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Valu
 
 def sequence_method(seq: Seq, name: str, call: Call) -> Value:
     frame = call.frame
-    if name in _ADDERS and call.args:
+    if registry.method_has(name, "adds") and call.args:
         item = iterate(call.args[-1], frame).item if name in ("extend", "update") else call.args[-1]
         extend(seq, item, call.node, frame, in_order=name == "append")
         return NONE
-    if name in _REMOVERS:
+    if registry.method_has(name, "removes"):
         note_change(seq, call.node, frame)
         element = element_of(seq)
         seq.items = None

@@ -23,29 +23,28 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate
-from graphsafe.knowledge import draws
-from graphsafe.knowledge.draws import Draw
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
 
 
-def bind_arguments(draw: Draw, call: Call) -> dict[str, Value]:
+def bind_arguments(draw: Record, call: Call) -> dict[str, Value]:
     if draw.parameters == ("*size",):
         if call.partly_known:
             return {"size": UNKNOWN}
         return {"size": sequence("tuple", call.args)} if call.args else {}
     given = dict(zip(draw.parameters, call.args, strict=False))
-    given.update(
-        {draws.DRAW_KEYWORDS.get(name, name): value for name, value in call.kwargs.items()}
-    )
+    given.update({draw.parameter(name): value for name, value in call.kwargs.items()})
     return {name: value for name, value in given.items() if not is_none(value)}
 
 
 def function(name: str, call: Call) -> Value:
     frame = call.frame
     library, _, leaf = name.rpartition(".")
-    if name in draws.GENERATORS:
+    family = registry.find(name).family
+    if family == "generator":
         state: dict[str, Value] = {} if is_none(call.arg(0, "seed")) else {"seed": UNKNOWN}
         return Instance(None, name, frame, call.node, state=state)
-    if leaf in draws.NOT_DRAWS:
+    if family == "seeding":
         if leaf == "seed" and not is_none(call.arg(0, "seed")):
             frame.seeded.add(library)
         return UNKNOWN
@@ -56,10 +55,11 @@ def function(name: str, call: Call) -> Value:
 
 
 def generator_method(generator: Instance, name: str, call: Call) -> Value:
-    if name in draws.NOT_DRAWS:
+    name = generator.external.rpartition(".")[0] + "." + name
+    if registry.find(name).family == "seeding":
         return UNKNOWN
     seeded_on_the_spot = "seed" in generator.state and generator.home.traced
-    return _draw(f"{draws.GENERATORS[generator.external]}.{name}", call, seeded_on_the_spot)
+    return _draw(name, call, seeded_on_the_spot)
 
 
 def _draw(name: str, call: Call, repeats: bool) -> Value:
@@ -68,8 +68,8 @@ def _draw(name: str, call: Call, repeats: bool) -> Value:
     if not repeats:
         frame.report(Hazard.RANDOM, call.node, *call.values(), name=name)
     origins = origins_of(*call.values()) if repeats else origins_of(*call.values()) | call.here
-    draw = draws.DRAWS.get(name)
-    if draw is None:
+    draw = registry.find(name)
+    if not draw.dtype:
         return Unknown(origins=origins)
     given = bind_arguments(draw, call)
     symbolic = frame.mode.traced and any(map(holds_symbolic, call.values()))
@@ -86,7 +86,7 @@ def _draw(name: str, call: Call, repeats: bool) -> Value:
             span,
             origins=origins,
         )
-    python = "int" if draw.family in draws.INTEGER_FAMILIES else "float"
+    python = draw.dtype
     if draw.family == "choice":
         options = given.get("a", UNKNOWN)
         if to_tensor(options).shape != ():
@@ -95,7 +95,6 @@ def _draw(name: str, call: Call, repeats: bool) -> Value:
             if "size" not in given or not isinstance(picked, Tensor):
                 return picked
             return replace(to_tensor(picked, numpy=True), shape=shape, role=Role.ARRAY)
-        python = "int"
     lowest = given.get("low") if "high" in given else None
     span = (
         Span.INDEX
@@ -116,9 +115,3 @@ def clock(name: str, call: Call) -> Value:
     if name.startswith("datetime"):
         return Unknown(origins=call.here)
     return Tensor("float32", (), Role.NUMBER, origins=call.here)
-
-
-def is_draw(name: str) -> bool:
-    return name.startswith(("random.", "np.random.")) and name.count(".") <= 1 + name.startswith(
-        "np"
-    )

@@ -50,30 +50,28 @@ from graphsafe.analysis.models import (
     tf_data,
 )
 from graphsafe.analysis.python import lookups, text, tracing
-from graphsafe.knowledge import draws as known_draws
-from graphsafe.knowledge import names, numpy_ops, text_ops
-
-_ARRAY_ONLY_METHODS = (numpy_ops.METHODS - {"copy", "take", "repeat"}) | {"item", "tolist"}
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
 
 
 def call_function(name: str, call: Call) -> Value:
-    library, _, rest = name.partition(".")
+    record, rest = registry.find(name), name.partition(".")[2]
     if name == "builtins.bytes.decode" and call.args:
         return text.method(call.args[0], "decode", Call(call.node, call.frame, call.args[1:]))
-    if library == "builtins":
+    if record.library == "builtins":
         return builtins.function(rest, call)
     if name.endswith("executing_eagerly"):
         return FALSE if call.frame.mode.traced else BOOL
-    if name in names.PROTO_LISTS:
+    if record.family == "proto":
         return tensorflow.proto_list(name, call)
     if name == "re.sub" and (substituted := text.substitution(call)):
         return substituted
-    if call.frame.mode.traced and name.startswith(names.HOST_LIBRARIES):
+    if call.frame.mode.traced and record.has("host"):
         inputs = [as_tensor(value, True) for value in call.values()]
         if any(map(holds_symbolic, inputs)):
             call.frame.report(Hazard.HOST_CALL, call.node, *inputs, name=name)
             return UNKNOWN
-    match library:
+    match record.library:
         case "tf" | "tensorflow_datasets":
             return tf_data.construct(name, call) or tensorflow.function(name, call)
         case "keras":
@@ -82,7 +80,7 @@ def call_function(name: str, call: Call) -> Value:
                 or keras.construct(name, call)
                 or tensorflow.function(name, call)
             )
-        case "random" | "np" if draws.is_draw(name):
+        case "random" | "np" if record.effect == "random":
             return draws.function(name, call)
         case "np":
             return numpy.function(name, call)
@@ -100,14 +98,14 @@ def call_function(name: str, call: Call) -> Value:
                     shapes.like([source.shape]),
                     symbolic=source.symbolic or call.frame.mode.traced,
                 )
-    return _standard_library(name, call)
+    return _standard_library(name, record, call)
 
 
-def _standard_library(name: str, call: Call) -> Value:
+def _standard_library(name: str, record: Record, call: Call) -> Value:
     first = call.arg(0)
-    if name in known_draws.CLOCKS:
+    if record.effect == "clock":
         return draws.clock(name, call)
-    if name in text_ops.PATH_FUNCTIONS or name in text_ops.PATH_PAIRS:
+    if record.family == "path":
         return text.path_function(name, call)
     match name:
         case "functools.partial" if first:
@@ -149,7 +147,7 @@ def call_method(receiver: Value, name: str, call: Call) -> Value:
     if (
         isinstance(receiver, Scalar)
         and receiver.type in ("str", "bytes")
-        and name in text_ops.STRING_METHODS
+        and registry.method(name, "text")
     ):
         return text.method(receiver, name, call)
     if isinstance(receiver, Dataset):
@@ -167,9 +165,10 @@ def _on_tensor(tensor: Tensor, name: str, call: Call) -> Value:
     could_be_text = (
         tensor.role in STRING_ROLES or tensor.dtype == "string" or dtypes.is_opaque(tensor.dtype)
     )
-    if name in text_ops.STRING_METHODS and could_be_text:
+    if registry.method(name, "text") and could_be_text:
         return text.method(tensor, name, call)
-    if tensor.role is Role.ARRAY or (is_real(tensor) and name in _ARRAY_ONLY_METHODS):
+    is_of_array = registry.method_has(name, "telling", "array")
+    if tensor.role is Role.ARRAY or (is_real(tensor) and is_of_array):
         return numpy.method(tensor, name, call)
     return tensorflow.tensor_method(tensor, name, call) if is_real(tensor) else unknown_from(tensor)
 
@@ -182,7 +181,7 @@ def _on_instance(instance: Instance, name: str, call: Call) -> Value:
         return tables.pandas_method(instance, name, call)
     if kind == tables.TABLE:
         return tables.table_method(instance, name, call)
-    if kind in known_draws.GENERATORS:
+    if registry.find(kind).family == "generator":
         return draws.generator_method(instance, name, call)
     if kind == "builtins.file":
         return instance.state["contents"] if name == "read" else unknown_from(instance)
@@ -199,7 +198,8 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
     if name == "numpy" and not call.args:
         return tensorflow.to_host(receiver, call)
     if hint is Hint.TENSORS and call.frame.mode.traced:
-        if name in _ARRAY_ONLY_METHODS or name in text_ops.STRING_METHODS - {"index", "count"}:
+        is_of_text = registry.method(name, "text") and not registry.method(name, "container")
+        if is_of_text or registry.method_has(name, "telling", "array"):
             return call_method(as_tensor(receiver, True), name, call)
         if name in ("get", "pop", "copy", "values"):
             return TENSORS if name != "values" else many("view", TENSORS)

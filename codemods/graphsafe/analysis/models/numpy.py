@@ -40,17 +40,13 @@ from graphsafe.analysis.domain.values import (
     unknown_from,
 )
 from graphsafe.analysis.python.operators import numpy_dtype, python_type
-from graphsafe.knowledge import numpy_ops
-from graphsafe.knowledge.numpy_ops import NUMPY_OPS, NumpyOp
-
-_INDEX_OPS = frozenset({"argmax", "argmin", "argsort", "count_nonzero", "flatnonzero", "argwhere"})
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
 
 
-def bind_arguments(op: NumpyOp, call: Call) -> dict[str, Value]:
+def bind_arguments(op: Record, call: Call) -> dict[str, Value]:
     given = dict(zip(op.parameters, call.args, strict=False))
-    for name, value in call.kwargs.items():
-        given[name if name in op.parameters else numpy_ops.KEYWORDS.get(name, name)] = value
-    return given
+    return given | {op.parameter(name): value for name, value in call.kwargs.items()}
 
 
 def _inputs(call: Call) -> list[Value]:
@@ -108,8 +104,8 @@ def _with_tensors(call: Call) -> Call:
 
 
 def function(name: str, call: Call) -> Value:
-    short = name.removeprefix("np.")
-    if name in numpy_ops.METADATA_FUNCTIONS:
+    op, short = registry.find(name), name.removeprefix("np.")
+    if op.has("metadata"):
         first = call.arg(0)
         if short == "shape" and isinstance(first, Tensor):
             return StaticShape(first.shape, is_list=True)
@@ -117,8 +113,8 @@ def function(name: str, call: Call) -> Value:
     call = _with_tensors(call)
     if short in dtypes.NAMES and len(call.args) == 1:
         call = Call(call.node, call.frame, [call.args[0], constant(dtypes.NAMES[short])])
-        return apply(NUMPY_OPS["astype"], call, name)
-    if (op := NUMPY_OPS.get(short)) and not (short == "where" and len(call.args) == 1):
+        return apply(registry.find("np.astype"), call, name)
+    if op.shape and not (short == "where" and len(call.args) == 1):
         return apply(op, call, name)
     symbolic, origins = crossing(call, name)
     if short in ("where", "nonzero") and origins:
@@ -144,7 +140,7 @@ def function(name: str, call: Call) -> Value:
     return Unknown(origins=origins) if origins else UNKNOWN
 
 
-def apply(op: NumpyOp, call: Call, name: str) -> Value:
+def apply(op: Record, call: Call, name: str) -> Value:
     symbolic, origins = crossing(call, name)
     given = bind_arguments(op, call)
     operands = [without_none(given[key]) for key in op.operands if not is_none(given.get(key))]
@@ -152,30 +148,24 @@ def apply(op: NumpyOp, call: Call, name: str) -> Value:
         if op.name not in ("array", "astype"):
             return unknown_from(*operands)
     dtype = dtypes.under_rule(op.operand_dtype, operand_dtype(op, operands))
-    if op.result_dtype not in ("operand", "same"):
-        dtype = op.result_dtype
+    if op.dtype not in ("operand", "same"):
+        dtype = op.dtype
     if not is_none(given.get("dtype")):
         dtype = to_dtype(given["dtype"], numpy=True) or dtypes.token(call.node)
     shape = result_shape(op.shape, [to_tensor(operand).shape for operand in operands], given)
     result = Tensor(
         dtype, shape if symbolic else shapes.as_eager(shape), Role.ARRAY, symbolic, origins=origins
     )
-    if op.name in _INDEX_OPS or (op.name == "arange" and len(operands) == 1):
+    if op.has("indices") or (op.name == "arange" and len(operands) == 1):
         result.span = Span.INDEX
-    elif op.name in ("array", "astype", "reshape", "expand_dims", "ravel") and operands:
+    elif op.has("keeps_span") and operands:
         result.span = to_tensor(operands[0]).span
     return result
 
 
-def operand_dtype(op: NumpyOp, operands: list[Value]) -> DType:
+def operand_dtype(op: Record, operands: list[Value]) -> DType:
     """NumPy's promotion, where a list counts as the array that it converts to."""
-    if all(map(python_type, operands)) or op.name in (
-        "append",
-        "dot",
-        "outer",
-        "isin",
-        "searchsorted",
-    ):
+    if all(map(python_type, operands)) or op.has("typed_lists"):
         operands = [replace(to_tensor(value, numpy=True), role=Role.ARRAY) for value in operands]
     return numpy_dtype(operands)
 
@@ -186,8 +176,8 @@ def method(array: Tensor, name: str, call: Call) -> Value:
     if name in ("reshape", "transpose") and len(args) > 1:
         args = [sequence("tuple", args)]
     whole = Call(call.node, call.frame, [array, *args], call.kwargs)
-    if name in numpy_ops.METHODS:
-        return apply(NUMPY_OPS[name], whole, f".{name}()")
+    if (op := registry.method(name, "array")) and op.shape:
+        return apply(op, whole, f".{name}()")
     symbolic, origins = crossing(whole, f".{name}()")
     if name in ("item", "tolist"):
         return as_python(replace(array, symbolic=symbolic, origins=origins), name == "item")
@@ -214,12 +204,9 @@ def as_python(array: Tensor, scalar: bool) -> Value:
 
 
 def math_function(name: str, call: Call) -> Value:
-    short = name.removeprefix("math.")
     symbolic, origins = crossing(_with_tensors(call), name)
-    python = (
-        "int" if short in numpy_ops.MATH_ROUNDERS else "bool" if short.startswith("is") else "float"
-    )
-    if short == "prod":
+    python = registry.find(name).dtype
+    if name == "math.prod":
         held = parts(call.args[0]) if call.args and isinstance(call.args[0], Seq) else []
         python = "any" if origins or not held else python_type(held[0]) or "any"
     if origins and python != "any":

@@ -48,17 +48,9 @@ from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.operators import python_type, truth
 from graphsafe.analysis.python.subscripts import size_to_expect
 from graphsafe.analysis.python.type_tests import IS_OTHER_TYPE, IS_TENSOR
-from graphsafe.knowledge import tf_ops, tracers
-from graphsafe.knowledge.tf_ops import OPS, Op
+from graphsafe.knowledge import registry, tracers
+from graphsafe.knowledge.records import Record
 
-_INDEX_OPS = frozenset(
-    {"argmax", "argmin", "argsort", "shape", "size", "rank", "count_nonzero", "strings.length"}
-)
-# The other elementwise ops take only a name after their operands.
-_HAS_OPTIONS = frozenset({"nn.relu", "nn.elu", "nn.gelu", "nn.silu", "nn.swish"})
-_KEEPS_SPAN = frozenset(
-    {"first", "constant", "expand", "squeeze", "transpose", "given", "gather", "mask"}
-)
 _SIZE_PARAMETERS = frozenset(
     {"shape", "multiples", "size", "start", "limit", "depth", "num_rows", "num", "begin"}
 )
@@ -67,8 +59,9 @@ _SIZE_PARAMETERS = frozenset(
 def function(name: str, call: Call) -> Value:
     if "seed" in call.kwargs:
         call.frame.world.uses.as_seed |= call.kwargs["seed"].origins
-    if (op := OPS.get(name)) and op.shape != "several":
-        return _op(op, call)
+    record = registry.find(name)
+    if record.shape and not record.fields:
+        return _op(record, call)
     frame, first = call.frame, call.arg(0)
     symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
     match name:
@@ -154,16 +147,14 @@ def function(name: str, call: Call) -> Value:
         return UNKNOWN
     if result := tracing.control_flow(name, call) if name.count(".") == 1 else None:
         return result
-    if fields := tf_ops.SEVERAL_RESULTS.get(name):
-        return _several(fields, call, symbolic)
-    if name in tf_ops.LIST_RESULTS:
+    if record.fields:
+        return _several(tuple(record.fields.split(",")), call, symbolic)
+    if record.has("pieces"):
         return _pieces(name, call, symbolic)
     if name.rpartition(".")[2][:1].isupper():
         return Instance(None, name, frame, call.node)
     _note_data(call)
-    return (
-        TENSORS if symbolic and name.startswith(tf_ops.TENSOR_MODULES) else opaque(*call.values())
-    )
+    return TENSORS if symbolic and record.has("tensors") else opaque(*call.values())
 
 
 def _dtype_at(call: Call, index: int, default: DType) -> DType:
@@ -185,7 +176,7 @@ def _note_data(call: Call) -> None:
         call.frame.world.uses.as_data.update(*(value.origins for value in (*call.args, *data)))
 
 
-def _op(op: Op, call: Call) -> Value:
+def _op(op: Record, call: Call) -> Value:
     frame = call.frame
     given = call.bind(op.parameters)
     if call.partly_known:
@@ -195,7 +186,7 @@ def _op(op: Op, call: Call) -> Value:
     if (
         op.shape == "elementwise"
         and len(call.args) == len(op.parameters) + 1
-        and op.name not in _HAS_OPTIONS
+        and not op.has("has_options")
     ):
         if (
             is_symbolic(call.args[-1])
@@ -203,14 +194,14 @@ def _op(op: Op, call: Call) -> Value:
             and len(call.node.args) == len(call.args)
         ):
             frame.report(Hazard.NAME, call.node)
-    names = [name for name in op.parameters if name in op.shared and not is_none(given.get(name))]
+    names = [name for name in op.operands if not is_none(given.get(name))]
     held = [without_none(given[name]) for name in names]
     if op.name == "io.serialize_tensor" and isinstance(call.arg(0, "tensor"), Dataset):
         frame.report(Hazard.DATASET_AS_BYTES, call.node, call.values()[0])
         return UNKNOWN
     data = (
         held
-        if (op.parameters and op.parameters[0] in op.shared) or op.shape == "where"
+        if (op.parameters and op.parameters[0] in op.operands) or op.shape == "where"
         else call.values()[:1]
     )
     operands = [to_tensor(value) for value in data]
@@ -221,16 +212,13 @@ def _op(op: Op, call: Call) -> Value:
     symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
     dtype = _result_dtype(op, given, held, call)
     result = Tensor(dtype, shape if symbolic else shapes.as_eager(shape), Role.TENSOR, symbolic)
-    if op.name in _INDEX_OPS or (op.shape == "where" and not held):
+    if op.has("indices") or (op.shape == "where" and not held):
         result.span = Span.INDEX
     elif op.name == "range":
         ascending = len(held) == 1 or (len(held) == 2 and operands[0].span is Span.INDEX)
         result.span = Span.INDEX if ascending else Span.ANY
-    elif (operands and op.shape in _KEEPS_SPAN and op.dtype.endswith("same")) or op.name in (
-        "cast",
-        "reduce_max",
-    ):
-        result.span = operands[0].span if operands else Span.ANY
+    elif operands and op.has("keeps_span"):
+        result.span = operands[0].span
     if op.name == "shape" and operands:
         result.sizes = operands[0].shape
     elif shape == () and symbolic and op.name != "rank":
@@ -243,7 +231,7 @@ def _op(op: Op, call: Call) -> Value:
     return result
 
 
-def _check_sizes(op: Op, given: dict[str, Value], call: Call) -> None:
+def _check_sizes(op: Record, given: dict[str, Value], call: Call) -> None:
     """An op cannot take None for a size."""
     frame = call.frame
     for name, value in given.items():
@@ -255,7 +243,7 @@ def _check_sizes(op: Op, given: dict[str, Value], call: Call) -> None:
             continue
         if isinstance(value, StaticShape) and _has_none(value, call):
             frame.report(Hazard.NONE_DIM, call.node, value, name=name)
-        elif name in _SIZE_PARAMETERS or name in op.shared or op.name == "cast":
+        elif name in _SIZE_PARAMETERS or name in op.operands or op.name == "cast":
             for part in parts(value) or [value]:
                 frame.use_size(part, call.node)
 
@@ -267,7 +255,7 @@ def _has_none(shape: StaticShape, call: Call) -> bool:
     return any(map(shapes.is_dynamic, sizes))
 
 
-def _result_dtype(op: Op, given: dict[str, Value], held: list[Value], call: Call) -> DType:
+def _result_dtype(op: Record, given: dict[str, Value], held: list[Value], call: Call) -> DType:
     parameter, has_parameter, rule = op.dtype.rpartition(":")
     if has_parameter and not is_none(given.get(parameter)):
         return to_dtype(given[parameter]) or dtypes.token(call.node)

@@ -30,7 +30,7 @@ from graphsafe.analysis.domain.values import (
     parts,
     sequence,
 )
-from graphsafe.knowledge import patterns, text_ops
+from graphsafe.knowledge import patterns, registry
 
 
 def _crossing(
@@ -85,13 +85,15 @@ def method(receiver: Value, name: str, call: Call) -> Value:
     if is_real(receiver) and not origins:
         return UNKNOWN
     role = Role.BYTES if name == "encode" or (is_bytes and name != "decode") else Role.TEXT
-    if name in text_ops.SPLIT_METHODS:
+    record = registry.method(name, "text")
+    gives = record.dtype if record else "text"
+    if gives == "list":
         piece = _text(symbolic, origins, role)
         if not origins:
             return many("list", piece, frame)
         return Stack(piece, shapes.DYNAMIC, symbolic, origins=origins)
-    if name in text_ops.TEST_METHODS or name in text_ops.COUNT_METHODS:
-        is_test = name in text_ops.TEST_METHODS
+    if gives in ("bool", "int"):
+        is_test = gives == "bool"
         if not origins:
             return BOOL if is_test else INT
         return Tensor("bool" if is_test else "int32", (), Role.NUMBER, symbolic, origins=origins)
@@ -118,7 +120,7 @@ def path_function(name: str, call: Call) -> Value:
     symbolic, origins = _crossing(call.args, call.node, call.frame, name)
     is_bytes = any(has_role(value, Role.BYTES) for value in call.args)
     piece = _text(symbolic, origins, Role.BYTES if is_bytes else Role.TEXT)
-    return sequence("tuple", [piece, piece]) if name in text_ops.PATH_PAIRS else piece
+    return sequence("tuple", [piece, piece]) if registry.find(name).dtype == "pair" else piece
 
 
 def open_file(call: Call) -> Value:

@@ -21,33 +21,13 @@ from graphsafe.analysis.domain.values import (
     known,
 )
 from graphsafe.fitness import effects
-from graphsafe.knowledge.numpy_ops import NUMPY_OPS
-from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge import registry
 from graphsafe.lowering.control.columns import Column
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import indexing
 from graphsafe.lowering.values.sizes import Extent, extent
 
 _SCALAR_BUILTINS = ("builtins.abs", "builtins.int", "builtins.float")
-_PER_ITEM_STRING_OPS = (
-    "strings.lower",
-    "strings.upper",
-    "strings.strip",
-    "strings.length",
-    "strings.to_number",
-    "strings.as_string",
-)
-# Ops along one axis of an item, with the axis that they take by default.
-_ALONG_AXIS = {
-    "cumsum": 0,
-    "cumprod": 0,
-    "argmax": 0,
-    "argmin": 0,
-    "sort": -1,
-    "argsort": -1,
-    "nn.softmax": -1,
-    "nn.log_softmax": -1,
-}
 
 
 class NotVectorizable(Exception):
@@ -243,12 +223,11 @@ class Vectorizer:
                 and not w.mentions([node.func, *node.args[1:]], self.variables)
             ):
                 return replace(self._elementwise(node, node.args[:1]), rank=w.rank(node))
-        numpy_op = (
-            NUMPY_OPS.get(name.partition(".")[2]) if name.startswith(("np.", "math.")) else None
-        )
-        if numpy_op and numpy_op.shape == "elementwise" and w.lifted(node) and not node.keywords:
+        record = registry.find(name.replace("math.", "np.", 1))
+        is_numpy = record.library == "np" and record.shape == "elementwise"
+        if is_numpy and w.lifted(node) and not node.keywords:
             return self._elementwise(node, node.args)
-        op = OPS.get(name)
+        op = registry.op(name)
         if op is None:
             raise NotVectorizable
         given = w.arguments(node, op.parameters)
@@ -261,12 +240,12 @@ class Vectorizer:
             self._replace_dtype_reads(given, data)
         if (
             op.shape == "elementwise"
-            or op.name in _PER_ITEM_STRING_OPS
+            or op.has("per_item")
             or (op.shape == "where" and len(data) == 3)
         ):
             return self._elementwise(node, data)
-        if name.startswith("tf.") and op.name in _ALONG_AXIS:
-            return self._along_axis(node, given, data[0], _ALONG_AXIS[op.name])
+        if op.axis:
+            return self._along_axis(node, given, data[0], int(op.axis))
         is_norm = op.name.endswith("norm")
         if (
             op.shape == "reduce"

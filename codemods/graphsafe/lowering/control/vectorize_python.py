@@ -6,14 +6,14 @@ import ast
 from dataclasses import replace
 
 from graphsafe.analysis.domain.values import Method, Tensor, is_real
-from graphsafe.knowledge.numpy_ops import METHODS, NUMPY_OPS, NumpyOp
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
 from graphsafe.lowering.control.vectorize import Batch, NotVectorizable, Vectorizer
 from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.values import numpy_calls
 from graphsafe.rewrite.code import Code
 
 _CANNOT_FAIL = (ast.Add, ast.Sub, ast.Mult, ast.USub)
-_FINITE_SLOPE = (".abs", ".square", ".maximum", ".minimum", ".cast", ".reduce_sum", ".reduce_mean")
 
 
 class PythonVectorizer(Vectorizer):
@@ -33,14 +33,13 @@ class PythonVectorizer(Vectorizer):
                 and not node.keywords
             ):
                 return self._elementwise(node, node.args)
-            if name.startswith("np.") and (op := NUMPY_OPS.get(name[3:])) and op.shape == "reduce":
-                return self._numpy_reduction(node, op, w.arguments(node, op.parameters))
+            if (called := registry.find(name)).library == "np" and called.shape == "reduce":
+                return self._numpy_reduction(node, called, w.arguments(node, called.parameters))
             if (
                 isinstance(method, Method)
                 and isinstance(node.func, ast.Attribute)
-                and method.name in METHODS
+                and (op := registry.method(method.name, "array"))
             ):
-                op = NUMPY_OPS[method.name]
                 if op.shape == "reduce":
                     return self._numpy_reduction(
                         node, op, {"x": node.func.value, **w.arguments(node, op.parameters[1:])}
@@ -49,7 +48,7 @@ class PythonVectorizer(Vectorizer):
                     return self._elementwise(node, [node.func.value])
         return super()._batch(node)
 
-    def _numpy_reduction(self, node: ast.Call, op: NumpyOp, given: dict[str, ast.expr]) -> Batch:
+    def _numpy_reduction(self, node: ast.Call, op: Record, given: dict[str, ast.expr]) -> Batch:
         """Only of a whole item, whose axes are those of the batch after the loops'."""
         if len(given) != 1 or "x" not in given:
             raise NotVectorizable
@@ -104,7 +103,7 @@ class PythonVectorizer(Vectorizer):
                     isinstance(part.op, ast.Div) and self._has_no_gradient(part)
                 ):
                     return False
-            if isinstance(part, ast.Call) and not w.callee(part).endswith(_FINITE_SLOPE):
+            if isinstance(part, ast.Call) and not registry.find(w.callee(part)).has("finite_slope"):
                 if not (w.callee(part).startswith(("np.", "tf.")) and self._has_no_gradient(part)):
                     return False
         return True

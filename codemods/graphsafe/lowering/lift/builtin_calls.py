@@ -19,15 +19,12 @@ from graphsafe.analysis.domain.values import (
     known,
 )
 from graphsafe.fitness.objections import Cause
+from graphsafe.knowledge import registry
 from graphsafe.lowering.control import comprehensions
 from graphsafe.lowering.core.casts import as_dtype, cast, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, formatting, messages, numpy_calls, stacks, strings
 from graphsafe.rewrite.code import Code
-
-_ON_CONTAINERS = frozenset(
-    {"len", "list", "tuple", "zip", "enumerate", "reversed", "dict", "iter", "next"}
-)
 
 
 def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
@@ -35,7 +32,7 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
     if name == "print":
         return messages.print_call(w, call)
     if (
-        name in _ON_CONTAINERS
+        registry.find(f"builtins.{name}").has("on_containers")
         and all(isinstance(w.value(a), Seq | Dict) or not w.lifted(a) for a in arguments)
         and call not in w.group
     ):

@@ -29,13 +29,10 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import keras
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge import names, text_ops
-from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge import registry
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift import builtin_calls
 from graphsafe.lowering.values import draws, formatting, lookups, numpy_calls, strings, tf_calls
-
-_LOG_METHODS = ("debug", "info", "warning", "warn", "error", "exception", "log")
 
 
 def call(w: Writer, node: ast.Call) -> str | None:
@@ -81,32 +78,32 @@ def _is_followed(w: Writer, node: ast.Call) -> bool:
 
 
 def _library_function(w: Writer, node: ast.Call, name: str) -> str:
-    library, _, rest = name.partition(".")
-    if library == "builtins":
-        return builtin_calls.call_builtin(w, node, rest)
+    record = registry.find(name)
+    if record.library == "builtins":
+        return builtin_calls.call_builtin(w, node, name.removeprefix("builtins."))
     if name == "re.sub" and isinstance(w.value(node), Tensor):
         return strings.substitution(w, node)
-    if name.startswith(names.HOST_LIBRARIES):
+    if record.has("host"):
         raise w.refusal(
             Cause.USE_HAS_NO_FORM,
             f"the value reaches {w.quoted(node)}, which needs it on the host",
             node,
         )
-    if library == "np":
+    if record.library == "np":
         return numpy_calls.function(w, node, name)
-    if library == "math":
+    if record.library == "math":
         return numpy_calls.math_function(w, node, name)
-    if name in text_ops.PATH_FUNCTIONS or name in text_ops.PATH_PAIRS:
+    if record.family == "path":
         return strings.path_function(w, node, name)
     if w.event(node, Hazard.NUMPY) and len(node.args) == 1:  # K.eval and its kin
         return numpy_calls.to_host(w, node, node.args[0])
-    if op := OPS.get(name):
-        return tf_calls.op_call(w, node, op)
-    if name.startswith(names.LOGGERS):
+    if record.shape:
+        return tf_calls.op_call(w, node, record)
+    if record.at_trace_time("shows"):
         raise w.refusal(
             Cause.RUNS_ONCE, f"{w.quoted(node)} would log once, at trace time; use tf.print"
         )
-    if library in ("tf", "keras", "einops"):
+    if record.library in ("tf", "keras", "einops"):
         return tf_calls.other_call(w, node, name)
     if name in ("collections.OrderedDict", "functools.partial"):
         return w.edit.splice(
@@ -130,7 +127,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
             or (w.lifted(node) and (owner.dtype == "string" or dtypes.is_opaque(owner.dtype)))
         )
     )
-    if name in text_ops.STRING_METHODS and is_text:
+    if registry.method(name, "text") and is_text:
         return strings.method(w, node, receiver, name)
     if isinstance(owner, Tensor):
         if is_real(owner) and name.startswith("assign"):
@@ -152,15 +149,9 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     if isinstance(owner, Seq | Dict):
         _check_one_dtype(w, receiver, owner)
         is_local = owner.home is None or owner.home.traced or not w.traced_frames(node)
-        keeps_values = name in (
-            "append",
-            "extend",
-            "update",
-            "items",
-            "values",
-            "keys",
-            "copy",
-        ) or (name in ("get", "pop", "setdefault", "insert") and not w.lifted(*node.args[:1]))
+        keeps_values = registry.method_has(name, "blind") or (
+            name in ("get", "pop", "setdefault", "insert") and not w.lifted(*node.args[:1])
+        )
         if (
             keeps_values
             and (is_local or not w.lifted(*arguments))
@@ -184,7 +175,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         return tf_calls.other_call(w, node, "keras")
     if (
         w.lifted(receiver)
-        or name in _LOG_METHODS
+        or registry.method(name, "logger")
         or (isinstance(owner, Instance) and owner.cls is None)
     ):
         raise w.refuse_use(node)

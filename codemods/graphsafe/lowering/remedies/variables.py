@@ -7,7 +7,7 @@ import ast
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Tensor
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge import registry
 from graphsafe.lowering.core.casts import cast, spell
 from graphsafe.lowering.core.writer import Writer
 
@@ -121,7 +121,7 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
         for above in w.module.ancestors(use)
         if not isinstance(above, ast.List | ast.Tuple | ast.keyword)
     )
-    if w.callee(consumer) in OPS or (
+    if registry.op(w.callee(consumer)) or (
         w.callee(consumer).startswith(("keras.backend.", "keras.ops.", "tf.nn.", "tf.linalg."))
         and "update" not in w.callee(consumer)
         and "set_value" not in w.callee(consumer)

@@ -8,11 +8,10 @@ from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.values import Dict, Role, Tensor, is_real, known
 from graphsafe.analysis.program.flow import contains
 from graphsafe.fitness.objections import Cause
+from graphsafe.knowledge import registry
 from graphsafe.lowering.core.casts import as_dtype, cast, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, indexing, numpy_calls
-
-_VIEW_METHODS = ("reshape", "ravel", "transpose", "squeeze", "swapaxes", "T", "view")
 
 
 def store(w: Writer, statement: ast.Assign | ast.AugAssign, target: ast.Subscript) -> str:
@@ -92,7 +91,7 @@ def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -
         is_view = isinstance(assigned, ast.Name | ast.Subscript | ast.Attribute) or (
             isinstance(assigned, ast.Call)
             and isinstance(assigned.func, ast.Attribute)
-            and assigned.func.attr in _VIEW_METHODS
+            and registry.method_has(assigned.func.attr, "view")
             and isinstance(assigned.func.value, ast.Name)
             and assigned.func.value.id != name
         )

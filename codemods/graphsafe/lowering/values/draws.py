@@ -18,7 +18,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge import draws
+from graphsafe.knowledge import registry
 from graphsafe.lowering.core.casts import as_dtype, cast, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes
@@ -40,8 +40,8 @@ def shape_argument(w: Writer, node: ast.expr | None) -> str:
 
 
 def draw(w: Writer, call: ast.Call, name: str) -> str:
-    spec = draws.DRAWS.get(name)
-    if spec is None:
+    spec = registry.find(name)
+    if not spec.dtype:
         raise w.refusal(
             Cause.NO_GRAPH_FORM, f"{name} has no graph form that returns the same kind of value"
         )
@@ -64,9 +64,7 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
     else:
         named = w.arguments(call, spec.parameters)
         given = {
-            draws.DRAW_KEYWORDS.get(key, key): node
-            for key, node in named.items()
-            if not is_none(w.value(node))
+            spec.parameter(key): node for key, node in named.items() if not is_none(w.value(node))
         }
         shape = shape_argument(w, given.pop("size", None))
     if not set(given) <= set(spec.parameters):
@@ -255,10 +253,11 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
 
 
 def clock(w: Writer, call: ast.Call, name: str) -> str:
-    if not draws.CLOCKS[name]:
+    form = registry.find(name).template
+    if not form:
         raise w.refusal(Cause.NO_GRAPH_FORM, f"a graph cannot read the clock of {name}")
     if w.under_xla(call):
         raise w.refusal(Cause.NOT_UNDER_XLA, "XLA cannot read a clock")
     w.need_float64()
     w.doubt(Cause.OTHER_STREAM, "a graph may run tf.timestamp() before or after the ops around it")
-    return w.fill("tf.timestamp()")
+    return w.fill(form)

@@ -1,4 +1,4 @@
-"""NumPy and `math` calls, from the table in knowledge/numpy_ops.py."""
+"""NumPy and `math` calls, from their records in knowledge/."""
 
 from __future__ import annotations
 
@@ -23,20 +23,13 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.models.numpy import operand_dtype
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge import numpy_ops
-from graphsafe.knowledge.numpy_ops import NUMPY_OPS, NumpyOp
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, conditions, numpy_special, sizes
 from graphsafe.lowering.values.draws import shape_argument
 from graphsafe.lowering.values.numpy_special import NumpyCall
-
-_NOT_FOR_BOOLEANS = frozenset(
-    {"square", "round", "power", "floor_divide", "mod", "full_like", "pad"}
-)
-_UNDIFFERENTIABLE = frozenset(
-    {"argmax", "argmin", "argsort", "zeros_like", "ones_like", "size", "count_nonzero"}
-)
 
 
 def detached(w: Writer, node: ast.expr, use: ast.AST) -> str:
@@ -59,10 +52,8 @@ def _passes_gradient(w: Writer, use: ast.AST) -> bool:
         value = w.value(use)
         if isinstance(value, Tensor) and dtypes.kind(w.dtype(value)) in "bis":
             return False
-        if (
-            w.callee(use).removeprefix("np.") in _UNDIFFERENTIABLE
-            or w.callee(use) == "tf.stop_gradient"
-        ):
+        callee = registry.find(w.callee(use))
+        if callee.has("no_gradient") and w.callee(use).endswith(callee.name):  # not by a synonym
             return False
         use = w.parent(use)
         if isinstance(use, ast.List | ast.Tuple | ast.Dict | ast.Lambda) or (
@@ -84,7 +75,7 @@ def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
 def function(w: Writer, call: ast.Call, name: str) -> str:
     short = name.removeprefix("np.")
     if short in dtypes.NAMES and len(call.args) == 1:
-        return translate(w, NUMPY_OPS["astype"], call, {"x": call.args[0]})
+        return translate(w, registry.find("np.astype"), call, {"x": call.args[0]})
     if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
         count = w.fill("tf.reduce_prod($shape)", shape=sizes.whole_shape(w, call.args[0]))
         return cast(w, count, "int32", w.dtype_of(call))
@@ -117,8 +108,8 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
             count=w.code(given["count"]),
             axis=axis,
         )
-    op = NUMPY_OPS.get(short)
-    if op is None:
+    op = registry.find(name)
+    if not op.template:
         raise w.refusal(
             Cause.USE_HAS_NO_FORM,
             f"the value reaches {w.quoted(call)}, and graphsafe knows no graph form of {name}",
@@ -147,9 +138,9 @@ def nonzero_axis(w: Writer, node: ast.Subscript) -> str | None:
 def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
     if name in ("item", "tolist") and not call.args:
         return _as_python(w, call, receiver, name)
-    if name not in numpy_ops.METHODS:
+    op = registry.method(name, "array")
+    if not (op and op.template):
         raise w.refuse_use(call)
-    op = NUMPY_OPS[name]
     if name in ("reshape", "transpose") and len(call.args) > 1:
         listed = ", ".join(as_dtype(w, size, "int32") for size in call.args)
         return w.fill(
@@ -182,11 +173,8 @@ def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     return cast(w, text, current, dtype)
 
 
-def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]) -> str:
-    given = {
-        key if key in op.parameters else numpy_ops.KEYWORDS.get(key, key): node
-        for key, node in named.items()
-    }
+def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr]) -> str:
+    given = {op.parameter(key): node for key, node in named.items()}
     defaults = {"ddof": 0, "n": 1, "keepdims": False, "copy": True, "kind": "stable"}
     flattens = "axis" in given and is_none(w.value(given["axis"]))
     given = {
@@ -213,7 +201,7 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
         raise w.refuse_use(call)
     promoted = operand_dtype(op, values)
     is_matrix_op = op.name in ("tril", "triu")
-    if (promoted == "bool" and op.name in _NOT_FOR_BOOLEANS) or (
+    if (promoted == "bool" and op.has("no_booleans")) or (
         is_matrix_op and w.rank(nodes[0]) in (0, 1)
     ):
         raise w.refuse_use(call)
@@ -235,7 +223,7 @@ def translate(w: Writer, op: NumpyOp, call: ast.Call, named: dict[str, ast.expr]
         )
     if "dtype" in given and to_dtype(w.value(given["dtype"]), numpy=True) is None:
         raise w.refusal(Cause.DTYPE_UNSEEN, f"the dtype in {w.quoted(call)} is not in sight")
-    for node in nodes if op.name not in _UNDIFFERENTIABLE else ():
+    for node in () if op.has("no_gradient") else nodes:
         for item in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
             if not w.lifted(item) or isinstance(w.value(item), Stack):
                 w.plan.overrides[item] = detached(w, item, call)
@@ -276,7 +264,7 @@ def _from_template(c: NumpyCall) -> tuple[str, DType]:
     text = w.fill(op.template, **parts_by_name, rest=c.rest())
     if "ddof" in c.given:
         text = numpy_special.with_ddof(c, parts_by_name["x"])
-    return text, c.dtype if op.result_dtype in ("same", "operand") else op.result_dtype
+    return text, c.dtype if op.dtype in ("same", "operand") else op.dtype
 
 
 def math_function(w: Writer, call: ast.Call, name: str) -> str:
@@ -293,21 +281,16 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
         if w.dtype_of(argument) == "float64":
             w.need_float64()
     first, dtype = call.args[0], w.width.float
-    if short in numpy_ops.MATH_ROUNDERS:
-        return rounded(w, first, numpy_ops.MATH_ROUNDERS[short])
+    if rounding := registry.find(name).template:
+        return rounded(w, first, rounding)
     codes = [
         as_dtype(w, argument, dtype, strong=not index) for index, argument in enumerate(call.args)
     ]
     if short == "log" and len(codes) == 2:
         base = as_dtype(w, call.args[1], dtype, strong=True)
         return w.fill("tf.math.log($x) / tf.math.log($base)", x=codes[0], base=base)
-    op = NUMPY_OPS.get(short)
-    if (
-        op is None
-        or op.shape != "elementwise"
-        or op.template == "*"
-        or len(codes) != len(op.operands)
-    ):
+    op = registry.find(f"np.{short}")
+    if op.shape != "elementwise" or op.template == "*" or len(codes) != len(op.operands):
         raise w.refuse_use(call)
     is_in_domain = short == "sqrt" and (
         w.tensor(first).span is Span.INDEX or w.callee(first).endswith("abs")

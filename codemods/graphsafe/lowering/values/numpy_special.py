@@ -9,7 +9,7 @@ from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, known
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge.numpy_ops import NumpyOp
+from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, indexing, stacks
@@ -23,7 +23,7 @@ _PAD_MODES = {"constant": "", "reflect": "REFLECT", "symmetric": "SYMMETRIC"}
 class NumpyCall:
     w: Writer
     call: ast.Call
-    op: NumpyOp
+    op: Record
     given: dict[str, ast.expr]
     dtype: DType  # of the operands
     result: DType

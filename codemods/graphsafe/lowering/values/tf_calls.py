@@ -25,8 +25,8 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness import effects
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge import tf_ops
-from graphsafe.knowledge.tf_ops import Op
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes, stacks
@@ -91,7 +91,7 @@ def _check_default_dtypes(w: Writer, value: Value, node: ast.expr) -> None:
         raise w.too_narrow(f"the numbers in {w.quoted(node)} would change their dtype")
 
 
-def op_call(w: Writer, call: ast.Call, op: Op) -> str:
+def op_call(w: Writer, call: ast.Call, op: Record) -> str:
     given = w.arguments(call, op.parameters)
     first = given.get(op.parameters[0]) if op.parameters else None
     if (
@@ -100,7 +100,7 @@ def op_call(w: Writer, call: ast.Call, op: Op) -> str:
         and (whole := _on_whole_value(w, call, op, first, given))
     ):
         return whole
-    shared = [node for name, node in given.items() if name in op.shared]
+    shared = [node for name, node in given.items() if name in op.operands]
     peer = next((node for node in shared if is_real(w.value(node))), None)
     dtype = w.dtype_of(peer) if peer else _shared_dtype(w, call, op, shared)
     changes: dict[ast.AST, str] = {}
@@ -114,12 +114,12 @@ def op_call(w: Writer, call: ast.Call, op: Op) -> str:
             changes[node] = sizes.whole_shape(w, node)
         elif not w.lifted(node):
             changes[node] = w.code(node)
-        elif name in op.static or (name not in op.parameters and name in tf_ops.STATIC_KEYWORDS):
+        elif op.is_static(name):
             raise w.refusal(
                 Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value for `{name}`"
             )
-        elif (name in op.shared and isinstance(value, Tensor | Stack)) or (
-            name in op.shared and isinstance(node, ast.List | ast.Tuple)
+        elif name in op.operands and (
+            isinstance(value, Tensor | Stack) or isinstance(node, ast.List | ast.Tuple)
         ):
             changes[node] = (
                 w.code(node)
@@ -135,7 +135,7 @@ def op_call(w: Writer, call: ast.Call, op: Op) -> str:
     return w.edit.splice(call, changes)
 
 
-def _shared_dtype(w: Writer, call: ast.Call, op: Op, shared: list[ast.expr]) -> DType:
+def _shared_dtype(w: Writer, call: ast.Call, op: Record, shared: list[ast.expr]) -> DType:
     result = w.tensor(call).dtype
     if op.dtype.endswith(("same", "float32")) and dtypes.is_known(result):
         return result
@@ -144,7 +144,7 @@ def _shared_dtype(w: Writer, call: ast.Call, op: Op, shared: list[ast.expr]) -> 
 
 
 def _on_whole_value(
-    w: Writer, call: ast.Call, op: Op, first: ast.expr, given: dict[str, ast.expr]
+    w: Writer, call: ast.Call, op: Record, first: ast.expr, given: dict[str, ast.expr]
 ) -> str | None:
     """Conversions that have nothing left to do, and the ops that take a list."""
     value = w.value(first)
@@ -172,7 +172,7 @@ def _on_whole_value(
         ):
             return None
         return w.edit.splice(call, {node: w.code(node) for node in given.values()})
-    if op.name not in ("stack", "concat", "add_n") or isinstance(value, Seq):
+    if (op.shape not in ("stack", "concat") and op.name != "add_n") or isinstance(value, Seq):
         return None
     if not isinstance(value, Stack):
         raise w.refuse_use(call)
@@ -187,10 +187,10 @@ def _on_whole_value(
         else 0
     )
     if (
-        op.name == "concat" and call in w.plan.natural
+        op.shape == "concat" and call in w.plan.natural
     ):  # its pieces differ in length, and are joined already
         return text
-    return (stacks.stacked if op.name == "stack" else stacks.concatenated)(
+    return (stacks.stacked if op.shape == "stack" else stacks.concatenated)(
         w, call, first, text, axis
     )
 
@@ -201,16 +201,15 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
     named = [(None, node) for node in call.args] + [
         (keyword.arg, keyword.value) for keyword in call.keywords
     ]
-    takes_any = name.startswith(
-        ("tf.debugging.", "tf.summary.", "tf.print", "tf.data.Dataset.from_tensor")
-    )
+    record = registry.find(name)
+    takes_any = record.has("takes_any")
     for keyword, node in named:
         value = w.value(node)
         if w.lifted(node):
             is_data = isinstance(value, Tensor) and (
                 value.role is Role.ARRAY or (value.role in STRING_ROLES and node in call.args[:1])
             )
-            if keyword in tf_ops.STATIC_KEYWORDS or (
+            if record.is_static(keyword or "") or (
                 name.rpartition(".")[2][:1].isupper() and name != "tf.Variable" and not takes_any
             ):
                 raise w.refusal(Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value")

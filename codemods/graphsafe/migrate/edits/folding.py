@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Role, Tensor, has_role
 from graphsafe.analysis.program.flow import block_of, names_in, stored_names
-from graphsafe.fitness import effects
+from graphsafe.knowledge import registry
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.apply import comments_in
 from graphsafe.rewrite.code import LAMBDA, NOT, OR, Code
@@ -93,7 +93,7 @@ def _is_pure(w: Writer, node: ast.expr) -> bool:
             and isinstance(w.value(call.func.value), Tensor)
             and not call.func.attr.startswith(("assign", "scatter"))
         )
-        or effects.is_pure_function(w.callee(call))
+        or registry.find(w.callee(call)).is_pure_to_fix
         for call in calls
     ) and not any(
         isinstance(part, ast.NamedExpr | ast.Lambda | ast.comprehension) for part in ast.walk(node)

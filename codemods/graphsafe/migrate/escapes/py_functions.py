@@ -26,8 +26,7 @@ from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import calls
 from graphsafe.fitness.objections import Cause, spelling
 from graphsafe.fitness.region import Region, called_by, options_of, value_at
-from graphsafe.knowledge.numpy_ops import NUMPY_OPS
-from graphsafe.knowledge.tf_ops import OPS
+from graphsafe.knowledge import registry
 from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
 from graphsafe.migrate.escapes import inlining
 from graphsafe.migrate.escapes.outputs import declared_dtypes, outputs_of, results_of
@@ -53,7 +52,7 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
         module, site, target = sighting.module, sighting.site, target_of(sighting)
         for function in options_of(sighting.subject):
             if isinstance(function, External):
-                if function.name.removeprefix("np.") not in NUMPY_OPS and function.name not in OPS:
+                if not registry.find(function.name).shape:
                     raise Held(*calls.why_not(function.name), module, target)
             elif open_parameters(function) is None:
                 raise Held(*calls.OUT_OF_SIGHT, module, target)
