@@ -19,6 +19,7 @@ from graphsafe.lowering.lift.translate import Translator
 from graphsafe.lowering.lift.unroll import unroll
 from graphsafe.rewrite.fix import Fix
 
+Check = Callable[["Context"], "Problem | None"]
 Remedy = Callable[[Lifter], Fix]
 
 
@@ -41,11 +42,14 @@ class Problem:
 @dataclass(frozen=True)
 class Rule:
     hazards: tuple[Hazard, ...]
-    check: Callable[[Context], Problem | None]
+    check: Check
+    detected_in: tuple[str, ...]
+    fixed_in: tuple[str, ...]
 
 
-def rule(*hazards: Hazard) -> Callable[[Callable[[Context], Problem | None]], Rule]:
-    return lambda check: Rule(hazards, check)
+def rule(*hazards: Hazard, detected_in: str, fixed_in: str = "") -> Callable[[Check], Rule]:
+    """Name the modules under analysis/ that report the hazards, and under lowering/ that fix them."""
+    return lambda check: Rule(hazards, check, tuple(detected_in.split()), tuple(fixed_in.split()))
 
 
 class Context:
@@ -77,9 +81,8 @@ class Context:
     def is_in_test(self) -> bool:
         """Tests count traces and draw their inputs on purpose."""
         trace = self.analysis.trace_of(self.event.frame)
-        return self.module.is_test or (
-            trace is not None and trace.module.is_test and trace.owner is None
-        )
+        is_tests_trace = trace is not None and trace.module.is_test and trace.owner is None
+        return self.module.is_test or is_tests_trace
 
     def reaches_graph(self) -> bool:
         """Does a graph compute with the value that is made here?"""

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from graphsafe import rules
 from graphsafe.analysis.domain.frames import Frame
@@ -41,6 +42,23 @@ class Diagnosis:
         return self.fix.doubt if self.fix else self.refusal.reason if self.refusal else ""
 
 
+def _outer_first(problem: Problem) -> tuple[Path, int, int, int, int, str]:
+    line, column, end_line, end_column = position(problem.node)
+    return problem.event.frame.module.path, line, column, -end_line, -end_column, problem.rule
+
+
+def _is_part_of(problem: Problem, outer: Problem, lifter: Lifter) -> bool:
+    if outer.event.frame.module is not problem.event.frame.module:
+        return False
+    if not (isinstance(outer.node, ast.expr) and contains(outer.node, problem.node)):
+        return False
+    if outer.node is problem.node and outer.event.hazard is not Hazard.STALE:
+        return True
+    return problem.event.treatment.is_step and (
+        outer.event.hazard is Hazard.HOST_CALL or problem.event.node in lifter.group_of(outer.event)
+    )
+
+
 class Diagnoser:
     def __init__(self, analysis: Analysis, settings: Settings) -> None:
         self.analysis = analysis
@@ -67,17 +85,13 @@ class Diagnoser:
     def _with_fixes(self, problems: list[Problem], lifter: Lifter) -> list[Diagnosis]:
         hidden = {problem for problem in problems if self._is_silenced(problem)}
         hidden_nodes = {problem.event.node for problem in hidden}
-        shown = [
-            Diagnosis(p, p.event.frame.module)
-            for p in self._outermost(problems, lifter)
-            if p not in hidden
-        ]
+        outermost = self._outermost(problems, lifter)
+        shown = [Diagnosis(p, p.event.frame.module) for p in outermost if p not in hidden]
         for diagnosis in shown:
             self._find_fix(diagnosis, lifter)
             if diagnosis.fix and not hidden_nodes.isdisjoint(diagnosis.fix.covers):
-                diagnosis.withhold(
-                    Cause.ON_PURPOSE, "its fix would also change code whose finding is switched off"
-                )
+                reason = "its fix would also change code whose finding is switched off"
+                diagnosis.withhold(Cause.ON_PURPOSE, reason)
         return shown
 
     def _problems(self, events: Iterable[Event]) -> list[Problem]:
@@ -88,28 +102,17 @@ class Diagnoser:
         found: dict[tuple[str, ast.AST], Problem] = {}
         for event in events:
             for name, rule in by_hazard[event.hazard]:
+                if (name, event.node) in found:
+                    continue
                 try:
-                    problem = (
-                        None
-                        if (name, event.node) in found
-                        else rule.check(Context(self.workshop, event))
-                    )
+                    problem = rule.check(Context(self.workshop, event))
                 except Exception as error:  # costs only this function's findings
                     self.failures.append((event.frame.module, event.frame.node, error))
                     continue
                 if problem:
                     problem.rule = name
                     found[name, event.node] = problem
-        return sorted(
-            found.values(),
-            key=lambda p: (
-                p.event.frame.module.path,
-                *position(p.node)[:2],
-                -position(p.node)[2],
-                -position(p.node)[3],
-                p.rule,
-            ),
-        )
+        return sorted(found.values(), key=_outer_first)
 
     def _outermost(self, problems: list[Problem], lifter: Lifter) -> list[Problem]:
         """Report each fault once."""
@@ -124,33 +127,14 @@ class Diagnoser:
             entries = self.analysis.entries_above(problem.event.frame) if moved else set[Frame]()
             if entries and entries <= set(moved) and problem not in moved.values():
                 continue
-            around = (
-                p
-                for p in kept[-20:]
-                if p.event.frame.module is problem.event.frame.module
-                and isinstance(p.node, ast.expr)
-                and contains(p.node, problem.node)
-            )
-            is_step = problem.event.treatment.is_step
-            if not any(
-                (outer.node is problem.node and outer.event.hazard is not Hazard.STALE)
-                or (
-                    is_step
-                    and (
-                        outer.event.hazard is Hazard.HOST_CALL
-                        or problem.event.node in lifter.group_of(outer.event)
-                    )
-                )
-                for outer in around
-            ):
+            if not any(_is_part_of(problem, outer, lifter) for outer in kept[-20:]):
                 kept.append(problem)
         return kept
 
     def _is_silenced(self, problem: Problem) -> bool:
         name, module = problem.rule, problem.event.frame.module
-        if name in self.settings.ignore or (
-            self.settings.select and name not in self.settings.select
-        ):
+        selected = self.settings.select
+        if name in self.settings.ignore or (selected and name not in selected):
             return True
         if any(name in names and matches(module.path) for matches, names in self._per_file):
             return True
@@ -168,10 +152,8 @@ class Diagnoser:
         except (TooComplex, RecursionError):
             diagnosis.withhold(Cause.INTERNAL, "the code around it is nested too deeply to rewrite")
         except Exception as error:  # the finding itself stands
-            diagnosis.withhold(
-                Cause.INTERNAL,
-                f"graphsafe failed while writing it ({type(error).__name__}: {error})",
-            )
+            reason = f"graphsafe failed while writing it ({type(error).__name__}: {error})"
+            diagnosis.withhold(Cause.INTERNAL, reason)
         else:
             diagnosis.fix = fix
 
@@ -180,21 +162,14 @@ class Diagnoser:
         for path in {edit.path for edit in fix.edits} if not fix.is_checked else ():
             module = self.analysis.project.modules[path]
             if problem := syntax_problem(module.source, module.tree, fix.in_file(path)[0]):
-                raise Refusal(
-                    Cause.INTERNAL,
-                    f"graphsafe could not write it as valid code ({problem})",
-                    module,
-                    module.tree,
-                )
+                reason = f"graphsafe could not write it as valid code ({problem})"
+                raise Refusal(Cause.INTERNAL, reason, module, module.tree)
         fix.is_checked = True
 
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
         """A crash hides the silent faults of its trace, so it goes only when they go too."""
-        silent = [
-            d
-            for d in diagnoses
-            if d.problem.symptom is Symptom.SILENT and (not d.fix or d.fix.doubt)
-        ]
+        unfixed = (d for d in diagnoses if not d.fix or d.fix.doubt)
+        silent = [d for d in unfixed if d.problem.symptom is Symptom.SILENT]
         entries = {d: self.analysis.entries_above(d.problem.event.frame) for d in silent}
         for crash in (d for d in diagnoses if silent and d.problem.symptom is Symptom.CRASH):
             above = self.analysis.entries_above(crash.problem.event.frame)

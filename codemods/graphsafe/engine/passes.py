@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.engine.proposals import applied as applied
-from graphsafe.engine.proposals import by_fix, proposal
+from graphsafe.engine.proposals import applied, by_fix, proposal
 from graphsafe.engine.recognition import Version, passed_over, recognised
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.inputs.source import Source, check_writable
@@ -42,11 +41,8 @@ def inspect(space: Workspace, analysis: Analysis) -> Outcome:
         failures += diagnoser.failures
     for module, node, error in failures:
         if module.path in space.targets:
-            what = (
-                "is nested too deeply"
-                if isinstance(error, RecursionError)
-                else f"made graphsafe fail ({type(error).__name__}: {error})"
-            )
+            what = f"made graphsafe fail ({type(error).__name__}: {error})"
+            what = "is nested too deeply" if isinstance(error, RecursionError) else what
             reason = f"`{module.qualified_name(node)}` {what}, so its findings may be missing"
             outcome.skipped.append(Skipped(module.source.name, reason))
     for path in space.targets & set(modules):
@@ -81,19 +77,12 @@ def fix_project(
             hidden = {finding for finding, was in same.items() if was in hidden}
             declined = {finding for finding, was in same.items() if was in declined}
         is_new = new_filter()
-        outcome.findings = {
-            finding: fix
-            for finding, fix in outcome.findings.items()
-            if is_new(finding) and finding not in hidden
-        }
-        wanted = {
-            finding: fix
-            for finding, fix in outcome.findings.items()
-            if fix and (unsafe or not fix.doubt) and passes_left
-        }
+        shown = {f: fix for f, fix in outcome.findings.items() if is_new(f) and f not in hidden}
+        outcome.findings = shown
+        wanted = {f: fix for f, fix in shown.items() if fix and (unsafe or not fix.doubt)}
         chosen: list[Fix] = []
         repaired: set[Finding] = set()
-        for fix, findings in by_fix(wanted):
+        for fix, findings in by_fix(wanted) if passes_left else ():
             if obstacle := write_obstacle(space, fix, sources, unwritable):
                 for finding in findings:
                     del outcome.findings[finding]

@@ -55,9 +55,8 @@ def _each(
     largest_first = sorted(range(len(spaces)), key=lambda index: -len(spaces[index].files))
     results: list[Result] = []
     context = multiprocessing.get_context("fork")
-    with context.Pool(
-        2, signal.signal, (signal.SIGINT, signal.SIG_IGN), maxtasksperchild=1
-    ) as pool:
+    ignore_interrupts = signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    with context.Pool(2, *ignore_interrupts, maxtasksperchild=1) as pool:
         for result in pool.imap_unordered(_run_shared, largest_first):
             results.append(result)
             progress(len(results), len(spaces))
@@ -82,7 +81,7 @@ def _in_turn(
 def _merged(reports: list[Report]) -> Report:
     findings = sorted((f for report in reports for f in report.findings), key=_place)
     skipped = sorted(
-        {s for report in reports for s in report.skipped}, key=lambda s: (s.path, s.reason)
+        {s for each in reports for s in each.skipped}, key=lambda s: (s.path, s.reason)
     )
     return Report(tuple(findings), tuple(skipped), sum(report.files_checked for report in reports))
 
@@ -108,9 +107,8 @@ def _check_one(
 
 
 def _plan_one(unsafe: bool, review: Review | None, space: Workspace, progress: Progress) -> FixPlan:
-    changes, fixed, outcome = fix_project(
-        space, unsafe, lambda: _new_findings(space), progress, review
-    )
+    new_filter = partial(_new_findings, space)
+    changes, fixed, outcome = fix_project(space, unsafe, new_filter, progress, review)
     left = Report(tuple(outcome.findings), (*space.skipped, *outcome.skipped), len(space.targets))
     return FixPlan(tuple(changes), tuple(fixed), left)
 

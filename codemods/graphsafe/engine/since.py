@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
 import tempfile
@@ -189,15 +188,8 @@ class _Base:
 
 def _defined(entries: tuple[str, ...], root: Path, sources: dict[Path, Source]) -> Iterator[str]:
     """An entry point that the change added is no mistake in the settings."""
-    project = Project(root, sources) if entries else None
-    for entry in entries:
-        name, _, function = entry.rpartition(":")
-        if project and any(
-            isinstance(node, ast.FunctionDef) and module.qualified_name(node) == function
-            for module in project.named(name)
-            for node in ast.walk(module.tree)
-        ):
-            yield entry
+    if entries:
+        yield from filter(Project(root, sources).functions_at, entries)
 
 
 def _on_disk(path: Path) -> bytes:

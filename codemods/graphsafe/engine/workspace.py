@@ -45,14 +45,11 @@ class Workspace:
         return sources
 
     def analyse(self, sources: dict[Path, Source], progress: Progress) -> Analysis:
-        keras = self.settings.keras or keras_version(
-            self.root, (source.text for source in sources.values())
-        )
+        texts = (source.text for source in sources.values())
+        keras = self.settings.keras or keras_version(self.root, texts)
         project = Project(self.root, sources)
         entries = [
-            entry
-            for entry in self.settings.entry_points
-            if project.named(entry.rpartition(":")[0] or "?")
+            e for e in self.settings.entry_points if project.named(e.rpartition(":")[0] or "?")
         ]
         return Analysis(project, keras, entries, progress)
 
@@ -97,11 +94,8 @@ def workspaces(paths: Iterable[Path | str], settings_for: SettingsFor) -> list[W
         top = project_root(path)
         listing, home = listings(top), workspace_of(path if is_folder else path.parent, top)
         named = _named_files(path, is_folder, top, home, listing.files)
-        home.skipped += [
-            problem
-            for at, problem in listing.problems.items()
-            if at.is_relative_to(path) and is_folder
-        ]
+        if is_folder:
+            home.skipped += [why for at, why in listing.problems.items() if at.is_relative_to(path)]
         for file in (*listing.files, *named):
             workspace_of(file.parent, top).files.append(file)
         for file in named:

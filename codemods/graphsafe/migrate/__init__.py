@@ -30,18 +30,12 @@ def plan(
         spaces = workspaces(paths, settings_for)
         check_entry_points(entries, spaces)
         results = [Migrator(space, unsafe, entries, review).run(progress) for space in spaces]
+    changes = (change for result in results for change in result.changes)
     escapes = (escape for result in results for escape in result.escapes)
+    skipped = {each for result in results for each in result.skipped}
     return Migration(
-        tuple(
-            sorted(
-                (change for result in results for change in result.changes), key=lambda c: c.path
-            )
-        ),
+        tuple(sorted(changes, key=lambda change: change.path)),
         tuple(sorted(escapes, key=lambda escape: (escape.path, escape.cell or 0, escape.line))),
-        tuple(
-            sorted(
-                {s for result in results for s in result.skipped}, key=lambda s: (s.path, s.reason)
-            )
-        ),
+        tuple(sorted(skipped, key=lambda each: (each.path, each.reason))),
         sum(result.files_checked for result in results),
     )

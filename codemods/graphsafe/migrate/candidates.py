@@ -13,7 +13,7 @@ from typing import NamedTuple
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models.tf_data import open_parameters
-from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.program.project import Module, no_such_function
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.callers import eager_calls
 from graphsafe.fitness.calls import library_name
@@ -23,9 +23,8 @@ from graphsafe.inputs.source import position
 from graphsafe.knowledge.tracers import EAGER_SWITCHES, PY_FUNCTION_WORDS
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import flags, py_functions, steps
-from graphsafe.migrate.policy import Held
+from graphsafe.migrate.policy import UNREACHED, Held, unseen
 from graphsafe.migrate.trial import Trial
-from graphsafe.model import GraphsafeError
 
 _EVERYTHING = "every tf.function"
 
@@ -54,17 +53,11 @@ class Candidate:
 
     def starts(self, analysis: Analysis) -> set[Path]:
         """The files that hold this code, or lead to it. The analysis finds the callers of what changes."""
-        pending = list(self.frames)
-        seen = set(pending)
-        while pending:
-            for caller, _ in analysis.callers[pending.pop()]:
-                if caller not in seen:
-                    seen.add(caller)
-                    pending.append(caller)
-        modules = {frame.module for frame in seen} | {member.module for member in self.members}
+        modules = {each.module for each in analysis.frames_above(self.frames)}
+        modules |= {member.module for member in self.members}
         modules |= {frame.module for frame in reachable(self.frames) if frame.mode.keras}
         # Nothing in sight calls a callback, yet it may change what the graph has read.
-        modules |= {m for m in analysis.imported_by(set(modules)) if "Callback" in m.source.text}
+        modules |= {m for m in analysis.imported_by(modules) if "Callback" in m.source.text}
         return {m.path for m in modules if m.path in analysis.project.modules and not m.is_test}
 
 
@@ -73,56 +66,37 @@ def find_candidates(
 ) -> list[Candidate]:
     """Inner escapes come first, since an outer one may be able to go once they have."""
     by_site: dict[ast.AST, list[Sighting]] = defaultdict(list)
-    for sighting in analysis.world.escapes.sightings:
-        if sighting.module.path in targets and sighting.call.frame in analysis.live:
+    for sighting in analysis.sightings:
+        if sighting.module.path in targets:
             by_site[sighting.site].append(sighting)
-    groups = sorted(
-        by_site.values(), key=lambda each: (each[0].module.path, position(each[0].site))
-    )
-    found = [
-        *_py_functions(
-            analysis, [group for group in groups if group[0].name.endswith(PY_FUNCTION_WORDS)]
-        ),
-        *_flags(
-            analysis, [group for group in groups if not group[0].name.endswith(PY_FUNCTION_WORDS)]
-        ),
-    ]
+    groups = sorted(by_site.values(), key=lambda g: (g[0].module.path, position(g[0].site)))
+    functions = [group for group in groups if group[0].name.endswith(PY_FUNCTION_WORDS)]
+    switches = [group for group in groups if not group[0].name.endswith(PY_FUNCTION_WORDS)]
+    found = [*_py_functions(analysis, functions), *_flags(analysis, switches)]
     named = list(_entries(analysis, entries))
-    unnamed = [
-        c
-        for c in _steps(analysis, targets)
-        if all(c.members[0].node is not n.members[0].node for n in named)
-    ]
+    taken = {candidate.members[0].node for candidate in named}
+    unnamed = [c for c in _steps(analysis, targets) if c.members[0].node not in taken]
     found += [c for c in (*named, *unnamed) if c.members[0].module.path in targets]
     for candidate in found:
         candidate.held = next(filter(None, map(_marked, candidate.members)), candidate.held)
-    return [
-        *found,
-        *_unreached(analysis, targets, {member.node for c in found for member in c.members}),
-    ]
+    listed = {member.node for candidate in found for member in candidate.members}
+    return [*found, *_unreached(analysis, targets, listed)]
 
 
 def _marked(member: Member) -> Held | None:
     module, node = member.module, member.node
     statement = module.statement_of(node)
     last = statement.lineno if hasattr(statement, "body") else statement.end_lineno or 0
-    is_marked = module.directives.ignores(
-        "migrate", min(statement.lineno, vars(node)["lineno"]), last
-    )
-    return (
-        Held(Cause.ON_PURPOSE, "it is marked to stay", module, node, call="graphsafe: ignore")
-        if is_marked
-        else None
-    )
+    if module.directives.ignores("migrate", min(statement.lineno, vars(node)["lineno"]), last):
+        return Held(Cause.ON_PURPOSE, "it is marked to stay", module, node, "graphsafe: ignore")
+    return None
 
 
 def _screened(candidate: Candidate, check: Callable[[], None]) -> Candidate:
-    first = candidate.members[0]
+    _, module, node, _ = candidate.members[0]
     try:
-        if first.module.is_test:
-            raise Held(
-                Cause.ON_PURPOSE, "a test may run eagerly on purpose", first.module, first.node
-            )
+        if module.is_test:
+            raise Held(Cause.ON_PURPOSE, "a test may run eagerly on purpose", module, node)
         check()
     except Held as held:
         candidate.held = held
@@ -134,9 +108,8 @@ def _py_functions(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[
     for sightings in groups:
         first = sightings[0]
         kind = "py_function" if first.name == "tf.py_function" else "numpy_function"
-        member = Member(
-            kind, first.module, first.site, spelling(first.module, py_functions.target_of(first))
-        )
+        target = spelling(first.module, py_functions.target_of(first))
+        member = Member(kind, first.module, first.site, target)
         frames = [frame for each in sightings for frame in (each.call.frame, *called_by(each.call))]
         candidate = _screened(
             Candidate([member], py_functions.remove, frames),
@@ -159,30 +132,21 @@ def _flags(analysis: Analysis, groups: list[list[Sighting]]) -> Iterator[Candida
             continue
         if first.name in EAGER_SWITCHES:
             member = Member("run_functions_eagerly", first.module, first.site, _EVERYTHING)
-            under = analysis.under_switches({first.module})
-            frames += [
-                analysis.world.contexts.module_frames[module]
-                for module in under
-                if module in analysis.world.contexts.module_frames
-            ]
+            tops = analysis.world.contexts.module_frames
+            frames += [tops[m] for m in analysis.under_switches({first.module}) if m in tops]
             candidate = Candidate([member], flags.remove_switch, frames)
         else:
             receiver = first.site.func if isinstance(first.site, ast.Call) else first.site
-            member = Member(
-                "run_eagerly",
-                first.module,
-                first.site,
-                spelling(first.module, getattr(receiver, "value", receiver)),
-            )
+            target = spelling(first.module, getattr(receiver, "value", receiver))
+            member = Member("run_eagerly", first.module, first.site, target)
             frames += [home for each in sightings if (home := getattr(each.subject, "home", None))]
             candidate = Candidate([member], flags.remove_run_eagerly, frames)
         yield _screened(candidate, partial(flags.check_is_fixed, analysis, sightings))
 
 
 def _function(kind: str, module: Module, node: ast.AST, frames: list[Frame]) -> Candidate:
-    return Candidate(
-        [Member(kind, module, node, module.qualified_name(node))], steps.decorate, frames
-    )
+    member = Member(kind, module, node, module.qualified_name(node))
+    return Candidate([member], steps.decorate, frames)
 
 
 def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
@@ -195,21 +159,11 @@ def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
 
 def _entries(analysis: Analysis, entries: Iterable[str]) -> Iterator[Candidate]:
     for entry in dict.fromkeys(entries):
-        module_name, _, name = entry.rpartition(":")
-        modules = analysis.project.named(module_name)
-        defined = [
-            (m, n)
-            for m in modules
-            for n in ast.walk(m.tree)
-            if isinstance(n, ast.FunctionDef) and m.qualified_name(n) == name
-        ]
-        if modules and not defined:
-            raise GraphsafeError(f"entry point '{entry}': '{module_name}' defines no '{name}'")
+        defined = analysis.project.functions_at(entry)
+        if not defined and analysis.project.named(entry.rpartition(":")[0]):
+            raise no_such_function(entry)
         for module, node in defined[:1]:
-            if not any(
-                spelling(module, decorator).endswith("function")
-                for decorator in node.decorator_list
-            ):
+            if not any(spelling(module, d).endswith("function") for d in node.decorator_list):
                 candidate = _function("entry", module, node, analysis.frames_of.get(node, []))
                 candidate.entry = "" if eager_calls(analysis, candidate.frames) else entry
                 yield candidate
@@ -223,23 +177,10 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
         top = analysis.world.contexts.module_frames.get(module)
         for node in ast.walk(module.tree) if mentions and top else ():
             if isinstance(node, ast.Call) and node not in listed and (kind := _kind_of(node, top)):
-                is_py_function = kind.endswith("function") and node.args
-                target = (
-                    _EVERYTHING
-                    if kind == "run_functions_eagerly"
-                    else spelling(module, node.args[0] if is_py_function else node)
-                )
-                member = Member(kind, module, node, target)
-                yield Candidate(
-                    [member],
-                    steps.decorate,
-                    held=Held(
-                        Cause.CODE_UNSEEN,
-                        "graphsafe cannot follow the code that reaches it",
-                        module,
-                        node,
-                    ),
-                )
+                shown = node.args[0] if kind.endswith("function") and node.args else node
+                target = _EVERYTHING if kind == "run_functions_eagerly" else spelling(module, shown)
+                held = unseen(UNREACHED, module, node)
+                yield Candidate([Member(kind, module, node, target)], steps.decorate, held=held)
 
 
 def _kind_of(call: ast.Call, top: Frame | None) -> str:
@@ -251,9 +192,6 @@ def _kind_of(call: ast.Call, top: Frame | None) -> str:
         for each in call.keywords
     )
     if name in EAGER_SWITCHES:
-        return (
-            "run_functions_eagerly"
-            if is_on or any(getattr(a, "value", None) is True for a in call.args)
-            else ""
-        )
+        is_on |= any(getattr(each, "value", None) is True for each in call.args)
+        return "run_functions_eagerly" if is_on else ""
     return "run_eagerly" if is_on else ""

@@ -33,8 +33,10 @@ from graphsafe.fitness.calls import OUT_OF_SIGHT, why_not
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge import tracers
-from graphsafe.migrate.policy import Held
+from graphsafe.migrate.policy import Held, unseen
 
+NO_COMPILE = "the model's `compile` is out of sight"
+NO_LAYERS = "the model's layers are out of sight"
 _STEPS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
 _SCORING = (*_STEPS, "compiled_loss", "loss", "get_metrics_result")
 # Keras calls these too inside its graph, if a subclass has them.
@@ -43,6 +45,7 @@ _HOOKS = (
     "apply_gradients", "minimize", "_resource_apply_dense", "_resource_apply_sparse",
 )  # fmt: skip
 _RUNS_EAGERLY = ("initializer", "output_shape", "batches", "outputs", "inputs")
+_Callable = Function | Partial | Wrapped
 _SCORERS = {"optimizer": 0, "loss": 1, "metrics": None, "weighted_metrics": None}
 
 
@@ -60,12 +63,11 @@ def include_called_objects(region: Region) -> None:
 
 def _uses(region: Region) -> Iterator[tuple[Frame, ast.Call, Value, str]]:
     for frame, node in region.nodes():
-        for callee in options_of(value_at(frame, node.func)) if isinstance(node, ast.Call) else ():
-            owner, method = (
-                (callee.receiver, callee.name) if isinstance(callee, Method) else (callee, "")
-            )
-            if isinstance(node, ast.Call) and isinstance(owner, Instance) and _is_keras(owner):
-                yield frame, node, owner, method
+        if isinstance(node, ast.Call):
+            for callee in options_of(value_at(frame, node.func)):
+                owner = callee.receiver if isinstance(callee, Method) else callee
+                if isinstance(owner, Instance) and _is_keras(owner):
+                    yield frame, node, owner, callee.name if isinstance(callee, Method) else ""
 
 
 def _is_keras(instance: Instance) -> bool:
@@ -74,16 +76,13 @@ def _is_keras(instance: Instance) -> bool:
 
 
 def compiles_in(analysis: Analysis) -> list[Sighting]:
-    sightings = analysis.world.escapes.sightings
-    return [
-        each for each in sightings if each.name == "compile" and each.call.frame in analysis.live
-    ]
+    return [each for each in analysis.sightings if each.name == "compile"]
 
 
 def _scoring_frames(analysis: Analysis, model: Value, module: Module, site: ast.AST) -> list[Frame]:
     compiles = [each for each in compiles_in(analysis) if each.subject is model]
     if not compiles:
-        raise Held(Cause.CODE_UNSEEN, "the model's `compile` is out of sight", module, site)
+        raise unseen(NO_COMPILE, module, site)
     return [frame for each in compiles for frame in compiled_frames(analysis, each)]
 
 
@@ -91,9 +90,8 @@ def compiled_region(
     analysis: Analysis, compiles: list[Sighting], others: Iterable[Frame] = ()
 ) -> Region:
     frames = [*others, *(frame for each in compiles for frame in compiled_frames(analysis, each))]
-    region = Region(
-        analysis, (frame for frame in frames if frame.traced), [each.call for each in compiles]
-    )
+    traced = (frame for frame in frames if frame.traced)
+    region = Region(analysis, traced, [each.call for each in compiles])
     held = (value for each in compiles for value in (each.subject, *each.call.values()))
     region.keras_objects.update(*map(keras.objects_in, held))
     region.has_fixed_features = all(_has_fixed_features(each.subject) for each in compiles)
@@ -120,14 +118,10 @@ def compiled_frames(analysis: Analysis, compiled: Sighting) -> list[Frame]:
     call, module = compiled.call, compiled.module
     frames = [frame for frame in called_by(call) if frame.traced]
     if call.partly_known:
-        raise Held(Cause.CODE_UNSEEN, "some of its arguments are out of sight", module, call.node)
+        raise unseen("some of its arguments are out of sight", module, call.node)
     if truth(call.kwargs.get("jit_compile", Scalar("bool", False))):
-        raise Held(
-            Cause.NOT_UNDER_XLA,
-            "`jit_compile` would come into force, and XLA takes fewer ops",
-            module,
-            call.node,
-        )
+        reason = "`jit_compile` would come into force, and XLA takes fewer ops"
+        raise Held(Cause.NOT_UNDER_XLA, reason, module, call.node)
     for name, index in _SCORERS.items():
         given = call.kwargs.get(name) if index is None else call.arg(index, name)
         for part in keras.leaves(given) if given else ():
@@ -135,23 +129,15 @@ def compiled_frames(analysis: Analysis, compiled: Sighting) -> list[Frame]:
             frames += _frames_of(analysis, part, module, call.node, whole=True)
     for model in options_of(compiled.subject):
         if not isinstance(model, Instance):
-            raise Held(Cause.CODE_UNSEEN, "the model's layers are out of sight", module, call.node)
+            raise unseen(NO_LAYERS, module, call.node)
         if any(map(_has_no_rank, keras.leaves(model.state.get("batches", UNKNOWN)))):
-            raise Held(
-                Cause.NOT_STATIC,
-                "its dataset has tensors of unknown rank; set their shapes first",
-                module,
-                call.node,
-            )
+            reason = "its dataset has tensors of unknown rank; set their shapes first"
+            raise Held(Cause.NOT_STATIC, reason, module, call.node)
         frames += _frames_of(analysis, model, module, call.node, whole=True)
     for frame in frames:
         if frame.result and _has_no_rank(frame.result):
-            raise Held(
-                Cause.NOT_STATIC,
-                "Keras needs the rank of its result; set its shape first",
-                frame.module,
-                frame.node,
-            )
+            reason = "Keras needs the rank of its result; set its shape first"
+            raise Held(Cause.NOT_STATIC, reason, frame.module, frame.node)
     return frames
 
 
@@ -164,22 +150,16 @@ def _check_seen(part: Value, role: str, module: Module, site: ast.AST) -> None:
         raise Held(*why_not(part.name), module, site, call=part.name)
     is_foreign = isinstance(part, Instance) and not (part.cls or part.external.startswith("keras."))
     if isinstance(part, Unknown) or is_foreign:
-        raise Held(
-            Cause.CODE_UNSEEN,
-            f"the code of its {role.removesuffix('s')} is out of sight",
-            module,
-            site,
-        )
+        raise unseen(f"the code of its {role.removesuffix('s')} is out of sight", module, site)
 
 
 def _frames_of(
     analysis: Analysis, value: Value, module: Module, site: ast.AST, whole: bool
 ) -> Iterator[Frame]:
     """The traced frames of all that a Keras object holds. Without `whole`, not of a model's steps."""
-    functions: list[Value] = [value] if isinstance(value, Function | Partial | Wrapped) else []
-    for held in sorted(
-        keras.objects_in(value), key=lambda each: vars(getattr(each, "site", site)).get("lineno", 0)
-    ):
+    functions: list[Value] = [value] if isinstance(value, _Callable) else []
+    objects = keras.objects_in(value)
+    for held in sorted(objects, key=lambda o: vars(getattr(o, "site", site)).get("lineno", 0)):
         if isinstance(held, Instance):
             _check_layers(held)
             functions += _functions_of(held, whole)
@@ -190,7 +170,7 @@ def _frames_of(
         node, home = signature[0].node, signature[0].closure.module
         traced = [frame for frame in analysis.frames_of.get(node, ()) if frame.traced]
         if not traced:
-            raise Held(Cause.CODE_UNSEEN, "graphsafe cannot follow how Keras calls it", home, node)
+            raise unseen("graphsafe cannot follow how Keras calls it", home, node)
         yield from traced
 
 
@@ -199,12 +179,7 @@ def _check_layers(model: Instance) -> None:
         if isinstance(layer, Unseen):
             raise Held(*OUT_OF_SIGHT, layer.module, layer.site)
         if isinstance(layer, Unknown):
-            raise Held(
-                Cause.CODE_UNSEEN,
-                "one of its layers is out of sight",
-                model.home.module,
-                model.site,
-            )
+            raise unseen("one of its layers is out of sight", model.home.module, model.site)
 
 
 def _functions_of(instance: Instance, whole: bool) -> Iterator[Value]:
@@ -216,8 +191,4 @@ def _functions_of(instance: Instance, whole: bool) -> Iterator[Value]:
             yield method
     for name, given in instance.state.items():
         if not name.endswith(_RUNS_EAGERLY):
-            yield from (
-                each
-                for each in keras.leaves(given)
-                if isinstance(each, Function | Partial | Wrapped)
-            )
+            yield from (each for each in keras.leaves(given) if isinstance(each, _Callable))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 
+from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.objections import Cause, Objection, Refusal
 
+UNREACHED = "graphsafe cannot follow the code that reaches it"
 # Only these make a removal unsafe. Any other objection keeps the escape.
 _DOUBTS = frozenset({
     Cause.CALLERS_UNSEEN, Cause.VALUE_UNSEEN, Cause.DTYPE_UNSEEN, Cause.RANK_UNSEEN,
@@ -15,6 +18,10 @@ _DOUBTS = frozenset({
 
 class Held(Refusal):
     """A refusal whose place is the code that keeps an escape."""
+
+
+def unseen(reason: str, module: Module, node: ast.AST) -> Held:
+    return Held(Cause.CODE_UNSEEN, reason, module, node)
 
 
 def heed(objections: Iterable[Objection]) -> list[Objection]:

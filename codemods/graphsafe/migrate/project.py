@@ -52,11 +52,8 @@ class Migrator:
         skipped = (*self.space.skipped, *inspect(self.space, analysis).skipped)
         for _ in range(MAX_ROUNDS):
             kept = self._round(analysis, progress)
-            if all(
-                self.sources[path] is source
-                for tried in self._failed
-                for path, source in tried.items()
-            ):
+            tried = (each for files in self._failed for each in files.items())
+            if all(self.sources[path] is source for path, source in tried):
                 break
             analysis = self.space.analyse(self.sources, progress)
         changes = _changes(self.original, self._finished)
@@ -71,14 +68,11 @@ class Migrator:
             progress(done, len(candidates))
             rows = [self._escape(member) for member in candidate.members]
             places = [] if candidate.held else candidate.places()
-            outcome = self._attempt(
-                analysis, candidate, [place.after_removing(gone) for place in places], rows
-            )
+            moved = [place.after_removing(gone) for place in places]
+            outcome = self._attempt(analysis, candidate, moved, rows)
             if outcome[0].status == "removed":
                 self._removed += outcome
-                gone += [
-                    place for place in places if place.label not in ("compile()", "FunctionDef")
-                ]
+                gone += [each for each in places if each.label not in ("compile()", "FunctionDef")]
             else:
                 kept += outcome
         return kept
@@ -106,24 +100,17 @@ class Migrator:
         except Held as held:
             return self._kept(rows, held.objection)
         except Exception as error:  # costs only this escape
-            reason = (
-                str(error)
-                if isinstance(error, UnusableFile)
-                else f"graphsafe failed on it ({type(error).__name__}: {error})"
-            )
+            reason = f"graphsafe failed on it ({type(error).__name__}: {error})"
+            reason = str(error) if isinstance(error, UnusableFile) else reason
             return self._kept(rows, Objection(Cause.INTERNAL, reason, first.module, first.node))
         doubt = trial.doubts[0] if trial.doubts else None
-        rows = [
-            replace(row, safety="unsafe" if doubt else "safe", note=doubt.reason if doubt else "")
-            for row in rows
-        ]
+        note = doubt.reason if doubt else ""
+        rows = [replace(row, safety="unsafe" if doubt else "safe", note=note) for row in rows]
         if doubt and not self.unsafe:
             return self._kept(rows, doubt)
         if not self._is_accepted(first, rows, changes):
-            return self._kept(
-                rows,
-                Objection(Cause.ON_PURPOSE, "it was skipped in review", first.module, first.node),
-            )
+            reason = "it was skipped in review"
+            return self._kept(rows, Objection(Cause.ON_PURPOSE, reason, first.module, first.node))
         self.sources, self._finished, self._shortened = trial.sources, finished, shortened
         self._failed.pop()
         return [replace(row, status="removed", functions=_functions(region)) for row in rows]
@@ -133,9 +120,8 @@ class Migrator:
         first = self.original[source.path]
         new = without_orphans(first, without_aliases(first, source), sources)
         as_they_are = first.with_text("\n".join([first.text, *shortened]))
-        return new.with_text(
-            wrap_changed_lines(as_they_are, new, new.parse(), self.space.settings.line_length)
-        )
+        width = self.space.settings.line_length
+        return new.with_text(wrap_changed_lines(as_they_are, new, new.parse(), width))
 
     def _is_accepted(
         self, first: Member, rows: list[Escape], changes: tuple[FileChange, ...]
@@ -185,14 +171,9 @@ def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[Fil
 
 def _functions(region: Region) -> tuple[GraphFunction, ...]:
     called = {callee for frame in region.frames for _, callee in frame.callees}
-    return tuple(
-        dict.fromkeys(
-            GraphFunction(
-                frame.module.source.name,
-                frame.module.qualified_name(frame.node),
-                frame.mode.autograph,
-            )
-            for frame in region.entries
-            if hasattr(frame.node, "name") and frame not in called
-        )
+    outermost = [f for f in region.entries if hasattr(f.node, "name") and f not in called]
+    functions = (
+        GraphFunction(f.module.source.name, f.module.qualified_name(f.node), f.mode.autograph)
+        for f in outermost
     )
+    return tuple(dict.fromkeys(functions))

@@ -29,7 +29,7 @@ from graphsafe.lowering.lift.translate import Translator
 from graphsafe.migrate import models
 from graphsafe.migrate.edits import folding
 from graphsafe.migrate.edits.places import Place
-from graphsafe.migrate.policy import Held, heed
+from graphsafe.migrate.policy import UNREACHED, Held, heed, unseen
 from graphsafe.rewrite.fix import Fix
 
 _NO_FORM = "graphsafe knows no graph form of it"
@@ -64,10 +64,10 @@ class Trial:
 
     def analyse(self, with_arrays: bool = False) -> None:
         """With arrays, what enters as a NumPy array today is still one, until `lift_arrays`."""
-        has_arrays = self._arrays in self.analysis.frames_holding
-        if self._analysed == (self.sources, self.places) and (
-            bool(self._arrays) if with_arrays else not has_arrays
-        ):
+        is_current = (
+            self._arrays if with_arrays else self._arrays not in self.analysis.frames_holding
+        )
+        if is_current and self._analysed == (self.sources, self.places):
             return
         self._analysed = self.sources, self.places
         project = Project(self.space.root, self.sources, self.analysis.project)
@@ -79,28 +79,20 @@ class Trial:
         self.analysis = Analysis(project, self.analysis.world.keras, entries, what_if=what_if)
 
     def _starts_at(self, project: Project, entry: str) -> bool:
-        return any(
-            module.path in self._starts for module in project.named(entry.rpartition(":")[0])
-        )
+        return any(m.path in self._starts for m in project.named(entry.rpartition(":")[0]))
 
     @property
     def module(self) -> Module:
         return self.analysis.project.modules[self.places[0].path]
 
+    def held(self, cause: Cause, reason: str) -> Held:
+        """Blame the escape itself."""
+        return Held(cause, reason, self.module, self.sites[0])
+
     def sightings(self, site: ast.AST) -> list[Sighting]:
-        analysis = self.analysis
-        found = [
-            each
-            for each in analysis.world.escapes.sightings
-            if each.site is site and each.call.frame in analysis.live
-        ]
+        found = [each for each in self.analysis.sightings if each.site is site]
         if not found:
-            raise Held(
-                Cause.CODE_UNSEEN,
-                "graphsafe cannot follow the code that reaches it",
-                self.module,
-                site,
-            )
+            raise unseen(UNREACHED, self.module, site)
         return found
 
     def write(self, edit: Callable[[WriterFor], None]) -> None:
@@ -111,7 +103,7 @@ class Trial:
         except Held:
             raise
         except Refusal as refusal:
-            raise Held(*refusal.objection[:2], self.module, self.sites[0]) from None
+            raise self.held(*refusal.objection[:2]) from None
         if draft.edits:
             self._apply([(draft.finish(), self.module, self.sites[0])])
 
@@ -126,9 +118,8 @@ class Trial:
             )
             place = next(draws, (module, node))
             self.doubts += [Objection(each.cause, each.reason, *place) for each in fix.doubts]
-        self.sources = self.sources | applied(
-            self.analysis, [each[0] for each in fixes], _UNWRAPPED
-        )
+        changed = applied(self.analysis, [each[0] for each in fixes], _UNWRAPPED)
+        self.sources = self.sources | changed
 
     def cut(self, edit: Callable[[WriterFor], None]) -> None:
         """Like `write`, for edits that only shorten lines. Those are not wrapped."""
@@ -187,7 +178,7 @@ class Trial:
                 self._judge(region)
                 return region
             self._apply(fixes)
-        raise Held(Cause.INTERNAL, "its fixes do not come to an end", self.module, self.sites[0])
+        raise self.held(Cause.INTERNAL, "its fixes do not come to an end")
 
     def _fixes(self, region: Region) -> list[Blamed]:
         events = [event for event in self.analysis.events if event.frame in region.frames]
@@ -227,11 +218,8 @@ class Trial:
         first = self.first_sources[module.path]
         if first is module.source:
             return first.segment(frame.node)
-        old, name = Module(module.path, first), module.qualified_name(frame.node)
-        defined = (node for node in ast.walk(old.tree) if isinstance(node, ast.FunctionDef))
-        return next(
-            (first.segment(node) for node in defined if old.qualified_name(node) == name), ""
-        )
+        node = Module(module.path, first).function_named(module.qualified_name(frame.node))
+        return first.segment(node) if node else ""
 
     def has_changed(self, frame: Frame) -> bool:
         text = frame.module.source.segment(frame.node)
@@ -249,17 +237,11 @@ def _apart(fixes: Iterable[Blamed]) -> list[Blamed]:
 
 def _without_form(module: Module, node: ast.AST, world: World) -> Held:
     """Where a value is unknown because of a library call inside the node, name that call."""
-    for frame in (
-        each
-        for each in world.contexts.frames.values()
-        if each.module is module and node in each.facts
-    ):
+    frames = (f for f in world.contexts.frames.values() if f.module is module and node in f.facts)
+    for frame in frames:
         for part in reversed(list(ast.walk(node))):
-            if (
-                callee_name(frame, part)
-                and isinstance(value := frame.facts.get(part), Unknown)
-                and value.origins
-            ):
+            value = frame.facts.get(part)
+            if callee_name(frame, part) and isinstance(value, Unknown) and value.origins:
                 return Held(Cause.USE_HAS_NO_FORM, _NO_FORM, module, part)
     return Held(Cause.USE_HAS_NO_FORM, _NO_FORM, module, node)
 
@@ -274,6 +256,5 @@ def _unfixable(diagnosis: Diagnosis) -> Held:
         return Held(*calls.why_not(event.name), *place)
     if event.treatment.frozen and not event.treatment.lifts:
         return Held(*state.reason_of(event), *place)
-    return Held(
-        refusal.cause, f"{event.treatment.frozen or problem.message}; {refusal.reason}", *place
-    )
+    reason = f"{event.treatment.frozen or problem.message}; {refusal.reason}"
+    return Held(refusal.cause, reason, *place)

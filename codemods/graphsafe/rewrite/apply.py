@@ -11,12 +11,14 @@ import warnings
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import SequenceMatcher
 
 from graphsafe.inputs.notebook import CELL_MARK
 from graphsafe.inputs.source import Source
 from graphsafe.rewrite.fix import Addition, Edit
 from graphsafe.rewrite.layout import wrap_changed_lines
+from graphsafe.rewrite.removal import Cut
 
 
 def line_edits(source: Source, edits: list[Edit]) -> list[Edit]:
@@ -34,9 +36,7 @@ def _changed_lines(source: Source, run: list[Edit]) -> list[Edit]:
     first = source.line_starts[source.line_at(run[0].start) - 1]
     end = source.line_starts[source.line_at(run[-1].end)] - 1
     old = source.text[first:end].split("\n")
-    new = _assembled(source.text, first, end, [(e.start, 0, e.end, e.text) for e in run]).split(
-        "\n"
-    )
+    new = spliced(source.text, [edit[1:] for edit in run], first, end).split("\n")
     offsets = [first]
     for line in old:
         offsets.append(offsets[-1] + len(line) + 1)
@@ -48,9 +48,8 @@ def _changed_lines(source: Source, run: list[Edit]) -> list[Edit]:
             inserted = "".join("\n" + line for line in new[k:m])
             edits.append(Edit(source.path, offsets[i] - 1, offsets[j] - 1, inserted))
         elif tag != "equal":
-            edits.append(
-                Edit(source.path, first, offsets[j], "".join(line + "\n" for line in new[k:m]))
-            )
+            inserted = "".join(line + "\n" for line in new[k:m])
+            edits.append(Edit(source.path, first, offsets[j], inserted))
     return edits
 
 
@@ -58,13 +57,11 @@ def comments_in(text: str) -> list[str]:
     if "#" not in text:
         return []
     found = []
-    try:
+    with suppress(tokenize.TokenError, SyntaxError):
         # The brackets spare the tokenizer from indentation that starts mid-block.
         for token in tokenize.generate_tokens(io.StringIO(f"({text}\n)").readline):
             if token.type == tokenize.COMMENT:
                 found.append(token.string)
-    except (tokenize.TokenError, SyntaxError):
-        pass
     return found
 
 
@@ -87,14 +84,15 @@ def apply_edits(
         first_uses[key] = min(first_uses.get(key, addition.first_use), addition.first_use)
     earliest = min(first_uses.values(), default=0)
     for order, ((is_helper, text), line) in enumerate(sorted(first_uses.items())):
-        offset, text = (
-            _place_helper(source, tree, text, line)
-            if is_helper
-            else _place_import(source, tree, text, earliest)
-        )
+        place = _place_helper if is_helper else _place_import
+        offset, text = place(source, tree, text, line if is_helper else earliest)
         spans.append((offset, order - len(first_uses), offset, text))
     changed = source.with_text(_assembled(source.text, 0, len(source.text), spans))
     return changed.with_text(wrap_changed_lines(source, changed, changed.parse(), width))
+
+
+def spliced(text: str, cuts: list[Cut], start: int, end: int) -> str:
+    return _assembled(text, start, end, [(first, 0, last, new) for first, last, new in cuts])
 
 
 def _assembled(text: str, start: int, end: int, spans: list[tuple[int, int, int, str]]) -> str:
@@ -110,16 +108,12 @@ def syntax_problem(source: Source, tree: ast.Module, edits: list[Edit]) -> str:
     """Compile the top-level statements that the edits touch, and say what they broke."""
     first = source.line_at(min(edit.start for edit in edits))
     last = source.line_at(max(edit.end for edit in edits))
-    touched = tree.body[
-        bisect_left(
-            tree.body, first, key=lambda statement: statement.end_lineno or 0
-        ) : bisect_right(tree.body, last, key=_first_line)
-    ]
+    low = bisect_left(tree.body, first, key=lambda statement: statement.end_lineno or 0)
+    touched = tree.body[low : bisect_right(tree.body, last, key=_first_line)]
     first = min([first, *map(_first_line, touched[:1])])
     last = max([last, *(statement.end_lineno or 0 for statement in touched[-1:])])
     start, end = source.line_starts[first - 1], source.line_starts[last] - 1
-    new = _assembled(source.text, start, end, [(e.start, 0, e.end, e.text) for e in edits])
-    problem = _compile_error(new)
+    problem = _compile_error(spliced(source.text, [edit[1:] for edit in edits], start, end))
     return problem if problem and not _compile_error(source.text[start:end]) else ""
 
 
@@ -154,9 +148,8 @@ def _place_helper(source: Source, tree: ast.Module, text: str, first_use: int) -
     offset = _above_comments(source, user)
     before = source.text[:offset]
     blank_lines = len(before) - len(before.rstrip("\n")) - 1
-    starts_cell = not before.strip() or CELL_MARK.match(
-        source.lines[source.line_at(offset) - 2] + "\n"
-    )
+    line_above = source.lines[source.line_at(offset) - 2]
+    starts_cell = not before.strip() or CELL_MARK.match(line_above + "\n")
     gap = "\n" * (min(blank_lines, 2) if blank_lines > 0 else 2)
     return offset, ("" if blank_lines > 0 or starts_cell else gap) + text + "\n" + gap
 

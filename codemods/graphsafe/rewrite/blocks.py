@@ -34,9 +34,8 @@ def reindent(block: str, old: str, new: str) -> str:
         raise TooComplex from error
     explicit = module.visit(KeepSteps())
     if old:
-        suite = libcst.ensure_type(
-            libcst.ensure_type(explicit.body[0], libcst.If).body, libcst.IndentedBlock
-        )
+        wrapper = libcst.ensure_type(explicit.body[0], libcst.If)
+        suite = libcst.ensure_type(wrapper.body, libcst.IndentedBlock)
     else:
         first, *others = explicit.body
         first = first.with_changes(leading_lines=[*explicit.header, *first.leading_lines])

@@ -60,11 +60,8 @@ class Code(str):
         node = self.node
         if node is None or self.is_enclosed:
             return self
-        return (
-            f"({self})"
-            if (LOOSE if isinstance(node, ast.Tuple) else binding(node)) < wanted
-            else self
-        )
+        own = LOOSE if isinstance(node, ast.Tuple) else binding(node)
+        return f"({self})" if own < wanted else self
 
     @property
     def items(self) -> str:

@@ -39,9 +39,8 @@ class Fix:
         return self.doubts[0].reason if self.doubts else ""
 
     def in_file(self, path: Path) -> tuple[list[Edit], list[Addition]]:
-        return [e for e in self.edits if e.path == path], [
-            a for a in self.additions if a.path == path
-        ]
+        edits = [edit for edit in self.edits if edit.path == path]
+        return edits, [addition for addition in self.additions if addition.path == path]
 
     def overlaps(self, other: Fix) -> bool:
         return any(

@@ -7,6 +7,7 @@ import re
 
 from graphsafe.inputs.source import Source
 from graphsafe.rewrite.code import Code
+from graphsafe.rewrite.removal import with_cuts
 from graphsafe.rewrite.style import Style
 
 _HEADERS = (ast.If, ast.For, ast.While)
@@ -31,17 +32,14 @@ def wrap(statement: str, indent: str, step: str, width: int) -> str:
 def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -> str:
     """Return the text of `new`, with the long statements that `old` lacks wrapped."""
     kept = set(old.lines)
-    long_lines = {
-        n for n, line in enumerate(new.lines, 1) if len(line) > width and line not in kept
-    }
+    long_lines = {n for n, s in enumerate(new.lines, 1) if len(s) > width and s not in kept}
     if not long_lines:
         return new.text
     style = Style(new, tree)
     edits = []
     for node in ast.walk(tree):
-        if not isinstance(node, ast.stmt) or (
-            hasattr(node, "body") and not isinstance(node, _HEADERS)
-        ):
+        is_block = hasattr(node, "body") and not isinstance(node, _HEADERS)
+        if is_block or not isinstance(node, ast.stmt):
             continue
         start, end = new.span(node)
         suffix = ""
@@ -51,29 +49,17 @@ def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -
             header_end = new.span(node.iter if isinstance(node, ast.For) else node.test)[1]
             end, suffix = new.text.index(":", header_end) + 1, " pass"
         text = new.text[start:end]
-        if (
-            isinstance(node, ast.Return)
-            and isinstance(node.value, ast.Tuple)
-            and not Code(text[6:].lstrip()).is_enclosed
-        ):
-            text = f"return ({text[6:].lstrip()})"  # or black would split inside the last item
+        if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple):
+            if not Code(items := text[6:].lstrip()).is_enclosed:
+                text = f"return ({items})"  # or black would split inside the last item
         ends_line = new.text[end:].partition("\n")[0].strip()[:1] in ("", "#")
         lines = range(node.lineno, new.line_at(end) + 1)
         too_long = any(n in long_lines for n in lines) and _code_width(new, lines, end) > width
-        if (
-            too_long
-            and style.starts_line(node)
-            and ends_line
-            and '"""' not in text
-            and "'''" not in text
-        ):
-            edits.append(
-                (start, end, _wrapped(text, suffix, style.indent_of(node), style.step, width))
-            )
-    text = new.text
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
+        has_long_string = '"""' in text or "'''" in text
+        if too_long and style.starts_line(node) and ends_line and not has_long_string:
+            wrapped = _wrapped(text, suffix, style.indent_of(node), style.step, width)
+            edits.append((start, end, wrapped))
+    return with_cuts(new.text, edits)
 
 
 def _code_width(source: Source, lines: range, end: int) -> int:

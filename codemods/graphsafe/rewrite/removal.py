@@ -10,6 +10,12 @@ from graphsafe.inputs.source import Source
 Cut = tuple[int, int, str]
 
 
+def with_cuts(text: str, cuts: list[Cut]) -> str:
+    for start, end, new in sorted(cuts, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
+
+
 def without_statement(source: Source, statement: ast.stmt) -> Cut:
     """A comment on its line is about it, and goes too."""
     text, (start, end) = source.text, source.span(statement)

@@ -42,9 +42,7 @@ class Style:
 
     @cached_property
     def quote(self) -> str:
-        quotes = Counter(
-            found[0] for found in _STRING_OR_COMMENT.findall(self._source.text) if found
-        )
+        quotes = Counter(found[:1] for found in _STRING_OR_COMMENT.findall(self._source.text))
         return "'" if quotes["'"] > quotes['"'] else '"'
 
     @cached_property
@@ -52,18 +50,19 @@ class Style:
         return frozenset(re.findall(r"[^\W\d]\w*", self._source.text))
 
     @cached_property
-    def _bindings(self) -> Counter[str]:
-        """How often each name is bound other than by an import, anywhere in the file."""
-        return Counter(
-            node.id
-            if isinstance(node, ast.Name)
-            else node.arg
-            if isinstance(node, ast.arg)
-            else node.name
-            for node in ast.walk(self._tree)
-            if isinstance(node, ast.arg | ast.FunctionDef | ast.ClassDef)
-            or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-        )
+    def _bindings(self) -> set[str]:
+        """The names that are bound other than by an import, anywhere in the file."""
+        names = set()
+        for node in ast.walk(self._tree):
+            match node:
+                case (
+                    ast.Name(name, ast.Store())
+                    | ast.arg(name)
+                    | ast.FunctionDef(name)
+                    | ast.ClassDef(name)
+                ):
+                    names.add(name)
+        return names
 
     @cached_property
     def _importing(self) -> list[ast.stmt]:
@@ -90,9 +89,6 @@ class Style:
                         taken.add(name)
         statement_text = _IMPORTS[library]
         full = statement_text.split()[1]
-        name = next(
-            n
-            for n in (library, full, f"_{library}", f"_{library}_2")
-            if n not in taken and n not in self._bindings
-        )
+        wishes = library, full, f"_{library}", f"_{library}_2"
+        name = next(each for each in wishes if each not in taken and each not in self._bindings)
         return name, statement_text.format(name).removesuffix(f" as {full}")

@@ -18,14 +18,12 @@ _TOKEN = re.compile(r'\$(\w+)|(?<![\w.])(tf)(?=\.)|"([^"\n]*)"')
 def _slots(template: str) -> list[int]:
     """The binding that each slot needs, in order."""
     count = iter(range(len(template)))
-    tree = ast.parse(
-        _SLOT.sub(
-            lambda slot: "**" * (slot[1] in _ARGUMENT_LISTS) + f"slot_{next(count)}", template
-        )
+    numbered = _SLOT.sub(
+        lambda s: "**" * (s[1] in _ARGUMENT_LISTS) + f"slot_{next(count)}", template
     )
     wanted = {
         int(child.id[5:]): needed(parent, child)
-        for parent in ast.walk(tree)
+        for parent in ast.walk(ast.parse(numbered))
         for child in ast.iter_child_nodes(parent)
         if isinstance(child, ast.Name) and child.id.startswith("slot_")
     }

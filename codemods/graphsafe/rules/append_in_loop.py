@@ -20,13 +20,16 @@ from graphsafe.lowering.control.accumulators import keep_write
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.APPEND, Hazard.LOST_WRITE)
+@rule(
+    Hazard.APPEND,
+    Hazard.LOST_WRITE,
+    detected_in="models/containers models/tensorflow",
+    fixed_in="control/accumulators",
+)
 def check(cx: Context) -> Problem | None:
     if cx.event.hazard is Hazard.LOST_WRITE:
         message = f"{cx.text()} returns the changed TensorArray in a graph, and that is dropped"
         return cx.problem(message, cx.rewrite(lambda w: keep_write(w, cx.node)), Symptom.SILENT)
-    symptom = (
-        Symptom.CRASH if holds_symbolic(cx.values[1]) or not cx.mode.autograph else Symptom.SILENT
-    )
+    crashes = holds_symbolic(cx.values[1]) or not cx.mode.autograph
     message = f"{cx.text()} runs once, at trace time, however often the graph takes this path"
-    return cx.problem(message, cx.lift_or_unroll, symptom)
+    return cx.problem(message, cx.lift_or_unroll, Symptom.CRASH if crashes else Symptom.SILENT)

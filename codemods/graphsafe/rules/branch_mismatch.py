@@ -23,23 +23,22 @@ from graphsafe.lowering.control.branching import return_on_both_sides
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.BRANCHES)
+@rule(
+    Hazard.BRANCHES,
+    detected_in="python/branches run/statements",
+    fixed_in="control/branching values/conditions",
+)
 def check(cx: Context) -> Problem | None:
-    name = cx.name
-    if name and not (
-        isinstance(cx.node, ast.stmt) and cx.view.flow(cx.node).is_live_after(name, cx.node)
-    ):
+    name, node = cx.name, cx.node
+    if name and not (isinstance(node, ast.stmt) and cx.view.flow(node).is_live_after(name, node)):
         return None
     if cx.form is Form.RETURN:
         message = "only one side of this `if` returns within its block, which AutoGraph refuses"
         return cx.problem(message, cx.rewrite(lambda w: return_on_both_sides(w, cx.node)))
     if cx.form is Form.UNSET:
-        return cx.problem(
-            f"`{name}` is set in one branch only, and a graph needs it from both", cx.lift
-        )
+        message = f"`{name}` is set in one branch only, and a graph needs it from both"
+        return cx.problem(message, cx.lift)
     first, second = (to_tensor(value).dtype for value in cx.values)
     subject = f"`{name}`" if name else "the result"
-    return cx.problem(
-        f"{subject} is {first} in one branch and {second} in the other, which a graph refuses",
-        cx.lift,
-    )
+    message = f"{subject} is {first} in one branch and {second} in the other, which a graph refuses"
+    return cx.problem(message, cx.lift)

@@ -19,21 +19,22 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.BUILTIN)
+@rule(
+    Hazard.BUILTIN,
+    detected_in="models/builtins python/branches run/statements",
+    fixed_in="lift/builtin_calls",
+)
 def check(cx: Context) -> Problem | None:
     if cx.form is Form.MATCH:
+        advice = "write the cases as `if` and `elif`"
         return cx.problem(
-            "`match` compares a tensor in Python",
-            cx.no_fix(Cause.NEEDS_VALUE, "write the cases as `if` and `elif`"),
+            "`match` compares a tensor in Python", cx.no_fix(Cause.NEEDS_VALUE, advice)
         )
     if cx.form is Form.TRUTH:
-        return cx.problem(
-            "a graph can branch only on a boolean tensor, and this is a number", cx.lift
-        )
+        message = "a graph can branch only on a boolean tensor, and this is a number"
+        return cx.problem(message, cx.lift)
     if cx.form is Form.ROUND:
-        return cx.problem(
-            "round() of a tensor does not give the int that it gives in Python", cx.lift
-        )
-    return cx.problem(
-        f"{cx.name}() tests a tensor in Python, and AutoGraph does not convert it", cx.lift
-    )
+        message = "round() of a tensor does not give the int that it gives in Python"
+        return cx.problem(message, cx.lift)
+    message = f"{cx.name}() tests a tensor in Python, and AutoGraph does not convert it"
+    return cx.problem(message, cx.lift)

@@ -21,7 +21,9 @@ from graphsafe.lowering.remedies import elements
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.ARGUMENTS)
+@rule(
+    Hazard.ARGUMENTS, detected_in="models/tf_data python/invocation", fixed_in="remedies/elements"
+)
 def check(cx: Context) -> Problem | None:
     call, (callee, element) = cx.node, cx.values
     signature = open_parameters(callee)

@@ -20,19 +20,13 @@ from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.PROTO)
+@rule(Hazard.PROTO, detected_in="models/tensorflow", fixed_in="remedies/serialization")
 def check(cx: Context) -> Problem | None:
     message = "a tf.train.Example is a Python object, and cannot be built from tensors in a graph"
     trace = cx.analysis.trace_of(cx.event.frame)
-    if (
-        trace is None
-        or trace.kind is not TraceKind.DATASET_MAP
-        or not isinstance(trace.site, ast.Call)
-    ):
-        return cx.problem(
-            message,
-            cx.no_fix(Cause.ON_HOST, "build the Example in eager code, from the graph's results"),
-        )
+    if not (trace and trace.kind is TraceKind.DATASET_MAP and isinstance(trace.site, ast.Call)):
+        advice = "build the Example in eager code, from the graph's results"
+        return cx.problem(message, cx.no_fix(Cause.ON_HOST, advice))
     site, module = trace.site, trace.module
     return cx.problem(
         message,

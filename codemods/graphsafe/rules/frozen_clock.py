@@ -11,7 +11,7 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.CLOCK)
+@rule(Hazard.CLOCK, detected_in="models/draws", fixed_in="values/draws")
 def check(cx: Context) -> Problem | None:
     if cx.is_in_test or not cx.reaches_graph():
         return None

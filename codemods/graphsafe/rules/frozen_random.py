@@ -15,7 +15,7 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.RANDOM)
+@rule(Hazard.RANDOM, detected_in="models/draws", fixed_in="values/draws")
 def check(cx: Context) -> Problem | None:
     only_seeds = cx.node in cx.analysis.world.uses.as_seed and not cx.reaches_graph()
     if only_seeds or cx.is_in_test:

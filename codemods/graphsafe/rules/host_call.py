@@ -18,10 +18,8 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.HOST_CALL)
+@rule(Hazard.HOST_CALL, detected_in="models/library models/tensorflow")
 def check(cx: Context) -> Problem | None:
     message = f"{cx.name} runs on the host, and cannot take a symbolic tensor"
-    return cx.problem(
-        message,
-        cx.no_fix(Cause.ON_HOST, "use a TensorFlow op, or move the call out of the traced code"),
-    )
+    advice = "use a TensorFlow op, or move the call out of the traced code"
+    return cx.problem(message, cx.no_fix(Cause.ON_HOST, advice))

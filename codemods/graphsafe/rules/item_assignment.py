@@ -16,7 +16,7 @@ from graphsafe.analysis.domain.values import is_real
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.ASSIGNMENT)
+@rule(Hazard.ASSIGNMENT, detected_in="run/assignments", fixed_in="values/assignment")
 def check(cx: Context) -> Problem | None:
     if is_real(cx.values[0]):
         return cx.problem(f"{cx.text()} is assigned, but a tensor has no item assignment", cx.lift)

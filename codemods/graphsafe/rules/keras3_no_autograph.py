@@ -17,7 +17,11 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.PYTHON_FLOW)
+@rule(
+    Hazard.PYTHON_FLOW,
+    detected_in="models/builtins python/branches run/statements",
+    fixed_in="control/branching",
+)
 def check(cx: Context) -> Problem | None:
     if not cx.mode.keras_3:
         return None

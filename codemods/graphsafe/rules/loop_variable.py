@@ -20,7 +20,7 @@ from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.LOOP_VARIABLE)
+@rule(Hazard.LOOP_VARIABLE, detected_in="run/statements", fixed_in="control/loops")
 def check(cx: Context) -> Problem | None:
     loop, name = cx.node, cx.name
     assert isinstance(loop, ast.For | ast.While)
@@ -32,7 +32,7 @@ def check(cx: Context) -> Problem | None:
         or not loops.loose_shape(cx.view, loop, name, cx.event.frame.merges[loop][name])
     ):
         return None
-    return cx.problem(
-        f"`{name}` changes its {cx.form.name.lower()} in this loop, and a graph loop must keep it",
-        cx.lift,
+    message = (
+        f"`{name}` changes its {cx.form.name.lower()} in this loop, and a graph loop must keep it"
     )
+    return cx.problem(message, cx.lift)

@@ -14,7 +14,7 @@ from graphsafe.analysis.domain.values import Span
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.CONVERSION)
+@rule(Hazard.CONVERSION, detected_in="models/builtins", fixed_in="lift/builtin_calls")
 def check(cx: Context) -> Problem | None:
     tensor = to_tensor(cx.values[0])
     if tensor.span is not Span.WIDE or tensor.dtype != f"{cx.name}64":

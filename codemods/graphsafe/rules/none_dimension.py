@@ -22,17 +22,17 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.NONE_DIM, Hazard.MIXED_NUMBER)
+@rule(
+    Hazard.NONE_DIM,
+    Hazard.MIXED_NUMBER,
+    detected_in="domain/frames models/numpy models/tensorflow python/operators",
+    fixed_in="values/sizes",
+)
 def check(cx: Context) -> Problem | None:
     if cx.event.hazard is Hazard.MIXED_NUMBER:
-        return cx.problem(
-            f"a number in {cx.text()} is a tensor in a graph, and no longer adapts its dtype",
-            cx.lift,
-        )
-    is_equality = isinstance(cx.node, ast.Compare) and isinstance(
-        cx.node.ops[0], ast.Eq | ast.NotEq
-    )
-    if is_equality:
+        message = f"a number in {cx.text()} is a tensor in a graph, and no longer adapts its dtype"
+        return cx.problem(message, cx.lift)
+    if isinstance(cx.node, ast.Compare) and isinstance(cx.node.ops[0], ast.Eq | ast.NotEq):
         message = (
             f"{cx.text()} always comes out the same way, because that dimension is None in a graph"
         )

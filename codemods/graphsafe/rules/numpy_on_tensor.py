@@ -22,12 +22,15 @@ from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.NUMPY)
+@rule(
+    Hazard.NUMPY,
+    detected_in="models/numpy models/tensorflow run/attributes",
+    fixed_in="values/numpy_calls",
+)
 def check(cx: Context) -> Problem | None:
     if cx.form is Form.TO_HOST:
         return cx.problem(f"{cx.text()} fails in a graph, where a tensor has no value yet", cx.lift)
     if cx.form is Form.ARRAY_MEMBER:
         return cx.problem(f"`{cx.name}` belongs to NumPy arrays, and this is a tensor", cx.lift)
-    return cx.problem(
-        f"{cx.name} needs the values of a tensor, which a graph does not have yet", cx.lift
-    )
+    message = f"{cx.name} needs the values of a tensor, which a graph does not have yet"
+    return cx.problem(message, cx.lift)

@@ -16,7 +16,11 @@ from graphsafe.lowering.remedies import state
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.STATE)
+@rule(
+    Hazard.STATE,
+    detected_in="models/containers run/assignments run/attributes",
+    fixed_in="lift/counters remedies/state",
+)
 def check(cx: Context) -> Problem | None:
     before = cx.values[0]
     if cx.is_in_test or not state.depends_on_earlier_calls(cx.view, cx.event):
@@ -25,11 +29,8 @@ def check(cx: Context) -> Problem | None:
         message = f"{cx.text()} is a variable, and assigning to its name does not update it"
         return cx.problem(message, cx.rewrite(lambda w: state.update_in_place(w, cx.node)))
     message = f"{cx.text()} changes once, at trace time, and not on each call of the graph"
-    if (
-        cx.form is Form.ATTRIBUTE
-        and isinstance(before, Scalar)
-        and cx.node in cx.event.frame.origins
-    ):
+    is_counter = cx.form is Form.ATTRIBUTE and isinstance(before, Scalar)
+    if is_counter and cx.node in cx.event.frame.origins:
         return cx.problem(message, cx.lift, Symptom.SILENT)
     advice = "keep the state in a tf.Variable, or return the value and update it in eager code"
     return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, advice), Symptom.SILENT)

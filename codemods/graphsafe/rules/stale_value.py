@@ -12,7 +12,7 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.STALE)
+@rule(Hazard.STALE, detected_in="python/scopes")
 def check(cx: Context) -> Problem | None:
     if cx.is_in_test:
         return None
@@ -20,8 +20,5 @@ def check(cx: Context) -> Problem | None:
     message = (
         f"the graph keeps the first value of {cx.text()}, but {changer} changes it between calls"
     )
-    return cx.problem(
-        message,
-        cx.no_fix(Cause.STALE_READ, "make it a tf.Variable, or pass it as a tensor argument"),
-        Symptom.SILENT,
-    )
+    advice = "make it a tf.Variable, or pass it as a tensor argument"
+    return cx.problem(message, cx.no_fix(Cause.STALE_READ, advice), Symptom.SILENT)

@@ -20,7 +20,7 @@ from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.STRING)
+@rule(Hazard.STRING, detected_in="python/lookups python/text", fixed_in="values/strings")
 def check(cx: Context) -> Problem | None:
     if cx.form is not Form.FORMAT:
         return cx.problem(f"{cx.name} works on Python strings, and this is a tensor", cx.lift)

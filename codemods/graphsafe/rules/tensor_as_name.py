@@ -18,7 +18,7 @@ from graphsafe.lowering.values.tf_calls import drop_last_argument
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.NAME)
+@rule(Hazard.NAME, detected_in="models/tensorflow", fixed_in="values/tf_calls")
 def check(cx: Context) -> Problem | None:
     call = cx.node
     assert isinstance(call, ast.Call)

@@ -15,12 +15,10 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.ASSERT, Hazard.RAISE)
+@rule(Hazard.ASSERT, Hazard.RAISE, detected_in="run/statements", fixed_in="values/messages")
 def check(cx: Context) -> Problem | None:
     if cx.event.hazard is Hazard.RAISE:
-        return cx.problem(
-            "this `raise` always fires in a graph, which traces both branches of the `if`", cx.lift
-        )
-    return cx.problem(
-        "`assert` tests a tensor in Python, and AutoGraph does not convert it", cx.lift
-    )
+        message = "this `raise` always fires in a graph, which traces both branches of the `if`"
+        return cx.problem(message, cx.lift)
+    message = "`assert` tests a tensor in Python, and AutoGraph does not convert it"
+    return cx.problem(message, cx.lift)

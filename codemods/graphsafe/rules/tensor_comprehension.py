@@ -21,7 +21,11 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.COMPREHENSION)
+@rule(
+    Hazard.COMPREHENSION,
+    detected_in="models/builtins run/expressions",
+    fixed_in="control/comprehensions control/vectorize",
+)
 def check(cx: Context) -> Problem | None:
     message = f"{cx.text()} iterates over a tensor in Python, which fails while a graph is traced"
     return cx.problem(message, cx.lift_or_unroll)

@@ -21,7 +21,7 @@ from graphsafe.lowering.control import loops
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.ITERATION)
+@rule(Hazard.ITERATION, detected_in="run/statements", fixed_in="control/loops")
 def check(cx: Context) -> Problem | None:
     if cx.form is Form.RETURN:
         advice = "keep the value in a variable, `break`, and return it after the loop"
@@ -32,6 +32,5 @@ def check(cx: Context) -> Problem | None:
     if cx.form is Form.EXIT:
         message = "a tensor decides when this Python loop ends, which AutoGraph cannot convert"
         return cx.problem(message, cx.rewrite(lambda w: loops.onto_tensor_range(w, cx.node)))
-    return cx.problem(
-        f"{cx.name}() iterates over a tensor in Python, which fails in a graph", cx.lift_or_unroll
-    )
+    message = f"{cx.name}() iterates over a tensor in Python, which fails in a graph"
+    return cx.problem(message, cx.lift_or_unroll)

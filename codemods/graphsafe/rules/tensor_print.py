@@ -11,7 +11,7 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
-@rule(Hazard.PRINT)
+@rule(Hazard.PRINT, detected_in="models/builtins", fixed_in="values/messages")
 def check(cx: Context) -> Problem | None:
     if cx.is_in_test:
         return None

@@ -13,6 +13,6 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.UNPACK)
+@rule(Hazard.UNPACK, detected_in="python/iteration run/expressions", fixed_in="lift/statements")
 def check(cx: Context) -> Problem | None:
     return cx.problem(f"{cx.text()} unpacks a tensor in Python, which fails in a graph", cx.lift)

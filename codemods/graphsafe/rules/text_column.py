@@ -25,12 +25,11 @@ from graphsafe.lowering.remedies.label_encoding import encode_columns
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.COLUMN)
+@rule(Hazard.COLUMN, detected_in="models/tables", fixed_in="remedies/label_encoding")
 def check(cx: Context) -> Problem | None:
     call, (table, kind, listed) = cx.node, cx.values
-    if known(kind) not in ("torch", "pt", "pytorch", "jax", "tensorflow", "tf") or not isinstance(
-        table, Instance
-    ):
+    makes_tensors = known(kind) in ("torch", "pt", "pytorch", "jax", "tensorflow", "tf")
+    if not (makes_tensors and isinstance(table, Instance)):
         return None
     folders = [cx.module.folder, cx.analysis.project.root]
     names = [name for part in parts(listed) or [listed] if isinstance(name := known(part), str)]

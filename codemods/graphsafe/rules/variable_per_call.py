@@ -18,14 +18,12 @@ from graphsafe.lowering.remedies import state, variables
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.VARIABLE)
+@rule(Hazard.VARIABLE, detected_in="models/keras models/tensorflow", fixed_in="remedies/variables")
 def check(cx: Context) -> Problem | None:
     node = cx.node
-    if (
-        not isinstance(node, ast.Call)
-        or cx.is_in_test
-        or not state.is_made_on_every_call(cx.view, cx.event)
-    ):
+    if cx.is_in_test or not isinstance(node, ast.Call):
+        return None
+    if not state.is_made_on_every_call(cx.view, cx.event):
         return None
     message = f"{cx.text()} creates variables on each call, which a graph allows only on its first"
     return cx.problem(message, cx.rewrite(lambda w: variables.as_plain_tensor(w, node)))

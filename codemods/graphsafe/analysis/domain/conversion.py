@@ -68,16 +68,16 @@ def _sequence_to_tensor(value: Seq, numpy: bool, depth: int) -> Tensor:
         if numpy:
             dtype = dtypes.promote(dtype, item.dtype)
         elif not typed and item.dtype != dtype:
-            dtype = max(
-                dtype,
-                item.dtype,
-                key=lambda name: (dtypes.kind(name) in "f?", name if dtypes.is_known(name) else ""),
-            )
+            dtype = max(dtype, item.dtype, key=_width)
         shape = shapes.either(shape, item.shape)
     spans = {item.span for item in items}
     span = Span.WIDE if Span.WIDE in spans else Span.INDEX if spans == {Span.INDEX} else Span.ANY
     length = shapes.STATIC if value.items is None else len(value.items)
     return Tensor(dtype, (length, *shape), span=span)
+
+
+def _width(dtype: DType) -> tuple[bool, str]:
+    return dtypes.kind(dtype) in "f?", dtype if dtypes.is_known(dtype) else ""
 
 
 def _has_own_dtype(value: Value) -> bool:
@@ -103,9 +103,9 @@ def to_size(value: Value) -> int:
         number = known(value, None)
         if is_none(value):
             return shapes.DYNAMIC
-        return (
-            shapes.STATIC if type(number) is not int else number if number >= 0 else shapes.UNSURE
-        )
+        if type(number) is not int:
+            return shapes.STATIC
+        return number if number >= 0 else shapes.UNSURE
     if isinstance(value, Tensor) and value.sizes and len(value.sizes) == 1:
         return value.sizes[0]
     return shapes.UNSURE
@@ -154,15 +154,8 @@ def as_argument(value: Value) -> Value:
             if leaf.symbolic and leaf.role is Role.TENSOR:
                 return leaf
             shape = leaf.shape if leaf.symbolic else shapes.as_eager(leaf.shape)
-            return as_input(
-                Tensor(
-                    leaf.dtype,
-                    shape,
-                    Role.TENSOR,
-                    True,
-                    leaf.span if leaf.symbolic else as_data(leaf.span),
-                )
-            )
+            span = leaf.span if leaf.symbolic else as_data(leaf.span)
+            return as_input(Tensor(leaf.dtype, shape, Role.TENSOR, True, span))
         if isinstance(leaf, Unknown):
             return leaf if leaf.hint is not Hint.NONE else Unknown(Hint.GRAPH, origins=leaf.origins)
         return leaf

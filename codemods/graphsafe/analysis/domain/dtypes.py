@@ -23,13 +23,8 @@ DType = str | Token
 UNKNOWN, SOME_FLOAT = Token(), Token("f")
 SOME_COLUMN = Token(identity="column")  # each column of a table has its own, so it equals no other
 _KINDS: dict[str, Kind] = {
-    "bool": "b",
-    "string": "s",
-    "int": "i",
-    "uint": "i",
-    "float": "f",
-    "bfloat": "f",
-}
+    "bool": "b", "string": "s", "int": "i", "uint": "i", "float": "f", "bfloat": "f",
+}  # fmt: skip
 NAMES = {
     **{f"{stem}{bits}": f"{stem}{bits}" for stem in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{name: name for name in ("float16", "float32", "float64", "bfloat16", "bool", "string")},
@@ -38,17 +33,11 @@ NAMES = {
 }  # fmt: skip
 # What TensorFlow, and what NumPy, makes of a Python value.
 TF_DEFAULT = {
-    "int": "int32",
-    "float": "float32",
-    "bool": "bool",
-    "str": "string",
-    "bytes": "string",
-}
+    "int": "int32", "float": "float32", "bool": "bool", "str": "string", "bytes": "string",
+}  # fmt: skip
 NUMPY_DEFAULT = {**TF_DEFAULT, "int": "int64", "float": "float64"}
 PYTHON_TYPE = {"i": "int", "f": "float", "b": "bool", "s": "str"}
-_KIND_OF: dict[str, Kind] = {
-    name: _KINDS.get(name.rstrip("0123456789"), "?") for name in NAMES.values()
-}
+_KIND_OF = {name: _KINDS.get(name.rstrip("0123456789"), "?") for name in NAMES.values()}
 
 
 def token(source: object, of_kind: Kind = "?", part: Hashable = None) -> Token:

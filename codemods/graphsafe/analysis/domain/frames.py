@@ -11,14 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphsafe.analysis.domain.hazards import Event, Form, Hazard
 from graphsafe.analysis.domain.joins import join
-from graphsafe.analysis.domain.values import (
-    NO_ORIGINS,
-    Function,
-    Origins,
-    Role,
-    Value,
-    has_role,
-)
+from graphsafe.analysis.domain.values import NO_ORIGINS, Function, Origins, Role, Value, has_role
 from graphsafe.analysis.program.project import Module
 
 if TYPE_CHECKING:
@@ -129,6 +122,11 @@ class Frame:
         if value.origins:
             self.origins.update(value.origins)
         return value
+
+    @property
+    def return_guard(self) -> Guard | None:
+        """The condition on a tensor that decides which `return` is taken."""
+        return next((guard for _, _, guard in self.returns if guard), None)
 
     def report(
         self,

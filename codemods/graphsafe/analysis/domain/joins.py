@@ -38,8 +38,10 @@ from graphsafe.analysis.domain.values import (
     is_graph_valued,
     is_none,
     is_real,
+    is_symbolic,
     origins_of,
     parts,
+    role_of,
     sequence,
 )
 
@@ -89,14 +91,14 @@ def key_of(mapping: Dict) -> Value:
 
 
 def _join_unknown(first: Value, second: Value) -> Value:
-    def hint(value: Value) -> int:
+    def hint(value: Value) -> Hint:
         if isinstance(value, Unknown):
-            return value.hint.value
-        if is_none(value) or (isinstance(value, Tensor) and value.symbolic and is_real(value)):
-            return Hint.TENSORS.value if not is_none(value) else Hint.GRAPH.value
-        return Hint.NONE.value
+            return value.hint
+        if is_real(value) and is_symbolic(value):
+            return Hint.TENSORS
+        return Hint.GRAPH if is_none(value) else Hint.NONE
 
-    weakest, origins = Hint(min(hint(first), hint(second))), origins_of(first, second)
+    weakest, origins = Hint(min(hint(first).value, hint(second).value)), origins_of(first, second)
     if isinstance(first, Unknown) and first.hint is weakest and first.origins == origins:
         return first
     return Unknown(weakest, origins=origins) if origins or weakest.value else UNKNOWN
@@ -144,34 +146,25 @@ _ROLE_ORDER = list(Role)
 
 def _join_sequences(first: Seq, second: Seq, depth: int) -> Value:
     kind = first.kind if first.kind == second.kind else "list"
-    if (
-        first.items is not None
-        and second.items is not None
-        and len(first.items) == len(second.items)
-    ):
-        items = [join(a, b, depth) for a, b in zip(first.items, second.items, strict=True)]
-        if items == first.items and kind == first.kind:
+    ours, theirs, origins = first.items, second.items, origins_of(first, second)
+    if ours is not None and theirs is not None and len(ours) == len(theirs):
+        items = [join(a, b, depth) for a, b in zip(ours, theirs, strict=True)]
+        if items == ours and kind == first.kind:
             return first
-        return replace(
-            first, kind=kind, items=items, element=None, origins=origins_of(first, second)
-        )
+        return replace(first, kind=kind, items=items, element=None, origins=origins)
     elements = [element_of(side, depth) for side in (first, second) if parts(side)]
     element = join_all(elements, depth) if elements else None
-    if first.items is None and element is first.element and kind == first.kind:
+    if ours is None and element is first.element and kind == first.kind:
         return first
-    return replace(first, kind=kind, items=None, element=element, origins=origins_of(first, second))
+    return replace(first, kind=kind, items=None, element=element, origins=origins)
 
 
 def _join_dicts(first: Dict, second: Dict, depth: int) -> Value:
-    origins = origins_of(first, second)
+    ours, theirs, origins = first.items, second.items, origins_of(first, second)
     factory = first.has_factory or second.has_factory
-    if (
-        first.items is not None
-        and second.items is not None
-        and first.items.keys() == second.items.keys()
-    ):
-        items = {key: join(item, second.items[key], depth) for key, item in first.items.items()}
-        if items == first.items:
+    if ours is not None and theirs is not None and ours.keys() == theirs.keys():
+        items = {key: join(item, theirs[key], depth) for key, item in ours.items()}
+        if items == ours:
             return first
         return Dict(items, home=first.home, has_factory=factory, origins=origins)
     filled = [side for side in (first, second) if parts(side)]
@@ -204,9 +197,8 @@ def _join_alike(first: Value, second: Value, depth: int) -> Value | None:
             start, stop, step = map(join, a_parts, b_parts)
             return Slice((start, stop, step), origins=origins)
         case Method() as a_method, Method() as b_method if a_method.name == b_method.name:
-            return Method(
-                join(a_method.receiver, b_method.receiver, depth), a_method.name, origins=origins
-            )
+            receiver = join(a_method.receiver, b_method.receiver, depth)
+            return Method(receiver, a_method.name, origins=origins)
     return None
 
 
@@ -263,9 +255,8 @@ def select(first: Value, second: Value, test: Value) -> Value:
         unchanged = joined is first and first.value is not MISSING
         if unchanged or not isinstance(joined, Scalar) or joined.type not in dtypes.TF_DEFAULT:
             return joined
-        role = {"str": Role.TEXT, "bytes": Role.BYTES}.get(joined.type, Role.NUMBER)
         dtype = dtypes.TF_DEFAULT[joined.type]
-        return Tensor(dtype, (), role, test.symbolic, origins=test.origins)
+        return Tensor(dtype, (), role_of(joined.type), test.symbolic, origins=test.origins)
     if isinstance(first, Seq) and isinstance(second, Seq) and first.items and second.items:
         if len(first.items) == len(second.items):
             pairs = zip(first.items, second.items, strict=True)
@@ -295,9 +286,8 @@ def map_leaves(value: Value, change: Callable[[Value], Value], depth: int = MAX_
     if value.items is None:
         return replace(value, element=new[0], origins=origins)
     if isinstance(value, Dict):
-        return replace(
-            value, items=dict(zip(value.items, new, strict=True)), element=None, origins=origins
-        )
+        items = dict(zip(value.items, new, strict=True))
+        return replace(value, items=items, element=None, origins=origins)
     return replace(value, items=new, element=None, origins=origins)
 
 

@@ -16,6 +16,7 @@ Arguments = dict[str, Value]
 def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
     """`operands` are the shapes of the data arguments, and `given` all arguments by name."""
     first = operands[0] if operands else shapes.ANY
+    axis = given.get("axis") or Scalar("int", 0)  # for the rules whose default it is
     match rule:
         case "first":
             return first
@@ -31,7 +32,7 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "reduce":
             return _reduced(first, given.get("axis"), given.get("keepdims"))
         case "arg_reduce":
-            return _reduced(first, given.get("axis") or Scalar("int", 0), None)
+            return _reduced(first, axis, None)
         case "given":
             return _given(first if operands else (), given.get("shape"))
         case "scalar":
@@ -49,11 +50,8 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
                 return shapes.like([first, shapes.ANY])
             return (UNSURE,) * len(first)
         case "range":
-            return (
-                range_length(
-                    [given[name] for name in ("start", "limit", "delta") if name in given]
-                ),
-            )
+            bounds = [given[name] for name in ("start", "limit", "delta") if name in given]
+            return (range_length(bounds),)
         case "shape":
             return (STATIC if shapes.rank(first) is None else len(first),)
         case "expand":
@@ -65,13 +63,11 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "transpose":
             return _transposed(first, given.get("perm"))
         case "stack":
-            return _inserted(
-                shapes.rest(first), given.get("axis") or Scalar("int", 0), shapes.size(first, 0)
-            )
+            return _inserted(shapes.rest(first), axis, shapes.size(first, 0))
         case "add_n":
             return shapes.rest(first)
         case "concat":
-            return _joined(given.get("values"), given.get("axis") or Scalar("int", 0))
+            return _joined(given.get("values"), axis)
         case "repeat":
             if is_none(given.get("axis")):
                 return (UNSURE,)
@@ -80,9 +76,9 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
             return _gathered(first, given)
         case "mask":
             mask = shapes.rank(to_tensor(given["mask"]).shape) if "mask" in given else None
-            return (
-                (DYNAMIC, *shapes.rest(first, mask)) if mask and "axis" not in given else shapes.ANY
-            )
+            if not mask or "axis" in given:
+                return shapes.ANY
+            return DYNAMIC, *shapes.rest(first, mask)
         case "one_hot":
             depth = to_size(given["depth"]) if "depth" in given else UNSURE
             return _inserted(first, given.get("axis") or Scalar("int", -1), depth)
@@ -98,11 +94,8 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "split":
             return (DYNAMIC,) if first == () else shapes.ANY
         case "decoded":
-            return (
-                (DYNAMIC,) * 3
-                if known(given.get("expand_animations")) is False
-                else shapes.RANKLESS
-            )
+            is_still = known(given.get("expand_animations")) is False
+            return (DYNAMIC,) * 3 if is_still else shapes.RANKLESS
         case "unknown":
             return shapes.like(operands)
     return shapes.ANY
@@ -125,9 +118,7 @@ def axes_of(axis: Value | None, rank: int | None) -> list[int] | None:
         return None
     if rank is None:
         return numbers if min(numbers) >= 0 else None
-    return (
-        [number % rank for number in numbers] if all(-rank <= n < rank for n in numbers) else None
-    )
+    return [n % rank for n in numbers] if all(-rank <= n < rank for n in numbers) else None
 
 
 def _count(shape: Shape) -> int:
@@ -171,7 +162,7 @@ def _replaced(shape: Shape, axis: Value, length: int) -> Shape:
     rank = shapes.rank(shape)
     axes = axes_of(axis, rank)
     if rank is None or not axes:
-        return shapes.ANY if rank is None else (UNSURE,) * rank
+        return shapes.same_rank(shape)
     return *shape[: axes[0]], length, *shape[axes[0] + 1 :]
 
 
@@ -179,11 +170,8 @@ def _transposed(shape: Shape, perm: Value | None) -> Shape:
     rank = shapes.rank(shape)
     axes = axes_of(perm, rank)
     if rank is None:
-        return (
-            (STATIC if shapes.is_static(shape) else UNSURE,) * len(axes)
-            if axes
-            else shapes.like([shape])
-        )
+        length = STATIC if shapes.is_static(shape) else UNSURE
+        return (length,) * len(axes) if axes else shapes.like([shape])
     if is_none(perm):
         return shape[::-1]
     return tuple(shape[axis] for axis in axes) if axes else (UNSURE,) * rank

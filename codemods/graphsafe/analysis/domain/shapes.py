@@ -71,6 +71,10 @@ def like(shapes: Iterable[Shape]) -> Shape:
     return found
 
 
+def same_rank(shape: Shape) -> Shape:
+    return ANY if rank(shape) is None else (UNSURE,) * len(shape)
+
+
 def derived(*lengths: int) -> int:
     """A size that is computed from these."""
     if any(map(is_dynamic, lengths)):
@@ -120,11 +124,7 @@ def _broadcast_size(first: int, second: int) -> int:
 
 
 def describe(shape: Shape) -> str:
-    words: dict[int, str] = {
-        DYNAMIC: "None",
-        BATCH: "None",
-        MORE: "...",
-        MORE_STATIC: "...",
-        LOST: "...",
-    }
-    return "(" + ", ".join(str(n) if n >= 0 else words.get(n, "?") for n in shape) + ")"
+    words = (
+        "..." if n <= MORE else "None" if is_dynamic(n) else n if n >= 0 else "?" for n in shape
+    )
+    return f"({', '.join(map(str, words))})"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, dataclass_transform
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
@@ -52,21 +52,30 @@ class Span(Enum):
     WIDE = 2  # declared or seen to need 64 bits
 
 
-@dataclass(slots=True, eq=False, repr=False)
+_Class = TypeVar("_Class")
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+def _by_identity(cls: type[_Class]) -> type[_Class]:
+    """A dataclass that compares by identity, since values are changed in place."""
+    return dataclass(cls, slots=True, eq=False, repr=False)
+
+
+@_by_identity
 class Value:
     """The base of all abstract values."""
 
     origins: Origins = field(default=NO_ORIGINS, kw_only=True)
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Unknown(Value):
     """A value that the analysis cannot tell. It gives no finding and no safe fix."""
 
     hint: Hint = Hint.NONE
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Scalar(Value):
     """A Python number, string or None, with its value where that is known."""
 
@@ -74,7 +83,7 @@ class Scalar(Value):
     value: Any = MISSING
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Tensor(Value):
     """Anything with a dtype and a shape. Its role says what it is eagerly."""
 
@@ -88,7 +97,7 @@ class Tensor(Value):
     site: ast.AST | None = None  # the call that made a variable
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Seq(Value):
     """A Python list, tuple, set or iterator. `items` is None where only `element` is known."""
 
@@ -101,7 +110,7 @@ class Seq(Value):
     depth: int = 0  # how many tensor conditions and loops enclosed its creation
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Dict(Value):
     """A Python dict. `items` is None where only `key` and `element` are known."""
 
@@ -112,7 +121,7 @@ class Dict(Value):
     has_factory: bool = False  # a defaultdict or Counter
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Stack(Value):
     """A Python list that a fix would hold as one stacked tensor."""
 
@@ -121,7 +130,7 @@ class Stack(Value):
     symbolic: bool
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Rows(Value):
     """A range, zip, enumerate or reversed whose length comes from a tensor."""
 
@@ -131,7 +140,7 @@ class Rows(Value):
     symbolic: bool
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class StaticShape(Value):
     """`x.shape`, or a list made from it."""
 
@@ -139,14 +148,14 @@ class StaticShape(Value):
     is_list: bool = False
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class DTypeValue(Value):
     """`x.dtype`."""
 
     name: DType
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Spec(Value):
     """A TensorSpec, or a feature description for tf.io.parse_example."""
 
@@ -154,14 +163,14 @@ class Spec(Value):
     shape: Shape
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Slice(Value):
     """The start, stop and step of a slice."""
 
     parts: tuple[Value, Value, Value]
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Dataset(Value):
     """A tf.data.Dataset."""
 
@@ -169,7 +178,7 @@ class Dataset(Value):
     infinite: bool = False
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Function(Value):
     """A function or lambda of the project."""
 
@@ -182,7 +191,7 @@ class Function(Value):
     cached: bool = False
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Partial(Value):
     """A callable with some arguments given, as a bound method has its `self`."""
 
@@ -191,7 +200,7 @@ class Partial(Value):
     kwargs: dict[str, Value] = field(default_factory=dict)
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Wrapped(Value):
     """A tf.function or a py_function. Without `function`, the decorator that makes one."""
 
@@ -204,7 +213,7 @@ class Wrapped(Value):
     is_renewed: bool = False  # its owner has a method that wraps, and so traces, it afresh
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Class(Value):
     """A class of the project. Its frame holds its members."""
 
@@ -215,7 +224,7 @@ class Class(Value):
     is_record: bool = False  # a dataclass
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Instance(Value):
     """An object of a project class, or of the library class that `external` names."""
 
@@ -227,7 +236,7 @@ class Instance(Value):
     state: dict[str, Value] = field(default_factory=dict)  # what library models remember
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Super(Value):
     """`super()`."""
 
@@ -235,14 +244,14 @@ class Super(Value):
     instance: Value
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class ModuleValue(Value):
     """A module of the project."""
 
     module: Module
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Imported(Value):
     """An import that has not been followed yet."""
 
@@ -252,14 +261,14 @@ class Imported(Value):
     name: str = ""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class External(Value):
     """Anything from a library, by its canonical name."""
 
     name: str
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Method(Value):
     """A library method, looked up on `receiver`."""
 
@@ -267,7 +276,7 @@ class Method(Value):
     name: str
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Unseen(Value):
     """A layer of a functional model whose code is out of sight."""
 
@@ -275,7 +284,7 @@ class Unseen(Value):
     module: Module
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@_by_identity
 class Either(Value):
     """One of a few values that have no common form."""
 
@@ -321,6 +330,19 @@ def is_real(value: Value | None) -> bool:
 
 def is_symbolic(value: Value) -> bool:
     return isinstance(value, Tensor | Stack | Rows) and value.symbolic
+
+
+def is_hinted(value: Value) -> bool:
+    return isinstance(value, Unknown) and value.hint is not Hint.NONE
+
+
+def may_stay_python(value: Value) -> bool:
+    """Is it a plain Python value on some path, which no fix would change?"""
+    return isinstance(value, Tensor) and value.sometimes_python and not value.origins
+
+
+def role_of(python_type: str) -> Role:
+    return {"str": Role.TEXT, "bytes": Role.BYTES}.get(python_type, Role.NUMBER)
 
 
 def is_graph_valued(value: Value) -> bool:
@@ -377,10 +399,7 @@ def opaque(*values: Value) -> Unknown:
 
 def unknown_from(*values: Value) -> Unknown:
     """The result of an operation that the analysis does not follow."""
-    hinted = any(
-        value.hint is not Hint.NONE if isinstance(value, Unknown) else holds_symbolic(value)
-        for value in values
-    )
+    hinted = any(is_hinted(value) or holds_symbolic(value) for value in values)
     origins = origins_of(*values)
     if origins:
         return Unknown(Hint.GRAPH if hinted else Hint.NONE, origins=origins)

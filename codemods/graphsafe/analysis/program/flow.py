@@ -30,11 +30,13 @@ def names_in(nodes: Iterable[ast.AST]) -> list[ast.Name]:
 
 def stored_names(nodes: Iterable[ast.AST]) -> list[str]:
     """The names that these statements bind, in order."""
-    found: dict[str, None] = {}
-    for node in walk_scope(nodes, _SCOPES + _COMPREHENSIONS):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            found[node.id] = None
-    return list(found)
+    inner = walk_scope(nodes, _SCOPES + _COMPREHENSIONS)
+    stores = (n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    return list(dict.fromkeys(stores))
+
+
+def _mentions(node: ast.AST, name: str) -> bool:
+    return any(each.id == name for each in names_in([node]))
 
 
 def contains(outer: ast.AST, inner: ast.AST) -> bool:
@@ -45,6 +47,10 @@ def contains(outer: ast.AST, inner: ast.AST) -> bool:
 def block_of(parent: ast.AST, statement: ast.stmt) -> list[ast.stmt]:
     blocks = (value for _, value in ast.iter_fields(parent) if isinstance(value, list))
     return next(block for block in blocks if statement in block)
+
+
+def returned_by(function: ast.FunctionDef) -> list[ast.expr]:
+    return [n.value for n in walk_scope(function.body) if isinstance(n, ast.Return) and n.value]
 
 
 def always_returns(body: list[ast.stmt]) -> bool:
@@ -61,10 +67,8 @@ class Flow:
         self._scope = scope
         body = getattr(scope, "body", [])
         self.names = names_in(body if isinstance(body, list) else [body])
-        arguments = getattr(scope, "args", None)
-        self.parameters = (
-            [n.arg for n in ast.walk(arguments) if isinstance(n, ast.arg)] if arguments else []
-        )
+        arguments = ast.walk(scope.args) if hasattr(scope, "args") else ()
+        self.parameters = [node.arg for node in arguments if isinstance(node, ast.arg)]
 
     @cached_property
     def _users(self) -> dict[Place, set[Place]] | None:
@@ -92,9 +96,7 @@ class Flow:
         return users
 
     def stores(self, name: str) -> list[ast.Name]:
-        return [
-            node for node in self.names if node.id == name and not isinstance(node.ctx, ast.Load)
-        ]
+        return [n for n in self.names if n.id == name and not isinstance(n.ctx, ast.Load)]
 
     def loads(self, name: str) -> list[ast.Name]:
         return [node for node in self.names if node.id == name and isinstance(node.ctx, ast.Load)]
@@ -139,7 +141,7 @@ class Flow:
         """Can one pass of the loop read what an earlier pass stored?"""
         if isinstance(loop, ast.For) and name in stored_names([loop.target]):
             return False
-        if isinstance(loop, ast.While) and any(node.id == name for node in names_in([loop.test])):
+        if isinstance(loop, ast.While) and _mentions(loop.test, name):
             return True
         for statement in loop.body:
             uses = [node for node in names_in([statement]) if node.id == name]
@@ -153,29 +155,17 @@ class Flow:
 def _always_sets_first(statement: ast.stmt, name: str) -> bool:
     """Does the statement bind the name before any use of it?"""
     if isinstance(statement, ast.Assign):
-        return name in stored_names(statement.targets) and all(
-            n.id != name for n in names_in([statement.value])
-        )
+        return name in stored_names(statement.targets) and not _mentions(statement.value, name)
     if isinstance(statement, ast.For) and name in stored_names([statement.target]):
         return True
     if not isinstance(statement, ast.If | ast.For):
         return False
     header = statement.test if isinstance(statement, ast.If) else statement.iter
-    firsts = [
-        next((s for s in body if any(n.id == name for n in names_in([s]))), None)
-        for body in (statement.body, statement.orelse)
-    ]
-    unread = all(node.id != name for node in names_in([header]))
-    return unread and all(_always_sets_first(first, name) for first in firsts if first)
+    sides = statement.body, statement.orelse
+    firsts = [next((each for each in side if _mentions(each, name)), None) for side in sides]
+    return not _mentions(header, name) and all(_always_sets_first(f, name) for f in firsts if f)
 
 
 def _loop_nesting(node: ast.AST) -> int:
-    deepest = max(
-        (
-            _loop_nesting(child)
-            for child in ast.iter_child_nodes(node)
-            if isinstance(child, ast.stmt)
-        ),
-        default=0,
-    )
-    return deepest + isinstance(node, ast.For | ast.While)
+    inner = (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt))
+    return max(map(_loop_nesting, inner), default=0) + isinstance(node, ast.For | ast.While)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from sys import stdlib_module_names
@@ -13,7 +13,7 @@ from sys import stdlib_module_names
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
-from graphsafe.model import UnusableFile
+from graphsafe.model import GraphsafeError, UnusableFile
 
 _STORED_ATTRIBUTE = re.compile(r"\.(\w+) *(?:[-+*/|&]|//|\*\*)?=(?!=)")
 _UPDATED_ATTRIBUTE = re.compile(r"self\.\w+ *[-+*/]=")
@@ -55,9 +55,8 @@ class Module:
     @cached_property
     def restored_attributes(self) -> frozenset[str]:
         """Attribute names that more than one statement stores."""
-        seen: set[str] = set()
-        names = _STORED_ATTRIBUTE.findall(self.source.text)
-        return frozenset(name for name in names if name in seen or seen.add(name))  # type: ignore[func-returns-value]
+        counts = Counter(_STORED_ATTRIBUTE.findall(self.source.text))
+        return frozenset(name for name, count in counts.items() if count > 1)
 
     @cached_property
     def updated_attributes(self) -> dict[str, list[ast.Attribute]]:
@@ -95,6 +94,10 @@ class Module:
     def statement_of(self, node: ast.AST) -> ast.stmt:
         return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
 
+    def function_named(self, name: str) -> ast.FunctionDef | None:
+        defined = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        return next((node for node in defined if self.qualified_name(node) == name), None)
+
     def qualified_name(self, node: ast.AST) -> str:
         scopes = [node, *self.ancestors(node)][::-1]
         named = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -115,9 +118,8 @@ class Project:
         self._importable: dict[Path, Module] = {}
         for path, module in self.modules.items():
             if path.suffix == ".py":
-                self._importable[path.parent if module.is_package else path.with_suffix("")] = (
-                    module
-                )
+                location = path.parent if module.is_package else path.with_suffix("")
+                self._importable[location] = module
         for location in list(self._importable):
             for folder in location.parents:
                 if folder in self._importable or not folder.is_relative_to(root):
@@ -135,12 +137,8 @@ class Project:
         key = importer.folder, dotted, level
         if key not in self._found:
             words = dotted.split(".") if dotted else []
-            if level:
-                folders: Iterable[Path] = [importer.folder, *importer.folder.parents][
-                    level - 1 : level
-                ]
-            else:
-                folders = self._search_path(importer, words[0])
+            upwards = [importer.folder, *importer.folder.parents]
+            folders = upwards[level - 1 : level] if level else self._search_path(importer, words[0])
             found = (self._importable.get(folder.joinpath(*words)) for folder in folders)
             self._found[key] = next(filter(None, found), None)
         return self._found[key]
@@ -175,6 +173,16 @@ class Project:
         words = tuple(dotted.removesuffix(".py").replace("/", ".").split("."))
         locations = self._by_name.get(words[-1], ())
         return [self._importable[at] for at in locations if at.parts[-len(words) :] == words]
+
+    def functions_at(self, entry: str) -> list[tuple[Module, ast.FunctionDef]]:
+        """The definitions that `module:function` could mean."""
+        dotted, _, name = entry.rpartition(":")
+        return [(m, node) for m in self.named(dotted) if (node := m.function_named(name))]
+
+
+def no_such_function(entry: str) -> GraphsafeError:
+    module, _, function = entry.rpartition(":")
+    return GraphsafeError(f"entry point '{entry}': '{module}' defines no '{function}'")
 
 
 def _shared_depth(first: Path, second: Path) -> int:

@@ -50,23 +50,20 @@ def dtypes_differ(first: Value, second: Value) -> bool:
     return adapts and all(map(dtypes.is_known, names)) and names[0] != names[1]
 
 
+def is_converted(test: Value, frame: Frame) -> bool:
+    """Does AutoGraph make a graph's branch or loop of this test, in the code as it is written?"""
+    return is_symbolic(test) and not test.origins and frame.mode.autograph
+
+
 def check_sides(node: ast.AST, first: Value, second: Value, test: Value, frame: Frame) -> None:
-    if (
-        is_symbolic(test)
-        and not test.origins
-        and frame.mode.autograph
-        and dtypes_differ(first, second)
-    ):
+    if is_converted(test, frame) and dtypes_differ(first, second):
         frame.report(Hazard.BRANCHES, node, first, second, form=Form.DTYPE)
 
 
 def check_lone_return(node: ast.If, test: Value, frame: Frame) -> None:
     """One side returns a value, and the other runs on to a `return` outside the `if`'s own block."""
     parent = frame.module.parent(node)
-    if (
-        not (is_symbolic(test) and not test.origins and frame.mode.autograph)
-        or parent is frame.node
-    ):
+    if not is_converted(test, frame) or parent is frame.node:
         return
     around = takewhile(lambda above: above is not frame.node, frame.module.ancestors(node))
     if parent is None or not all(isinstance(above, ast.If | ast.With) for above in around):
@@ -99,10 +96,7 @@ def merge_on_tensor(
             merged[name] = select(one, other, test) if one and other else one or second[name]
             # Only a loop's first pass shows what the name started from.
             earlier = changes.get(name) if not isinstance(node, ast.If) else None
-            changes[name] = (
-                earlier._replace(merged=merged[name])
-                if earlier
-                else Merge(one, other, merged[name])
-            )
+            sides = earlier[:2] if earlier else (one, other)
+            changes[name] = Merge(*sides, merged[name])
             frame.origins |= merged[name].origins
     return merged

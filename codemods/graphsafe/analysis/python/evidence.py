@@ -13,12 +13,11 @@ from graphsafe.analysis.domain.values import (
     Dataset,
     Dict,
     Function,
-    Hint,
     Scalar,
     Seq,
     Tensor,
-    Unknown,
     Value,
+    is_hinted,
 )
 
 _SCALARS = ("int", "float", "str", "bool", "bytes")
@@ -53,11 +52,7 @@ def _assumed(parameter: ast.arg, default: Value | None) -> Value:
 
 def refine_parameters(function: Function, env: Environment) -> None:
     """At the entry of a trace, take a parameter for a tensor if its function treats it as one."""
-    unknown = {
-        name
-        for name, value in env.items()
-        if isinstance(value, Unknown) and value.hint is not Hint.NONE
-    }
+    unknown = {name for name, value in env.items() if is_hinted(value)}
     if not unknown:
         return
     used_as_tensor, inspected = _uses(function.node, unknown)
@@ -90,6 +85,5 @@ def _uses(function: ast.AST, names: set[str]) -> tuple[set[str], set[str]]:
                 inspected.add(name)
             case ast.Name(id=name, ctx=ast.Store()) if name in names:
                 first_store[name] = min(first_store.get(name, node.lineno), node.lineno)
-    return {
-        name for name, line in first_use.items() if line <= first_store.get(name, line)
-    }, inspected
+    used = {name for name, line in first_use.items() if line <= first_store.get(name, line)}
+    return used, inspected

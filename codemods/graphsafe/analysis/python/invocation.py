@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 
 from graphsafe.analysis.domain.frames import EAGER, Call, Environment, Frame, Mode
 from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import fingerprint, join_all, map_leaves, select
 from graphsafe.analysis.domain.values import (
     MISSING,
-    NONE,
     UNKNOWN,
     Dict,
     Function,
@@ -65,9 +64,8 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         if _is_exhausted(node, known_frames, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
             world.contexts.unfollowed.add(node)
             return unknown_from(*call.values())
-        frame = world.contexts.frames[key] = Frame(
-            world, function.closure.module, node, function.closure, mode
-        )
+        frame = Frame(world, function.closure.module, node, function.closure, mode)
+        world.contexts.frames[key] = frame
         known_frames.append(frame)
     caller.callees[call.node, frame] = None
     if trace:
@@ -98,8 +96,9 @@ def _is_exhausted(node: FunctionNode, frames: list[Frame], mode: Mode) -> bool:
 
 
 def _widened(value: Value) -> Value:
-    is_constant = isinstance(value, Scalar) and value.value not in (MISSING, None)
-    return Scalar(value.type) if is_constant and isinstance(value, Scalar) else value
+    if isinstance(value, Scalar) and value.value not in (MISSING, None):
+        return Scalar(value.type)
+    return value
 
 
 def _key(function: Function, env: Environment, mode: Mode, exact: bool) -> Hashable:
@@ -130,9 +129,8 @@ def _bind(function: Function, call: Call) -> Environment:
         _report_unspread_tuple(function, call, len(missing))
     if signature.vararg:
         extra = call.args[len(positional) :]
-        env[signature.vararg.arg] = (
-            many("tuple", UNKNOWN) if call.partly_known else sequence("tuple", extra)
-        )
+        rest = many("tuple", UNKNOWN) if call.partly_known else sequence("tuple", extra)
+        env[signature.vararg.arg] = rest
     if signature.kwarg:
         items = None if call.partly_known else keywords
         env[signature.kwarg.arg] = Dict(items, origins=origins_of(*keywords.values()))
@@ -161,11 +159,7 @@ def _result(frame: Frame) -> Value:
         return many("iterator", join_all(frame.yields), frame)
     if not frame.returns:
         return UNKNOWN  # it always raises, like an abstract method
-    guard = next((guard for _, _, guard in frame.returns if guard), None)
     values = [value for _, value, _ in frame.returns]
-    if guard is None:
-        return join_all(values) if values else NONE
-    result = values[0]
-    for value in values[1:]:
-        result = select(result, value, guard.test)
-    return result
+    if guard := frame.return_guard:
+        return reduce(partial(select, test=guard.test), values)
+    return join_all(values)

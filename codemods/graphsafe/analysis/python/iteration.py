@@ -33,6 +33,7 @@ from graphsafe.analysis.domain.values import (
     is_graph_valued,
     is_real,
     many,
+    may_stay_python,
     sequence,
     unknown_from,
 )
@@ -64,7 +65,7 @@ def iterate(value: Value, frame: Frame) -> Items:
         row.origins = frozenset() if real else value.origins
         if value.sizes is not None:
             row.sizes = (shapes.derived(*value.sizes),)
-        by_tensor = is_graph_valued(value) and not (value.sometimes_python and not value.origins)
+        by_tensor = is_graph_valued(value) and not may_stay_python(value)
         return Items(row, length_of(value), by_tensor, symbolic and by_tensor)
     if isinstance(value, Stack):
         return Items(item_of(value), value.length, True, value.symbolic)
@@ -93,11 +94,8 @@ def unpack(value: Value, target: ast.Tuple | ast.List, frame: Frame) -> list[Val
             return value.items
         if star is not None and len(value.items) >= len(targets) - 1:
             end = len(value.items) - after
-            return [
-                *value.items[:star],
-                sequence("list", value.items[star:end], frame),
-                *value.items[end:],
-            ]
+            starred = sequence("list", value.items[star:end], frame)
+            return [*value.items[:star], starred, *value.items[end:]]
     if isinstance(value, StaticShape):
         axes = [i if star is None or i < star else i - len(targets) for i in range(len(targets))]
         return [
@@ -106,19 +104,10 @@ def unpack(value: Value, target: ast.Tuple | ast.List, frame: Frame) -> list[Val
             else static_size(size_to_expect(value.sizes, axis, name, frame), name, frame)
             for i, (axis, name) in enumerate(zip(axes, targets, strict=True))
         ]
-    items = iterate(value, frame)
-    if items.symbolic and not value.origins and isinstance(value, Tensor):
-        frame.report(Hazard.UNPACK, target, value)
-    held = [
-        many("list", items.item, frame) if i == star else items.item for i in range(len(targets))
-    ]
-    if (
-        isinstance(value, Tensor)
-        and value.sizes
-        and isinstance(items.item, Tensor)
-        and star is None
-    ):
-        return [
-            replace(items.item, sizes=(shapes.size(value.sizes, i),)) for i in range(len(targets))
-        ]
-    return held
+    items, places = iterate(value, frame), range(len(targets))
+    if isinstance(value, Tensor):
+        if items.symbolic and not value.origins:
+            frame.report(Hazard.UNPACK, target, value)
+        if value.sizes and isinstance(items.item, Tensor) and star is None:
+            return [replace(items.item, sizes=(shapes.size(value.sizes, i),)) for i in places]
+    return [many("list", items.item, frame) if i == star else items.item for i in places]

@@ -33,8 +33,10 @@ from graphsafe.analysis.domain.values import (
     is_graph_valued,
     is_real,
     known,
+    may_stay_python,
     origins_of,
     parts,
+    role_of,
     sequence,
     unknown_from,
 )
@@ -56,14 +58,13 @@ def found(item: Value, key: Tensor, origins: Origins, depth: int = 3) -> Value:
     """What a container's item becomes when a tensor picks it."""
     shape = key.shape if shapes.rank(key.shape) is not None else ()
     if isinstance(item, Scalar) and item.type != "none":
-        role = {"str": Role.TEXT, "bytes": Role.BYTES}.get(item.type, Role.NUMBER)
+        role = role_of(item.type)
         dtype = dtypes.TF_DEFAULT.get(item.type, dtypes.token(origins))
         return Tensor(dtype, shape, role, key.symbolic, origins=origins)
     if isinstance(item, Tensor):
         role = Role.TENSOR if is_real(item) else item.role
-        return Tensor(
-            item.dtype, (*shape, *item.shape), role, key.symbolic or item.symbolic, origins=origins
-        )
+        symbolic = key.symbolic or item.symbolic
+        return Tensor(item.dtype, (*shape, *item.shape), role, symbolic, origins=origins)
     if isinstance(item, Seq) and item.kind in ("list", "tuple") and parts(item) and depth:
         inner = found(element_of(item), replace(key, shape=()), origins, depth - 1)
         if isinstance(inner, Tensor | Stack):
@@ -92,7 +93,7 @@ def position(container: Seq, key: Tensor, node: ast.AST, frame: Frame) -> Value:
 
 
 def _report(container: Value, key: Tensor, node: ast.AST, frame: Frame) -> None:
-    if key.symbolic and not (key.sometimes_python and not key.origins):
+    if key.symbolic and not may_stay_python(key):
         if isinstance(container, Seq | Dict) and frame.outlives_trace(container.home):
             note_read(container, "", node, frame)
         frame.report(Hazard.LOOKUP, node, container, key)
@@ -109,18 +110,9 @@ def membership(needle: Value, container: Value, node: ast.AST, frame: Frame) -> 
             here = {node} if is_real(container) else set()
             return Tensor("bool", (), Role.NUMBER, container.symbolic, origins=origins | here)
     key = tensor_key(needle, frame)
-    searched = isinstance(container, Stack) or (
-        isinstance(container, Tensor)
-        and is_graph_valued(container)
-        and (container.symbolic or not is_real(container))
-    )
-    if (
-        key is None
-        and searched
-        and isinstance(needle, Scalar)
-        and isinstance(container, Tensor | Stack)
-    ):
-        key = replace(to_tensor(needle), symbolic=container.symbolic, role=Role.NUMBER)
+    if key is None and isinstance(needle, Scalar) and isinstance(container, Tensor | Stack):
+        if is_graph_valued(container) and (container.symbolic or not is_real(container)):
+            key = replace(to_tensor(needle), symbolic=container.symbolic, role=Role.NUMBER)
     if key is None:
         if isinstance(needle, Seq) and holds_symbolic(needle) and isinstance(container, Seq | Dict):
             frame.report(Hazard.LOOKUP, node, container, needle)
@@ -133,9 +125,8 @@ def membership(needle: Value, container: Value, node: ast.AST, frame: Frame) -> 
         return unknown_from(needle, container) if needle.origins else BOOL
     if isinstance(container, Instance) and container.cls is not None:
         return unknown_from(needle)
-    if isinstance(container, Unknown) and not (
-        isinstance(needle, Tensor) and key.role is not Role.VARIABLE
-    ):
+    is_key = isinstance(needle, Tensor) and key.role is not Role.VARIABLE
+    if isinstance(container, Unknown) and not is_key:
         return unknown_from(needle, container)
     if isinstance(container, Seq) and key.role is Role.VARIABLE:
         return BOOL  # a list of variables is searched by identity first

@@ -6,6 +6,7 @@ import ast
 import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -48,6 +49,7 @@ from graphsafe.analysis.domain.values import (
     is_symbolic,
     known,
     many,
+    may_stay_python,
     origins_of,
     parts,
     sequence,
@@ -70,9 +72,7 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
     if isinstance(op, ast.Add | ast.Mult) and (joined := _sequences(op, left, right, frame)):
         return joined
     left, right = frame.use_size(left, node), frame.use_size(right, node)
-    could_be_lists = (
-        isinstance(op, ast.Add) and isinstance(left, Unknown) and isinstance(right, Unknown)
-    )
+    could_be_lists = isinstance(op, ast.Add) and type(left) is type(right) is Unknown
     if not could_be_lists:
         left, right = as_tensor(left, frame.mode.traced), as_tensor(right, frame.mode.traced)
     if not (isinstance(left, Tensor) or isinstance(right, Tensor)):
@@ -97,12 +97,10 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
 def _scalars(op: ast.AST, left: Scalar, right: Scalar) -> Value:
     if left.value is not MISSING and right.value is not MISSING and type(op) in _FOLD:
         numbers = all(isinstance(side.value, int | float) for side in (left, right))
-        small = numbers and abs(left.value) < 2**64 and abs(right.value) <= 64
-        if (
-            small
-            or isinstance(op, ast.cmpop | ast.Add)
-            or (numbers and not isinstance(op, ast.Pow))
-        ):
+        is_cheap = numbers and (
+            not isinstance(op, ast.Pow) or (abs(left.value) < 2**64 and abs(right.value) <= 64)
+        )
+        if is_cheap or isinstance(op, ast.cmpop | ast.Add):
             try:
                 return constant(_FOLD[type(op)](left.value, right.value))
             except (ArithmeticError, TypeError):
@@ -123,11 +121,8 @@ def _sequences(op: ast.AST, left: Value, right: Value, frame: Frame) -> Value | 
     if isinstance(left, Stack) or isinstance(right, Stack):
         if is_real(left) or is_real(right):
             return None
-        items = [
-            s.item if isinstance(s, Stack) else element_of(s)
-            for s in (left, right)
-            if isinstance(s, Seq | Stack)
-        ]
+        lists = [side for side in (left, right) if isinstance(side, Seq | Stack)]
+        items = [side.item if isinstance(side, Stack) else element_of(side) for side in lists]
         symbolic = is_symbolic(left) or is_symbolic(right)
         return Stack(join_all(items), shapes.UNSURE, symbolic, origins=origins)
     listed, other = (left, right) if isinstance(left, listy) else (right, left)
@@ -136,21 +131,17 @@ def _sequences(op: ast.AST, left: Value, right: Value, frame: Frame) -> Value | 
             return None
     if isinstance(op, ast.Add) and StaticShape in (type(left), type(right)) and not origins:
         first, second = to_shape(left), to_shape(right)
-        if None not in (shapes.rank(first), shapes.rank(second)) and any(
-            map(shapes.is_dynamic, first + second)
-        ):
+        is_ranked = None not in (shapes.rank(first), shapes.rank(second))
+        if is_ranked and any(map(shapes.is_dynamic, first + second)):
             return StaticShape(first + second, is_list=True)
     if not isinstance(listed, Seq):
         return unknown_from(left, right)
     if isinstance(op, ast.Mult):
         count = known(other, None)
-        is_filler = (
-            listed.kind == "list"
-            and len(listed.items or ()) == 1
-            and isinstance(parts(listed)[0], Scalar)
-        )
-        if is_filler and isinstance(other, Tensor) and other.origins and other.symbolic:
-            return Stack(parts(listed)[0], shapes.DYNAMIC, True, origins=origins)
+        match listed.kind, listed.items:
+            case "list", [Scalar() as filler] if isinstance(other, Tensor):
+                if other.origins and other.symbolic:
+                    return Stack(filler, shapes.DYNAMIC, True, origins=origins)
         if listed.items is not None and type(count) is int and 0 <= count * len(listed.items) <= 32:
             return sequence(listed.kind, listed.items * count, frame)
         return Seq(listed.kind, None, element_of(listed), home=frame, origins=origins)
@@ -172,13 +163,9 @@ def python_type(value: Value) -> str:
 
 def numpy_dtype(operands: list[Value]) -> DType:
     """NumPy's result type. An operand that is not known is taken for a Python number."""
-    typed = [
-        value for value in operands if not python_type(value) and not isinstance(value, Unknown)
-    ]
+    typed = [each for each in operands if not (python_type(each) or isinstance(each, Unknown))]
     arrays = [to_tensor(value, numpy=True).dtype for value in typed or operands]
-    dtype = arrays[0] if arrays else dtypes.UNKNOWN
-    for other in arrays[1:]:
-        dtype = dtypes.promote(dtype, other)
+    dtype = reduce(dtypes.promote, arrays) if arrays else dtypes.UNKNOWN
     for value in operands:
         dtype = dtypes.with_python(dtype, python_type(value))
     return dtype
@@ -188,33 +175,20 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
     """The result where at least one side is tensor-like."""
     sides = [side for side in (left, right) if isinstance(side, Tensor)]
     symbolic, origins = any(side.symbolic for side in sides), origins_of(left, right)
-    compares = isinstance(op, ast.cmpop)
+    compares, divides = isinstance(op, ast.cmpop), isinstance(op, ast.Div)
     operands = [to_tensor(side).shape for side in (left, right)]
     if isinstance(op, ast.MatMult):
         shape = result_shape("matmul", operands, {})
     else:
         shape = shapes.broadcast(*operands)
-    real = [side for side in sides if is_real(side)]
-    if real:
-        dtype = max(
-            (side.dtype for side in real),
-            key=lambda name: (dtypes.is_known(name), dtypes.has_identity(name)),
-        )
-        dtype = (
-            "bool" if compares else dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
-        )
-        return Tensor(
-            dtype, shape, Role.TENSOR, symbolic, _span(op, left, right), _sizes(op, left, right)
-        )
+    if real := [side.dtype for side in sides if is_real(side)]:
+        dtype = max(real, key=lambda name: (dtypes.is_known(name), dtypes.has_identity(name)))
+        dtype = "bool" if compares else dtypes.tf_quotient(dtype) if divides else dtype
+        span, sizes = _span(op, left, right), _sizes(op, left, right)
+        return Tensor(dtype, shape, Role.TENSOR, symbolic, span, sizes)
     if any(side.role is Role.ARRAY for side in sides):
         dtype = numpy_dtype([left, right])
-        dtype = (
-            "bool"
-            if compares
-            else dtypes.under_rule("mean", dtype)
-            if isinstance(op, ast.Div)
-            else dtype
-        )
+        dtype = "bool" if compares else dtypes.under_rule("mean", dtype) if divides else dtype
         if not origins and any(isinstance(side, Unknown) for side in (left, right)):
             return unknown_from(left, right)
         return Tensor(dtype, shape, Role.ARRAY, symbolic, _span(op, left, right), origins=origins)
@@ -223,12 +197,12 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
     if sides[0].role in STRING_ROLES:
         return Tensor("string", (), sides[0].role, symbolic, origins=origins)
     types = {python_type(left), python_type(right)}
-    if types & {"", "any", "str"} and "float" not in types and not isinstance(op, ast.Div):
+    if types & {"", "any", "str"} and "float" not in types and not divides:
         return unknown_from(left, right)
-    dtype = "float32" if "float" in types or isinstance(op, ast.Div) else "int32"
+    dtype = "float32" if "float" in types or divides else "int32"
     if types == {"bool"} and isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor):
         dtype = "bool"
-    elif not origins and isinstance(op, ast.Div) and "float" not in types:
+    elif not origins and divides and "float" not in types:
         dtype = "float64"  # what int32 tensors divide to
     sizes = _sizes(op, left, right)
     return Tensor(dtype, (), Role.NUMBER, symbolic, _span(op, left, right), sizes, origins=origins)
@@ -276,9 +250,8 @@ def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Fram
         return BOOL if same is None else TRUE if same == isinstance(op, ast.Is) else FALSE
     if isinstance(op, ast.Eq | ast.NotEq):
         if is_none(left) or is_none(right):
-            return compare(
-                ast.Is() if isinstance(op, ast.Eq) else ast.IsNot(), left, right, node, frame
-            )
+            identity = ast.Is() if isinstance(op, ast.Eq) else ast.IsNot()
+            return compare(identity, left, right, node, frame)
         if isinstance(left, DTypeValue) or isinstance(right, DTypeValue):
             names = [to_dtype(side) or dtypes.UNKNOWN for side in (left, right)]
             if not all(map(dtypes.is_known, names)):
@@ -287,12 +260,9 @@ def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Fram
         roles = [side.role if isinstance(side, Tensor) else None for side in (left, right)]
         if Role.DIM in roles and not (isinstance(left, Scalar) or isinstance(right, Scalar)):
             return BOOL  # usually a check that two shapes agree, which None passes
-        if not any(roles):  # anything can be tested for equality, so this is no evidence
-            return (
-                _scalars(op, left, right)
-                if isinstance(left, Scalar) and isinstance(right, Scalar)
-                else unknown_from(left, right)
-            )
+        if not (any(roles) or (isinstance(left, Scalar) and isinstance(right, Scalar))):
+            # Anything can be tested for equality, so this is no evidence.
+            return unknown_from(left, right)
     return binary(op, left, right, node, frame)
 
 
@@ -336,9 +306,7 @@ def truth(value: Value) -> bool | None:
 
 def is_tensor_test(value: Value, frame: Frame) -> bool:
     """Would a condition on the value be decided at run time, in a graph?"""
-    if has_role(value, Role.DIM):
-        return False
-    if isinstance(value, Tensor) and value.sometimes_python and not value.origins:
+    if has_role(value, Role.DIM) or may_stay_python(value):
         return False
     if has_role(value, Role.VARIABLE):
         return frame.mode.traced
@@ -349,10 +317,7 @@ def logical(values: list[Value], frame: Frame) -> Value:
     """The result of `and` or `or` over operands that no Python value decides."""
     tensors = [value for value in values if is_tensor_test(value, frame)]
     if not tensors:
-        result = values[0]
-        for value in values[1:]:
-            result = join(without_none(result), value)
-        return result
+        return reduce(lambda result, value: join(without_none(result), value), values)
     origins = origins_of(*values)
     if not any(is_tensor_test(value, frame) for value in values[:-1]):
         # `python and tensor` is one or the other, and no logical op.

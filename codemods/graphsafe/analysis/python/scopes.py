@@ -36,9 +36,8 @@ def module_frame(world: World, module: Module) -> Frame:
     """Run a module's top level, once. In an import cycle, return it as far as it has got."""
     frame = world.contexts.module_frames.get(module)
     if frame is None:
-        frame = world.contexts.module_frames[module] = Frame(
-            world, module, module.tree, None, EAGER
-        )
+        frame = Frame(world, module, module.tree, None, EAGER)
+        world.contexts.module_frames[module] = frame
         saved, world.cursor = world.cursor, Cursor([frame])
         try:
             world.run(frame)
@@ -78,9 +77,8 @@ def _from_stars(frame: Frame, name: str, hops: int) -> Value | None:
     for star in reversed(frame.stars):
         source = resolve(star, frame.world)
         if isinstance(source, ModuleValue):
-            if not name.startswith("_") and (
-                found := member(frame.world, source.module, name, hops)
-            ):
+            found = None if name.startswith("_") else member(frame.world, source.module, name, hops)
+            if found:
                 return found
         elif isinstance(source, External) and name not in _BUILTINS and name not in CONVENTIONAL:
             # Only a layer's name says which library's star import it came from.
@@ -139,14 +137,10 @@ def declaring_frame(name: str, frame: Frame) -> Frame:
 def note_read(owner: object, name: str, node: ast.AST, frame: Frame) -> None:
     """Remember that a tf.function holds a Python value as it was at its trace."""
     trace = frame.world.cursor.trace
-    if (
-        frame.mode.traced
-        and trace
-        and isinstance(trace.owner, Wrapped)
-        and not trace.owner.is_renewed
-    ):
+    wrapper = trace.owner if trace and frame.mode.traced else None
+    if isinstance(wrapper, Wrapped) and not wrapper.is_renewed:
         event = Event(Hazard.STALE, node, frame, ())
-        frame.world.writes.baked.setdefault((owner, name), (trace.owner, event))
+        frame.world.writes.baked.setdefault((owner, name), (wrapper, event))
 
 
 def note_write(owner: object, name: str, frame: Frame) -> None:

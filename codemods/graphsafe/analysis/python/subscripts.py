@@ -55,12 +55,9 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
     if isinstance(owner, Unknown):
         if owner.hint is Hint.TENSORS and isinstance(index, Seq):
             return _of_tensor(to_tensor(as_tensor(owner, True)), index, node, frame)
-        if (
-            owner.hint is Hint.NONE
-            and getattr(index, "dtype", "") == "string"
-            and (key := lookups.tensor_key(index, frame))
-        ):
-            return lookups.pick(lookups.UNSEEN_MAPPING, key, node, frame)
+        if owner.hint is Hint.NONE and getattr(index, "dtype", "") == "string":
+            if key := lookups.tensor_key(index, frame):
+                return lookups.pick(lookups.UNSEEN_MAPPING, key, node, frame)
         if isinstance(index, Tensor) and index.origins and index.role is not Role.DIM:
             return unknown_from(owner, index)
         return owner
@@ -133,9 +130,8 @@ def _of_sequence(owner: Seq, index: Value, node: ast.AST, frame: Frame) -> Value
     if isinstance(index, Slice):
         if owner.items is not None and (bounds := python_slice(index)):
             return sequence(owner.kind, owner.items[bounds], frame)
-        return Seq(
-            owner.kind, None, element_of(owner), home=frame, origins=origins_of(owner, index)
-        )
+        origins = origins_of(owner, index)
+        return Seq(owner.kind, None, element_of(owner), home=frame, origins=origins)
     if key := lookups.tensor_key(index, frame):
         return lookups.pick(owner, key, node, frame)
     position = known(index)
@@ -164,9 +160,8 @@ def size_to_expect(sizes: Shape, axis: int, use: ast.AST, frame: Frame) -> int:
 def static_size(length: int, node: ast.AST, frame: Frame) -> Value:
     """What `x.shape[i]` gives."""
     if shapes.is_dynamic(length) and frame.mode.traced:
-        return Tensor(
-            "int32", (), Role.DIM, False, Span.INDEX, (length,), origins=frozenset((node,))
-        )
+        origins = frozenset((node,))
+        return Tensor("int32", (), Role.DIM, False, Span.INDEX, (length,), origins=origins)
     return constant(length) if length >= 0 else INT if length == shapes.STATIC else Scalar("any")
 
 
@@ -207,8 +202,15 @@ def sliced_length(length: int, index: Slice) -> int:
 
 
 def index_parts(index: Value) -> list[Value]:
-    is_tuple = isinstance(index, Seq) and index.kind == "tuple" and index.items is not None
-    return list(index.items or ()) if is_tuple and isinstance(index, Seq) else [index]
+    if isinstance(index, Seq) and index.kind == "tuple" and index.items is not None:
+        return list(index.items)
+    return [index]
+
+
+def index_bounds(index: Value) -> list[Value]:
+    """The parts of an index, with each slice taken apart."""
+    held = index_parts(index)
+    return [each for part in held for each in (part.parts if isinstance(part, Slice) else [part])]
 
 
 def is_fancy(part: Value) -> bool:
@@ -225,11 +227,9 @@ def _of_tensor(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Valu
     if owner.role in (Role.NUMBER, Role.DIM) or any(isinstance(known(part), str) for part in held):
         return unknown_from(owner, index)
     if is_real(owner):
-        numpy_style = isinstance(index, Seq) and index.kind == "list"
-        shape = indexed_shape(
-            owner.shape,
-            index.items or [UNKNOWN] if numpy_style and isinstance(index, Seq) else held,
-        )
+        if isinstance(index, Seq) and index.kind == "list":  # TensorFlow takes it for a tuple
+            held = index.items or [UNKNOWN]
+        shape = indexed_shape(owner.shape, held)
         symbolic = owner.symbolic or frame.mode.traced
         result = Tensor(owner.dtype, shape, Role.TENSOR, symbolic, owner.span)
         if owner.sizes is not None and isinstance(index, Slice):
@@ -238,12 +238,7 @@ def _of_tensor(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Valu
             axis = known(index)
             result.sizes = (shapes.size(owner.sizes, axis) if type(axis) is int else shapes.UNSURE,)
         return result
-    keys = [
-        key
-        for part in held
-        for bound in (part.parts if isinstance(part, Slice) else (part,))
-        if (key := lookups.tensor_key(bound, frame))
-    ]
+    keys = [key for bound in index_bounds(index) if (key := lookups.tensor_key(bound, frame))]
     symbolic = owner.symbolic or any(map(is_symbolic, keys))
     origins = origins_of(owner, index)
     if keys and not is_graph_valued(owner):
@@ -266,11 +261,8 @@ def indexed_shape(shape: Shape, held: list[Value]) -> Shape:
     for part in held:
         if known(part) is ...:
             if rank is None:
-                return (
-                    (shape[0], shapes.MORE)
-                    if shape[0] == shapes.BATCH and not axis
-                    else shapes.like([shape])
-                )
+                keeps_batch = shape[0] == shapes.BATCH and not axis
+                return (shapes.BATCH, shapes.MORE) if keeps_batch else shapes.like([shape])
             result += shape[axis : axis + rank - consumed]
             axis += max(rank - consumed, 0)
         elif is_none(part):
@@ -289,23 +281,13 @@ def _fancy_shape(shape: Shape, held: list[Value], fancy: list[Tensor]) -> Shape:
     if len(held) == 1 and fancy[0].dtype == "bool":
         return shapes.DYNAMIC, *shapes.rest(shape, ranks[0] or 0)
     if any(dtypes.kind(part.dtype) == "b" for part in fancy):
-        return shapes.ANY if shapes.rank(shape) is None else (shapes.UNSURE,) * len(shape)
+        return shapes.same_rank(shape)
     picked = reduce(shapes.broadcast, (part.shape for part in fancy))
-    if all(
-        not isinstance(part, Slice) and not isinstance(known(part), type(...) | None)
-        for part in held
-    ):
+    slices = [part for part in held if isinstance(part, Slice)]
+    if not slices and not any(known(part) in (..., None) for part in held):
         return *picked, *shapes.rest(shape, len(held))
-    if (
-        len(fancy) == 1
-        and is_fancy(held[-1])
-        and all(isinstance(part, Slice) for part in held[:-1])
-    ):
-        leading = [
-            sliced_length(shapes.size(shape, i), p)
-            for i, p in enumerate(held)
-            if isinstance(p, Slice)
-        ]
+    if is_fancy(held[-1]) and len(slices) == len(held) - 1:
+        leading = [sliced_length(shapes.size(shape, i), part) for i, part in enumerate(slices)]
         return *leading, *picked, *shapes.rest(shape, len(held))
     return shapes.ANY
 

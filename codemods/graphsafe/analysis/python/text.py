@@ -29,6 +29,7 @@ from graphsafe.analysis.domain.values import (
     origins_of,
     parts,
     sequence,
+    text_kind,
 )
 from graphsafe.knowledge import patterns, registry
 
@@ -38,23 +39,15 @@ def _crossing(
 ) -> tuple[bool, Origins]:
     """Without the `name` of a function, it is a format string."""
     inputs = [as_tensor(value, True) if frame.mode.traced else value for value in inputs]
-    tensors = [
-        value
-        for value in inputs
-        if isinstance(value, Tensor) and not value.origins and is_graph_valued(value)
-    ]
+    lifted = [value for value in inputs if is_graph_valued(value)]
+    tensors = [value for value in lifted if isinstance(value, Tensor) and not value.origins]
     failing = [value for value in tensors if value.symbolic and frame.mode.traced]
     if failing:
-        frame.report(
-            Hazard.STRING, node, *failing, form=Form.PLAIN if name else Form.FORMAT, name=name
-        )
-    lifted = [value for value in inputs if is_graph_valued(value) and not _is_size(value)]
+        form = Form.PLAIN if name else Form.FORMAT
+        frame.report(Hazard.STRING, node, *failing, form=form, name=name)
+    lifted = [value for value in lifted if not has_role(value, Role.DIM)]
     origins = origins_of(*lifted) | ({node} if failing else set())
     return bool(failing) or any(map(is_symbolic, lifted)), origins
-
-
-def _is_size(value: Value) -> bool:
-    return has_role(value, Role.DIM)
 
 
 def _text(symbolic: bool, origins: Origins, role: Role = Role.TEXT) -> Value:
@@ -77,11 +70,7 @@ def method(receiver: Value, name: str, call: Call) -> Value:
     else:
         pieces = [piece for value in call.args for piece in parts(value) or [value]]
         symbolic, origins = _crossing([receiver, *pieces], call.node, frame, f".{name}()")
-    is_bytes = (
-        receiver.type == "bytes" if isinstance(receiver, Scalar) else has_role(receiver, Role.BYTES)
-    )
-    if has_role(receiver, Role.ARRAY):
-        is_bytes = True
+    is_bytes = text_kind(receiver) == "bytes" or has_role(receiver, Role.ARRAY)
     if is_real(receiver) and not origins:
         return UNKNOWN
     role = Role.BYTES if name == "encode" or (is_bytes and name != "decode") else Role.TEXT
@@ -102,12 +91,10 @@ def method(receiver: Value, name: str, call: Call) -> Value:
 
 def substitution(call: Call) -> Value | None:
     """`re.sub` on a str that a fix would hold as a tensor, with a pattern that tf.strings takes."""
-    if (
-        len(call.args) == 3
-        and not call.kwargs
-        and patterns.can_substitute(*map(known, call.args[:2]))
-    ):
-        subject = call.args[2]
+    if len(call.args) != 3 or call.kwargs:
+        return None
+    subject = call.args[2]
+    if patterns.can_substitute(*map(known, call.args[:2])):
         if has_role(subject, Role.TEXT) and subject.origins:
             return _text(subject.symbolic, subject.origins)
     return None
@@ -127,7 +114,6 @@ def open_file(call: Call) -> Value:
     symbolic, origins = _crossing(call.args[:1], call.node, call.frame, "open()")
     mode = call.arg(1, "mode") or Scalar("str", "r")
     file = Instance(None, "builtins.file", call.frame, call.node, origins=origins)
-    file.state["contents"] = _text(
-        symbolic, origins, Role.BYTES if "b" in str(known(mode, "")) else Role.TEXT
-    )
+    role = Role.BYTES if "b" in str(known(mode, "")) else Role.TEXT
+    file.state["contents"] = _text(symbolic, origins, role)
     return file

@@ -66,9 +66,8 @@ def trace_or_continue(
 ) -> Value:
     if call.frame.mode.traced:
         return call_in_mode(function, call, mode)
-    return start_trace(
-        Trace(kind, label, call.node, call.frame.module, owner), function, call, mode
-    )
+    trace = Trace(kind, label, call.node, call.frame.module, owner)
+    return start_trace(trace, function, call, mode)
 
 
 def wrap(name: str, call: Call) -> Value:
@@ -89,18 +88,10 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
     if wrapped.function is None:
         given = Call(wrapped.site, call.frame, call.args[:1], wrapped.options)
         return wrap(wrapped.name, given)
+    frame, options, module = call.frame, wrapped.options, wrapped.frame.module
     if wrapped.name != "tf.function":
-        sighting = Sighting(
-            wrapped.name,
-            wrapped.site,
-            wrapped.frame.module,
-            call,
-            call.frame.mode,
-            wrapped.function,
-            wrapped.options.get("Tout"),
-        )
-        return _escape(sighting)
-    frame, options = call.frame, wrapped.options
+        sighting = Sighting(wrapped.name, wrapped.site, module, call, frame.mode, wrapped.function)
+        return _escape(sighting, options.get("Tout"))
     if frame.world.cursor.stack:
         frame.world.contexts.called_wrappers.add(wrapped.site)
     frame.world.events += wrapped.stale_reads
@@ -116,7 +107,7 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
     if frame.mode.traced:
         result = call_in_mode(wrapped.function, inner, mode)
         return map_leaves(result, lambda leaf: leaf if leaf.origins else as_result(leaf, True))
-    trace = Trace(TraceKind.FUNCTION, "tf.function", wrapped.site, wrapped.frame.module, wrapped)
+    trace = Trace(TraceKind.FUNCTION, "tf.function", wrapped.site, module, wrapped)
     return returned_to_eager(start_trace(trace, wrapped.function, inner, mode))
 
 
@@ -141,9 +132,8 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         declared = [map_leaves(from_spec(spec), _declared) for spec in signature.items]
         receiver = [value for value in args[:1] if isinstance(value, Instance)]
         return Call(call.node, call.frame, [*receiver, *declared])
-    if not is_none(signature) or any(
-        "relax" in name or "retracing" in name for name in wrapped.options
-    ):
+    relaxes = any("relax" in name or "retracing" in name for name in wrapped.options)
+    if relaxes or not is_none(signature):
         args = [map_leaves(value, _relaxed) for value in args]
         kwargs = {name: map_leaves(value, _relaxed) for name, value in kwargs.items()}
     return Call(call.node, call.frame, args, kwargs, call.partly_known)
@@ -175,10 +165,7 @@ def _declared(value: Value) -> Value:
 
 def _relaxed(value: Value) -> Value:
     if has_role(value, Role.TENSOR):
-        shape = (
-            shapes.ANY if shapes.rank(value.shape) is None else (shapes.UNSURE,) * len(value.shape)
-        )
-        return Tensor(value.dtype, shape, symbolic=True)
+        return Tensor(value.dtype, shapes.same_rank(value.shape), symbolic=True)
     return value
 
 
@@ -188,14 +175,13 @@ def py_function(name: str, call: Call) -> Value:
         return wrap(name, call)
     listed = isinstance(inputs, Seq) and inputs.items is not None
     inner = Call(call.node, call.frame, parts(inputs) if listed else [], partly_known=not listed)
-    frame = call.frame
-    return _escape(
-        Sighting(name, call.node, frame.module, inner, frame.mode, function, call.arg(2, "Tout"))
-    )
+    sighting = Sighting(name, call.node, call.frame.module, inner, call.frame.mode, function)
+    return _escape(sighting, call.arg(2, "Tout"))
 
 
-def _escape(sighting: Sighting) -> Value:
+def _escape(sighting: Sighting, result_types: Value | None) -> Value:
     call, world = sighting.call, sighting.call.frame.world
+    sighting.result_types = result_types
     world.escapes.sightings.append(sighting)
     is_gone = world.supposes_gone(sighting.site)
     if is_gone:
@@ -213,7 +199,7 @@ def _escape(sighting: Sighting) -> Value:
         shape = shapes.ANY if is_gone else shapes.RANKLESS
         return Tensor(name, shape, symbolic=call.frame.mode.traced) if name else TENSORS
 
-    return map_leaves(sighting.result_types, result) if sighting.result_types else TENSORS
+    return map_leaves(result_types, result) if result_types else TENSORS
 
 
 def _on_host(value: Value, role: Role) -> Value:
@@ -243,16 +229,10 @@ def _inlined(sighting: Sighting) -> Value:
         role, shape = (Role.BYTES, ()) if is_bytes else (Role.ARRAY, tensor.shape)
         return Tensor(dtype, shape, role, True, tensor.span, origins=frozenset((origin,)))
 
-    kwargs = {
-        name: given(-index, value) for index, (name, value) in enumerate(call.kwargs.items(), 1)
-    }
-    inner = Call(
-        call.node, call.frame, list(starmap(given, enumerate(call.args))), kwargs, call.partly_known
-    )
-    mode = sighting.mode if sighting.mode.traced else Mode(traced=True)
-    return trace_or_continue(
-        TraceKind.OP, sighting.name, sighting.subject, inner, mode._replace(shielded=False)
-    )
+    kwargs = {name: given(-i, value) for i, (name, value) in enumerate(call.kwargs.items(), 1)}
+    inner = replace(call, args=list(starmap(given, enumerate(call.args))), kwargs=kwargs)
+    mode = sighting.mode._replace(shielded=False) if sighting.mode.traced else Mode(traced=True)
+    return trace_or_continue(TraceKind.OP, sighting.name, sighting.subject, inner, mode)
 
 
 def control_flow(name: str, call: Call) -> Value | None:
@@ -268,9 +248,8 @@ def control_flow(name: str, call: Call) -> Value | None:
         # Keras 3 leaves these unconverted, and outside Keras only the map functions convert.
         autograph = frame.mode.autograph or (not frame.mode.traced and "map" in leaf)
         mode = frame.mode._replace(traced=True, autograph=autograph)
-        return trace_or_continue(
-            TraceKind.OP, name, function, call.given(*map(as_argument, args)), mode
-        )
+        inner = call.given(*map(as_argument, args))
+        return trace_or_continue(TraceKind.OP, name, function, inner, mode)
 
     def finished(value: Value) -> Value:
         return as_result(value, frame.mode.traced)
@@ -279,9 +258,7 @@ def control_flow(name: str, call: Call) -> Value | None:
         case "cond":
             return finished(join_all([run(call.arg(1, "true_fn")), run(call.arg(2, "false_fn"))]))
         case "switch_case" | "case":
-            branches = (
-                call.arg(1, "branch_fns") if leaf == "switch_case" else call.arg(0, "pred_fn_pairs")
-            )
+            branches = call.arg(0, "pred_fn_pairs") if leaf == "case" else call.arg(1, "branch_fns")
             held = [(parts(branch) or [branch])[-1] for branch in parts(branches or UNKNOWN)]
             held += [call.kwargs["default"]] if "default" in call.kwargs else []
             return finished(join_all(run(branch) for branch in held))
@@ -289,12 +266,8 @@ def control_flow(name: str, call: Call) -> Value | None:
             state = call.arg(2, "loop_vars")
             if not (isinstance(state, Seq) and state.items is not None):
                 return TENSORS
-            variables = [
-                map_leaves(
-                    finished(item), _relaxed if "shape_invariants" in call.kwargs else lambda v: v
-                )
-                for item in state.items
-            ]
+            relax = _relaxed if "shape_invariants" in call.kwargs else lambda same: same
+            variables = [map_leaves(finished(item), relax) for item in state.items]
             run(call.arg(0, "cond"), *variables)
             run(call.arg(1, "body"), *variables)
             return Seq(state.kind, variables) if len(variables) > 1 else TENSORS
@@ -334,9 +307,8 @@ def _row(elements: Value, frame: Frame) -> Value:
         if isinstance(leaf, Unknown):
             return TENSORS
         tensor = to_tensor(leaf)
-        return Tensor(
-            tensor.dtype, shapes.rest(tensor.shape), symbolic=frame.mode.traced, span=tensor.span
-        )
+        shape = shapes.rest(tensor.shape)
+        return Tensor(tensor.dtype, shape, symbolic=frame.mode.traced, span=tensor.span)
 
     return map_leaves(elements, row) if isinstance(elements, Seq | Dict) else row(elements)
 
@@ -350,12 +322,8 @@ def _stacked(leaf: Value, length: int) -> Value:
 def strategy_run(call: Call) -> Value:
     function, args, kwargs = call.arg(0, "fn"), call.arg(1, "args"), call.arg(2, "kwargs")
     listed = args is None or (isinstance(args, Seq) and args.items is not None)
-    inner = Call(
-        call.node,
-        call.frame,
-        list(parts(args)) if args and listed else [],
-        partly_known=not listed or kwargs is not None,
-    )
+    given = list(parts(args)) if args and listed else []
+    inner = Call(call.node, call.frame, given, partly_known=not listed or kwargs is not None)
     if function is None:
         return UNKNOWN
     if not (call.frame.mode.traced or is_library_code(call.frame)):

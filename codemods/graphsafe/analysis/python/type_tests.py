@@ -24,8 +24,11 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     constant,
+    has_role,
     is_none,
     is_real,
+    is_symbolic,
+    may_stay_python,
     parts,
 )
 
@@ -51,19 +54,17 @@ def is_for_other_types(test: ast.expr, holds: bool, frame: Frame) -> bool:
     return frame.facts.get(test) is (IS_OTHER_TYPE if holds else IS_TENSOR)
 
 
+_TENSOR_TYPES = {Role.TENSOR: "tf.Tensor", Role.VARIABLE: "tf.Variable", Role.ARRAY: "np.ndarray"}
+_NUMBER_TYPES = ("builtins.int", "builtins.float")
+
+
 def _type_names(value: Value) -> tuple[str, ...] | None:
     if isinstance(value, Tensor):
         if value.role is Role.DIM:
             return ()
-        if (
-            value.sometimes_python
-            or value.origins
-            or not (is_real(value) or value.role is Role.ARRAY)
-        ):
+        if value.sometimes_python or value.origins or value.role not in _TENSOR_TYPES:
             return None
-        return (
-            {Role.TENSOR: "tf.Tensor", Role.VARIABLE: "tf.Variable"}.get(value.role, "np.ndarray"),
-        )
+        return (_TENSOR_TYPES[value.role],)
     if isinstance(value, Scalar) and value.type != "any":
         if value.type in ("int", "float") and not isinstance(value.value, int | float):
             return ("builtins.number",)  # a join may have blurred which
@@ -82,14 +83,9 @@ def is_instance(value: Value, types: Value) -> Value:
     verdicts: list[bool | None] = []
     for wanted in parts(types) or [types]:
         if isinstance(wanted, Class) and isinstance(value, Instance) and value.cls:
-            verdicts.append(
-                any(ancestor.node is wanted.node for ancestor in value.cls.ancestors) or None
-            )
+            verdicts.append(any(each.node is wanted.node for each in value.cls.ancestors) or None)
         elif names is not None and isinstance(wanted, External) and wanted.name in _PLAIN_TYPES:
-            blurred = names == ("builtins.number",) and wanted.name in (
-                "builtins.int",
-                "builtins.float",
-            )
+            blurred = names == ("builtins.number",) and wanted.name in _NUMBER_TYPES
             verdicts.append(None if blurred else wanted.name in names)
         else:
             verdicts.append(False if names is not None and isinstance(wanted, Class) else None)
@@ -100,15 +96,13 @@ def is_instance(value: Value, types: Value) -> Value:
 
 
 def has_attribute(value: Value, name: object) -> Value:
-    if (
-        name == "numpy"
-        and isinstance(value, Tensor | Scalar | Seq | Dict | Dataset)
-        and not value.origins
-    ):
-        if isinstance(value, Tensor) and (value.sometimes_python or value.role is Role.VARIABLE):
-            return BOOL
-        return constant(isinstance(value, Tensor) and is_real(value) and not value.symbolic)
-    return IS_OTHER_TYPE if name == "numpy" else BOOL
+    if name != "numpy":
+        return BOOL
+    if value.origins or not isinstance(value, Tensor | Scalar | Seq | Dict | Dataset):
+        return IS_OTHER_TYPE
+    if may_stay_python(value) or has_role(value, Role.VARIABLE):
+        return BOOL
+    return constant(is_real(value) and not is_symbolic(value))
 
 
 def narrow(test: ast.expr, holds: bool, env: Environment, frame: Frame) -> None:
@@ -127,9 +121,7 @@ def narrow(test: ast.expr, holds: bool, env: Environment, frame: Frame) -> None:
             value = env.get(name)
             if isinstance(value, Either) and not value.origins:
                 wants_none = isinstance(op, ast.Is) == holds
-                env[name] = join_all(
-                    option for option in value.options if is_none(option) == wants_none
-                )
+                env[name] = join_all(each for each in value.options if is_none(each) == wants_none)
         case ast.Call(args=[ast.Name(id=name), *others]) if name in env:
             _narrow_by_call(test, name, others, holds, env, frame)
 
@@ -146,13 +138,7 @@ def _narrow_by_call(
         )
     elif isinstance(value, Unknown | Tensor):
         # An undecided test of its type: whatever follows may be meant for another type.
-        undecided = (
-            isinstance(value, Unknown) or value.sometimes_python or (holds and is_real(value))
-        )
-        if (
-            undecided
-            and not value.origins
-            and frame.facts.get(test) is not None
-            and not isinstance(frame.facts[test], Tensor)
-        ):
+        undecided = isinstance(value, Unknown) or value.sometimes_python
+        is_python_test = not isinstance(frame.facts.get(test), Tensor | None)
+        if (undecided or (holds and is_real(value))) and is_python_test and not value.origins:
             env[name] = Unknown()

@@ -32,7 +32,7 @@ from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate, unpack
 from graphsafe.analysis.python.operators import binary
 from graphsafe.analysis.python.scopes import bind, declaring_frame, lookup
-from graphsafe.analysis.python.subscripts import index_parts, subscript
+from graphsafe.analysis.python.subscripts import index_bounds, subscript
 from graphsafe.analysis.run import attributes
 from graphsafe.analysis.run.expressions import evaluate
 
@@ -53,13 +53,8 @@ def assign(target: ast.expr, value: Value, frame: Frame) -> None:
         frame.record(target, value)
         attributes.write(without_none(evaluate(target.value, frame)), target, value, frame)
     elif isinstance(target, ast.Subscript):
-        _store_item(
-            target,
-            without_none(evaluate(target.value, frame)),
-            evaluate(target.slice, frame),
-            value,
-            frame,
-        )
+        owner = without_none(evaluate(target.value, frame))
+        _store_item(target, owner, evaluate(target.slice, frame), value, frame)
 
 
 def _store_item(
@@ -98,12 +93,7 @@ def _store_in_tensor(
         return
     if owner.role is not Role.ARRAY:
         return
-    bounds = [
-        bound
-        for part in index_parts(index)
-        for bound in (part.parts if isinstance(part, Slice) else [part])
-    ]
-    inputs = [as_tensor(held, frame.mode.traced) for held in (*bounds, value)]
+    inputs = [as_tensor(held, frame.mode.traced) for held in (*index_bounds(index), value)]
     inputs += [guard.test for guard in frame.guards]
     if not any(is_graph_valued(held) or holds_symbolic(held) for held in (owner, *inputs)):
         return
@@ -126,11 +116,8 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
     else:
         owner = evaluate(target.value, frame)
         index = evaluate(target.slice, frame)
-        before = (
-            subscript(owner, index, node, frame)
-            if not isinstance(owner, Tensor)
-            else _old_items(owner, index, node, frame)
-        )
+        with frame.shielding(isinstance(owner, Tensor)):  # the store is what gets reported
+            before = subscript(owner, index, node, frame)
         if isinstance(owner, Dict | Seq):
             containers.note_change(owner, target, frame)
     frame.record(node, before)
@@ -141,9 +128,3 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
         containers.extend(before, iterate(operand, frame).item, node, frame)
         return
     assign(target, binary(node.op, before, operand, node, frame), frame)
-
-
-def _old_items(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Value:
-    """Read the items that are about to be replaced. The store is what gets reported."""
-    with frame.shielding():
-        return subscript(owner, index, node, frame)

@@ -86,12 +86,9 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
         return _of_super(owner, name, node, frame)
     if isinstance(owner, Class):
         value = class_member(owner, name)
-        is_classmethod = isinstance(value, Function) and value.binding == "classmethod"
-        return (
-            Partial(value, (owner,))
-            if value and is_classmethod
-            else resolve(value or UNKNOWN, frame.world)
-        )
+        if isinstance(value, Function) and value.binding == "classmethod":
+            return Partial(value, (owner,))
+        return resolve(value or UNKNOWN, frame.world)
     if isinstance(owner, Wrapped) and name == "get_concrete_function":
         return owner
     if called:
@@ -101,21 +98,16 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
     if isinstance(owner, Unknown):
         if name == "shape" and owner.hint is not Hint.NONE and not owner.origins:
             return StaticShape(shapes.ANY)
-        return (
-            UNKNOWN
-            if name in ("dtype", "name", "ndim")
-            else owner
-            if owner.hint is not Hint.TENSORS
-            else unknown_from(owner)
-        )
+        if name in ("dtype", "name", "ndim"):
+            return UNKNOWN
+        return unknown_from(owner) if owner.hint is Hint.TENSORS else owner
     if isinstance(owner, StaticShape) and name in ("rank", "ndims"):
         rank = shapes.rank(owner.sizes)
         return UNKNOWN if rank is None else constant(rank)
     if isinstance(owner, Seq) and name in owner.fields and owner.items:
         return owner.items[owner.fields.index(name)]
-    if isinstance(owner, Seq | Dict | Dataset) and hasattr(
-        dict if isinstance(owner, Dict) else list, name
-    ):
+    python_type = dict if isinstance(owner, Dict) else list
+    if isinstance(owner, Seq | Dict | Dataset) and hasattr(python_type, name):
         return Method(owner, name, origins=owner.origins)
     return unknown_from(owner) if not isinstance(owner, Spec | DTypeValue | Stack) else UNKNOWN
 
@@ -135,17 +127,11 @@ def _of_tensor(tensor: Tensor, name: str, node: ast.AST, frame: Frame) -> Value:
                 frame.report(Hazard.NUMPY, node, tensor, form=Form.ARRAY_MEMBER, name=f".{name}")
                 origins = frozenset((node,))
             if name == "T":
-                shape = (
-                    tensor.shape[::-1]
-                    if shapes.rank(tensor.shape) is not None
-                    else shapes.like([tensor.shape])
-                )
+                is_ranked = shapes.rank(tensor.shape) is not None
+                shape = tensor.shape[::-1] if is_ranked else shapes.like([tensor.shape])
                 return replace(tensor, shape=shape, role=Role.ARRAY, origins=origins)
-            return (
-                Tensor("int32", (), Role.NUMBER, tensor.symbolic, Span.INDEX, origins=origins)
-                if origins
-                else INT
-            )
+            size = Tensor("int32", (), Role.NUMBER, tensor.symbolic, Span.INDEX, origins=origins)
+            return size if origins else INT
     return Unknown(origins=tensor.origins) if tensor.origins else UNKNOWN
 
 
@@ -155,12 +141,9 @@ def _bound(value: Value, instance: Value, node: ast.AST, frame: Frame) -> Value:
             return value
         if value.binding == "property":
             return frame.world.call(value, Call(node, frame, [instance]))
-        receiver = (
-            instance.cls
-            if value.binding == "classmethod" and isinstance(instance, Instance)
-            else instance
-        )
-        return Partial(value, (receiver or UNKNOWN,))
+        if value.binding == "classmethod" and isinstance(instance, Instance):
+            return Partial(value, (instance.cls or UNKNOWN,))
+        return Partial(value, (instance,))
     if isinstance(value, Wrapped) and not (
         isinstance(value.function, Function) and value.function.binding
     ):
@@ -179,11 +162,8 @@ def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, cal
         if value.type in ("int", "float") and (counters := _counters(cls, name)):
             return Tensor(dtypes.TF_DEFAULT[value.type], (), Role.NUMBER, origins=counters)
         # Code that has not been followed yet may store it again.
-        if (
-            value.value is not MISSING
-            and not _is_initializing(instance, frame)
-            and _may_change(cls, name)
-        ):
+        is_settled = value.value is MISSING or _is_initializing(instance, frame)
+        if not is_settled and _may_change(cls, name):
             return UNKNOWN if value.value is None else Scalar(value.type)
     if value is not None:
         return value
@@ -191,19 +171,15 @@ def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, cal
         return Method(instance, name, origins=instance.origins)
     if name == "values" and instance.external.startswith("pd."):
         return tables.pandas_values(instance)
-    if (
-        instance.external == "pd.DataFrame"
-        and not hasattr(dict, name)
-        and name not in ("loc", "iloc", "shape", "index", "columns")
-    ):
+    is_member = hasattr(dict, name) or name in ("loc", "iloc", "shape", "index", "columns")
+    if instance.external == "pd.DataFrame" and not is_member:
         return Instance(None, "pd.Series", frame, node)
     if keras.kind_of(instance):
         if name == "run_eagerly" and frame.mode.traced:
             return FALSE
         if name in ("trainable_variables", "trainable_weights", "weights", "variables"):
-            return many(
-                "list", Tensor(dtypes.token(instance, "f"), shapes.ANY_STATIC, Role.VARIABLE)
-            )
+            weight = Tensor(dtypes.token(instance, "f"), shapes.ANY_STATIC, Role.VARIABLE)
+            return many("list", weight)
     return UNKNOWN
 
 
@@ -235,10 +211,10 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     world.uses.keep(value, *parts(value))
     if name == "run_eagerly" and truth(value) is not False:
         keras.keep_eager(owner, frame)
-        call = Call(target, frame, [value])
-        world.escapes.sightings.append(
-            Sighting(name, target, frame.module, call, frame.mode, owner)
+        sighting = Sighting(
+            name, target, frame.module, Call(target, frame, [value]), frame.mode, owner
         )
+        world.escapes.sightings.append(sighting)
     if not isinstance(owner, Instance):
         return
     earlier = owner.attributes.get(name)
@@ -253,11 +229,5 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
     for wrapper in parts(value) if isinstance(value, Either) else [value]:
         if isinstance(wrapper, Wrapped) and not _is_initializing(owner, frame):
             wrapper.is_renewed = replaces = True
-    if (
-        earlier is None
-        or replaces
-        or (frame.mode.traced and is_graph_valued(value) and not isinstance(earlier, Scalar))
-    ):
-        owner.attributes[name] = value
-    else:
-        owner.attributes[name] = join(earlier, value)
+    replaces |= frame.mode.traced and is_graph_valued(value) and not isinstance(earlier, Scalar)
+    owner.attributes[name] = value if earlier is None or replaces else join(earlier, value)

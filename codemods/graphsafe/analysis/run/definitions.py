@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from dataclasses import replace
 
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.joins import fingerprint
@@ -22,6 +21,7 @@ from graphsafe.analysis.domain.values import (
     origins_of,
 )
 from graphsafe.analysis.models import keras
+from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.scopes import class_member
 
 _BINDINGS = {
@@ -36,7 +36,7 @@ def define_function(node: FunctionNode, frame: Frame) -> Value:
     world, signature = frame.world, node.args
     defaults = {}
     if signature.defaults or signature.kw_defaults:
-        positional = [*signature.posonlyargs, *signature.args]
+        positional = parameters_of(node)
         given = [
             *zip(reversed(positional), reversed(signature.defaults), strict=False),
             *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
@@ -78,22 +78,12 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
     bases = [world.evaluate(base, frame) for base in node.bases]
     body = Frame(world, frame.module, node, frame, frame.mode)
     cls = Class(node, body)
-    inherited = [
-        ancestor for base in bases if isinstance(base, Class) for ancestor in base.ancestors
-    ]
+    inherited = [each for base in bases if isinstance(base, Class) for each in base.ancestors]
     # Keeping the last mention of each ancestor puts a shared base after all its subclasses.
     cls.ancestors = [cls, *list(dict.fromkeys(reversed(inherited)))[::-1]]
-    cls.external_bases = tuple(
-        name
-        for base in bases
-        for name in (
-            base.external_bases
-            if isinstance(base, Class)
-            else [base.name]
-            if isinstance(base, External)
-            else []
-        )
-    )
+    for base in bases:
+        if isinstance(base, Class | External):
+            cls.external_bases += base.external_bases if isinstance(base, Class) else (base.name,)
     cls.is_record = "typing.NamedTuple" in cls.external_bases or any(
         "dataclass" in frame.module.source.segment(decorator) for decorator in node.decorator_list
     )
@@ -113,9 +103,9 @@ def instantiate(cls: Class, call: Call) -> Value:
     if cls.is_record and initializer is None:
         return _record(cls, call)
     made = (
-        world.contexts.frames_of.get(initializer.node, ())
+        world.contexts.frames_of.get(initializer.node, [])
         if isinstance(initializer, Function)
-        else ()
+        else []
     )
     exact = len(made) < EXACT_INSTANCES
     given = [fingerprint(value, exact) for value in call.values()]
@@ -147,11 +137,10 @@ def _record(cls: Class, call: Call) -> Value:
         for statement in ancestor.node.body
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
     ]
-    given = call.bind(tuple(fields))
     if "typing.NamedTuple" in cls.external_bases:
         return named_tuple(fields, call)
     unseen = dict.fromkeys(fields if call.partly_known else (), UNKNOWN)
-    return replace(Instance(cls, "", call.frame, call.node), attributes={**unseen, **given})
+    return Instance(cls, "", call.frame, call.node, {**unseen, **call.bind(tuple(fields))})
 
 
 def named_tuple(fields: list[str], call: Call) -> Seq:

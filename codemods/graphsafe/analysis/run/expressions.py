@@ -62,9 +62,8 @@ def _attribute(node: ast.Attribute, frame: Frame) -> Value:
 def _call(node: ast.Call, frame: Frame) -> Value:
     if isinstance(node.func, ast.Attribute):
         owner = evaluate(node.func.value, frame)
-        callee = frame.record(
-            node.func, attributes.read(owner, node.func.attr, node.func, frame, True)
-        )
+        callee = attributes.read(owner, node.func.attr, node.func, frame, called=True)
+        frame.record(node.func, callee)
     else:
         callee = evaluate(node.func, frame)
     call = Call(node, frame, [])
@@ -92,14 +91,9 @@ def _call(node: ast.Call, frame: Frame) -> Value:
 
 def _starred(node: ast.Starred, frame: Frame) -> Value:
     value = evaluate(node.value, frame)
-    if (
-        isinstance(value, StaticShape)
-        and shapes.rank(value.sizes)
-        and isinstance(
-            frame.module.parent(node) if frame.mode.traced else None, ast.List | ast.Tuple
-        )
-    ):
-        return sequence("list", [subscripts.static_size(size, node, frame) for size in value.sizes])
+    if isinstance(value, StaticShape) and shapes.rank(value.sizes) and frame.mode.traced:
+        if isinstance(frame.module.parent(node), ast.List | ast.Tuple):
+            return sequence("list", [subscripts.static_size(n, node, frame) for n in value.sizes])
     if isinstance(value, Tensor) and value.symbolic and is_real(value):
         frame.report(Hazard.UNPACK, node, value)
         rows = iterate(value, frame)
@@ -119,15 +113,10 @@ def _sequence(node: ast.List | ast.Tuple | ast.Set, frame: Frame) -> Value:
         else:
             counted = False
             items.append(iterate(spread, frame).item)
-    return Seq(
-        type(node).__name__.lower(),
-        items if counted else None,
-        None if counted else join_all(items),
-        home=frame,
-        site=node,
-        depth=len(frame.guards),
-        origins=origins_of(*items),
-    )
+    kind, origins = type(node).__name__.lower(), origins_of(*items)
+    held = Seq(kind, items) if counted else Seq(kind, None, join_all(items))
+    held.home, held.site, held.depth, held.origins = frame, node, len(frame.guards), origins
+    return held
 
 
 def _dict(node: ast.Dict, frame: Frame) -> Value:
@@ -141,15 +130,13 @@ def _dict(node: ast.Dict, frame: Frame) -> Value:
 
 
 def _subscript(node: ast.Subscript, frame: Frame) -> Value:
-    return subscripts.subscript(
-        evaluate(node.value, frame), evaluate(node.slice, frame), node, frame
-    )
+    owner, index = evaluate(node.value, frame), evaluate(node.slice, frame)
+    return subscripts.subscript(owner, index, node, frame)
 
 
 def _slice(node: ast.Slice, frame: Frame) -> Value:
-    start, stop, step = (
-        evaluate(part, frame) if part else NONE for part in (node.lower, node.upper, node.step)
-    )
+    bounds = node.lower, node.upper, node.step
+    start, stop, step = (evaluate(bound, frame) if bound else NONE for bound in bounds)
     return Slice((start, stop, step), origins=origins_of(start, stop, step))
 
 
@@ -167,14 +154,9 @@ def _unary(node: ast.UnaryOp, frame: Frame) -> Value:
     if branches.tests_tensor(operand, node, frame, "not"):
         role = Role.TENSOR if is_real(operand) else Role.NUMBER
         return Tensor("bool", (), role, is_symbolic(operand), origins=operand.origins)
-    verdict = operators.truth(operand)
-    return (
-        constant(not verdict)
-        if verdict is not None
-        else unknown_from(operand)
-        if operand.origins
-        else BOOL
-    )
+    if (verdict := operators.truth(operand)) is not None:
+        return constant(not verdict)
+    return unknown_from(operand) if operand.origins else BOOL
 
 
 def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
@@ -185,24 +167,18 @@ def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
         value = evaluate(operand, frame)
         verdict = operators.truth(value)
         is_last = operand is node.values[-1]
-        if verdict is decisive and not any(
-            operators.is_tensor_test(held, frame) for held in undecided
-        ):
+        if verdict is decisive and not any(operators.is_tensor_test(v, frame) for v in undecided):
             # The whole is as true as this operand, whichever operand it returns.
             is_plain = isinstance(value, Scalar) and value.type == "bool"
             undecided = [value] if is_plain and not decisive else [*undecided, value]
             break
         if verdict is None or is_last:
             undecided.append(value)
-        if not is_last and (
-            not branches.tests_tensor(value, node, frame, "and" if not decisive else "or")
-            and verdict is None
-        ):
+        word = "or" if decisive else "and"
+        if not is_last and not branches.tests_tensor(value, node, frame, word) and verdict is None:
             frame.env = dict(frame.env)
             narrow(operand, not decisive, frame.env, frame)
-    frame.env = (
-        {**frame.env, **outer} if frame.env is not outer and len(frame.env) != len(outer) else outer
-    )
+    frame.env = outer if len(frame.env) == len(outer) else {**frame.env, **outer}
     return undecided[0] if len(undecided) == 1 else operators.logical(undecided, frame)
 
 
@@ -246,10 +222,8 @@ def _conditional(node: ast.IfExp, frame: Frame) -> Value:
 
 
 def _formatted(node: ast.JoinedStr, frame: Frame) -> Value:
-    inputs = [
-        evaluate(part.value, frame) for part in node.values if isinstance(part, ast.FormattedValue)
-    ]
-    return text.formatted(inputs, node, frame)
+    fields = [part.value for part in node.values if isinstance(part, ast.FormattedValue)]
+    return text.formatted([evaluate(field, frame) for field in fields], node, frame)
 
 
 def _comprehension(node: Comprehension, frame: Frame) -> Value:
@@ -261,10 +235,8 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
     length: int = shapes.STATIC
     for generator in node.generators:
         source = evaluate(generator.iter, frame)
-        if has_role(source, Role.TEXT) and source.origins:
-            source = Stack(
-                source, shapes.DYNAMIC, source.symbolic, origins=source.origins
-            )  # its characters
+        if has_role(source, Role.TEXT) and source.origins:  # its characters
+            source = Stack(source, shapes.DYNAMIC, source.symbolic, origins=source.origins)
         items = iterate(source, frame)
         item = items.item
         if items.by_tensor:
@@ -272,25 +244,18 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
             symbolic |= items.symbolic
             if isinstance(source, Rows) and has_role(item, Role.NUMBER):
                 item = replace(item, origins=item.origins | {node})
-        length = (
-            items.length
-            if generator is node.generators[0]
-            else shapes.derived(length, items.length)
-        )
-        with frame.shielding(items.by_tensor):
-            frame.world.assign(
-                generator.target, item, frame
-            )  # unpacking a row is part of this fault
+        is_first = generator is node.generators[0]
+        length = items.length if is_first else shapes.derived(length, items.length)
+        with frame.shielding(items.by_tensor):  # unpacking a row is part of this fault
+            frame.world.assign(generator.target, item, frame)
         for condition in generator.ifs:
             test = evaluate(condition, frame)
             narrow(condition, True, frame.env, frame)
             length = shapes.derived(length)
             if operators.is_tensor_test(test, frame):
                 drivers.append(test)
-                symbolic, length = (
-                    symbolic or (isinstance(test, Tensor) and test.symbolic),
-                    shapes.DYNAMIC,
-                )
+                symbolic |= isinstance(test, Tensor) and test.symbolic
+                length = shapes.DYNAMIC
     key = evaluate(node.key, frame) if isinstance(node, ast.DictComp) else UNKNOWN
     element = evaluate(node.value if isinstance(node, ast.DictComp) else node.elt, frame)
     frame.env = outer
@@ -301,11 +266,8 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
     origins = origins_of(element, *drivers)
     if isinstance(node, ast.DictComp):
         return Dict(None, key, element, frame, origins=origins)
-    if (
-        drivers
-        and not isinstance(node, ast.SetComp)
-        and (symbolic or origins or not frame.mode.traced)
-    ):
+    is_lifted = symbolic or origins or not frame.mode.traced
+    if drivers and is_lifted and not isinstance(node, ast.SetComp):
         return Stack(element, length, symbolic, origins=origins | {node})
     kind = {ast.ListComp: "list", ast.SetComp: "set"}.get(type(node), "iterator")
     return Seq(kind, None, element, home=frame, site=node, depth=depth, origins=origins)

@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.domain.world import WhatIf, World
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
-from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.program.project import Module, Project, no_such_function
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.evidence import assumed_arguments
 from graphsafe.analysis.python.invocation import parameters_of
@@ -31,7 +31,6 @@ from graphsafe.analysis.python.scopes import class_member, module_frame
 from graphsafe.analysis.run import assignments, attributes, calls, expressions, statements
 from graphsafe.analysis.run.definitions import instantiate
 from graphsafe.knowledge import tracers
-from graphsafe.model import GraphsafeError
 
 _WORD = re.compile(r"[^\W\d]\w*")
 
@@ -108,23 +107,15 @@ class Interpreter(World):
 
     def _names_at_stake(self) -> re.Pattern[str] | None:
         nodes = {event.frame.node for event in self.events}
-        nodes |= {
-            frame.node
-            for frame in self.contexts.frames.values()
-            if frame.mode.traced and frame.origins
-        }
+        nodes |= {f.node for f in self.contexts.frames.values() if f.mode.traced and f.origins}
         names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
         names -= {"call", "__call__", "main", "__init__"}
         return re.compile(rf"\b({'|'.join(sorted(names))})\b") if names else None
 
     def _entry_point(self, entry: str) -> tuple[Module, str]:
-        module_name, _, function = entry.rpartition(":")
-        modules = self.project.named(module_name)
-        for module in modules:
-            defined = (n for n in ast.walk(module.tree) if isinstance(n, ast.FunctionDef))
-            if any(module.qualified_name(node) == function for node in defined):
-                return module, function
-        raise GraphsafeError(f"entry point '{entry}': '{module_name}' defines no '{function}'")
+        for module, node in self.project.functions_at(entry):
+            return module, module.qualified_name(node)
+        raise no_such_function(entry)
 
     def _guess_callers(self, entries: list[tuple[Module, str]]) -> None:
         """Call what nothing has called, outermost functions first."""
@@ -138,20 +129,16 @@ class Interpreter(World):
                 return 4
             if frame.module not in mentions:
                 mentions[frame.module] = Counter(_WORD.findall(frame.module.source.text))
-            return (
-                0
-                if mentions[frame.module][node.name] == 1 and not node.decorator_list
-                else 1
-                if not node.name.startswith("_") and not node.decorator_list
-                else 4
-            )
+            if node.decorator_list:
+                return 4
+            if mentions[frame.module][node.name] == 1:
+                return 0
+            return 4 if node.name.startswith("_") else 1
 
-        position = 0
-        while position < len(self.contexts.definitions):
-            batch = [
-                d for d in self.contexts.definitions[position:] if d[1].module in self._started
-            ]
-            is_first_batch, position = not self.roots, len(self.contexts.definitions)
+        position, definitions = 0, self.contexts.definitions
+        while position < len(definitions):
+            batch = [each for each in definitions[position:] if each[1].module in self._started]
+            is_first_batch, position = not self.roots, len(definitions)
             for done, (value, frame, _) in enumerate(sorted(batch, key=order)):
                 if is_first_batch:
                     self._progress(len(batch) + done, 2 * len(batch))
@@ -175,25 +162,18 @@ class Interpreter(World):
     def _unseen_instance(self, cls: Class) -> Value:
         if cls not in self._unseen_instances:
             self._unseen_instances[cls] = UNKNOWN
-            initializer = class_member(cls, "__init__")
-            kwargs = (
-                assumed_arguments(initializer, skip=1) if isinstance(initializer, Function) else {}
-            )
+            init = class_member(cls, "__init__")
+            kwargs = assumed_arguments(init, skip=1) if isinstance(init, Function) else {}
             driver = self._driver(cls.frame.module, None)
             self._unseen_instances[cls] = instantiate(cls, Call(cls.node, driver, [], kwargs, True))
         return self._unseen_instances[cls]
 
     def _with_receiver(self, callee: Value, function: Function) -> Value:
-        if (
-            function.owner is None
-            or function.binding == "staticmethod"
-            or not parameters_of(function.node)
-        ):
+        owner, binding = function.owner, function.binding
+        if owner is None or binding == "staticmethod" or not parameters_of(function.node):
             return callee
-        is_classmethod = function.binding == "classmethod"
-        return Partial(
-            callee, (function.owner if is_classmethod else self._unseen_instance(function.owner),)
-        )
+        receiver = owner if binding == "classmethod" else self._unseen_instance(owner)
+        return Partial(callee, (receiver,))
 
     def _assumed_call(self, callee: Value, site: ast.AST, driver: Frame) -> Call:
         signature = open_parameters(callee)
@@ -201,9 +181,7 @@ class Interpreter(World):
             return Call(site, driver, [], partly_known=True)
         function, parameters, _ = signature
         wanted = {p.arg for p in (*parameters, *function.node.args.kwonlyargs)}
-        kwargs = {
-            name: value for name, value in assumed_arguments(function).items() if name in wanted
-        }
+        kwargs = {name: v for name, v in assumed_arguments(function).items() if name in wanted}
         return Call(site, driver, [], kwargs, partly_known=True)
 
     def _guess_call(
@@ -259,9 +237,8 @@ class Interpreter(World):
     def was_called(self, wrapped: Wrapped) -> bool:
         inner = open_parameters(wrapped)
         frames = self.contexts.frames_of.get(inner[0].node, ()) if inner else ()
-        return wrapped.site in self.contexts.called_wrappers and any(
-            frame.mode.traced for frame in frames
-        )
+        is_traced = any(frame.mode.traced for frame in frames)
+        return is_traced and wrapped.site in self.contexts.called_wrappers
 
     def _guess_keras_calls(self, cls: Class) -> None:
         kind = keras.kind_of(cls)
@@ -273,12 +250,8 @@ class Interpreter(World):
             signature = open_parameters(class_member(cls, name) or UNKNOWN)
             if signature is None or signature[0].node in self.contexts.frames_of:
                 continue
-            made = (
-                each
-                for each in self.contexts.instances.values()
-                if self.what_if and each.cls is cls
-            )
-            instance = next(made, None) or self._unseen_instance(cls)
+            made = self.contexts.instances.values() if self.what_if else ()
+            instance = next((i for i in made if i.cls is cls), None) or self._unseen_instance(cls)
             if isinstance(instance, Instance):
                 driver = self._driver(cls.frame.module, signature[0].node)
                 keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))

@@ -6,15 +6,18 @@ import ast
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import TypeVar
 
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Instance
-from graphsafe.analysis.domain.world import WhatIf
+from graphsafe.analysis.domain.world import Sighting, WhatIf
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
 from graphsafe.knowledge import tracers
 from graphsafe.model import Step
+
+Node = TypeVar("Node")
 
 
 class Analysis:
@@ -42,9 +45,7 @@ class Analysis:
         for frame in (*world.contexts.frames.values(), *world.contexts.module_frames.values()):
             if world.what_if and frame.module.is_test:
                 continue  # code that only tests call is there for callers out of sight
-            called.update(
-                callee.node for _, callee in frame.callees if callee.node is not frame.node
-            )
+            called |= {callee.node for _, callee in frame.callees} - {frame.node}
         guesses = [root.driver for root in world.roots if root.guess not in called]
         starts = [*world.contexts.module_frames.values(), *guesses]
         # Functions that only call each other would otherwise all be dropped.
@@ -68,11 +69,8 @@ class Analysis:
             frame = pending.popleft()
             started_here = {entry for trace in frame.traces for entry in trace.entries}
             for _, callee in frame.callees:
-                if (
-                    callee.mode.traced
-                    and callee not in self._traced_by
-                    and callee not in started_here
-                ):
+                is_new = callee not in self._traced_by and callee not in started_here
+                if callee.mode.traced and is_new:
                     self._traced_by[callee] = frame
                     pending.append(callee)
 
@@ -84,12 +82,9 @@ class Analysis:
             cls = owner.cls if isinstance(owner, Instance) else None
             if owner in owners or cls in owners or trace.module in self._under_unseen_eager_model:
                 return True
-            if (
-                isinstance(owner, Instance)
-                and cls in self._eager_classes
-                and owner.site is getattr(cls, "node", None)
-            ):
-                return True
+            if isinstance(owner, Instance) and cls and owner.site is cls.node:
+                if cls in self._eager_classes:
+                    return True
         return trace.module in self._under_eager_switch
 
     @cached_property
@@ -116,21 +111,12 @@ class Analysis:
     def _imports(self) -> dict[Module, set[Module]]:
         find = self.project.find
         return {
-            module: {
-                found
-                for path, level in names
-                if (path or level) and (found := find(module, path, level))
-            }
+            module: {m for path, up in names if (path or up) and (m := find(module, path, up))}
             for module, names in self.world.contexts.imports.items()
         }
 
     def imported_by(self, modules: set[Module]) -> set[Module]:
-        pending = list(modules)
-        while pending:
-            fresh = self._imports.get(pending.pop(), set()) - modules
-            modules |= fresh
-            pending += fresh
-        return modules
+        return set(closure(modules, lambda module: self._imports.get(module, ())))
 
     def _happens(self, event: Event) -> bool:
         return event.frame in (self.live if event.treatment.fails_eagerly else self._traced_by)
@@ -183,15 +169,18 @@ class Analysis:
                 callers[callee].append((frame, site))
         return callers
 
+    def frames_above(self, frames: Iterable[Frame]) -> set[Frame]:
+        """These, and all that lead to them."""
+        return set(closure(frames, lambda frame: (caller for caller, _ in self.callers[frame])))
+
     def entries_above(self, frame: Frame) -> set[Frame]:
         """The first frames of all the traces that reach this one."""
-        seen, pending = {frame}, [frame]
-        while pending:
-            for caller, _ in self.callers[pending.pop()]:
-                if caller not in seen and self.is_traced(caller):
-                    seen.add(caller)
-                    pending.append(caller)
-        return {above for above in seen if above in self.traces_entering}
+        above = closure([frame], lambda f: (c for c, _ in self.callers[f] if self.is_traced(c)))
+        return {each for each in above if each in self.traces_entering}
+
+    @cached_property
+    def sightings(self) -> list[Sighting]:
+        return [each for each in self.world.escapes.sightings if each.call.frame in self.live]
 
     @cached_property
     def takes_gradients(self) -> bool:
@@ -202,15 +191,20 @@ class Analysis:
         return any(tracers.EXPORTERS.search(m.source.text) for m in self.project.modules.values())
 
 
-def reachable(starts: list[Frame]) -> dict[Frame, None]:
+def closure(starts: Iterable[Node], linked: Callable[[Node], Iterable[Node]]) -> dict[Node, None]:
+    """The starts and all that their links lead to, nearest first."""
     seen = dict.fromkeys(starts)
-    pending = deque(starts)
+    pending = deque(seen)
     while pending:
-        for _, callee in pending.popleft().callees:
-            if callee not in seen:
-                seen[callee] = None
-                pending.append(callee)
+        for node in linked(pending.popleft()):
+            if node not in seen:
+                seen[node] = None
+                pending.append(node)
     return seen
+
+
+def reachable(starts: list[Frame]) -> dict[Frame, None]:
+    return closure(starts, lambda frame: (callee for _, callee in frame.callees))
 
 
 def _name(frame: Frame) -> str:
@@ -220,11 +214,8 @@ def _name(frame: Frame) -> str:
 
 
 def _step(module: Module, node: ast.AST, name: str) -> Step:
-    is_method_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-    written = (
-        node.func.end_lineno
-        if is_method_call and isinstance(node, ast.Call)
-        else getattr(node, "lineno", 1)
-    )
+    written = getattr(node, "lineno", 1)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        written = node.func.end_lineno
     cell, line = module.source.locate(written or 1)
     return Step(name, module.source.name, line, cell)

@@ -48,8 +48,7 @@ def run(frame: Frame) -> None:
     elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
         if block(node.body, frame):
             frame.returns.append((node, NONE, None))
-        guard = next((guard for _, _, guard in frame.returns if guard), None)
-        if guard:
+        if guard := frame.return_guard:
             for _, value, _ in frame.returns[1:]:
                 branches.check_sides(guard.node, frame.returns[0][1], value, guard.test, frame)
 
@@ -98,14 +97,8 @@ def _return(node: ast.Return, frame: Frame) -> bool:
 
 def _raise(node: ast.Raise, frame: Frame) -> bool:
     guard = frame.guards[-1] if frame.guards else None
-    if (
-        guard
-        and isinstance(guard.node, ast.If)
-        and is_symbolic(guard.test)
-        and frame.mode.autograph
-    ):
-        parent = frame.module.parent(node)
-        if parent in (guard.node, frame.module.parent(guard.node)) and not guard.test.origins:
+    if guard and isinstance(guard.node, ast.If) and branches.is_converted(guard.test, frame):
+        if frame.module.parent(node) in (guard.node, frame.module.parent(guard.node)):
             frame.report(Hazard.RAISE, node, guard.test, seeds=frozenset((guard.node,)))
     if node.exc and (frame.origins or guard):
         with frame.shielding():
@@ -171,13 +164,11 @@ def _if(node: ast.If, frame: Frame) -> bool:
 
 
 def _only_raises(node: ast.If) -> bool:
-    return isinstance(node.body[-1], ast.Raise) or any(
-        isinstance(last, ast.Raise) for last in node.orelse[-1:]
-    )
+    return any(isinstance(last, ast.Raise) for last in (node.body[-1], *node.orelse[-1:]))
 
 
 def _check_merges(node: ast.If | ast.For | ast.While, test: Value, frame: Frame) -> None:
-    if not is_symbolic(test) or test.origins or not frame.mode.autograph:
+    if not branches.is_converted(test, frame):
         return
     hazard = Hazard.BRANCHES if isinstance(node, ast.If) else Hazard.LOOP_VARIABLE
     for name, (first, second, _) in frame.merges[node].items():
@@ -186,12 +177,9 @@ def _check_merges(node: ast.If | ast.For | ast.While, test: Value, frame: Frame)
                 frame.report(hazard, node, form=Form.UNSET, name=name)
         elif branches.dtypes_differ(first, second):
             frame.report(hazard, node, first, second, form=Form.DTYPE, name=name)
-        elif (
-            hazard is Hazard.LOOP_VARIABLE
-            and isinstance(first, Tensor | Scalar)
-            and isinstance(second, Tensor)
-        ):
-            frame.report(hazard, node, first, second, form=Form.SHAPE, name=name)
+        elif hazard is Hazard.LOOP_VARIABLE and isinstance(first, Tensor | Scalar):
+            if isinstance(second, Tensor):
+                frame.report(hazard, node, first, second, form=Form.SHAPE, name=name)
 
 
 def _for(node: ast.For, frame: Frame) -> bool:
@@ -201,9 +189,8 @@ def _for(node: ast.For, frame: Frame) -> bool:
     if isinstance(source, Dataset) and frame.mode.autograph:
         test = Tensor("bool", (), symbolic=True)
     elif items.symbolic or (items.by_tensor and source.origins):
-        test = (
-            source if is_symbolic(source) or source.origins else Tensor("bool", (), symbolic=True)
-        )
+        is_test = is_symbolic(source) or source.origins
+        test = source if is_test else Tensor("bool", (), symbolic=True)
         if isinstance(source, Rows) and source.kind != "range" and not source.origins:
             frame.report(Hazard.ITERATION, node, source, name=source.kind, seeds=items.item.origins)
         elif not frame.mode.autograph and not source.origins:
@@ -220,12 +207,12 @@ def _while(node: ast.While, frame: Frame) -> bool:
 def _loop(
     node: ast.For | ast.While, test: Value | None, frame: Frame, start: Callable[[], object]
 ) -> bool:
-    outer_jumps = frame.jumps
+    outer_jumps, writes = frame.jumps, frame.world.writes
     if test:
         frame.guards.append(Guard(node, test, True))
     frame.undecided += test is None
     for _ in range(MAX_LOOP_PASSES if frame.mode.traced else 2):
-        before, baked = frame.env, (frame.world.writes.stale_count, len(frame.world.writes.baked))
+        before, baked = frame.env, (writes.stale_count, len(writes.baked))
         frame.env, frame.jumps = dict(before), []
         start()
         ends = [frame.env] if block(node.body, frame) else []
@@ -234,10 +221,7 @@ def _loop(
             frame.env = branches.merge_on_tensor(node, before, after, test, frame)
         else:
             frame.env = branches.merge(dict(before), after)
-        is_settled = frame.traced or baked == (
-            frame.world.writes.stale_count,
-            len(frame.world.writes.baked),
-        )
+        is_settled = frame.traced or baked == (writes.stale_count, len(writes.baked))
         if is_settled and not _changed(before, frame.env):
             break
     frame.jumps = outer_jumps
@@ -259,13 +243,11 @@ def _merged(ends: list[Environment], before: Environment) -> Environment:
 
 
 def _changed(before: Environment, after: Environment) -> bool:
-    for name, old in before.items():
-        new = after[name]
-        if new is not old and (
-            isinstance(old, Scalar) or fingerprint(new, False) != fingerprint(old, False)
-        ):
-            return True
-    return False
+    return any(
+        isinstance(old, Scalar) or fingerprint(after[name], False) != fingerprint(old, False)
+        for name, old in before.items()
+        if after[name] is not old
+    )
 
 
 def _check_exits(loop: ast.For | ast.While, frame: Frame) -> None:
@@ -273,13 +255,9 @@ def _check_exits(loop: ast.For | ast.While, frame: Frame) -> None:
     for statement in loop.body:
         if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Break | ast.Return):
             test = frame.facts.get(statement.test, UNKNOWN)
-            if (
-                isinstance(test, Tensor)
-                and test.symbolic
-                and not test.origins
-                and not test.sometimes_python
-            ):
-                frame.report(Hazard.ITERATION, loop, test, form=Form.EXIT)
+            if isinstance(test, Tensor) and test.symbolic:
+                if not (test.origins or test.sometimes_python):
+                    frame.report(Hazard.ITERATION, loop, test, form=Form.EXIT)
 
 
 def _with(node: ast.With, frame: Frame) -> bool:
@@ -287,17 +265,8 @@ def _with(node: ast.With, frame: Frame) -> bool:
         for item in node.items:
             value = evaluate(item.context_expr, frame)
             head = item.context_expr.func if isinstance(item.context_expr, ast.Call) else None
-            callee = frame.facts.get(head) if head else None
-            word = (
-                head.attr
-                if isinstance(head, ast.Attribute)
-                else head.id
-                if isinstance(head, ast.Name)
-                else ""
-            )
-            if word == "init_scope" or (
-                isinstance(callee, External) and callee.name == "tf.init_scope"
-            ):
+            word = getattr(head, "attr", "") or getattr(head, "id", "")
+            if word == "init_scope" or _is_init_scope(frame.facts.get(head) if head else None):
                 stack.enter_context(frame.running(ESCAPED))
             elif _EXPECTS_ERROR.search(word):
                 stack.enter_context(frame.shielding())
@@ -305,6 +274,10 @@ def _with(node: ast.With, frame: Frame) -> bool:
                 assign(item.optional_vars, value if isinstance(value, Instance) else UNKNOWN, frame)
         shielded = frame.mode.shielded
         return block(node.body, frame) or shielded
+
+
+def _is_init_scope(callee: Value | None) -> bool:
+    return isinstance(callee, External) and callee.name == "tf.init_scope"
 
 
 def _try(node: ast.Try, frame: Frame) -> bool:
@@ -355,12 +328,9 @@ def _match(node: ast.Match, frame: Frame) -> bool:
 
 
 def _function(node: ast.FunctionDef, frame: Frame) -> bool:
-    is_accessor = any(
-        isinstance(d, ast.Attribute) and d.attr in ("setter", "deleter")
-        for d in node.decorator_list
-    )
+    marks = {getattr(decorator, "attr", "") for decorator in node.decorator_list}
     value = define_function(node, frame)
-    if not is_accessor:
+    if marks.isdisjoint(("setter", "deleter")):
         bind(node.name, value, frame)
     return True
 
@@ -384,9 +354,8 @@ def _import_from(node: ast.ImportFrom, frame: Frame) -> bool:
         if alias.name == "*":
             frame.stars.append(Imported(frame.module, path, node.level))
         else:
-            frame.env[alias.asname or alias.name] = Imported(
-                frame.module, path, node.level, alias.name
-            )
+            name = alias.asname or alias.name
+            frame.env[name] = Imported(frame.module, path, node.level, alias.name)
             _note_import(frame, f"{path}.{alias.name}".lstrip("."), node.level)
     _note_import(frame, path, node.level)
     return True

@@ -54,9 +54,8 @@ class _Body:
             condition, outer = self.text(last.test), dict(self.locals)
             body = self.read(last.body, False)[0]
             self.locals = outer
-            return self.w.fill(
-                "$x if $test else $y", x=body, test=condition, y=self.read(last.orelse, False)[0]
-            ), clauses
+            orelse = self.read(last.orelse, False)[0]
+            return self.w.fill("$x if $test else $y", x=body, test=condition, y=orelse), clauses
         if isinstance(last, ast.If) and may_filter:
             clauses += f" if {Code(self.text(last.test)).within(OR)}"
             item, more = self.read(last.body, True)
@@ -86,18 +85,19 @@ class _Body:
 
 def _is_pure(w: Writer, node: ast.expr) -> bool:
     """Methods of arrays count too, since the lowering refuses those that change one."""
-    calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-    return all(
-        (
-            isinstance(call.func, ast.Attribute)
-            and isinstance(w.value(call.func.value), Tensor)
-            and not call.func.attr.startswith(("assign", "scatter"))
-        )
-        or registry.find(w.callee(call)).is_pure_to_fix
-        for call in calls
-    ) and not any(
-        isinstance(part, ast.NamedExpr | ast.Lambda | ast.comprehension) for part in ast.walk(node)
-    )
+    for part in ast.walk(node):
+        if isinstance(part, ast.NamedExpr | ast.Lambda | ast.comprehension):
+            return False
+        if isinstance(part, ast.Call) and not _is_array_method(w, part.func):
+            if not registry.find(w.callee(part)).is_pure_to_fix:
+                return False
+    return True
+
+
+def _is_array_method(w: Writer, func: ast.expr) -> bool:
+    if not isinstance(func, ast.Attribute) or func.attr.startswith(("assign", "scatter")):
+        return False
+    return isinstance(w.value(func.value), Tensor)
 
 
 def fold(w: Writer, loop: ast.For) -> None:
@@ -110,9 +110,8 @@ def fold(w: Writer, loop: ast.For) -> None:
                 w.mentions(loop.body, [name]) and not loop.orelse
             ):
                 between = earlier[earlier.index(creation) + 1 :]
-                if w.mentions([*between, loop.iter], [name]) or w.mentions(
-                    [start], stored_names(between)
-                ):
+                is_rebound = w.mentions([start], stored_names(between))
+                if is_rebound or w.mentions([*between, loop.iter], [name]):
                     continue
                 try:
                     text = _folded(w, loop, name, start)
@@ -128,12 +127,8 @@ def fold(w: Writer, loop: ast.For) -> None:
 def _folded(w: Writer, loop: ast.For, name: str, start: ast.expr) -> str:
     body = _Body(w, name)
     item, clauses = body.read(loop.body, True)
-    flow = w.flow(loop)
-    if any(
-        flow.is_live_after(each, loop) or flow.is_carried(each, loop)
-        for each in stored_names([loop])
-        if each != name
-    ):
+    flow, others = w.flow(loop), [each for each in stored_names([loop]) if each != name]
+    if any(flow.is_live_after(each, loop) or flow.is_carried(each, loop) for each in others):
         raise NotFoldable
     source = Code(w.text(loop.iter)).within(OR)
     items = f"{Code(item).within(LAMBDA)} for {w.text(loop.target)} in {source}{clauses}"
@@ -153,15 +148,11 @@ def _folded(w: Writer, loop: ast.For, name: str, start: ast.expr) -> str:
 def _filled(w: Writer, loop: ast.For, body: _Body, buffer: ast.Call, items: str) -> str:
     """`np.zeros(n)` or `np.zeros_like(x)`, with a store at every index."""
     made, value = w.callee(buffer), w.value(buffer)
-    if not (
-        made.startswith(("np.zeros", "np.empty")) and buffer.args and has_role(value, Role.ARRAY)
-    ):
+    is_blank = made.startswith(("np.zeros", "np.empty"))
+    if not (is_blank and buffer.args and has_role(value, Role.ARRAY)):
         raise NotFoldable
-    size = (
-        w.text(buffer.args[0]).strip("[](),")
-        if isinstance(buffer.args[0], ast.Tuple | ast.List)
-        else w.text(buffer.args[0])
-    )
+    size = w.text(buffer.args[0])
+    size = size.strip("[](),") if isinstance(buffer.args[0], ast.Tuple | ast.List) else size
     lengths = (f"len({size})", f"{size}.shape[0]") if made.endswith("like") else (size,)
     match loop.target, loop.iter:
         case ast.Name(id=index), ast.Call(args=[count]) if w.callee(loop.iter) == "builtins.range":
@@ -173,12 +164,8 @@ def _filled(w: Writer, loop: ast.For, body: _Body, buffer: ast.Call, items: str)
         case _:
             raise NotFoldable
     is_whole = index == body.index and any(count in lengths for count in counts)
-    if (
-        not is_whole
-        or not dtypes.is_known(value.dtype)
-        or w.rank(buffer) != 1
-        or any(w.rank(each) != 0 for each in body.items)
-    ):
+    is_flat = w.rank(buffer) == 1 and all(w.rank(each) == 0 for each in body.items)
+    if not (is_whole and is_flat and dtypes.is_known(value.dtype)):
         raise NotFoldable
     numpy = w.names.library("np")
     return f"{numpy}.array([{items}], {numpy}.{value.dtype.replace('bool', 'bool_')})"

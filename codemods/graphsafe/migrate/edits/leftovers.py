@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from graphsafe.analysis.program.flow import Flow, names_in
 from graphsafe.inputs.source import Source
-from graphsafe.rewrite.removal import without_statement
+from graphsafe.rewrite.removal import with_cuts, without_statement
 
 
 def without_aliases(before: Source, after: Source) -> Source:
@@ -21,39 +22,21 @@ def without_aliases(before: Source, after: Source) -> Source:
             lines = [after.lines[n - 1] for n in (statement.lineno, *(use.lineno for use in uses))]
             if uses and old_lines.isdisjoint(lines) and "#" not in lines[0]:
                 name = ast.unparse(vars(statement)["value"])
-                cuts += [
-                    without_statement(after, statement),
-                    *((*after.span(use), name) for use in uses),
-                ]
-    text = after.text
-    for start, end, new in sorted(cuts, reverse=True):
-        text = text[:start] + new + text[end:]
-    return after.with_text(text)
+                cuts.append(without_statement(after, statement))
+                cuts += [(*after.span(use), name) for use in uses]
+    return after.with_text(with_cuts(after.text, cuts))
 
 
 def _uses_of_alias(function: ast.AST, statement: ast.stmt) -> list[ast.Name]:
     """The reads of a second name for a parameter, where neither name is ever bound again."""
     match statement:
         case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=name)):
-            nodes = list(ast.walk(function))
-            bound = Counter(
-                node.arg if isinstance(node, ast.arg) else node.id
-                for node in nodes
-                if isinstance(node, ast.arg)
-                or (isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load))
-            )
-            is_parameter = any(
-                isinstance(n, ast.arg) and n.arg == name for n in ast.walk(vars(function)["args"])
-            )
-            is_plain = not any(
-                isinstance(n, ast.JoinedStr | ast.Global | ast.Nonlocal) for n in nodes
-            )
-            if is_parameter and is_plain and bound[alias] == bound[name] == 1:
-                return [
-                    n
-                    for n in nodes
-                    if isinstance(n, ast.Name) and n.id == alias and isinstance(n.ctx, ast.Load)
-                ]
+            nodes, names = list(ast.walk(function)), names_in([function])
+            bound = Counter(node.arg for node in nodes if isinstance(node, ast.arg))
+            bound.update(node.id for node in names if not isinstance(node.ctx, ast.Load))
+            if bound[alias] == bound[name] == 1 and name in Flow(function).parameters:
+                if not any(isinstance(n, ast.JoinedStr | ast.Global | ast.Nonlocal) for n in nodes):
+                    return [n for n in names if n.id == alias and isinstance(n.ctx, ast.Load)]
     return []
 
 
@@ -65,13 +48,11 @@ def without_orphans(before: Source, after: Source, project: Mapping[Path, Source
         if isinstance(statement, ast.Import | ast.ImportFrom) and len(statement.names) == 1:
             alias = statement.names[0]
             name = alias.asname or alias.name
-            if (
-                name.isidentifier()
-                and _is_orphan(name, statement, before, after)
-                and not _is_exported(name, after, project)
-            ):
-                start, end, text = without_statement(after, statement)
-                after = after.with_text(after.text[:start] + text + after.text[end:])
+            is_orphan = name.isidentifier() and _is_orphan(name, statement, before, after)
+            if is_orphan and not _is_exported(name, after, project):
+                after = after.with_text(
+                    with_cuts(after.text, [without_statement(after, statement)])
+                )
     return after
 
 

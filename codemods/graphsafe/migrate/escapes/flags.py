@@ -17,7 +17,7 @@ from graphsafe.lowering.core.writer import Writer
 from graphsafe.migrate import models
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import steps
-from graphsafe.migrate.policy import Held
+from graphsafe.migrate.policy import Held, unseen
 from graphsafe.migrate.trial import Trial, WriterFor
 from graphsafe.rewrite.removal import without_argument, without_statement
 
@@ -80,17 +80,12 @@ def remove_run_eagerly(trial: Trial) -> Region:
 
 
 def _model_region(trial: Trial) -> Region:
-    analysis, flags = trial.analysis, trial.sightings(trial.sites[0])
-    subjects = [each.subject for each in flags]
-    compiles = (
-        flags
-        if flags[0].name == "compile"
-        else [each for each in models.compiles_in(analysis) if each.subject in subjects]
-    )
+    analysis, compiles = trial.analysis, trial.sightings(trial.sites[0])
+    if compiles[0].name != "compile":
+        subjects = [each.subject for each in compiles]
+        compiles = [each for each in models.compiles_in(analysis) if each.subject in subjects]
     if not compiles:
-        raise Held(
-            Cause.CODE_UNSEEN, "the model's `compile` is out of sight", trial.module, trial.sites[0]
-        )
+        raise trial.held(Cause.CODE_UNSEEN, models.NO_COMPILE)
     return models.compiled_region(analysis, compiles)
 
 
@@ -126,25 +121,21 @@ def _switch_region(trial: Trial) -> Region:
     for module in sorted(under, key=lambda each: each.path) if not compiles else ():
         for node in ast.walk(module.tree):
             if isinstance(node, ast.Call) and _RUNS_A_MODEL.search(spelling(module, node)):
-                raise Held(Cause.CODE_UNSEEN, "the model's layers are out of sight", module, node)
-    traces = switched_traces(analysis, trial.module)
-    return models.compiled_region(
-        analysis, compiles, [entry for trace in traces for entry in trace.entries]
-    )
+                raise unseen(models.NO_LAYERS, module, node)
+    entries = [e for trace in switched_traces(analysis, trial.module) for e in trace.entries]
+    return models.compiled_region(analysis, compiles, entries)
 
 
 def _drop_switch(w: Writer, site: ast.AST) -> None:
     """The call that turns it off again goes too."""
-    statements = [w.module.statement_of(site)]
+    first = w.module.statement_of(site)
     for node in ast.walk(w.scope_of(site)):
         match node:
             case ast.Expr(value=ast.Call(args=[ast.Constant(value=False)]) as call):
-                is_later = node.lineno > statements[0].lineno and w.parent(node) is w.parent(
-                    statements[0]
-                )
-                if is_later and w.callee(call) in EAGER_SWITCHES and len(statements) == 1:
-                    statements.append(node)
-    _drop_statements(w, statements)
+                is_later = node.lineno > first.lineno and w.parent(node) is w.parent(first)
+                if is_later and w.callee(call) in EAGER_SWITCHES:
+                    return _drop_statements(w, [first, node])
+    return _drop_statements(w, [first])
 
 
 def _drop_statements(w: Writer, statements: list[ast.stmt]) -> None:

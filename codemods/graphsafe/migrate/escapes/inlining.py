@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 
 from graphsafe.analysis.domain.frames import DATASET_TRACES, TraceKind
 from graphsafe.analysis.domain.values import Function, Scalar, Seq, parts
 from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models.tf_data import open_parameters
-from graphsafe.analysis.program.flow import names_in, walk_scope
+from graphsafe.analysis.program.flow import names_in, returned_by
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import called_by, has_no_value_yet
@@ -32,18 +31,16 @@ def inline_call(
         _replace(w, call, outputs[0].adapted(w, text))
     elif isinstance(parent, ast.Subscript) and ast.unparse(parent.slice) in ("0", "-1"):
         _replace(w, parent, outputs[0].adapted(w, text))
-    elif isinstance(parent, ast.Assign) and len(names := _unpacked(parent)) == 1:
+    elif len(names := _unpacked(parent)) == 1:
         w.edit.replace(parent, f"{w.text(names[0])} = {outputs[0].adapted(w, text)}")
     else:
         w.edit.replace(call, f"[{outputs[0].adapted(w, text)}]")
 
 
-def _unpacked(statement: ast.Assign) -> list[ast.expr]:
-    match statement.targets:
-        case [ast.Tuple(elts=names) | ast.List(elts=names)] if all(
-            isinstance(n, ast.Name) for n in names
-        ):
-            return names
+def _unpacked(statement: ast.AST) -> list[ast.expr]:
+    match statement:
+        case ast.Assign(targets=[ast.Tuple(elts=names) | ast.List(elts=names)]):
+            return names if all(isinstance(name, ast.Name) for name in names) else []
     return []
 
 
@@ -55,16 +52,12 @@ def _plain_call(w: Writer, function: ast.expr, inputs: ast.expr) -> str:
     elif all(map(is_plain_tensor, parts(w.value(inputs)))):
         arguments = [Code(w.text(inputs)).starred]
     else:
-        raise w.refusal(
-            Cause.CALLERS_DIFFER,
-            f"{w.quoted(inputs)} holds values that only the py_function converts",
-        )
+        reason = f"{w.quoted(inputs)} holds values that only the py_function converts"
+        raise w.refusal(Cause.CALLERS_DIFFER, reason)
     if isinstance(function, ast.Lambda) and (body := _substituted(w, function, arguments)):
         return body
-    return (
-        w.fill("$f($rest)", f=w.text(function), rest=", ".join(arguments))
-        if arguments
-        else w.fill("$f()", f=w.text(function))
+    return w.fill(
+        "$f($rest)" if arguments else "$f()", f=w.text(function), rest=", ".join(arguments)
     )
 
 
@@ -79,10 +72,8 @@ def _as_tensor(w: Writer, node: ast.expr) -> str:
 def _substituted(w: Writer, function: ast.Lambda, arguments: list[str]) -> str | None:
     """The lambda's body, with its arguments in it, unless that would repeat or capture anything."""
     names = [parameter.arg for parameter in parameters_of(function)]
-    inner_scopes = (ast.Lambda, ast.comprehension)
-    if len(names) != len(arguments) or any(
-        isinstance(n, inner_scopes) for n in ast.walk(function.body)
-    ):
+    has_scope = any(isinstance(n, ast.Lambda | ast.comprehension) for n in ast.walk(function.body))
+    if has_scope or len(names) != len(arguments):
         return None
     changes: dict[ast.AST, str] = {}
     for name, argument in zip(names, arguments, strict=True):
@@ -98,49 +89,32 @@ def _substituted(w: Writer, function: ast.Lambda, arguments: list[str]) -> str |
 def _replace(w: Writer, node: ast.expr, text: str) -> None:
     """`dataset.map(lambda x: f(x))` is just `dataset.map(f)`."""
     holder, call = w.parent(node), Code(text).node
-    if (
-        isinstance(holder, ast.Lambda)
-        and isinstance(call, ast.Call)
-        and not call.keywords
-        and not holder.args.defaults
-    ):
-        name, passed = ast.unparse(call.func), [ast.unparse(each) for each in call.args]
-        written = next(
-            (
-                part
-                for part in ast.walk(node)
-                if isinstance(part, ast.expr) and w.text(part) == name
-            ),
-            None,
-        )
-        signature = open_parameters(w.value(written)) if written and Code(name).is_simple else None
-        traces = [
-            trace
-            for frame in w.all_frames(node)
-            for trace in w.analysis.traces_entering.get(frame, ())
-        ]
-        is_mapped = any(
-            trace.kind in DATASET_TRACES and trace.site is w.parent(holder) for trace in traces
-        )
-        is_forwarding = (
-            passed == [p.arg for p in parameters_of(holder)]
-            and name.partition(".")[0] not in passed
-        )
-        if (
-            is_mapped
-            and is_forwarding
-            and signature
-            and signature[2] <= len(passed) <= len(signature[1])
-        ):
-            node, text = holder, name
+    if isinstance(holder, ast.Lambda) and isinstance(call, ast.Call):
+        if _only_forwards(w, holder, node, call):
+            node, text = holder, ast.unparse(call.func)
     w.edit.replace(node, text)
+
+
+def _only_forwards(w: Writer, holder: ast.Lambda, body: ast.expr, call: ast.Call) -> bool:
+    """Would the lambda only hand a dataset's element to a function that takes it as it is?"""
+    if call.keywords or holder.args.defaults:
+        return False
+    name, passed = ast.unparse(call.func), [ast.unparse(each) for each in call.args]
+    if passed != [p.arg for p in parameters_of(holder)] or name.partition(".")[0] in passed:
+        return False
+    written = [n for n in ast.walk(body) if isinstance(n, ast.expr) and w.text(n) == name]
+    signature = open_parameters(w.value(written[0])) if written and Code(name).is_simple else None
+    if not (signature and signature[2] <= len(passed) <= len(signature[1])):
+        return False
+    traces = (t for f in w.all_frames(body) for t in w.analysis.traces_entering.get(f, ()))
+    return any(each.kind in DATASET_TRACES and each.site is w.parent(holder) for each in traces)
 
 
 def _inline_several(
     w: Writer, call: ast.Call, text: str, sightings: list[Sighting], outputs: list[Output]
 ) -> None:
     parent = w.parent(call)
-    names = _unpacked(parent) if isinstance(parent, ast.Assign) else []
+    names = _unpacked(parent)
     if names and isinstance(parent, ast.Assign) and len(names) == len(outputs):
         pairs = ((w.text(name), output) for name, output in zip(names, outputs, strict=True))
         casts = [
@@ -152,9 +126,8 @@ def _inline_several(
         return
     result = sightings[0].result
     is_list = isinstance(result, Seq) and result.kind == "list"
-    if not all(output.is_ready(w) for output in outputs) and not _adapt_in_helper(
-        w, sightings, outputs
-    ):
+    is_ready = all(output.is_ready(w) for output in outputs)
+    if not is_ready and not _adapt_in_helper(w, sightings, outputs):
         text, is_list = _adapted_in_turn(w, text, outputs), True
     if not isinstance(sightings[0].result_types, Seq):
         w.edit.replace(call, w.fill("$x[0]", x=text))
@@ -169,23 +142,17 @@ def _inline_several(
 def _takes_any_sequence(w: Writer, call: ast.Call) -> bool:
     parent = w.parent(call)
     if isinstance(parent, ast.Return | ast.Lambda):
-        return all(
-            TraceKind.DATASET_MAP in w.analysis.kinds_entering([f]) for f in w.all_frames(call)
-        )
-    is_unpacked = isinstance(parent, ast.Assign) and isinstance(
-        parent.targets[0], ast.Tuple | ast.List
-    )
-    return is_unpacked or all(
-        isinstance(user, ast.Subscript | ast.Starred) for user in w.consumers(call)
-    )
+        kinds = (w.analysis.kinds_entering([frame]) for frame in w.all_frames(call))
+        return all(TraceKind.DATASET_MAP in each for each in kinds)
+    if isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Tuple | ast.List):
+        return True
+    return all(isinstance(user, ast.Subscript | ast.Starred) for user in w.consumers(call))
 
 
 def _adapted_in_turn(w: Writer, text: str, outputs: list[Output]) -> str:
     if any(not has_no_value_yet(output.value) for output in outputs):
-        raise w.refusal(
-            Cause.PYTHON_OBJECT,
-            "its function returns Python values that only the py_function converts",
-        )
+        reason = "its function returns Python values that only the py_function converts"
+        raise w.refusal(Cause.PYTHON_OBJECT, reason)
     item = w.fill("tf.cast(value, dtype)")
     if any(output.cuts_gradient for output in outputs):
         item = w.fill("tf.stop_gradient($x)", x=item)
@@ -202,52 +169,35 @@ def _adapt_in_helper(w: Writer, sightings: list[Sighting], outputs: list[Output]
         for frame in w.analysis.frames_of[function]
         for _, site in w.analysis.callers[frame]
     )
-    if (
-        is_shared
-        or any(output.written for output in outputs)
-        or frames[0].module is not w.module
-        or not isinstance(function, ast.FunctionDef)
-    ):
+    if is_shared or any(output.written for output in outputs):
         return False
-    returns = _returns(function)
+    if frames[0].module is not w.module or not isinstance(function, ast.FunctionDef):
+        return False
+    returns = returned_by(function)
     if not all(
-        isinstance(each.value, ast.Tuple | ast.List) and len(each.value.elts) == len(outputs)
-        for each in returns
+        isinstance(v, ast.Tuple | ast.List) and len(v.elts) == len(outputs) for v in returns
     ):
         return False
     _adapt_returns(w, returns, outputs, several=True)
     return True
 
 
-def _returns(function: ast.FunctionDef) -> list[ast.Return]:
-    return [
-        node for node in walk_scope(function.body) if isinstance(node, ast.Return) and node.value
-    ]
-
-
 def _adapt_returns(
-    w: Writer,
-    returns: list[ast.Return],
-    outputs: list[Output],
-    several: bool,
-    wrap: Callable[[str], str] = str,
+    w: Writer, returns: list[ast.expr], outputs: list[Output], several: bool, form: str = "{}"
 ) -> None:
-    for statement in returns:
-        value = statement.value
-        assert value is not None
+    for value in returns:
         if not several:
             text = outputs[0].adapted(w, w.text(value))
         elif isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(outputs):
             pairs = zip(value.elts, outputs, strict=True)
-            text = w.edit.splice(
-                value, {item: output.adapted(w, w.text(item)) for item, output in pairs}
-            )
+            changes = {item: output.adapted(w, w.text(item)) for item, output in pairs}
+            text = w.edit.splice(value, changes)
         elif all(output.is_ready(w) for output in outputs):
             text = w.text(value)
         else:
             text = _adapted_in_turn(w, w.text(value), outputs)
-        if wrap(text) != w.text(value):
-            w.edit.replace(value, wrap(text))
+        if form.format(text) != w.text(value):
+            w.edit.replace(value, form.format(text))
 
 
 def drop_decorator(
@@ -262,18 +212,11 @@ def drop_decorator(
     w.edit.add(start, end, f"{w.edit.indent(function)}{comment}\n" if comment else "")
     several, listed = results_of(sightings)[1], isinstance(sightings[0].result_types, Seq)
     if several and not listed:
-        raise w.refusal(
-            Cause.CALLERS_DIFFER,
-            "its function returns a sequence, of which the py_function keeps one item",
-        )
+        reason = "its function returns a sequence, of which the py_function keeps one item"
+        raise w.refusal(Cause.CALLERS_DIFFER, reason)
     if outputs:
-        _adapt_returns(
-            w,
-            _returns(function),
-            outputs,
-            several,
-            "[{}]".format if listed and not several else str,
-        )
+        form = "[{}]" if listed and not several else "{}"
+        _adapt_returns(w, returned_by(function), outputs, several, form)
     converted = [
         w.fill(f"{parameter.arg} = tf.convert_to_tensor({parameter.arg})")
         for index, parameter in enumerate(parameters_of(function))

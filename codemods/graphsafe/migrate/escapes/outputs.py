@@ -48,9 +48,8 @@ class Output:
             return w.fill("tf.convert_to_tensor($x, $dtype)", x=text, dtype=self.spelt(w))
         if self.dtype == "string":
             return text if is_tensor else w.fill("tf.convert_to_tensor($x)", x=text)
-        if self.written or not (
-            self.has_dtype or (is_tensor and getattr(value, "dtype", "") == self.dtype)
-        ):
+        has_dtype = self.has_dtype or (is_tensor and getattr(value, "dtype", "") == self.dtype)
+        if self.written or not has_dtype:
             text = w.fill("tf.cast($x, $dtype)", x=text, dtype=self.spelt(w))
         return w.fill("tf.stop_gradient($x)", x=text) if self.cuts_gradient else text
 
@@ -86,25 +85,18 @@ def outputs_of(
     cuts = any(each.name != "tf.py_function" and each.mode.gradients for each in sightings)
     declared = w.arguments(site, PARAMETERS).get("Tout", site)
     nodes = declared.elts if isinstance(declared, ast.List | ast.Tuple) else [declared]
-    is_each_named = len(nodes) == len(have_dtypes) and not isinstance(
-        w.value(nodes[0]) if nodes else None, Seq
-    )
-    names = [
-        w.text(node)
-        if is_each_named and node is not site and not w.text(node).endswith(tuple(dtypes.NAMES))
-        else ""
-        for node in (nodes if is_each_named else [site] * len(have_dtypes))
-    ]
-    found = zip(
-        results_of(sightings)[0], declared_dtypes(sightings[0]), have_dtypes, names, strict=True
-    )
+    names = [""] * len(have_dtypes)
+    if len(nodes) == len(names) and not (nodes and isinstance(w.value(nodes[0]), Seq)):
+        texts = ("" if node is site else w.text(node) for node in nodes)
+        names = ["" if text.endswith(tuple(dtypes.NAMES)) else text for text in texts]
+    results, declared_as = results_of(sightings)[0], declared_dtypes(sightings[0])
     return [
-        Output(
-            value,
-            dtype or "",
-            has_dtype,
-            cuts and dtypes.kind(dtype or dtypes.UNKNOWN) == "f",
-            name,
+        Output(value, dtype or "", has_dtype, cuts and is_float(dtype), name)
+        for value, dtype, has_dtype, name in zip(
+            results, declared_as, have_dtypes, names, strict=True
         )
-        for value, dtype, has_dtype, name in found
     ]
+
+
+def is_float(declared: DType | None) -> bool:
+    return dtypes.kind(declared or dtypes.UNKNOWN) == "f"

@@ -29,8 +29,8 @@ from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
 from graphsafe.migrate.escapes import inlining
-from graphsafe.migrate.escapes.outputs import declared_dtypes, outputs_of, results_of
-from graphsafe.migrate.policy import Held, heed
+from graphsafe.migrate.escapes.outputs import declared_dtypes, is_float, outputs_of, results_of
+from graphsafe.migrate.policy import Held, heed, unseen
 from graphsafe.migrate.trial import Trial, WriterFor
 
 
@@ -40,9 +40,8 @@ def target_of(sighting: Sighting) -> ast.AST:
     if isinstance(parent, ast.FunctionDef):
         return parent
     if isinstance(site, ast.Call):
-        return next(
-            iter([*site.args[:1], *(k.value for k in site.keywords if k.arg == "func")]), site
-        )
+        given = [*site.args[:1], *(each.value for each in site.keywords if each.arg == "func")]
+        return given[0] if given else site
     return site
 
 
@@ -58,25 +57,18 @@ def check_in_sight(analysis: Analysis, sightings: list[Sighting]) -> None:
                 raise Held(*calls.OUT_OF_SIGHT, module, target)
         heed(calls.check_libraries(Region(analysis, called_by(sighting.call))))
         _check_callbacks(analysis, sighting)
-        if not isinstance(target, ast.FunctionDef) and sighting.call.node is not site:
-            raise Held(
-                Cause.CODE_UNSEEN,
-                "it is called somewhere else; write it as a call or a decorator",
-                module,
-                site,
-            )
-        if sighting.call.partly_known and not isinstance(target, ast.FunctionDef):
-            raise Held(Cause.CODE_UNSEEN, "its inputs are out of sight", module, site)
-        if (
-            None in declared_dtypes(sighting)
-            or len({tuple(declared_dtypes(each)) for each in sightings}) > 1
-        ):
-            raise Held(Cause.CODE_UNSEEN, "the dtypes of its `Tout` are out of sight", module, site)
-        if any(
-            isinstance(value, Instance) and value.external.startswith("tf.")
-            for value in sighting.call.values()
-        ):
-            raise Held(Cause.CODE_UNSEEN, "one of its inputs is no plain tensor", module, site)
+        if not isinstance(target, ast.FunctionDef):
+            if sighting.call.node is not site:
+                reason = "it is called somewhere else; write it as a call or a decorator"
+                raise unseen(reason, module, site)
+            if sighting.call.partly_known:
+                raise unseen("its inputs are out of sight", module, site)
+        declared = {tuple(declared_dtypes(each)) for each in sightings}
+        if None in declared_dtypes(sighting) or len(declared) > 1:
+            raise unseen("the dtypes of its `Tout` are out of sight", module, site)
+        inputs = sighting.call.values()
+        if any(isinstance(each, Instance) and each.external.startswith("tf.") for each in inputs):
+            raise unseen("one of its inputs is no plain tensor", module, site)
 
 
 def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
@@ -86,16 +78,9 @@ def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
     if is_public and holder.module.folder / "__init__.py" in analysis.project.modules:
         behind = {frame.node for frame in Region(analysis, called_by(sighting.call)).frames}
         for parameter, given in holder.facts.items():
-            signatures = (
-                map(open_parameters, keras.leaves(given)) if isinstance(parameter, ast.arg) else ()
-            )
-            if any(each and each[0].node in behind for each in signatures):
-                raise Held(
-                    Cause.CODE_UNSEEN,
-                    "its callers may pass any Python function",
-                    holder.module,
-                    parameter,
-                )
+            leaves = keras.leaves(given) if isinstance(parameter, ast.arg) else ()
+            if any(each and each[0].node in behind for each in map(open_parameters, leaves)):
+                raise unseen("its callers may pass any Python function", holder.module, parameter)
 
 
 def remove(trial: Trial) -> Region:
@@ -135,44 +120,31 @@ def _region(trial: Trial) -> Region:
     sightings = [each for site in trial.sites for each in trial.sightings(site)]
     entries = [frame for each in sightings for frame in called_by(each.call) if frame.traced]
     if not entries:
-        raise Held(
-            Cause.CODE_UNSEEN, "graphsafe cannot follow its function", trial.module, trial.sites[0]
-        )
+        raise trial.held(Cause.CODE_UNSEEN, "graphsafe cannot follow its function")
     return Region(trial.analysis, entries, [each.call for each in sightings])
 
 
 def _check_results(trial: Trial, site: ast.AST) -> list[bool]:
     """Say which results are sure to have their declared dtype."""
     sightings = trial.sightings(site)
-    results, _ = results_of(sightings)
-    module = sightings[0].module
+    first, (results, _) = sightings[0], results_of(sightings)
+    declared = declared_dtypes(first)
     # A py_function takes a list for its outputs, and drops those that `Tout` does not name.
-    is_listed = (
-        len(results) == 1
-        and isinstance(results[0], Seq | Stack | Dict)
-        and not isinstance(sightings[0].result, Seq)
-    )
-    if is_listed or len(results) != len(declared_dtypes(sightings[0])) or _is_open_list(sightings):
-        raise Held(
-            Cause.NO_GRAPH_FORM,
-            "its function's results may not match its `Tout`, one for one",
-            module,
-            site,
-        )
-    declared = declared_dtypes(sightings[0])
-    return [
-        _has_dtype(result, dtype, sightings[0].name)
-        for result, dtype in zip(results, declared, strict=True)
-    ]
+    is_single = len(results) == 1 and not isinstance(first.result, Seq)
+    is_listed = is_single and isinstance(results[0], Seq | Stack | Dict)
+    if is_listed or len(results) != len(declared) or _is_open_list(sightings):
+        reason = "its function's results may not match its `Tout`, one for one"
+        raise Held(Cause.NO_GRAPH_FORM, reason, first.module, site)
+    return [_has_dtype(*pair, first.name) for pair in zip(results, declared, strict=True)]
 
 
 def _has_dtype(result: Value, dtype: DType | None, escape: str) -> bool:
     """A py_function refuses a tensor of another dtype, and casts anything else."""
     if not isinstance(result, Tensor) or result.sometimes_python:
         return False
-    return (is_real(result) and escape == "tf.py_function") or (
-        result.role is Role.ARRAY and result.dtype == dtype
-    )
+    if is_real(result):
+        return escape == "tf.py_function"
+    return result.role is Role.ARRAY and result.dtype == dtype
 
 
 def _is_open_list(sightings: list[Sighting]) -> bool:
@@ -184,11 +156,7 @@ def _check_gradients(trial: Trial, region: Region) -> None:
     sightings = [each for site in trial.sites for each in trial.sightings(site)]
     if not any(each.name == "tf.py_function" and each.mode.gradients for each in sightings):
         return
-    if not any(
-        dtypes.kind(dtype or dtypes.UNKNOWN) == "f"
-        for each in sightings
-        for dtype in declared_dtypes(each)
-    ):
+    if not any(is_float(dtype) for each in sightings for dtype in declared_dtypes(each)):
         return
     for frame, node in region.nodes():
         value = value_at(frame, node)
@@ -206,17 +174,10 @@ def _check_gradients(trial: Trial, region: Region) -> None:
         is_cut = isinstance(user, ast.Call) and spelling(frame.module, user).endswith(
             "stop_gradient"
         )
-        is_called = getattr(user, "func", None) is node
-        if is_captured and (
-            (is_weight and not is_cut and not isinstance(user, ast.Attribute))
-            or (has_weights and is_called)
-        ):
-            raise Held(
-                Cause.NEW_GRADIENT,
-                "it would get a gradient that the py_function cuts today",
-                frame.module,
-                node,
-            )
+        is_read = is_weight and not is_cut and not isinstance(user, ast.Attribute)
+        if is_captured and (is_read or (has_weights and getattr(user, "func", None) is node)):
+            reason = "it would get a gradient that the py_function cuts today"
+            raise Held(Cause.NEW_GRADIENT, reason, frame.module, node)
 
 
 def _check_other_escapes(trial: Trial, region: Region) -> None:
@@ -225,9 +186,5 @@ def _check_other_escapes(trial: Trial, region: Region) -> None:
     for other in trial.analysis.world.escapes.sightings:
         if other.site not in trial.sites and other.name.endswith(("function", "py_func")):
             if any(frame.node in changed for frame in called_by(other.call)):
-                raise Held(
-                    Cause.CALLERS_DIFFER,
-                    "it calls the same function, and has to stay",
-                    other.module,
-                    other.site,
-                )
+                reason = "it calls the same function, and has to stay"
+                raise Held(Cause.CALLERS_DIFFER, reason, other.module, other.site)

@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.flow import returned_by
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.callers import eager_calls
 from graphsafe.fitness.objections import Cause, Objection
@@ -36,46 +36,26 @@ def keep_result_types(trial: Trial, frames: list[Frame], writer: WriterFor) -> N
     result = join_all(frame.result or UNKNOWN for frame in frames)
     module, function = frames[0].module, frames[0].node
     links = eager_calls(trial.analysis, frames)
-    is_dropped = bool(links) and all(
-        isinstance(caller.module.parent(call), ast.Expr) for caller, call in links
-    )
+    is_dropped = links and all(isinstance(f.module.parent(call), ast.Expr) for f, call in links)
     if not is_dropped and any(has_role(leaf, Role.VARIABLE) for leaf in keras.leaves(result)):
-        raise Held(
-            Cause.CALLERS_DIFFER,
-            "its callers would get a variable's value, and not the variable",
-            module,
-            function,
-        )
+        reason = "its callers would get a variable's value, and not the variable"
+        raise Held(Cause.CALLERS_DIFFER, reason, module, function)
     patterns = [_conversion(module, function, part) for part in parts(result) or [result]]
     if not any(patterns):
         return
     _check_only_called(module, function)
     if not links:
-        trial.doubts.append(
-            Objection(
-                Cause.CALLERS_UNSEEN,
-                "callers out of sight would get tensors from it",
-                module,
-                function,
-            )
-        )
+        reason = "callers out of sight would get tensors from it"
+        trial.doubts.append(Objection(Cause.CALLERS_UNSEEN, reason, module, function))
     for call, caller in {call: caller for caller, call in links}.items():
         _convert_at(writer(caller.module, call), call, result, patterns)
-    for statement in walk_scope(function.body if isinstance(function, ast.FunctionDef) else []):
-        if isinstance(statement, ast.Return) and statement.value:
-            w = writer(module, statement)
-            value = statement.value
-            items = (
-                value.values
-                if isinstance(value, ast.Dict)
-                else value.elts
-                if isinstance(value, ast.Tuple | ast.List)
-                else [value]
-            )
-            w.edit.replace(
-                statement,
-                w.edit.splice(statement, {item: w.text(_tensor_inside(w, item)) for item in items}),
-            )
+    for value in returned_by(function) if isinstance(function, ast.FunctionDef) else ():
+        statement = module.statement_of(value)
+        w = writer(module, statement)
+        items = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
+        items = value.values if isinstance(value, ast.Dict) else items
+        changes = {item: w.text(_tensor_inside(w, item)) for item in items}
+        w.edit.replace(statement, w.edit.splice(statement, changes))
 
 
 def _check_only_called(module: Module, function: ast.AST) -> None:
@@ -84,12 +64,8 @@ def _check_only_called(module: Module, function: ast.AST) -> None:
     for node in ast.walk(module.tree):
         is_named = getattr(node, "id", "") == name or getattr(node, "attr", "") == name
         if is_named and getattr(module.parent(node), "func", None) is not node:
-            raise Held(
-                Cause.CALLERS_DIFFER,
-                "the code that it is given to would get tensors for Python values",
-                module,
-                node,
-            )
+            reason = "the code that it is given to would get tensors for Python values"
+            raise Held(Cause.CALLERS_DIFFER, reason, module, node)
 
 
 def _conversion(module: Module, function: ast.AST, value: Value) -> str:
@@ -98,39 +74,25 @@ def _conversion(module: Module, function: ast.AST, value: Value) -> str:
         return ""
     if has_role(value, Role.ARRAY):
         return "$x.numpy()"
-    python = (
-        value.type
-        if isinstance(value, Scalar)
-        else dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "")
-        if isinstance(value, Tensor)
-        else ""
-    )
+    python = value.type if isinstance(value, Scalar) else ""
+    if isinstance(value, Tensor):
+        python = dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "")
     if python in ("int", "float", "bool"):
         return f"{python}($x)"
-    if isinstance(value, Seq | Dict) and not any(
-        _conversion(module, function, part) for part in parts(value)
-    ):
+    inner = (_conversion(module, function, part) for part in parts(value))
+    if isinstance(value, Seq | Dict) and not any(inner):
         return ""
-    raise Held(
-        Cause.CALLERS_DIFFER,
-        "its callers would get tensors for Python values"
-        if not isinstance(value, Stack)
-        else "its callers would get a tensor for a list",
-        module,
-        function,
-    )
+    what = "a tensor for a list" if isinstance(value, Stack) else "tensors for Python values"
+    raise Held(Cause.CALLERS_DIFFER, f"its callers would get {what}", module, function)
 
 
 def _tensor_inside(w: Writer, node: ast.expr) -> ast.expr:
     """`loss`, from `float(loss.numpy())`."""
     inner = node
     while isinstance(inner, ast.Call) and not is_real(w.value(inner)):
-        if (
-            isinstance(inner.func, ast.Attribute)
-            and inner.func.attr in ("numpy", "item")
-            and not inner.args
-        ):
-            inner = inner.func.value
+        func = inner.func
+        if isinstance(func, ast.Attribute) and func.attr in ("numpy", "item") and not inner.args:
+            inner = func.value
         elif w.callee(inner) in ("builtins.float", "builtins.int", "builtins.bool") and inner.args:
             inner = inner.args[0]
         else:
@@ -158,15 +120,11 @@ def _convert_at(w: Writer, call: ast.Call, result: Value, patterns: list[str]) -
         ]
         w.edit.replace(parent, w.edit.lines(parent, [w.text(parent), *lines]))
     elif len(set(patterns)) > 1 or (isinstance(result, Seq) and result.fields):
-        raise w.refusal(
-            Cause.CALLERS_DIFFER,
-            f"{w.quoted(call)} would give tensors where it gives Python values",
-        )
+        reason = f"{w.quoted(call)} would give tensors where it gives Python values"
+        raise w.refusal(Cause.CALLERS_DIFFER, reason)
     elif isinstance(result, Dict):
-        w.edit.replace(
-            call,
-            f"{{name: {w.fill(patterns[0], x='value')} for name, value in {w.text(call)}.items()}}",
-        )
+        item = w.fill(patterns[0], x="value")
+        w.edit.replace(call, f"{{name: {item} for name, value in {w.text(call)}.items()}}")
     else:
         items = f"{w.fill(patterns[0], x='value')} for value in {w.text(call)}"
         w.edit.replace(call, f"[{items}]" if result.kind == "list" else f"tuple({items})")

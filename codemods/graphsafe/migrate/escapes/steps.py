@@ -22,65 +22,46 @@ from graphsafe.migrate.escapes import results
 from graphsafe.migrate.policy import Held, heed
 from graphsafe.migrate.trial import Trial, WriterFor
 
+_SETS_UP = ("keras.Model", "keras.Sequential", "keras.Input", "keras.optimizers.")
 _STEP_NAME = re.compile(r"(^|_)(step|batch)$|^_?(eval|test|valid|predict|infer)")
 _PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|sgd)\w*step$")
 
 
 def find_steps(analysis: Analysis, targets: set[Path]) -> Iterator[list[Frame]]:
     """The eager frames of each outermost function that a loop calls to do one step."""
-    found, computing = {}, _with_tensors(analysis)
+    found = {}
+    computing = analysis.frames_above(filter(_holds_tensors, analysis.live))
     for node, frames in analysis.frames_of.items():
         if computing.isdisjoint(frames) or frames[0].module.path not in targets:
             continue
         eager = [frame for frame in frames if not frame.traced and not frame.mode.escaped]
-        if (
-            eager
-            and isinstance(node, ast.FunctionDef)
-            and not eager[0].module.is_test
-            and not node.name.startswith("__")
-        ):
-            links = callers.eager_calls(analysis, eager)
-            if any(
-                not caller.module.is_test and any(callers.loops_around(caller.module, call))
-                for caller, call in links
-            ):
-                if _is_step(node, region := Region(analysis, eager)):
-                    found[node] = region
-    inner = {
-        frame.node
-        for node, region in found.items()
-        for frame in region.frames
-        if frame.node is not node
-    }
+        if not eager or not isinstance(node, ast.FunctionDef):
+            continue
+        if eager[0].module.is_test or node.name.startswith("__"):
+            continue
+        links = [(f.module, call) for f, call in callers.eager_calls(analysis, eager)]
+        if any(not m.is_test and any(callers.loops_around(m, call)) for m, call in links):
+            if _is_step(node, region := Region(analysis, eager)):
+                found[node] = region
+    inner = {f.node for node, region in found.items() for f in region.frames if f.node is not node}
     return (region.entries for node, region in found.items() if node not in inner)
 
 
-def _with_tensors(analysis: Analysis) -> set[Frame]:
-    """The frames that hold a tensor, a tape or a Keras object, and all that call them."""
-    pending = [
-        frame
-        for frame in analysis.live
-        if any(
-            is_real(value)
-            or keras.kind_of(value)
-            or getattr(value, "external", "") == "tf.GradientTape"
-            for value in frame.facts.values()
-        )
-    ]
-    found = set(pending)
-    while pending:
-        fresh = {caller for caller, _ in analysis.callers[pending.pop()]} - found
-        found |= fresh
-        pending += fresh
-    return found
+def _holds_tensors(frame: Frame) -> bool:
+    """Or a tape, or a Keras object."""
+    return any(
+        is_real(value)
+        or keras.kind_of(value)
+        or getattr(value, "external", "") == "tf.GradientTape"
+        for value in frame.facts.values()
+    )
 
 
 def _is_step(function: ast.FunctionDef, region: Region) -> bool:
     trains = scores = predicts = computes = False
     for frame, node in region.nodes():
-        if isinstance(node, ast.For) and any(
-            isinstance(frame.facts.get(part), Dataset) for part in ast.walk(node.iter)
-        ):
+        sources = ast.walk(node.iter) if isinstance(node, ast.For) else ()
+        if any(isinstance(frame.facts.get(part), Dataset) for part in sources):
             return False  # an epoch
         if not isinstance(node, ast.Call):
             continue
@@ -90,19 +71,14 @@ def _is_step(function: ast.FunctionDef, region: Region) -> bool:
                 return False
             trains = True
         kind = keras.kind_of(getattr(callee, "receiver", callee))
-        if name.startswith(
-            ("keras.Model", "keras.Sequential", "keras.Input", "keras.optimizers.")
-        ) or getattr(callee, "name", "") in ("fit", "compile"):
+        if name.startswith(_SETS_UP) or getattr(callee, "name", "") in ("fit", "compile"):
             return False  # a whole experiment
         predicts |= keras.kind_of(callee) in ("layer", "model")
         scores |= kind in ("loss", "metric") or name.startswith(("keras.losses.", "keras.metrics."))
         computes |= is_real(value_at(frame, node))
-    is_named = bool(_STEP_NAME.search(function.name))
-    return (
-        trains
-        or (predicts and (scores or is_named))
-        or (computes and bool(_PLAIN_STEP_NAME.search(function.name)))
-    )
+    if trains or (predicts and (scores or _STEP_NAME.search(function.name))):
+        return True
+    return computes and bool(_PLAIN_STEP_NAME.search(function.name))
 
 
 def _is_repeated_within(region: Region, frame: Frame, node: ast.AST) -> bool:
@@ -141,10 +117,10 @@ def _region(trial: Trial) -> Region:
     function = trial.sites[0]
     entries = [frame for frame in trial.analysis.frames_of[function] if frame.traced]
     if not entries:
-        raise Held(Cause.CODE_UNSEEN, "graphsafe cannot follow its calls", trial.module, function)
+        raise trial.held(Cause.CODE_UNSEEN, "graphsafe cannot follow its calls")
     region = Region(trial.analysis, entries)
     if any(callee.node is function for frame in region.frames for _, callee in frame.callees):
-        raise Held(Cause.NO_GRAPH_FORM, "a tf.function cannot call itself", trial.module, function)
+        raise trial.held(Cause.NO_GRAPH_FORM, "a tf.function cannot call itself")
     return region
 
 
@@ -178,14 +154,7 @@ def _check_unseen_callers(region: Region, frames: list[Frame]) -> None:
     if frame.function and not callers.eager_calls(region.analysis, frames):
         for parameter in parameters_of(frame.function.node):
             value = frame.facts[parameter]
-            if (
-                isinstance(value, Scalar)
-                and value.type in ("int", "float")
-                and parameter.arg not in frame.function.defaults
-            ):
-                raise Held(
-                    Cause.RETRACES,
-                    "each new Python value would trace it again",
-                    frame.module,
-                    parameter,
-                )
+            is_number = isinstance(value, Scalar) and value.type in ("int", "float")
+            if is_number and parameter.arg not in frame.function.defaults:
+                reason = "each new Python value would trace it again"
+                raise Held(Cause.RETRACES, reason, frame.module, parameter)
