@@ -1,4 +1,4 @@
-"""Write docs/rules.md and the examples that `graphsafe explain` shows, from the fixtures."""
+"""Write docs/rules.md, docs/causes.md and the examples that `graphsafe explain` shows."""
 
 import ast
 import json
@@ -6,16 +6,28 @@ from pathlib import Path
 
 from graphsafe import rules
 from graphsafe.explain import pages
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.helpers import HELPERS
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "codemods/graphsafe/explain/examples.json"
 REFERENCE = ROOT / "docs/rules.md"
+CAUSES = ROOT / "docs/causes.md"
 HEADER = """\
 # Rules
 
 `python docs/generate.py` writes this page from the rules' docstrings and fixtures.
 `graphsafe explain RULE` prints one section. The bodies of generated helpers are left out.
+"""
+CAUSES_HEADER = """\
+# Causes
+
+Each refusal and each doubt has one of these causes. Code is *unfit* where a difference between the
+graph and the eager code can be seen, and *unknown* where one cannot be ruled out.
+`python docs/generate.py` writes this page from `Cause` in `fitness/objections.py`.
+
+| Code | Fitness | Meaning |
+| --- | --- | --- |
 """
 
 
@@ -48,6 +60,12 @@ def reference() -> str:
     return "\n".join([HEADER, table, *(page.as_markdown() for page in listed)])
 
 
+def causes() -> str:
+    rows = (f"| `{each.code}` | {each.fitness.name.lower()} | {each.meaning} |\n" for each in Cause)
+    return CAUSES_HEADER + "".join(rows)
+
+
 if __name__ == "__main__":
     EXAMPLES.write_text(examples(), "utf-8")
     REFERENCE.write_text(reference(), "utf-8")
+    CAUSES.write_text(causes(), "utf-8")
