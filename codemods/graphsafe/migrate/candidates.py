@@ -150,11 +150,9 @@ def _function(kind: str, module: Module, node: ast.AST, frames: list[Frame]) -> 
 
 
 def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
-    found = (
-        _function("eager_step", frames[0].module, frames[0].node, frames)
-        for frames in steps.find_steps(analysis, targets)
-    )
-    return sorted(found, key=lambda c: (c.members[0].module.path, position(c.members[0].node)))
+    found = steps.find_steps(analysis, targets)
+    ordered = sorted(found, key=lambda frames: (frames[0].module.path, position(frames[0].node)))
+    return [_function("eager_step", each[0].module, each[0].node, each) for each in ordered]
 
 
 def _entries(analysis: Analysis, entries: Iterable[str]) -> Iterator[Candidate]:

@@ -101,11 +101,8 @@ def compiled_region(
 def _has_fixed_features(model: Value) -> bool:
     """Is the batch the only axis of its inputs whose size can vary?"""
     state = getattr(model, "state", {})
-    declared = (
-        state.get("inputs") or state.get("first")
-        if "outputs" in state
-        else next(iter(parts(state.get("layers", UNKNOWN))), None)
-    )
+    first_layer = next(iter(parts(state.get("layers", UNKNOWN))), None)
+    declared = (state.get("inputs") or state.get("first")) if "outputs" in state else first_layer
     inputs = declared if declared and holds_symbolic(declared) else state.get("batches", UNKNOWN)
     return all(
         isinstance(leaf, Tensor) and shapes.is_static(shapes.rest(leaf.shape))

@@ -64,9 +64,8 @@ class Trial:
 
     def analyse(self, with_arrays: bool = False) -> None:
         """With arrays, what enters as a NumPy array today is still one, until `lift_arrays`."""
-        is_current = (
-            self._arrays if with_arrays else self._arrays not in self.analysis.frames_holding
-        )
+        has_arrays = self._arrays in self.analysis.frames_holding
+        is_current = self._arrays if with_arrays else not has_arrays
         if is_current and self._analysed == (self.sources, self.places):
             return
         self._analysed = self.sources, self.places

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from difflib import SequenceMatcher
 
+from graphsafe.analysis.program.flow import first_line
 from graphsafe.inputs.notebook import CELL_MARK
 from graphsafe.inputs.source import Source
 from graphsafe.rewrite.fix import Addition, Edit
@@ -109,8 +110,8 @@ def syntax_problem(source: Source, tree: ast.Module, edits: list[Edit]) -> str:
     first = source.line_at(min(edit.start for edit in edits))
     last = source.line_at(max(edit.end for edit in edits))
     low = bisect_left(tree.body, first, key=lambda statement: statement.end_lineno or 0)
-    touched = tree.body[low : bisect_right(tree.body, last, key=_first_line)]
-    first = min([first, *map(_first_line, touched[:1])])
+    touched = tree.body[low : bisect_right(tree.body, last, key=first_line)]
+    first = min([first, *map(first_line, touched[:1])])
     last = max([last, *(statement.end_lineno or 0 for statement in touched[-1:])])
     start, end = source.line_starts[first - 1], source.line_starts[last] - 1
     problem = _compile_error(spliced(source.text, [edit[1:] for edit in edits], start, end))
@@ -126,20 +127,16 @@ def _compile_error(text: str) -> str:
     return ""
 
 
-def _first_line(statement: ast.stmt) -> int:
-    return min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))])
-
-
 def _above_comments(source: Source, statement: ast.stmt) -> int:
     """The offset of a top-level statement, or of the comments that belong to it."""
-    line = _first_line(statement)
+    line = first_line(statement)
     while line > 1 and source.lines[line - 2].startswith("#"):
         above = source.lines[line - 2]
         if CELL_MARK.match(above + "\n") or (line <= 3 and re.match(r"#!|.*coding[:=]", above)):
             break
         line -= 1
-    is_file_header = line == 1 and line != _first_line(statement)
-    return source.line_starts[(_first_line(statement) if is_file_header else line) - 1]
+    is_file_header = line == 1 and line != first_line(statement)
+    return source.line_starts[(first_line(statement) if is_file_header else line) - 1]
 
 
 def _place_helper(source: Source, tree: ast.Module, text: str, first_use: int) -> tuple[int, str]:

@@ -124,7 +124,9 @@ def _broadcast_size(first: int, second: int) -> int:
 
 
 def describe(shape: Shape) -> str:
-    words = (
-        "..." if n <= MORE else "None" if is_dynamic(n) else n if n >= 0 else "?" for n in shape
-    )
-    return f"({', '.join(map(str, words))})"
+    def word(length: int) -> str:
+        if length >= 0:
+            return str(length)
+        return "None" if is_dynamic(length) else "..." if length <= MORE else "?"
+
+    return f"({', '.join(map(word, shape))})"

@@ -39,6 +39,10 @@ def _mentions(node: ast.AST, name: str) -> bool:
     return any(each.id == name for each in names_in([node]))
 
 
+def first_line(statement: ast.stmt) -> int:
+    return min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))])
+
+
 def contains(outer: ast.AST, inner: ast.AST) -> bool:
     first, second = position(outer), position(inner)
     return first[:2] <= second[:2] and second[2:] <= first[2:]

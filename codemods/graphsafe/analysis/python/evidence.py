@@ -71,9 +71,7 @@ def _uses(function: ast.AST, names: set[str]) -> tuple[set[str], set[str]]:
     for node in ast.walk(function):
         match node:
             case (
-                ast.Attribute(
-                    value=ast.Name(id=name), attr="shape" | "dtype" | "numpy" | "get_shape"
-                )
+                ast.Attribute(ast.Name(id=name), "shape" | "dtype" | "numpy" | "get_shape")
                 | ast.Subscript(value=ast.Name(id=name), slice=ast.Tuple())
                 | ast.Call(func=ast.Attribute(attr="shape" | "int_shape"), args=[ast.Name(id=name)])
             ) if name in names:

@@ -275,10 +275,9 @@ def control_flow(name: str, call: Call) -> Value | None:
             elements = call.arg(1, "elems") or UNKNOWN
             row = _row(elements, frame)
             initial = call.arg(2, "initializer")
-            carried = (
-                [] if "map" in leaf else [row if is_none(initial) else finished(initial or row)]
-            )
-            result = finished(run(call.arg(0, "fn"), *carried, row))
+            carried = row if is_none(initial) else finished(initial or row)
+            given = [row] if "map" in leaf else [carried, row]
+            result = finished(run(call.arg(0, "fn"), *given))
             if leaf.startswith("fold"):
                 return result
             if "Ragged" in ast.dump(call.node):

@@ -113,11 +113,7 @@ def narrow(test: ast.expr, holds: bool, env: Environment, frame: Frame) -> None:
         case ast.BoolOp(op=op, values=operands) if isinstance(op, ast.And) == holds:
             for operand in operands:
                 narrow(operand, holds, env, frame)
-        case ast.Compare(
-            left=ast.Name(id=name),
-            ops=[ast.Is() | ast.IsNot() as op],
-            comparators=[ast.Constant(value=None)],
-        ):
+        case ast.Compare(ast.Name(id=name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
             value = env.get(name)
             if isinstance(value, Either) and not value.origins:
                 wants_none = isinstance(op, ast.Is) == holds

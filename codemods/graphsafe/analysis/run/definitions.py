@@ -99,22 +99,18 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
 
 def instantiate(cls: Class, call: Call) -> Value:
     world, frame = call.frame.world, call.frame
-    initializer = class_member(cls, "__init__")
-    if cls.is_record and initializer is None:
+    init = class_member(cls, "__init__")
+    if cls.is_record and init is None:
         return _record(cls, call)
-    made = (
-        world.contexts.frames_of.get(initializer.node, [])
-        if isinstance(initializer, Function)
-        else []
-    )
+    made = world.contexts.frames_of.get(init.node, []) if isinstance(init, Function) else []
     exact = len(made) < EXACT_INSTANCES
     given = [fingerprint(value, exact) for value in call.values()]
     key = cls, call.node if exact else None, frame.mode.traced, tuple(call.kwargs), *given
     instance = world.contexts.instances.get(key)
     if instance is None:
         instance = world.contexts.instances[key] = Instance(cls, "", frame, call.node)
-    if initializer:
-        world.call(Partial(initializer, (instance,)), call)
+    if init:
+        world.call(Partial(init, (instance,)), call)
     else:
         initialize_base(instance, call)
     return instance
@@ -122,8 +118,7 @@ def instantiate(cls: Class, call: Call) -> Value:
 
 def initialize_base(instance: Instance, call: Call) -> None:
     """Run the constructor of a library base class."""
-    bases = instance.cls.external_bases if instance.cls else ()
-    for base in bases:
+    for base in instance.cls.external_bases if instance.cls else ():
         if base.startswith("keras."):
             keras.initialize(instance, base, call)
             return

@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.domain.world import WhatIf, World
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.program.flow import first_line
 from graphsafe.analysis.program.project import Module, Project, no_such_function
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.evidence import assumed_arguments
@@ -203,7 +204,7 @@ class Interpreter(World):
     ) -> bool:
         if any(home is module and module.qualified_name(node) == name for home, name in entries):
             return True
-        first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        first = first_line(node)
         last = max(node.lineno, node.body[0].lineno - 1)
         return any(first <= line <= last for line in module.directives.traced_lines)
 
