@@ -10,7 +10,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from graphsafe.verify.probe.compare import differ, is_float_tensor, plain, weighted_total
+from graphsafe.verify.probe.comparing.compare import differ, is_float_tensor, plain, weighted_total
 
 KERAS_VERSION = 3 if hasattr(tf.keras, "ops") else 2
 

@@ -59,11 +59,13 @@ def test_a_bad_request_is_refused(arguments, complaint):
 
 def test_the_probe_asks_little_of_the_users_interpreter():
     imported = set()
-    for path in (ROOT / "codemods/graphsafe/verify/probe").glob("*.py"):
+    probe = ROOT / "codemods/graphsafe/verify/probe"
+    for path in probe.rglob("*.py"):
+        within_probe = range(1, len(path.relative_to(probe).parts) + 1)
         for node in ast.walk(ast.parse(path.read_bytes(), feature_version=(3, 9))):
             if isinstance(node, ast.Import):
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+            elif isinstance(node, ast.ImportFrom) and node.level not in within_probe:
                 imported.add("." * node.level + (node.module or "").partition(".")[0])
     assert imported - sys.stdlib_module_names == {"numpy", "tensorflow"}
 

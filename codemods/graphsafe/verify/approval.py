@@ -9,10 +9,10 @@ from pathlib import Path
 
 from graphsafe.inputs.source import Source
 from graphsafe.model import Escape, Proposal
-from graphsafe.verify.outline import Outline
-from graphsafe.verify.pairing import meaning
-from graphsafe.verify.subjects import Subject, Subjects
-from graphsafe.verify.survey import Survey
+from graphsafe.verify.change.outline import Outline
+from graphsafe.verify.change.pairing import meaning
+from graphsafe.verify.change.subjects import Subject, Subjects
+from graphsafe.verify.change.survey import Survey
 
 
 @dataclass

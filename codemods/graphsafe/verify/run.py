@@ -15,10 +15,10 @@ from graphsafe.engine.workspace import Progress, SettingsFor, tuned_interpreter,
 from graphsafe.model import Escape, FileChange, FixPlan, Report, Review, Skipped
 from graphsafe.verify import process, scratch, verdicts
 from graphsafe.verify.approval import Approval
+from graphsafe.verify.change.subjects import Subject
+from graphsafe.verify.change.survey import Survey
+from graphsafe.verify.change.versions import Versions
 from graphsafe.verify.results import CommandResult, Verification
-from graphsafe.verify.subjects import Subject
-from graphsafe.verify.survey import Survey
-from graphsafe.verify.versions import Versions
 
 SECONDS_AFTER_SAMPLING = 60
 

@@ -9,12 +9,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from graphsafe.verify import names
-from graphsafe.verify.outline import Function, Statement
-from graphsafe.verify.pairing import Definition, meaning
+from graphsafe.verify.change import names
+from graphsafe.verify.change.outline import Function, Statement
+from graphsafe.verify.change.pairing import Definition, meaning
+from graphsafe.verify.change.subjects import Subject
+from graphsafe.verify.change.survey import Survey
 from graphsafe.verify.probe.rewritten import position
-from graphsafe.verify.subjects import Subject
-from graphsafe.verify.survey import Survey
 
 _PROBE = Path(__file__).with_name("probe")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from graphsafe.verify.change.subjects import Subject
+from graphsafe.verify.change.survey import Survey
 from graphsafe.verify.results import CommandResult, FunctionResult, Verdict
-from graphsafe.verify.subjects import Subject
-from graphsafe.verify.survey import Survey
 
 Event = dict[str, Any]
 _UNPROBED = (

@@ -13,7 +13,7 @@ import sys
 def _start() -> None:
     folder = os.path.dirname(os.path.abspath(__file__))
     if sys.hexversion >= 0x03090000:  # the command may start older interpreters too
-        importlib.import_module("_graphsafe_probe.loading").start()
+        importlib.import_module("_graphsafe_probe.hooking.loading").start()
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
     if spec and spec.loader:

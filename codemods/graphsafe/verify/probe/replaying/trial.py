@@ -8,16 +8,18 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from . import draws, outcomes, session, sides, slots
-from .compare import differ, is_float_tensor, leaves, plain
-from .context import Context
+from .. import session, slots
+from ..comparing import draws, outcomes
+from ..comparing.compare import differ, is_float_tensor, leaves, plain
+from ..comparing.outcomes import Opaque, Outcome
+from ..hooks import Arguments
+from ..recording.context import Context
+from ..recording.samples import Sample
+from ..recording.sandbox import Generators
+from ..recording.state import is_symbolic
+from . import sides
 from .graphs import Graph
-from .outcomes import Opaque, Outcome
 from .replay import NoGradient, Replay
-from .samples import Sample
-from .sandbox import Generators
-from .sides import Arguments
-from .state import is_symbolic
 
 ENOUGH_DRAWS = ((400, 0.0), (200, 1.5), (48, 6.0))  # so many, once so many seconds have passed
 MAX_SECONDS_OF_DRAWS = 30.0

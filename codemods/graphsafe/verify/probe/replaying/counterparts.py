@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import slots
-from .compare import differ, plain
-from .state import State, as_variable
+from .. import slots
+from ..comparing.compare import differ, plain
+from ..recording.state import State, as_variable
 
 
 def starts_alike(old: Any, new: Any, drew: bool) -> bool:

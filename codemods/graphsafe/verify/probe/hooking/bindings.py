@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from types import CellType, FunctionType
 from typing import Any
 
-from . import session, slots
-from .rewritten import Scope, nodes_of
-from .slots import MISSING, Override
+from .. import session, slots
+from ..rewritten import Scope, nodes_of
+from ..slots import MISSING, Override
 
 # Each waits for the original's statement, and says whether its own drew random numbers.
 _unsettled: list[tuple[Override, Any, bool]] = []
@@ -74,8 +74,8 @@ def _undone(marker: FunctionType, statement: Any) -> Iterator[None]:
         with slots.applied(list(slots.everywhere.values())):
             yield
         return
-    from .sandbox import undone
-    from .state import State
+    from ..recording.sandbox import undone
+    from ..recording.state import State
 
     state = State({"": marker})
     del state.containers[state.shared_containers :]  # it may be filling one of its own
@@ -100,6 +100,6 @@ def settle() -> None:
         override, _, drew = waiting
         override.initial = slots.read(override.holder, override.key)
         if "tensorflow" in sys.modules and override.initial is not MISSING:
-            from .counterparts import starts_alike
+            from ..replaying.counterparts import starts_alike
 
             override.follows_original = starts_alike(override.initial, override.value, drew)

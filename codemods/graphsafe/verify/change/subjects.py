@@ -6,11 +6,17 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from graphsafe.verify import names
-from graphsafe.verify.conversions import without_conversions
-from graphsafe.verify.dependencies import IMPORTS, Dependencies, alters, is_code
-from graphsafe.verify.outline import Function, Outline, Scope, Statement, is_setup
-from graphsafe.verify.pairing import Definition, called_name, functions_in, is_noise, switches_on
+from graphsafe.verify.change import names
+from graphsafe.verify.change.conversions import without_conversions
+from graphsafe.verify.change.dependencies import IMPORTS, Dependencies, alters, is_code
+from graphsafe.verify.change.outline import Function, Outline, Scope, Statement, is_setup
+from graphsafe.verify.change.pairing import (
+    Definition,
+    called_name,
+    functions_in,
+    is_noise,
+    switches_on,
+)
 
 # To add or remove one of these changes what an object does, though no code names it.
 _IMPLICIT_METHODS = frozenset({

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import session
-from .context import Context
-from .state import bytes_keys
-from .trees import is_tensor, leaves, mapped
+from .. import session
+from ..recording.context import Context
+from ..recording.state import bytes_keys
+from ..trees import is_tensor, leaves, mapped
 
 MIN_THREADS = 8
 _seeds = random.Random(0)

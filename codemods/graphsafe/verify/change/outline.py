@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from graphsafe.inputs.source import Source
-from graphsafe.verify import names
-from graphsafe.verify.facts import Fact, Facts, Key, key_of
-from graphsafe.verify.pairing import (
+from graphsafe.verify.change import names
+from graphsafe.verify.change.facts import Fact, Facts, Key, key_of
+from graphsafe.verify.change.pairing import (
     Definition,
     Pair,
     blocks,

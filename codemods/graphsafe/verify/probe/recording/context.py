@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from . import session
+from .. import session
 
 _KERAS = tuple(f"{os.sep}{name}{os.sep}src{os.sep}" for name in ("keras", "tf_keras"))
 _STEPS = ("train_step", "test_step", "predict_step")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from . import session
+from .. import session
 
 
 def start() -> None:
@@ -61,7 +61,7 @@ def _replace_script(frame: FrameType, event: str, _: object) -> None:
 
 
 def _after_tensorflow(_: ModuleType) -> None:
-    from .eager import install
+    from ..replaying.eager import install
 
     install()
 

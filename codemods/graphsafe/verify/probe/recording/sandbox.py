@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from . import session
+from .. import session
 from .snapshot import Snapshot
 from .state import State
 

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from graphsafe.knowledge.tracers import DATASET_TRACERS
-from graphsafe.verify.conversions import without_conversions
+from graphsafe.verify.change.conversions import without_conversions
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _SWITCHES = ("run_functions_eagerly", "experimental_run_functions_eagerly", "enable_debug_mode")

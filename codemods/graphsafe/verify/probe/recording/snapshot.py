@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from . import slots
-from .slots import MISSING
+from .. import slots
+from ..slots import MISSING
 from .state import State
 
 

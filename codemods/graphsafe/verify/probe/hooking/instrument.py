@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
+import functools
+import inspect
 import sys
 from collections import defaultdict
-from types import CodeType, SimpleNamespace
+from collections.abc import Callable
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
-from . import bindings, session
-from .hooks import hook_maker
-from .rewritten import Position, nodes_of, parsed, position
+from .. import session
+from ..hooks import Hook
+from ..rewritten import Position, nodes_of, parsed, position
+from . import bindings
 
 DOOR = "__graphsafe__"
 
 
 def instrumented(path: str) -> CodeType:
     file = session.plan()["files"][path]
-    door = SimpleNamespace(hook=hook_maker, bind=bindings.bind, settle=bindings.settle)
+    door = SimpleNamespace(hook=_hook_maker, bind=bindings.bind, settle=bindings.settle)
     setattr(builtins, DOOR, door)
     tree = ast.fix_missing_locations(_Instrumenter(file).visit(parsed(file["before"])))
     session.log("loaded", path=path)
@@ -29,6 +34,48 @@ def instrumented(path: str) -> CodeType:
         return code
     finally:
         sys.setrecursionlimit(limit)
+
+
+@functools.cache
+def _dump_originals(module: Any) -> None:
+    """Keras saves a lambda's bytecode with the model, and that must not be the hook's."""
+    dump = module.func_dump
+
+    def dump_original(function: Any) -> Any:
+        hook = getattr(function, "__graphsafe__", None)
+        return dump(hook.original if hook else function)
+
+    module.func_dump = dump_original
+
+
+def _hook_maker(number: int, marker: FunctionType) -> Callable[[Any], Any]:
+    """Stand in for a function, and send each call to the side of the change that is running."""
+
+    def make(original: Any) -> Any:
+        if not callable(original):
+            return original
+        hook = Hook(number, marker, original)
+        for name in ("keras.src.utils.python_utils", "keras.src.utils.generic_utils"):
+            if hasattr(sys.modules.get(name), "func_dump"):
+                _dump_originals(sys.modules[name])
+
+        def hooked(*args: Any, **kwargs: Any) -> Any:
+            from .calls import dispatch  # it imports TensorFlow
+
+            return dispatch(hook, args, kwargs, sys._getframe(1))
+
+        # AutoGraph leaves code without a source file alone.
+        hooked.__code__ = hooked.__code__.replace(co_filename="<string>")
+        is_function = isinstance(original, FunctionType)
+        functools.update_wrapper(hooked, original, updated=("__dict__",) if is_function else ())
+        with contextlib.suppress(TypeError, ValueError):
+            vars(hooked)["__signature__"] = inspect.signature(original)
+        if hasattr(original, "get_concrete_function"):
+            vars(hooked)["get_concrete_function"] = original.get_concrete_function
+        vars(hooked)["__graphsafe__"] = hook
+        return hooked
+
+    return make
 
 
 class _Instrumenter(ast.NodeTransformer):

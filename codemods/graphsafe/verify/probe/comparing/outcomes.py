@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import slots
+from .. import slots
+from ..recording.snapshot import Snapshot, is_unchanged
+from ..recording.state import as_variable, is_symbolic
+from ..slots import MISSING
 from .compare import RELATIVE_ERROR, differ, leaves, plain
-from .slots import MISSING
-from .snapshot import Snapshot, is_unchanged
-from .state import as_variable, is_symbolic
 
 DATASET_ELEMENTS = 16
 _DATA = (int, float, complex, bytes, np.ndarray, np.generic, type(None))

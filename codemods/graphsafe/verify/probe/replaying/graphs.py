@@ -7,15 +7,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import session
-from .compare import is_float_tensor, weighted_total
-from .context import Context
-from .hooks import Hook
-from .sandbox import running
-from .sides import Arguments, trace
-from .slots import MISSING
-from .state import as_variable
-from .trees import filled, fingerprint, is_spec, is_tensor, leaves, mapped, spec_of
+from .. import session
+from ..comparing.compare import is_float_tensor, weighted_total
+from ..hooks import Arguments, Hook
+from ..recording.context import Context
+from ..recording.sandbox import running
+from ..recording.state import as_variable
+from ..slots import MISSING
+from ..trees import filled, fingerprint, is_spec, is_tensor, leaves, mapped, spec_of
+from .sides import trace
 
 
 def with_losses(hook: Hook, arguments: Arguments, call: Callable[[], Any]) -> Any:

@@ -9,19 +9,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import outcomes, session, sides, slots
-from .compare import is_float_tensor, plain
-from .context import Context
+from .. import session, slots
+from ..comparing import outcomes
+from ..comparing.compare import is_float_tensor, plain
+from ..comparing.outcomes import Outcome, observed
+from ..hooks import Arguments
+from ..recording.context import Context
+from ..recording.samples import Sample, named
+from ..recording.sandbox import Generators, running
+from ..recording.snapshot import Snapshot
+from ..slots import MISSING
+from ..trees import children, is_tensor, leaves, mapped
+from . import sides
 from .counterparts import carry_over
 from .eager import from_numpy
 from .graphs import Graph, gradients_of, graph_for, with_losses
-from .outcomes import Outcome, observed
-from .samples import Sample, named
-from .sandbox import Generators, running
-from .sides import Arguments
-from .slots import MISSING
-from .snapshot import Snapshot
-from .trees import children, is_tensor, leaves, mapped
 
 
 class NoGradient(Exception):

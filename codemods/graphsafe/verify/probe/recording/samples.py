@@ -9,14 +9,13 @@ from typing import Any
 
 from tensorflow.python.eager import record
 
-from . import session
+from .. import session
+from ..hooks import Arguments, Hook
+from ..trees import fingerprint, is_tensor, leaves
 from .context import Context, is_in_py_function
-from .hooks import Hook
 from .sandbox import keras_scopes
-from .sides import Arguments
 from .snapshot import Snapshot
 from .state import State
-from .trees import fingerprint, is_tensor, leaves
 
 FIRST_CALLS = 32
 MAX_CALLS = 48

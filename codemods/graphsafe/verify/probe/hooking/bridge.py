@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import session, slots
-from .context import Context, data_function_frame
-from .graphs import Graph
-from .hooks import Hook
-from .samples import state_of
-from .sandbox import apart, keras_scopes
-from .sides import Arguments, call_original, cannot_take_tensors
-from .snapshot import Snapshot
-from .trees import children, filled, is_spec, is_tensor, leaves, mapped, spec_of
+from .. import session, slots
+from ..hooks import Arguments, Hook
+from ..recording.context import Context, data_function_frame
+from ..recording.samples import state_of
+from ..recording.sandbox import apart, keras_scopes
+from ..recording.snapshot import Snapshot
+from ..replaying.graphs import Graph
+from ..replaying.sides import call_original, cannot_take_tensors
+from ..trees import children, filled, is_spec, is_tensor, leaves, mapped, spec_of
 
 LiveCall = Callable[[Hook, Arguments, Context], Any]
 

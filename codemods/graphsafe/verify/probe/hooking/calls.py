@@ -9,15 +9,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import context as contexts
-from . import eager, session, slots
+from .. import session, slots
+from ..hooks import Arguments, Hook
+from ..recording import context as contexts
+from ..recording.context import Context
+from ..recording.samples import MAX_SECONDS_OF_A_CALL, Sample, state_of, tally_of
+from ..replaying import eager
+from ..replaying.judging import judge
+from ..replaying.sides import call_original, trace
+from ..trees import mapped, spec_of
 from .bridge import bridge, traced
-from .context import Context
-from .hooks import Hook
-from .judging import judge
-from .samples import MAX_SECONDS_OF_A_CALL, Sample, state_of, tally_of
-from .sides import Arguments, call_original, trace
-from .trees import mapped, spec_of
 
 eager.install()
 SECONDS_TO_WAIT = 20

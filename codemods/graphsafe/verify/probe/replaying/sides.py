@@ -10,12 +10,10 @@ import tensorflow as tf
 from tensorflow.python.autograph.core import ag_ctx
 from tensorflow.python.autograph.impl import api
 
-from . import session
+from .. import session
+from ..hooks import Arguments, Hook
+from ..trees import leaves, mapped
 from .eager import python_value
-from .hooks import Hook
-from .trees import leaves, mapped
-
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def _scalar_keys(tensor: Any) -> Any:

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Iterable
 
 from graphsafe.inputs.source import Source
-from graphsafe.verify import names
-from graphsafe.verify.outline import Scope, Statement, drives
-from graphsafe.verify.pairing import Definition
+from graphsafe.verify.change import names
+from graphsafe.verify.change.outline import Scope, Statement, drives
+from graphsafe.verify.change.pairing import Definition
 
 IMPORTS = ast.Import | ast.ImportFrom
 

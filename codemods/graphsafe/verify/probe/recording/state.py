@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import session, slots
+from .. import session, slots
 
 MAX_OBJECTS = 200_000
 MAX_ARRAY_BYTES = 16_000_000

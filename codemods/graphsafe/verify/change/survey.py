@@ -8,10 +8,10 @@ from pathlib import Path
 
 from graphsafe.engine.workspace import Progress
 from graphsafe.model import GraphFunction
-from graphsafe.verify.facts import Key
-from graphsafe.verify.outline import Function, Outline
-from graphsafe.verify.subjects import Subject, Subjects
-from graphsafe.verify.versions import Versions
+from graphsafe.verify.change.facts import Key
+from graphsafe.verify.change.outline import Function, Outline
+from graphsafe.verify.change.subjects import Subject, Subjects
+from graphsafe.verify.change.versions import Versions
 
 _TEST_FILE = re.compile(r"test_.*|.*_test|conftest")
 

@@ -12,7 +12,7 @@ from graphsafe.inputs import git
 from graphsafe.inputs.files import SUFFIXES
 from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, Skipped, UnusableFile, display_path
-from graphsafe.verify.facts import Fact, Facts, facts_of
+from graphsafe.verify.change.facts import Fact, Facts, facts_of
 
 
 @dataclass

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import session
-from .context import Context
-from .hooks import Hook
-from .samples import Sample, tallies, tally_of
-from .sandbox import apart
+from .. import session
+from ..hooks import Hook
+from ..recording.context import Context
+from ..recording.samples import Sample, tallies, tally_of
+from ..recording.sandbox import apart
+from ..trees import children, is_spec, is_tensor, spec_of
 from .sides import is_tf_function
-from .trees import children, is_spec, is_tensor, spec_of
 from .trial import Judgement, Trial
 
 MANY_TRACES = 5

@@ -1,0 +1,1 @@
+"""Say how the results, updates and draws of two sides differ."""

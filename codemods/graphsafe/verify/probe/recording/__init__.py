@@ -1,0 +1,1 @@
+"""Record a real call with the state that it reads, and put that state back."""

@@ -1,0 +1,1 @@
+"""Run both sides again on a recorded call, and reach a verdict."""
