@@ -1,6 +1,7 @@
 """Taking fixes one at a time: the engine's part, and the prompt on a pseudo-terminal."""
 
 import os
+import signal
 from pathlib import Path
 
 import pexpect
@@ -112,6 +113,8 @@ def on_a_terminal(keys, *arguments, meanwhile=lambda: None, **environment):
         env={**os.environ, "TERM": "xterm", "NO_COLOR": "1", **environment},
         encoding="utf-8",
         timeout=120,
+        # A background job ignores SIGINT, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     shown = ""
     for key in keys:
