@@ -3,29 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from graphsafe.api import apply_fixes
-from graphsafe.model import FileChange, FixPlan, Proposal, Review, Skipped
+from graphsafe.model import FileChange, FixPlan, Proposal, Report, Skipped
 
 
-def recording(review: Review, accepted: list[Proposal]) -> Review:
-    """The same review, which adds what it takes to `accepted`."""
-
-    def record(proposal: Proposal) -> bool:
-        if is_taken := review(proposal):
-            accepted.append(proposal)
-        return is_taken
-
-    return record
-
-
-def apply_reviewed(plan: FixPlan, accepted: Sequence[Proposal]) -> tuple[Skipped, ...]:
+def apply_reviewed(
+    changes: Sequence[FileChange], accepted: Sequence[Proposal]
+) -> tuple[Skipped, ...]:
     """Like `apply_fixes`, but an edit to one file of a fix holds back its other files too."""
-    held = _held_back(plan.changes, accepted) if accepted else []
+    held = _held_back(changes, accepted) if accepted else []
     paths = {each.path for each in held}
-    changes = tuple(change for change in plan.changes if change.path not in paths)
-    return (*held, *apply_fixes(replace(plan, changes=changes)))
+    rest = tuple(change for change in changes if change.path not in paths)
+    return (*held, *apply_fixes(FixPlan(rest, (), Report((), (), 0))))
 
 
 def _held_back(changes: Sequence[FileChange], accepted: Iterable[Proposal]) -> list[Skipped]:

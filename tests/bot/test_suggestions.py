@@ -13,6 +13,7 @@ from graphsafe.bot import lines, markdown
 from graphsafe.bot.suggestions import divide
 from graphsafe.engine import run
 from graphsafe.inputs.config import load_settings
+from graphsafe.report.diff import split_lines
 from support import fixtures, project
 
 SAFE = [fixture for fixture in fixtures() if fixture.is_fixed and not fixture.is_unsafe]
@@ -20,7 +21,7 @@ WHOLE = [range(10_000)]
 
 
 def accepted(change, suggestions):
-    text = lines.split(change.before)
+    text = split_lines(change.before)
     for each in sorted(suggestions, key=lambda each: -each.first_line):
         if each.path == change.path:
             text[each.first_line - 1 : each.last_line] = [each.text.encode()]
@@ -101,7 +102,7 @@ TEXT = st.lists(st.sampled_from([*"`*_<>[]()\\&@#~|!a ", "```", "&lt;", "<b>"]))
 
 @given(FILES, FILES)
 def test_edits_turn_one_text_into_the_other(before, after):
-    assert lines.applied(lines.split(before), lines.edits(before, after)) == after
+    assert lines.applied(split_lines(before), lines.edits(before, after)) == after
 
 
 @given(TEXT.filter(str.strip))

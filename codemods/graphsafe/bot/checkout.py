@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from graphsafe.inputs.git import commit_of, git, run_git, top_of
+from graphsafe.inputs.git import commit_of, git, regular_files, run_git, top_of
 from graphsafe.model import FileChange, GraphsafeError
 
 _IDENTITY = {"user.name": "graphsafe", "user.email": "graphsafe@noreply.invalid"}
@@ -49,9 +48,8 @@ class Checkout:
     def git(
         self, *arguments: str, given: bytes = b"", variables: dict[str, str] | None = None
     ) -> str:
-        output = git(
-            self.top, *arguments, given=given, variables=self.variables | (variables or {})
-        )
+        variables = self.variables | (variables or {})
+        output = git(self.top, *arguments, given=given, variables=variables)
         return os.fsdecode(output).removesuffix("\n")
 
     def asked(self, *arguments: str) -> str | None:
@@ -96,9 +94,13 @@ class Checkout:
     @cached_property
     def files(self) -> dict[str, tuple[str, str]]:
         """The mode and the blob of each regular file in HEAD."""
-        listing = self.git("ls-tree", "-r", "-z", "--full-tree", self.head)
-        entries = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", listing)
-        return {name: (mode, blob) for mode, blob, name in entries if mode.startswith("100")}
+        return regular_files(self.git("ls-tree", "-r", "-z", "--full-tree", self.head))
+
+    def read_commit(self, commit: str) -> tuple[str, list[str], str]:
+        """The tree, the parents and the message, which a shallow clone does not hide."""
+        headers, _, message = self.git("cat-file", "commit", commit).partition("\n\n")
+        tree, *others = (line.partition(" ") for line in headers.split("\n"))
+        return tree[2], [value for name, _, value in others if name == "parent"], message
 
     def conversion(self, name: str, content: bytes) -> str | None:
         """The flag with which git turns `content` into the file's blob in HEAD, if any does."""

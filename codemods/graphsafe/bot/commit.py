@@ -15,7 +15,7 @@ def run(task: Task) -> bool:
         task.tell_standing("Nothing to fix, so there is nothing to commit.")
         return task.leaves_nothing
     if task.job.is_from_fork:
-        task.fall_back("The branch is in a fork, to which this job does not push")
+        task.fall_back(messages.IN_A_FORK)
         return False
     branch, origin = checkout.branch(task.job.branch), Origin(checkout)
     moved = f"The branch {branch} has moved on origin, so nothing was committed or pushed."
@@ -55,8 +55,8 @@ def _has_moved(task: Task, branch: str, tip: str | None) -> bool:
     if tip == checkout.head:
         return False
     if not checkout.attached_branch:
-        headers = checkout.git("cat-file", "commit", checkout.head).partition("\n\n")[0]
-        if tip and headers.count("\nparent ") > 1 and f"\nparent {tip}" in headers:
+        _, parents, _ = checkout.read_commit(checkout.head)
+        if len(parents) > 1 and tip in parents:
             raise GraphsafeError(
                 f"HEAD is a merge of {branch} and not the branch itself; check out the branch"
             )

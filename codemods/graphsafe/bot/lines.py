@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from graphsafe.report.diff import split_lines
+
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -27,13 +29,8 @@ def overlap(one: range, other: range) -> bool:
     return one.start < other.stop and other.start < one.stop
 
 
-def split(data: bytes) -> list[bytes]:
-    """As git does: only a line feed ends a line."""
-    return re.findall(rb"[^\n]*\n|[^\n]+", data)
-
-
 def edits(before: bytes, after: bytes) -> list[Edit]:
-    old, new = split(before), split(after)
+    old, new = split_lines(before), split_lines(after)
     shorter = min(len(old), len(new))
     top = next((i for i in range(shorter) if old[i] != new[i]), shorter)
     end = next((i for i in range(shorter - top) if old[~i] != new[~i]), shorter - top)

@@ -13,6 +13,7 @@ from graphsafe.report.text import location, plural, printable
 BODY_ROOM = 65_536  # of a review, a comment or a pull request
 JOB_SUMMARY_ROOM = 1_000_000
 MAX_LISTED_IN_COMMIT = 200
+IN_A_FORK = "The branch is in a fork, to which this job does not push"
 WHY = (
     "This code runs eagerly, but fails or is silently wrong once TensorFlow traces it into a "
     "graph. Only safe fixes were applied, and the code was not run."
@@ -42,10 +43,6 @@ def commit_message(plan: FixPlan) -> str:
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _place(path: str, cell: int | None, line: int) -> str:
-    return code(location(path, cell, line))
-
-
 def _reason(finding: Finding) -> str:
     return f"**{finding.rule}**: {prose(finding.message)}."
 
@@ -54,15 +51,12 @@ def _traced(finding: Finding) -> str:
     if not finding.chain:
         return ""
     start, *calls = finding.chain
-    place = _place(start.path, start.cell, start.line)
-    return (
-        f" Traced by {code(start.name)} at {place}{''.join(f' → {code(c.name)}' for c in calls)}."
-    )
+    through = "".join(f" → {code(call.name)}" for call in calls)
+    return f" Traced by {code(start.name)} at {code(location(start))}{through}."
 
 
 def entry(finding: Finding) -> str:
-    place = _place(finding.path, finding.cell, finding.line)
-    return f"{place} {_reason(finding)}{_traced(finding)}"
+    return f"{code(location(finding))} {_reason(finding)}{_traced(finding)}"
 
 
 def _left_entry(finding: Finding) -> str:
@@ -101,28 +95,23 @@ def patch_section(patch: bytes, room: int) -> str:
     return f"Copying this patch may change its line endings or encoding, so {instead}.\n\n{shown}"
 
 
-def patch_room(room: int) -> int:
-    return room * 3 // 4
-
-
 def page(
     opening: str,
     room: int,
     *,
-    lists: Sequence[tuple[str, Sequence[str]]] = (),
+    fixes: tuple[str, Sequence[str]],
+    left: Sequence[Finding],
+    skipped: Sequence[Skipped],
     patch: bytes = b"",
-    left: Sequence[Finding] = (),
-    skipped: Sequence[Skipped] = (),
 ) -> str:
     """The patch is shown whole or not at all, and the lists share the room that it leaves."""
-    shown = patch_section(patch, patch_room(room)) if patch else ""
+    shown = patch_section(patch, room * 3 // 4) if patch else ""
     problems = [f"{code(each.path)}: {prose(each.reason)}" for each in skipped]
-    after = [("Not fixed", [_left_entry(finding) for finding in left]), ("Skipped", problems)]
+    lists = [fixes, ("Not fixed", list(map(_left_entry, left))), ("Skipped", problems)]
     room -= size(opening + shown) + 500
-    count = sum(bool(items) for _, items in (*lists, *after))
-
-    def sections(titled: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
-        return [f"#### {title}\n\n{bullets(each, room // count)}" for title, each in titled if each]
-
-    parts = ["### graphsafe\n", f"{opening}\n", *sections(lists), shown, *sections(after)]
-    return "\n".join(filter(None, parts))
+    count = sum(bool(items) for _, items in lists)
+    fixed, *others = (
+        f"#### {title}\n\n{bullets(items, room // count)}" if items else ""
+        for title, items in lists
+    )
+    return "\n".join(filter(None, ["### graphsafe\n", f"{opening}\n", fixed, shown, *others]))

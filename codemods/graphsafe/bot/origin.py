@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from graphsafe.bot.checkout import Checkout
 from graphsafe.inputs.git import complaint, run_git
@@ -29,10 +30,7 @@ class Origin:
     def __init__(self, checkout: Checkout) -> None:
         if checkout.asked("remote", "get-url", "origin") is None:
             raise GraphsafeError("this repository has no remote called origin to push to")
-        self._checkout = checkout
-
-    def _git(self, *arguments: str) -> str:
-        return self._checkout.git(*arguments, variables=_UNATTENDED)
+        self._checkout, self._git = checkout, partial(checkout.git, variables=_UNATTENDED)
 
     def tip(self, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"

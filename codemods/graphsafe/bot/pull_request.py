@@ -21,7 +21,7 @@ _UPKEEP = (
 
 def run(task: Task) -> bool:
     if task.job.is_from_fork:
-        task.fall_back("The branch is in a fork, to which this job does not push")
+        task.fall_back(messages.IN_A_FORK)
         return not task.plan.changes and task.leaves_nothing
     keeper = _Keeper(task)
     try:
@@ -121,17 +121,11 @@ class _Keeper:
     def _open_pull(self) -> Any:
         return next(iter(self._pulls("open")), None)
 
-    def _read(self, commit: str) -> tuple[str, list[str], str]:
-        """The tree, the parents and the message, which a shallow clone does not hide."""
-        headers, _, message = self._checkout.git("cat-file", "commit", commit).partition("\n\n")
-        tree, *others = (line.partition(" ") for line in headers.split("\n"))
-        return tree[2], [value for name, _, value in others if name == "parent"], message
-
     def _may_replace(self, tip: str, pull: Any) -> bool:
         """The bot never builds on another's commit, so a sealed tip vouches for the branch."""
         if self._checkout.asked("cat-file", "-e", tip) is None:
             self._origin.fetch(self._branch)
-        tree, parents, message = self._read(tip)
+        tree, parents, message = self._checkout.read_commit(tip)
         if _seal(tree, parents) in message.splitlines() or self._checkout.contains(tip):
             return True
         return not pull and any(
@@ -142,7 +136,7 @@ class _Keeper:
     def _publish(self, tip: str | None) -> str:
         head, tree = self._checkout.head, self._checkout.tree_with(self._task.plan.changes)
         if tip:
-            old_tree, old_parents, _ = self._read(tip)
+            old_tree, old_parents, _ = self._checkout.read_commit(tip)
             if old_tree == tree and head in old_parents:
                 return tip
 
@@ -167,9 +161,8 @@ class _Keeper:
         if not pull:
             fields = {"title": title, "body": body, "head": self._branch, "base": self._base}
             try:
-                return field_of(
-                    self._api.create("pulls", fields, self._open_pull), "number"
-                ), "Opened"
+                opened = self._api.create("pulls", fields, self._open_pull)
+                return field_of(opened, "number"), "Opened"
             except Invalid:
                 if not (pull := self._open_pull()):  # another job may have been quicker
                     raise

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Any
 
 from graphsafe.bot import messages
@@ -14,7 +12,7 @@ from graphsafe.bot.job import field_of
 from graphsafe.bot.suggestions import Suggestion, divide
 from graphsafe.bot.task import Task
 from graphsafe.model import Finding
-from graphsafe.report.fingerprints import fingerprints
+from graphsafe.report.fingerprints import digest, fingerprints
 from graphsafe.report.text import plural
 
 MAX_KEYS = 700
@@ -38,7 +36,7 @@ class Draft:
 
 
 def _key(*parts: object) -> str:
-    return sha256(json.dumps(parts).encode()).hexdigest()[:12]
+    return digest(*parts)[:12]
 
 
 def _marked(text: str, keys: Sequence[str]) -> str:
@@ -83,7 +81,7 @@ def draft(task: Task, hunks: Mapping[str, Sequence[range]], known: set[str]) -> 
         page = messages.page(
             f"Found {plural(len(task.report.findings), 'graph fault')}. {news}".strip(),
             ROOM,
-            lists=[("Fixed by the patch", [messages.entry(finding) for finding in patched])],
+            fixes=("Fixed by the patch", [messages.entry(finding) for finding in patched]),
             patch=patch,
             left=task.uncovered,
             skipped=task.report.skipped,

@@ -89,16 +89,9 @@ def _obstacle(task: Task, pull: Any) -> str:
 
 def _post(task: Task, api: GitHub, review: Draft) -> None:
     path = f"pulls/{task.job.pull_number}/reviews"
-    api.create(
-        path,
-        {
-            "commit_id": task.checkout.head,
-            "event": "COMMENT",
-            "body": review.body,
-            "comments": review.comments,
-        },
-        stored=lambda: review.key in posted_keys(api.listed(path), (), task),
-    )
+    content = {"body": review.body, "comments": review.comments}
+    fields = {"commit_id": task.checkout.head, "event": "COMMENT", **content}
+    api.create(path, fields, stored=lambda: review.key in posted_keys(api.listed(path), (), task))
 
 
 def _contents(review: Draft) -> str:

@@ -11,7 +11,7 @@ from graphsafe.bot import lines
 from graphsafe.bot.units import Unit, units
 from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, FixPlan, Proposal, UnusableFile
-from graphsafe.report.diff import patch
+from graphsafe.report.diff import patch, split_lines
 
 MAX_SUGGESTIONS = 200
 MAX_SUGGESTION_BYTES = 50_000
@@ -39,7 +39,7 @@ def divide(
     suggestions: list[Suggestion] = []
     rest = b""
     for change in plan.changes:
-        old = lines.split(change.before)
+        old = split_lines(change.before)
         fitting = [u for u in found.get(change.path, ()) if _fits(u, old, hunks[change.path])]
         chosen = [unit for unit in _merged(fitting) if _can_be_posted(unit, old, change)]
         chosen, remainder = _with_patch(chosen[: MAX_SUGGESTIONS - len(suggestions)], old, change)

@@ -18,12 +18,13 @@ from graphsafe.engine.workspace import SettingsFor
 from graphsafe.model import FileChange, Finding, FixPlan, Proposal, Report
 from graphsafe.report import github, text
 from graphsafe.report.diff import patch
+from graphsafe.report.proposal import printable_code
 
 
 def for_log(message: str) -> str:
     """Hide tokens, and keep names and code from reading as commands to a terminal or a runner."""
     lines = without_tokens(message).replace("\r\n", "\n").split("\n")
-    plain = "\n".join("\t".join(map(text.printable, line.split("\t"))) for line in lines)
+    plain = "\n".join(map(printable_code, lines))
     return re.sub(r"(?m)(^\s*:|##)(?=(?<=:):|(?<=#)\[)", r"\1 ", plain)
 
 
@@ -98,7 +99,7 @@ class Task:
 
     @cached_property
     def patch(self) -> bytes:
-        return b"".join(map(patch, self.plan.changes))
+        return patch(*self.plan.changes)
 
     @property
     def leaves_nothing(self) -> bool:
@@ -107,47 +108,37 @@ class Task:
     def say(self, message: str) -> None:
         self.write(for_log(message).removesuffix("\n") + "\n")
 
-    def list_findings(self, report: Report) -> None:
-        paint = text.Paint(False)
-        if self.statistics:
-            listed = text.statistics(report) + text.skipped_text(report, paint)
-        else:
-            listed = text.findings_text(report, paint)
-        self.write(for_log(listed))
-
     def show_commit(self) -> None:
         self.say(f"{messages.commit_message(self.plan)}\n{self.patch.decode(errors='replace')}\n")
 
     def tell_standing(self, news: str) -> None:
         """End a run that has changed no code."""
-        self.list_findings(self.report)
-        self._summarise(
-            news,
-            messages.page(
-                prose(news),
-                messages.JOB_SUMMARY_ROOM,
-                lists=[("With a safe fix", [messages.entry(each) for each in self.covered])],
-                patch=self.patch,
-                left=self.uncovered,
-                skipped=self.report.skipped,
-            ),
+        page = messages.page(
+            prose(news),
+            messages.JOB_SUMMARY_ROOM,
+            fixes=("With a safe fix", [messages.entry(each) for each in self.covered]),
+            patch=self.patch,
+            left=self.uncovered,
+            skipped=self.report.skipped,
         )
+        self._tell(self.report, news, page)
 
     def tell_fixed(self, news: str) -> None:
         """End a run whose fixes are in a commit."""
-        self.list_findings(self.plan.remaining)
-        self._summarise(news, self.fixed_page(prose(news), messages.JOB_SUMMARY_ROOM))
+        page = self.fixed_page(prose(news), messages.JOB_SUMMARY_ROOM)
+        self._tell(self.plan.remaining, news, page)
 
     def fixed_page(self, opening: str, room: int) -> str:
         return messages.page(
             opening,
             room,
-            lists=[("Fixed", [messages.fixed_entry(finding) for finding in self.plan.fixed])],
+            fixes=("Fixed", [messages.fixed_entry(finding) for finding in self.plan.fixed]),
             left=self.plan.remaining.findings,
             skipped=self.plan.remaining.skipped,
         )
 
-    def _summarise(self, news: str, page: str) -> None:
+    def _tell(self, report: Report, news: str, page: str) -> None:
+        self.write(for_log(text.listing(report, text.Paint(False), self.statistics)))
         self.say(news)
         if not self.dry_run:
             self.job.add_summary(page)

@@ -48,7 +48,7 @@ class Query(bowler.Query):  # type: ignore[misc]
         files = self._files(options.get("filename_matcher"))
         plan = run.plan(files, self._settings_for, self._unsafe, review=questions)
         if not is_silent and not questions:
-            click.echo(b"".join(patch(change, paint.enabled) for change in plan.changes), nl=False)
+            click.echo(patch(*plan.changes, colour=paint.enabled), nl=False)
         writes = bool(questions or options.get("write"))
         skipped = (*plan.remaining.skipped, *(apply_fixes(plan) if writes else ()))
         self.plan = replace(plan, remaining=replace(plan.remaining, skipped=skipped))
@@ -63,9 +63,8 @@ class Query(bowler.Query):  # type: ignore[misc]
     def _files(self, matcher: Any) -> list[Path]:
         """Those that both tools would choose."""
         matches = matcher or self.filename_matcher or filename_endswith(".py")
-        allowed = {
-            file for each in workspaces(self.paths, self._settings_for) for file in each.targets
-        }
+        spaces = workspaces(self.paths, self._settings_for)
+        allowed = {file for space in spaces for file in space.targets}
         walk = _Walk(matches)
         for path in self.paths:
             (walk.refactor_dir if os.path.isdir(path) else walk.queue_work)(path)

@@ -45,16 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(options.handler(options))
     except KeyboardInterrupt:
-        write(sys.stderr, "graphsafe: interrupted; every file is whole, old or new\n")
-        return INTERRUPTED
+        code, problem = INTERRUPTED, "interrupted; every file is whole, old or new"
     except GraphsafeError as error:
-        write(sys.stderr, f"graphsafe: error: {text.printable(str(error))}\n")
+        code, problem = FAILED, f"error: {error}"
     except Exception as error:
-        write(
-            sys.stderr,
-            f"graphsafe: internal error: {type(error).__name__}: {text.printable(str(error))}\n",
-        )
-    return FAILED
+        code, problem = FAILED, f"internal error: {type(error).__name__}: {error}"
+    write(sys.stderr, f"graphsafe: {text.printable(problem)}\n")
+    return code
 
 
 def console() -> int:

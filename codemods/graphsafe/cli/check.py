@@ -40,12 +40,9 @@ def arguments_since(options: argparse.Namespace) -> list[str]:
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
     add_since_option(parser)
-    parser.add_argument(
-        "--format", choices=FORMATS, default="text", help="how to report (default: text)"
-    )
-    parser.add_argument(
-        "--write-baseline", type=Path, metavar="FILE", help="record today's findings in FILE"
-    )
+    add = parser.add_argument
+    add("--format", choices=FORMATS, default="text", help="how to report (default: text)")
+    add("--write-baseline", type=Path, metavar="FILE", help="record today's findings in FILE")
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -61,27 +58,23 @@ def execute(options: argparse.Namespace) -> int:
     if options.write_baseline:
         write_baseline(options.write_baseline, report.findings, map(Path, paths))
         recorded = f"Recorded {text.plural(len(report.findings), 'finding')} in {options.write_baseline}.\n"
-        write(sys.stdout, text.skipped_text(report, paint) + recorded)
+        write(sys.stdout, text.skipped_text(report.skipped, paint) + recorded)
         return FINDINGS if report.skipped else CLEAN
     if options.format != "text":
         # Whatever the locale, these are UTF-8.
         document = _document(options.format, report, proposals)
         write(sys.stdout, document if document.isascii() else document.encode(errors="replace"))
     else:
-        body = (
-            text.statistics(report) + text.skipped_text(report, paint)
-            if options.statistics
-            else text.findings_text(report, paint)
-        )
+        body = text.listing(report, paint, options.statistics)
         write(sys.stdout, body + text.check_summary(report, arguments_since(options)))
     return FINDINGS if report.findings or report.skipped else CLEAN
 
 
 def _document(form: str, report: Report, proposals: dict[Finding, Proposal]) -> str:
     if form == "json":
-        from graphsafe.report.json import report_json
+        from graphsafe.report.json import as_json
 
-        return report_json(report)
+        return as_json(report)
     from graphsafe import rules
     from graphsafe.explain.pages import page
     from graphsafe.report import github, gitlab, html, rdjson, sarif

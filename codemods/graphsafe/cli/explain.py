@@ -20,15 +20,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_analysis_options(parser)
 
 
+def _read_input() -> str:
+    return sys.stdin.buffer.read().decode(errors="replace")
+
+
 def execute(options: argparse.Namespace) -> int:
     from graphsafe.explain import explain
 
-    write(
-        sys.stdout,
-        explain(
-            options.subject,
-            settings_from(options),
-            lambda: sys.stdin.buffer.read().decode(errors="replace"),
-        ),
-    )
+    write(sys.stdout, explain(options.subject, settings_from(options), _read_input))
     return CLEAN

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from graphsafe.cli.check import add_since_option, arguments_since, settings_since
 from graphsafe.cli.options import add_run_options
-from graphsafe.cli.prompt import interactive_review
-from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
+from graphsafe.cli.prompt import planning
+from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
 from graphsafe.engine import run
 from graphsafe.model import Proposal
 from graphsafe.report import text
-from graphsafe.review import apply_reviewed, recording
+from graphsafe.review import apply_reviewed
 
 SUMMARY = "rewrite that code"
 
@@ -31,21 +31,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     paths, settings_for = options.paths or ["."], settings_since(options)
     accepted: list[Proposal] = []
-    if options.interactive:
-        review = recording(interactive_review(), accepted)
-        plan = run.plan(paths, settings_for, options.unsafe, review=review)
-    else:
-        with progress_bar() as progress:
-            plan = run.plan(paths, settings_for, options.unsafe, progress)
+    with planning(options.interactive, accepted) as (progress, review):
+        plan = run.plan(paths, settings_for, options.unsafe, progress, review)
     stream = sys.stderr if options.diff else sys.stdout
     if options.diff:
-        from graphsafe.report.diff import patch
-
-        write(
-            sys.stdout,
-            b"".join(patch(change, paint_for(sys.stdout).enabled) for change in plan.changes),
-        )
-    elif failed := apply_reviewed(plan, accepted):
+        write_patch(plan.changes)
+    elif failed := apply_reviewed(plan.changes, accepted):
         unwritten = {problem.path for problem in failed}
         plan = replace(
             plan,
@@ -54,12 +45,10 @@ def execute(options: argparse.Namespace) -> int:
             remaining=replace(plan.remaining, skipped=(*plan.remaining.skipped, *failed)),
         )
     left, paint = plan.remaining, paint_for(stream)
-    if options.statistics or options.diff:
-        body = (text.statistics(left) if options.statistics else "") + text.skipped_text(
-            left, paint
-        )
+    if options.diff and not options.statistics:
+        body = text.skipped_text(left.skipped, paint)
     else:
-        body = text.findings_text(left, paint)
+        body = text.listing(left, paint, options.statistics)
     arguments = ["--interactive"] * options.interactive + arguments_since(options)
     summary = text.fix_summary(plan, arguments, options.diff, options.unsafe)
     if options.interactive and left.findings:  # some may have been offered

@@ -7,11 +7,11 @@ import sys
 from dataclasses import replace
 
 from graphsafe.cli.options import add_rewrite_options, repeated_arguments, settings_from
-from graphsafe.cli.prompt import interactive_review
-from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
-from graphsafe.model import FixPlan, GraphsafeError, Migration, Obstacle, Proposal, Report
+from graphsafe.cli.prompt import planning
+from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
+from graphsafe.model import GraphsafeError, Migration, Obstacle, Proposal
 from graphsafe.report import text
-from graphsafe.review import apply_reviewed, recording
+from graphsafe.review import apply_reviewed
 
 SUMMARY = "move working eager code into graphs"
 
@@ -28,25 +28,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from graphsafe import migrate
     from graphsafe.report import migration as report
-    from graphsafe.report.diff import patch
 
     if options.interactive and options.format == "json":
         raise GraphsafeError("--interactive needs the terminal, so it cannot go with --format json")
     paths, settings_for = options.paths or ["."], settings_from(options, with_entries=False)
     accepted: list[Proposal] = []
-    if options.interactive:
-        plan = migrate.plan(
-            paths,
-            settings_for,
-            options.unsafe,
-            review=recording(interactive_review(), accepted),
-            entries=options.entry,
-        )
-    else:
-        with progress_bar() as progress:
-            plan = migrate.plan(
-                paths, settings_for, options.unsafe, progress, entries=options.entry
-            )
+    with planning(options.interactive, accepted) as (progress, review):
+        plan = migrate.plan(paths, settings_for, options.unsafe, progress, review, options.entry)
     if not options.diff:
         plan = _written(plan, accepted)
     if options.format == "json":
@@ -54,23 +42,15 @@ def execute(options: argparse.Namespace) -> int:
     else:
         stream = sys.stderr if options.diff else sys.stdout
         if options.diff:
-            write(
-                sys.stdout,
-                b"".join(patch(change, paint_for(sys.stdout).enabled) for change in plan.changes),
-            )
+            write_patch(plan.changes)
         paint = paint_for(stream)
-        skipped = text.skipped_text(Report((), plan.skipped, 0), paint)
-        write(
-            stream,
-            skipped
-            + report.table(plan, paint)
-            + report.summary(plan, repeated_arguments(options), options.diff, options.unsafe),
-        )
+        summary = report.summary(plan, repeated_arguments(options), options.diff, options.unsafe)
+        write(stream, text.skipped_text(plan.skipped, paint) + report.table(plan, paint) + summary)
     return FINDINGS if plan.skipped or (options.diff and plan.changes) else CLEAN
 
 
 def _written(plan: Migration, accepted: list[Proposal]) -> Migration:
-    failed = apply_reviewed(FixPlan(plan.changes, (), Report((), (), 0)), accepted)
+    failed = apply_reviewed(plan.changes, accepted)
     reasons = {problem.path: problem.reason for problem in failed}
     escapes = (
         replace(e, status="kept", held_by=Obstacle(e.path, e.line, e.kind, reasons[e.path], e.cell))

@@ -29,51 +29,29 @@ def _line_length(value: str) -> int:
     return int(value)
 
 
+def _add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, about: str) -> None:
+    """It may be repeated, and takes several words with commas between them."""
+    parser.add_argument(flag, action="extend", type=_words, default=[], metavar=metavar, help=about)
+
+
 def add_analysis_options(parser: argparse.ArgumentParser, entry: str = _TRACED_ENTRY) -> None:
     add = parser.add_argument
-    add(
-        "--entry",
-        action="append",
-        default=[],
-        metavar="MODULE:FUNCTION",
-        help=entry,
-    )
+    add("--entry", action="append", default=[], metavar="MODULE:FUNCTION", help=entry)
     add(
         "--keras",
         type=int,
         choices=(2, 3),
         help="the Keras version (default: from the project's pins)",
     )
-    add(
-        "--exclude",
-        action="extend",
-        type=_words,
-        default=[],
-        metavar="PATTERN",
-        help="files to leave out, in gitignore syntax",
-    )
+    _add_list(parser, "--exclude", "PATTERN", "files to leave out, in gitignore syntax")
 
 
 def add_rewrite_options(parser: argparse.ArgumentParser, entry: str = _TRACED_ENTRY) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="files and folders (default: the current folder)")
     add_analysis_options(parser, entry)
-    add(
-        "--select",
-        action="extend",
-        type=_words,
-        default=[],
-        metavar="RULES",
-        help="run only these rules",
-    )
-    add(
-        "--ignore",
-        action="extend",
-        type=_words,
-        default=[],
-        metavar="RULES",
-        help="leave these rules out",
-    )
+    _add_list(parser, "--select", "RULES", "run only these rules")
+    _add_list(parser, "--ignore", "RULES", "leave these rules out")
     add(
         "--per-file-ignores",
         action="append",
@@ -100,19 +78,14 @@ def settings_from(options: argparse.Namespace, with_entries: bool = True) -> Set
 
     def settings_for(root: Path) -> Settings:
         settings = load_settings(root)
-        selected = tuple(given.get("select", ()))
+        selected, per_file = given.get("select", ()), dict(given.get("per_file_ignores", ()))
+        still_ignored = [name for name in settings.ignore if name not in selected]
         return replace(
             settings,
-            select=selected or settings.select,
-            ignore=(
-                *(name for name in settings.ignore if name not in selected),
-                *given.get("ignore", ()),
-            ),
+            select=tuple(selected) or settings.select,
+            ignore=(*still_ignored, *given.get("ignore", ())),
             exclude=(*settings.exclude, *options.exclude),
-            per_file_ignores={
-                **settings.per_file_ignores,
-                **dict(given.get("per_file_ignores", ())),
-            },
+            per_file_ignores={**settings.per_file_ignores, **per_file},
             entry_points=(*settings.entry_points, *(options.entry if with_entries else ())),
             keras=options.keras or settings.keras,
             line_length=given.get("line_length") or settings.line_length,
@@ -124,12 +97,7 @@ def settings_from(options: argparse.Namespace, with_entries: bool = True) -> Set
 
 def repeated_arguments(options: argparse.Namespace) -> list[str]:
     """What the suggested next command needs in order to see the same findings."""
-    flags = [
-        f"--{name}={value}"
-        for name in ("entry", "select", "ignore", "exclude")
-        for value in vars(options)[name]
-    ]
-    flags += [
-        f"--{name}={value}" for name in ("keras", "baseline") if (value := vars(options).get(name))
-    ]
+    given, lists = vars(options), ("entry", "select", "ignore", "exclude")
+    flags = [f"--{name}={value}" for name in lists for value in given[name]]
+    flags += [f"--{name}={given[name]}" for name in ("keras", "baseline") if given.get(name)]
     return [*flags, *(options.paths if len(options.paths) <= 4 else ["."])]

@@ -5,13 +5,26 @@ from __future__ import annotations
 import contextlib
 import io
 import sys
+from collections.abc import Iterator
 
-from graphsafe.cli.terminal import paint_for
+from graphsafe.cli.terminal import paint_for, progress_bar
+from graphsafe.engine.run import no_progress
+from graphsafe.engine.workspace import Progress
 from graphsafe.model import GraphsafeError, Proposal, Review
 
 
-def interactive_review() -> Review:
-    """Ask on standard error, so that `--diff` keeps standard output. Show no progress bar with it.
+@contextlib.contextmanager
+def planning(asks: bool, accepted: list[Proposal]) -> Iterator[tuple[Progress, Review | None]]:
+    """A progress bar, or else a review that adds what it takes to `accepted`."""
+    if asks:
+        yield no_progress, _interactive_review(accepted)
+    else:
+        with progress_bar() as progress:
+            yield progress, None
+
+
+def _interactive_review(accepted: list[Proposal]) -> Review:
+    """Ask on standard error, so that `--diff` keeps standard output.
 
     After "quit", or the end of the input, every proposal is left. An input that is no terminal and
     holds no answer at all raises GraphsafeError.
@@ -31,6 +44,8 @@ def interactive_review() -> Review:
 
     def review(proposal: Proposal) -> bool:
         with contextlib.redirect_stdout(sys.stderr):
-            return questions(proposal)
+            if is_taken := questions(proposal):
+                accepted.append(proposal)
+        return is_taken
 
     return review

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
 from graphsafe.engine import run
 from graphsafe.engine.workspace import Progress
+from graphsafe.model import FileChange
 from graphsafe.report import text
-from graphsafe.report.progress import ProgressBar
 
 CLEAN, FINDINGS, FAILED, INTERRUPTED = 0, 1, 2, 130
+BAR_DELAY_SECONDS = 1.0
+BAR_REDRAW_SECONDS = 0.1
+BAR_WIDTH = 30
 
 
 def paint_for(stream: TextIO) -> text.Paint:
-    return text.Paint(
-        stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
+    wants_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return text.Paint(stream.isatty() and wants_colour)
 
 
 def write(stream: TextIO, content: str | bytes) -> None:
@@ -28,18 +31,33 @@ def write(stream: TextIO, content: str | bytes) -> None:
         if isinstance(content, bytes):
             stream.buffer.write(content)
         else:
-            stream.write(
-                content.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-            )
+            encodable = content.encode(stream.encoding, "backslashreplace")
+            stream.write(encodable.decode(stream.encoding))
         stream.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def write_patch(changes: Iterable[FileChange]) -> None:
+    from graphsafe.report.diff import patch
+
+    write(sys.stdout, patch(*changes, colour=paint_for(sys.stdout).enabled))
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    bar = ProgressBar(lambda line: write(sys.stderr, line))
+    """It appears only once a run has taken a while."""
+    next_draw, is_shown = time.monotonic() + BAR_DELAY_SECONDS, False
+
+    def draw(done: int, total: int) -> None:
+        nonlocal next_draw, is_shown
+        if time.monotonic() >= next_draw:
+            next_draw, is_shown = time.monotonic() + BAR_REDRAW_SECONDS, True
+            bar, percent = "#" * (BAR_WIDTH * done // max(total, 1)), 100 * done // max(total, 1)
+            write(sys.stderr, f"\r[{bar:{BAR_WIDTH}}] {percent:3}%")
+
     try:
-        yield bar if sys.stderr.isatty() else run.no_progress
+        yield draw if sys.stderr.isatty() else run.no_progress
     finally:
-        bar.clear()
+        if is_shown:
+            write(sys.stderr, "\r" + " " * (BAR_WIDTH + 8) + "\r")

@@ -42,7 +42,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from graphsafe.verify import report
+    from graphsafe.report.json import as_json
+    from graphsafe.verify.report import as_text
     from graphsafe.verify.run import Request, Verifier
 
     if not options.command:
@@ -64,8 +65,6 @@ def execute(options: argparse.Namespace) -> int:
     found = verifier.run(options.command, options.timeout, _STANDARD_ERROR if is_json else None)
     if options.apply:
         found = verifier.apply(found)
-    if is_json:
-        write(sys.stdout, report.as_json(found))
-    else:
-        write(sys.stdout, report.as_text(found, paint_for(sys.stdout), options.apply))
+    paint = paint_for(sys.stdout)
+    write(sys.stdout, as_json(found) if is_json else as_text(found, paint, options.apply))
     return CLEAN if found.has_passed else FINDINGS

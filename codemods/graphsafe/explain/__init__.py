@@ -21,10 +21,7 @@ def explain(subject: str, settings_for: SettingsFor, read_input: Callable[[], st
     if place := _PLACE.fullmatch(subject):
         return lines.explain(Path(place[1]), int(place[2] or 0), int(place[3]), settings_for)
     if subject not in rules.names():
-        hint = (
-            "give a line too, as FILE:LINE"
-            if Path(subject).is_file()
-            else nearest(subject, rules.names())
-        )
+        is_file = Path(subject).is_file()
+        hint = "give a line too, as FILE:LINE" if is_file else nearest(subject, rules.names())
         raise GraphsafeError(f"there is no rule '{subject}'; {hint}")
     return pages.page(subject).as_text()

@@ -51,36 +51,20 @@ def explain(path: Path, cell: int, line: int, settings_for: SettingsFor) -> str:
     if not 1 <= row <= len(module.source.lines):
         raise GraphsafeError(f"{path} has no line {line}")
     here = [node for node in ast.walk(module.tree) if getattr(node, "lineno", 0) == row]
-    frames = [
-        frame
-        for frame in analysis.live
-        if frame.module is module and any(node in frame.facts for node in here)
-    ]
+    live = [frame for frame in analysis.live if frame.module is module]
+    frames = [frame for frame in live if any(node in frame.facts for node in here)]
     if not frames:  # a statement such as `return 1` holds no expression worth recording
-        frames = [
-            f
-            for f in analysis.live
-            if f.module is module
-            and f.function
-            and f.function.node.lineno <= row <= (f.function.node.end_lineno or 0)
-        ]
-    contexts = list(
-        dict.fromkeys(
-            _context(analysis, frame, here)
-            for frame in sorted(frames, key=lambda f: not analysis.is_traced(f))
-        )
-    )
-    parts = [
-        f"    {text.printable(module.source.lines[row - 1]).strip()}\n",
-        *(contexts[:MAX_CONTEXTS] or ["Not traced: no traced code in sight reaches this line.\n"]),
-    ]
-    parts += [f"And {text.plural(len(contexts) - MAX_CONTEXTS, 'more context')}.\n"] * (
-        len(contexts) > MAX_CONTEXTS
-    )
+        bodies = ((frame, frame.function.node) for frame in live if frame.function)
+        frames = [frame for frame, node in bodies if node.lineno <= row <= (node.end_lineno or 0)]
+    frames.sort(key=lambda frame: not analysis.is_traced(frame))
+    contexts = list(dict.fromkeys(_context(analysis, frame, here) for frame in frames))
+    parts = [f"    {text.printable(module.source.lines[row - 1]).strip()}\n"]
+    parts += contexts[:MAX_CONTEXTS] or ["Not traced: no traced code in sight reaches this line.\n"]
+    if more := contexts[MAX_CONTEXTS:]:
+        parts.append(f"And {text.plural(len(more), 'more context')}.\n")
     found = (f for f in outcome.findings if (f.cell or 0, f.line) == (cell, line))
-    return "\n".join(
-        [*parts, *(text.finding_text(finding, text.Paint(False)) for finding in found)]
-    )
+    parts += [text.finding_text(finding, text.Paint(False)) for finding in found]
+    return "\n".join(parts)
 
 
 def _context(analysis: Analysis, frame: Frame, nodes: list[ast.AST]) -> str:
@@ -88,47 +72,35 @@ def _context(analysis: Analysis, frame: Frame, nodes: list[ast.AST]) -> str:
         how = f"{'with' if frame.mode.autograph else 'without'} AutoGraph{', under XLA' * frame.mode.xla}"
         heading = f"Traced {how}: {text.chain(analysis.chain(frame))}"
     else:
-        heading = "Not traced: it runs eagerly" + (
-            ", under an eager switch." if frame.traced else " here."
-        )
+        why = ", under an eager switch" if frame.traced else " here"
+        heading = f"Not traced: it runs eagerly{why}."
     held = {}
-    for node in sorted(
-        (n for n in nodes if isinstance(n, ast.Name | ast.arg | ast.Attribute)),
-        key=lambda n: n.col_offset,
-    ):
+    names = (node for node in nodes if isinstance(node, ast.Name | ast.arg | ast.Attribute))
+    for node in sorted(names, key=lambda node: node.col_offset):
         if node in frame.facts and (described := describe(frame.facts[node])):
             held[node.arg if isinstance(node, ast.arg) else ast.unparse(node)] = described
-    return (
-        heading
-        + "\n"
-        + "".join(f"    {name}: {text.printable(described)}\n" for name, described in held.items())
-    )
+    listed = (f"    {name}: {text.printable(described)}\n" for name, described in held.items())
+    return f"{heading}\n{''.join(listed)}"
 
 
 def describe(value: Value) -> str:
     """Empty for modules, functions and the like."""
     match value:
         case Tensor(role=Role.TENSOR | Role.VARIABLE | Role.ARRAY):
-            kind = ("symbolic " if value.symbolic else "eager ") * (
-                value.role is Role.TENSOR
-            ) + value.role.value
-            details = [f"dtype {value.dtype}"] * dtypes.is_known(value.dtype) + [
-                f"shape {shapes.describe(value.shape)}"
-            ]
-            return ", ".join(
-                [
-                    kind + " made from a symbolic tensor" * (value.symbolic and not is_real(value)),
-                    *details,
-                ]
-            )
+            kind = value.role.value
+            if value.role is Role.TENSOR:
+                kind = f"{'symbolic' if value.symbolic else 'eager'} {kind}"
+            if value.symbolic and not is_real(value):
+                kind += " made from a symbolic tensor"
+            dtype = f", dtype {value.dtype}" if dtypes.is_known(value.dtype) else ""
+            return f"{kind}{dtype}, shape {shapes.describe(value.shape)}"
         case Tensor():
             return value.role.value + " eagerly, and a symbolic tensor in a graph" * value.symbolic
         case Scalar():
             return f"Python {value.type}" if value.value is MISSING else f"{value.value!r}"
         case Seq():
-            return f"Python {value.kind}" + (
-                f" of {len(value.items)}" if value.items is not None else ""
-            )
+            length = "" if value.items is None else f" of {len(value.items)}"
+            return f"Python {value.kind}{length}"
         case Dict():
             return "Python dict"
         case Stack():
@@ -139,8 +111,8 @@ def describe(value: Value) -> str:
             return f"tf.data.Dataset of {describe_element(value.element)}"
         case Instance():
             return f"{value.cls.node.name if value.cls else value.external} object"
+        case Unknown(hint=Hint.TENSORS):
+            return "a tensor, or a structure of tensors"
         case Unknown():
-            return (
-                "a tensor, or a structure of tensors" if value.hint is Hint.TENSORS else "not known"
-            )
+            return "not known"
     return ""

@@ -35,35 +35,24 @@ _TELLTALES = {
 
 def explain(traceback: str, settings_for: SettingsFor) -> str:
     traceback = _COLOURS.sub("", traceback).replace("\r\n", "\n") + "\n"
-    frames = [
-        found
-        for found in _FRAME.finditer(traceback)
-        if not _NOT_THE_USERS.search(found["a"] or found["c"] or "")
-    ]
+    everyones = _FRAME.finditer(traceback)
+    frames = [f for f in everyones if not _NOT_THE_USERS.search(f["a"] or f["c"] or "")]
     flat = " ".join(traceback.split())
-    matching = [
-        name for name in rules.names() if any(re.search(error, flat) for error in page(name).errors)
-    ]
+    matching = [n for n in rules.names() if any(re.search(e, flat) for e in page(n).errors)]
     if not frames and not matching:
         raise GraphsafeError("standard input holds no traceback, and no error that graphsafe knows")
     place, code = "", ""
     if frames:
         last = frames[-1]
-        name, line = (
-            last["a"] or last["c"] or "a notebook cell",
-            int(last["b"] or last["d"] or last["e"]),
-        )
-        code = last["code"].strip()
+        name = last["a"] or last["c"] or "a notebook cell"
+        line, code = int(last["b"] or last["d"] or last["e"]), last["code"].strip()
         if finding := _finding_at(name, line, settings_for):
             return f"{text.finding_text(finding, text.Paint(False))}\nMore: graphsafe explain {finding.rule}\n"
         place = f"Your line: {text.printable(name)}:{line}\n    {text.printable(code)}\n\n"
     if not matching:
         return f"{place}This error matches no graphsafe rule.\n"
-    likely = (
-        [name for name in matching if re.search(_TELLTALES.get(name, "$^"), code) and code]
-        or [n for n in matching if n not in _TELLTALES]
-        or matching
-    )
+    told = [name for name in matching if name in _TELLTALES and re.search(_TELLTALES[name], code)]
+    likely = told or [name for name in matching if name not in _TELLTALES] or matching
     listed = "".join(f"{name}: {page(name).summary}\n" for name in likely)
     return f"{place}{listed}\nMore: graphsafe explain {likely[0]}\n"
 

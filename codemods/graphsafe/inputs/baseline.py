@@ -56,17 +56,11 @@ def write_baseline(file: Path, findings: Iterable[Finding], checked: Iterable[Pa
     """Record the findings, and keep the entries of files outside the `checked` paths."""
     folder = file.absolute().parent
     tops = [path.resolve() for path in checked]
-    old = _read(file).elements() if file.exists() else iter(())
-    kept = [
-        key
-        for key in old
-        if not any((folder / key[0]).resolve().is_relative_to(top) for top in tops)
-    ]
+    old = _read(file).elements() if file.exists() else ()
+    kept = [key for key in old if not any(map((folder / key[0]).resolve().is_relative_to, tops))]
     keys = sorted([*kept, *(_key(finding, file) for finding in findings)])
-    content = {
-        "version": FORMAT_VERSION,
-        "findings": [dict(zip(_FIELDS, key, strict=True)) for key in keys],
-    }
+    entries = [dict(zip(_FIELDS, key, strict=True)) for key in keys]
+    content = {"version": FORMAT_VERSION, "findings": entries}
     try:
         replace_file(file, None, (json.dumps(content, indent=2) + "\n").encode())
     except UnusableFile as error:

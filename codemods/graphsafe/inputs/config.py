@@ -38,10 +38,14 @@ def nearest(word: str, names: Collection[str]) -> str:
     return f"did you mean '{close[0]}'?" if close else "choose from " + ", ".join(sorted(names))
 
 
+def checkout_of(folder: Path) -> Path | None:
+    """The top of the git checkout that holds a folder."""
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
 def is_project_root(folder: Path) -> bool:
-    is_marked = any(os.path.isfile(folder / mark) for mark in _ROOT_MARKS) or any(
-        folder.glob("*.dist-info")
-    )
+    has_mark = any(os.path.isfile(folder / mark) for mark in _ROOT_MARKS)
+    is_marked = has_mark or any(folder.glob("*.dist-info"))
     return is_marked and not os.path.isfile(folder / "__init__.py")
 
 
@@ -49,8 +53,7 @@ def project_root(path: Path) -> Path:
     """Find the folder whose files are analysed together with `path`."""
     folder = path if path.is_dir() else path.parent
     folders = [folder, *folder.parents]
-    checkout = next((above for above in folders if (above / ".git").exists()), None)
-    if checkout:
+    if checkout := checkout_of(folder):
         folders = folders[: folders.index(checkout) + 1]
     for above in folders:
         if is_project_root(above):

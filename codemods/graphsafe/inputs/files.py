@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from graphsafe.inputs.config import checkout_of
 from graphsafe.model import Skipped, display_path
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def list_files(top: Path, excluded: Callable[[Path], bool]) -> Listing:
     """Walk `top` in sorted order, without following links to folders."""
     listing = Listing()
     ignores: _Ignores = ()
-    checkout = next((above for above in (top, *top.parents) if (above / ".git").exists()), top)
+    checkout = checkout_of(top) or top
     for above in reversed(top.parents):
         if above.is_relative_to(checkout):
             ignores = _with_ignore_file(above, ignores)
@@ -82,10 +83,7 @@ def list_files(top: Path, excluded: Callable[[Path], bool]) -> Listing:
             ignores = _with_ignore_file(folder, ignores)
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            wanted = (
-                entry.name not in _NEVER_ENTERED if is_folder else entry.name.endswith(SUFFIXES)
-            )
-            if not wanted:
+            if entry.name in _NEVER_ENTERED or not (is_folder or entry.name.endswith(SUFFIXES)):
                 continue
             path = folder / entry.name
             if excluded(path) or _is_ignored(path, is_folder, ignores):

@@ -63,15 +63,19 @@ def commit_of(folder: Path, revision: str) -> str:
     return found.decode().strip()
 
 
+def regular_files(listing: str) -> dict[str, tuple[str, str]]:
+    """The mode and the blob of each, from the output of `ls-tree -z`."""
+    entries = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", listing)
+    return {name: (mode, blob) for mode, blob, name in entries if mode.startswith("100")}
+
+
 def files_at(top: Path, commit: str, suffixes: tuple[str, ...]) -> dict[Path, bytes]:
     """The regular files of a commit whose names end so, under the paths that they would have."""
-    blobs = {}
-    for entry in filter(None, git(top, "ls-tree", "-r", "-z", commit).split(b"\0")):
-        about, _, name = entry.partition(b"\t")
-        mode, _, blob = about.split()
-        if mode.startswith(b"100") and os.fsdecode(name).endswith(suffixes):
-            blobs[top / os.fsdecode(name)] = blob
-    stream = git(top, "cat-file", "--batch", given=b"".join(b + b"\n" for b in blobs.values()))
+    listed = regular_files(os.fsdecode(git(top, "ls-tree", "-r", "-z", commit)))
+    blobs = {top / name: blob for name, (_, blob) in listed.items() if name.endswith(suffixes)}
+    stream = git(
+        top, "cat-file", "--batch", given="".join(f"{b}\n" for b in blobs.values()).encode()
+    )
     files, offset = {}, 0
     for path in blobs:
         start = stream.index(b"\n", offset) + 1

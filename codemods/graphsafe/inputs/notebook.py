@@ -34,7 +34,7 @@ class Notebook:
         self._document = document
         self._hidden: list[str] = []
         try:
-            self._cells = list(self._read_cells())
+            self._cells = self._read_cells()
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             raise UnusableFile(f"not a valid notebook: {cause}") from error
@@ -103,11 +103,7 @@ class Notebook:
 
     def with_module_text(self, text: str) -> str:
         """Return the JSON with only the sources of the changed cells replaced."""
-        parts = CELL_MARK.split(text)[1:]
-        codes = {
-            int(n): code.removesuffix("\n") for n, code in zip(parts[::2], parts[1::2], strict=True)
-        }
-        document = self._document
+        codes, document = cells_of(text), self._document
         for cell in reversed(self._cells):
             if codes[cell.number] != self._masked[cell.number]:
                 old = document[cell.start : cell.end]
@@ -129,6 +125,13 @@ class Notebook:
         lines = re.findall(r"[^\n]*\n|[^\n]+", code)
         items = (spelled.get(line) or json.dumps(line, ensure_ascii=ascii_only) for line in lines)
         return opening + separator.join(items) + closing
+
+
+def cells_of(module_text: str) -> dict[int, str]:
+    """The code of each cell, by its number."""
+    parts = CELL_MARK.split(module_text)[1:]
+    numbered = zip(parts[::2], parts[1::2], strict=True)
+    return {int(number): code.removesuffix("\n") for number, code in numbered}
 
 
 def _parses(code: str) -> bool:

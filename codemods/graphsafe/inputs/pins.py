@@ -27,22 +27,16 @@ _FIRST_KERAS_3 = {"keras": (3, 0), "tensorflow": (2, 16)}
 
 def keras_version(root: Path, texts: Iterable[str]) -> int:
     """Go by version pins, then by imports that exist only beside Keras 2, else assume 3."""
-    declared = ""
-    for pattern in _FILES:
-        for file in sorted(root.glob(pattern)):
-            declared += _read(file) + "\n"
-    declared = re.sub(r"#.*", "", declared)
+    files = (file for pattern in _FILES for file in sorted(root.glob(pattern)))
+    declared = re.sub(r"#.*", "", "".join(_read(file) + "\n" for file in files))
     if _KERAS_2_PACKAGE.search(declared):
         return 2
     for name, bounds in sorted(_PIN.findall(declared), key=lambda pin: pin[0].lower()):
         first = _FIRST_KERAS_3["keras" if name.lower() == "keras" else "tensorflow"]
         if version := _version_from(bounds, first):
             return version
-    suspects = (
-        text
-        for text in texts
-        if "_keras" in text or "KERAS" in text or "_addons" in text or "python.keras" in text
-    )
+    hints = ("_keras", "KERAS", "_addons", "python.keras")  # quicker to look for than the pattern
+    suspects = (text for text in texts if any(hint in text for hint in hints))
     return 2 if any(_KERAS_2_ONLY.search(text) for text in suspects) else 3
 
 

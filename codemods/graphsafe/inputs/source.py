@@ -13,6 +13,7 @@ import tokenize
 import warnings
 from bisect import bisect_right
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from graphsafe.inputs.notebook import CELL_MARK, Notebook
@@ -21,7 +22,7 @@ from graphsafe.model import UnusableFile, display_path
 MAX_CODE_BYTES = 5_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000
 MAX_NESTING = 1000
-_NEWLINE = re.compile(r"\r\n|\r|\n")
+NEWLINE = re.compile(r"\r\n|\r|\n")
 _PYTHON_2 = re.compile(r"^\s*(print +[\"'\w]|except \w[\w.]*, *\w+:|exec +[\"'\w])", re.M)
 
 
@@ -31,14 +32,15 @@ class Source:
     def __init__(self, path: Path, data: bytes, text: str | None = None) -> None:
         self.path = path
         self.data = data
-        self._encoding, self._document = _decode(data, path.suffix == ".ipynb")
-        self.notebook = Notebook(self._document) if path.suffix == ".ipynb" else None
+        # The file as it was read, with its own line endings. For a notebook, the JSON.
+        self._encoding, self.document = _decode(data, path.suffix == ".ipynb")
+        self.notebook = Notebook(self.document) if path.suffix == ".ipynb" else None
         if text is not None:
             self.text = text
         elif self.notebook:
             self.text = self.notebook.module_text
         else:
-            self.text = _NEWLINE.sub("\n", self._document) if b"\r" in data else self._document
+            self.text = NEWLINE.sub("\n", self.document) if b"\r" in data else self.document
 
     @classmethod
     def read(cls, path: Path) -> Source:
@@ -59,11 +61,6 @@ class Source:
     @cached_property
     def name(self) -> str:
         return display_path(self.path)
-
-    @property
-    def document(self) -> str:
-        """The file as it was read, with its own line endings. For a notebook, the JSON."""
-        return self._document
 
     def parse(self) -> ast.Module:
         if "\0" in self.text:
@@ -116,10 +113,7 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        starts = [0]
-        for line in self.lines:
-            starts.append(starts[-1] + len(line) + 1)
-        return starts
+        return [0, *accumulate(len(line) + 1 for line in self.lines)]
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
@@ -147,7 +141,7 @@ class Source:
         if self.notebook:
             document = self.notebook.with_module_text(self.text)
         else:
-            document = _restore_endings(self._document, self.text)
+            document = _restore_endings(self.document, self.text)
         try:
             return document.encode(self._encoding)
         except UnicodeEncodeError as error:
@@ -200,12 +194,12 @@ def _decode(data: bytes, is_notebook: bool) -> tuple[str, str]:
 
 
 def _restore_endings(old: str, new: str) -> str:
-    endings = _NEWLINE.findall(old)
+    endings = NEWLINE.findall(old)
     if len(set(endings)) <= 1:
         return new.replace("\n", endings[0]) if endings else new
     from difflib import SequenceMatcher
 
-    old_lines, new_lines = _NEWLINE.split(old), new.split("\n")
+    old_lines, new_lines = NEWLINE.split(old), new.split("\n")
     written = []
     matcher = SequenceMatcher(None, old_lines, new_lines, autojunk=False)
     for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():

@@ -18,20 +18,20 @@ def _name(prefix: str, path: str) -> bytes:
     return name + b"\t" * (b" " in name)
 
 
-def _lines(data: bytes) -> list[bytes]:
+def split_lines(data: bytes) -> list[bytes]:
+    """As git does: only a line feed ends a line."""
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
-def patch(change: FileChange, colour: bool = False, context: int = 3) -> bytes:
-    names = _name("a/", change.path), _name("b/", change.path)
+def patch(*changes: FileChange, colour: bool = False, context: int = 3) -> bytes:
     written = []
-    for index, line in enumerate(
-        diff_bytes(unified_diff, _lines(change.before), _lines(change.after), *names, n=context)
-    ):
-        if not line.endswith(b"\n"):
-            line += b"\n\\ No newline at end of file\n"
-        code = b"1" if index < 2 else _COLOURS.get(line[:1])
-        written.append(
-            b"\033[%sm%s\033[0m\n" % (code, line.rstrip(b"\r\n")) if colour and code else line
-        )
+    for change in changes:
+        names = _name("a/", change.path), _name("b/", change.path)
+        old, new = split_lines(change.before), split_lines(change.after)
+        for index, line in enumerate(diff_bytes(unified_diff, old, new, *names, n=context)):
+            if not line.endswith(b"\n"):
+                line += b"\n\\ No newline at end of file\n"
+            if colour and (code := b"1" if index < 2 else _COLOURS.get(line[:1])):
+                line = b"\033[%sm%s\033[0m\n" % (code, line.rstrip(b"\r\n"))
+            written.append(line)
     return b"".join(written)

@@ -11,6 +11,10 @@ from graphsafe.model import Finding
 from graphsafe.report.places import repository_path
 
 
+def digest(*parts: object) -> str:
+    return sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
 def fingerprints(findings: Iterable[Finding]) -> dict[Finding, str]:
     """No line number takes part, nor the working directory. Equal findings are numbered."""
     seen: Counter[tuple[str, ...]] = Counter()
@@ -19,5 +23,5 @@ def fingerprints(findings: Iterable[Finding]) -> dict[Finding, str]:
         code = "".join(finding.source.split())
         key = finding.rule, repository_path(finding.path), finding.function, code
         seen[key] += 1
-        named[finding] = sha256(json.dumps([*key, seen[key]]).encode()).hexdigest()[:32]
+        named[finding] = digest(*key, seen[key])
     return named

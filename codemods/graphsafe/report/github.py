@@ -13,7 +13,8 @@ def _escaped(value: object, special: str = "") -> str:
     return re.sub("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029]", "?", quoted)
 
 
-def _warning(message: str, **properties: object) -> str:
+def _warning(rule: str, message: str, **properties: object) -> str:
+    properties["title"] = f"graphsafe ({rule})"
     listed = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in properties.items())
     return f"::warning {listed}::{_escaped(message)}\n"
 
@@ -23,20 +24,10 @@ def annotations(report: Report) -> str:
     locator, commands = Locator(), []
     for finding in report.findings:
         start, end = locator.span(finding)
-        # GitHub takes columns only within one line.
-        columns = {"col": start.character, "endColumn": end.character}
-        commands.append(
-            _warning(
-                description(finding),
-                file=repository_path(finding.path),
-                line=start.line,
-                endLine=end.line,
-                **(columns if start.line == end.line else {}),
-                title=f"graphsafe ({finding.rule})",
-            )
-        )
-    commands += [
-        _warning(skipped_message(s), file=repository_path(s.path), title=f"graphsafe ({SKIPPED})")
-        for s in report.skipped
-    ]
+        where = {"file": repository_path(finding.path), "line": start.line, "endLine": end.line}
+        if start.line == end.line:  # GitHub takes columns only within one line
+            where |= {"col": start.character, "endColumn": end.character}
+        commands.append(_warning(finding.rule, description(finding), **where))
+    for each in report.skipped:
+        commands.append(_warning(SKIPPED, skipped_message(each), file=repository_path(each.path)))
     return "".join(commands)

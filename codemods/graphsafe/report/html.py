@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import groupby
 
-from graphsafe.model import Finding, Proposal, Report, Step
+from graphsafe.model import Finding, Proposal, Report
 from graphsafe.report.proposal import comparisons
 from graphsafe.report.side_by_side import escaped, table
 from graphsafe.report.text import location, plural
@@ -93,10 +93,6 @@ def _skipped(report: Report) -> str:
     return f'<section id="skipped"><h2>Skipped</h2><ul>{items}</ul></section>' if items else ""
 
 
-def _place(where: Finding | Step) -> str:
-    return escaped(location(where.path, where.cell, where.line))
-
-
 def _excerpt(finding: Finding) -> str:
     line, start = finding.source, finding.column - 1
     end = finding.end_column - 1 if finding.end_line == finding.line else len(line)
@@ -106,7 +102,7 @@ def _excerpt(finding: Finding) -> str:
 
 def _finding(number: int, finding: Finding, proposal: Proposal | None, others: int) -> str:
     steps = "".join(
-        f'<li><code>{escaped(step.name)}</code> <span class="quiet">{_place(step)}</span></li>'
+        f'<li><code>{escaped(step.name)}</code> <span class="quiet">{escaped(location(step))}</span></li>'
         for step in finding.chain
     )
     note = _prose(finding.fix_note)
@@ -118,7 +114,7 @@ def _finding(number: int, finding: Finding, proposal: Proposal | None, others: i
     }
     parts = [
         f'<article class="finding {finding.rule}" id="finding-{number}">',
-        f'<h3><a href="#finding-{number}">{_place(finding)}:{finding.column}</a> '
+        f'<h3><a href="#finding-{number}">{escaped(location(finding))}:{finding.column}</a> '
         f'<span class="rule">{finding.rule}</span> '
         f'<span class="badge {finding.fix or "none"}">{finding.fix or "no"} fix</span></h3>',
         f'<p class="message">{_prose(finding.message)}</p>',

@@ -1,16 +1,17 @@
-"""Findings for a program to read."""
+"""Results for a program to read."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
-
-from graphsafe.model import Report
-
-
-def without_absent_cell(fields: list[tuple[str, object]]) -> dict[str, object]:
-    return {name: value for name, value in fields if name != "cell" or value is not None}
+from dataclasses import fields
+from typing import Any
 
 
-def report_json(report: Report) -> str:
-    return json.dumps(asdict(report, dict_factory=without_absent_cell), indent=2) + "\n"
+def fields_of(record: Any) -> dict[str, Any]:
+    """Only a place in a notebook has a `cell`."""
+    values = ((field.name, getattr(record, field.name)) for field in fields(record))
+    return {name: value for name, value in values if name != "cell" or value is not None}
+
+
+def as_json(content: object) -> str:
+    return json.dumps(content, indent=2, default=fields_of) + "\n"

@@ -12,19 +12,18 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
-from graphsafe.inputs.source import Source
+from graphsafe.inputs.config import checkout_of
+from graphsafe.inputs.source import NEWLINE, Source
 from graphsafe.model import FileChange, Finding, Step, UnusableFile
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_PYTHON_NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
 def repository_path(path: str) -> str:
     """Spell a path from the top of its git checkout. Outside of one, it stays as it is."""
     here, file = Path.cwd(), Path(os.path.abspath(path))
     for start in (here, file.parent):  # from above a submodule, its files belong to the outer one
-        tops = (above for above in (start, *start.parents) if (above / ".git").exists())
-        if (top := next(tops, None)) and file.is_relative_to(top):
+        if (top := checkout_of(start)) and file.is_relative_to(top):
             return file.relative_to(top).as_posix()
     return path
 
@@ -79,7 +78,7 @@ class Document:
 
     @cached_property
     def _python_starts(self) -> list[int]:
-        return [0, *(found.end() for found in _PYTHON_NEWLINE.finditer(self.text))]
+        return [0, *(found.end() for found in NEWLINE.finditer(self.text))]
 
 
 class Locator:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
 
-from graphsafe.inputs.notebook import CELL_MARK
+from graphsafe.inputs.notebook import cells_of
 from graphsafe.inputs.source import Source
 from graphsafe.model import Proposal
-from graphsafe.report.text import Paint, printable
+from graphsafe.report.text import Paint, place, printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,25 +42,16 @@ def comparisons(proposal: Proposal) -> Iterator[Comparison]:
 def _parts(source: Source) -> dict[int | None, list[str]]:
     if not source.notebook:
         return {None: source.text.removesuffix("\n").split("\n")}
-    pieces = CELL_MARK.split(source.text)[1:]
-    return {
-        int(number): source.notebook.unmask(code).removesuffix("\n").split("\n")
-        for number, code in zip(pieces[::2], pieces[1::2], strict=True)
-    }
+    cells = cells_of(source.text).items()
+    return {number: source.notebook.unmask(code).split("\n") for number, code in cells}
 
 
 def heading(proposal: Proposal, paint: Paint) -> str:
-    cell = f"cell {proposal.cell}:" if proposal.cell else ""
-    place = f"{printable(proposal.path)}:{cell}{proposal.line}"
-    safety = (
-        f"{paint('yellow', 'unsafe')}: {printable(proposal.doubt)}"
-        if proposal.doubt
-        else paint("green", "safe")
-    )
+    unsafe = f"{paint('yellow', 'unsafe')}: {printable(proposal.doubt)}"
     lines = [
-        f"{paint('bold', place)}: {paint('red', printable(proposal.title))}",
+        f"{paint('bold', place(proposal))}: {paint('red', printable(proposal.title))}",
         *(f"  {printable(reason)}" for reason in proposal.reason.split("\n")),
-        f"  {paint('dim', 'fix:')} {safety}",
+        f"  {paint('dim', 'fix:')} {unsafe if proposal.doubt else paint('green', 'safe')}",
     ]
     return "\n".join(lines) + "\n"
 

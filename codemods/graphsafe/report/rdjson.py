@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 
 from graphsafe.inputs.source import Source
 from graphsafe.model import Finding, Proposal, Report
+from graphsafe.report.json import as_json
 from graphsafe.report.places import Locator, Point, replacements
 from graphsafe.report.wording import SKIPPED, description, skipped_message
 
@@ -33,27 +33,18 @@ def _suggestions(finding: Finding, proposal: Proposal | None) -> list[dict[str, 
     return [{"range": _range(whole.start, whole.end), "text": whole.text}]
 
 
+def _diagnostic(rule: str, message: str, where: object) -> dict[str, object]:
+    severity = "INFO" if rule == SKIPPED else "WARNING"
+    return {"message": message, "location": where, "severity": severity, "code": {"value": rule}}
+
+
 def diagnostics(report: Report, proposals: Mapping[Finding, Proposal]) -> str:
     locator = Locator()
     listed: list[dict[str, object]] = []
     for finding in report.findings:
-        suggestions = _suggestions(finding, proposals.get(finding))
-        listed.append(
-            {
-                "message": description(finding),
-                "location": {"path": finding.path, "range": _range(*locator.span(finding))},
-                "severity": "WARNING",
-                "code": {"value": finding.rule},
-                **({"suggestions": suggestions} if suggestions else {}),
-            }
-        )
-    listed += [
-        {
-            "message": skipped_message(skipped),
-            "location": {"path": skipped.path},
-            "severity": "INFO",
-            "code": {"value": SKIPPED},
-        }
-        for skipped in report.skipped
-    ]
-    return json.dumps({"source": {"name": "graphsafe"}, "diagnostics": listed}, indent=2) + "\n"
+        where = {"path": finding.path, "range": _range(*locator.span(finding))}
+        listed.append(_diagnostic(finding.rule, description(finding), where))
+        if suggestions := _suggestions(finding, proposals.get(finding)):
+            listed[-1]["suggestions"] = suggestions
+    listed += [_diagnostic(SKIPPED, skipped_message(s), {"path": s.path}) for s in report.skipped]
+    return as_json({"source": {"name": "graphsafe"}, "diagnostics": listed})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from urllib.parse import quote
 
 from graphsafe.model import FileChange, Finding, Proposal, Report, Skipped
 from graphsafe.report.fingerprints import fingerprints
+from graphsafe.report.json import as_json
 from graphsafe.report.places import Locator, Point, replacements, repository_path
 from graphsafe.report.wording import RulePage, headline, skipped_message
 from graphsafe.version import __version__
@@ -34,7 +34,7 @@ def sarif_log(
         "columnKind": "utf16CodeUnits",
         "results": results,
     }
-    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return as_json({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
 def _literal(text: str) -> str:

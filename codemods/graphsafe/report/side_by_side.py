@@ -12,7 +12,6 @@ from graphsafe.report.proposal import Comparison, printable_code
 
 _WORD = re.compile(r"\w+|\s+|.", re.S)
 _LONGEST_MARKED_LINE = 1000
-_NOTHING = '<td class="number absent"></td><td class="absent"></td>'
 
 
 def escaped(text: str) -> str:
@@ -34,17 +33,16 @@ def table(comparison: Comparison) -> str:
 
 
 def _rows(comparison: Comparison, tag: str, i: int, j: int, k: int, m: int) -> Iterator[str]:
+    kinds = ("same", "same") if tag == "equal" else ("old", "new")
     for left, right in zip_longest(range(i, j), range(k, m)):
         old = "" if left is None else comparison.before[left]
         new = "" if right is None else comparison.after[right]
-        kinds = ("same", "same") if tag == "equal" else ("old", "new")
-        old, new = _marked(old, new)
-        yield f"<tr>{_cells(left, kinds[0], old)}{_cells(right, kinds[1], new)}</tr>\n"
+        yield f"<tr>{''.join(map(_cells, (left, right), kinds, _marked(old, new)))}</tr>\n"
 
 
 def _cells(index: int | None, kind: str, code: str) -> str:
     if index is None:
-        return _NOTHING
+        return '<td class="number absent"></td><td class="absent"></td>'
     return f'<td class="number {kind}">{index + 1}</td><td class="code {kind}">{code}</td>'
 
 

@@ -6,8 +6,9 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol
 
-from graphsafe.model import Finding, FixPlan, Report, Safety, Step
+from graphsafe.model import Finding, FixPlan, Report, Safety, Skipped, Step
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
@@ -29,23 +30,37 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('x') else 's'}"
 
 
-def location(path: str, cell: int | None, line: int) -> str:
+class Located(Protocol):
+    @property
+    def path(self) -> str: ...
+    @property
+    def cell(self) -> int | None: ...
+    @property
+    def line(self) -> int: ...
+
+
+def location(at: Located) -> str:
     """Not yet escaped, since each format does that its own way."""
-    return f"{path}:{f'cell {cell}:' if cell else ''}{line}"
+    return f"{at.path}:{f'cell {at.cell}:' if at.cell else ''}{at.line}"
 
 
-def place(path: str, cell: int | None, line: int) -> str:
-    return printable(location(path, cell, line))
+def place(at: Located) -> str:
+    return printable(location(at))
 
 
 def chain(steps: Sequence[Step]) -> str:
-    start = steps[0]
-    return " -> ".join(
-        [
-            f"{start.name} at {place(start.path, start.cell, start.line)}",
-            *(step.name for step in steps[1:]),
-        ]
-    )
+    start, *calls = steps
+    origin = f"{start.name} at {place(start)}"
+    return " -> ".join([origin, *(call.name for call in calls)])
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)) for row in rows]
+
+
+def next_command(*arguments: str) -> str:
+    return f"Next: graphsafe {shlex.join(arguments)}"
 
 
 def _width(text: str) -> int:
@@ -57,12 +72,10 @@ def _width(text: str) -> int:
 
 def finding_text(finding: Finding, paint: Paint) -> str:
     line = printable(finding.source).rstrip()
-    indent = len(line) - len(line.lstrip())
     end = finding.end_column - 1 if finding.end_line == finding.line else len(line)
-    caret = " " * _width(line[indent : finding.column - 1]) + "^" * max(
-        _width(line[finding.column - 1 : end]), 1
-    )
-    where = f"{place(finding.path, finding.cell, finding.line)}:{finding.column}"
+    indent, start = len(line) - len(line.lstrip()), finding.column - 1
+    caret = " " * _width(line[indent:start]) + "^" * max(_width(line[start:end]), 1)
+    where = f"{place(finding)}:{finding.column}"
     note = printable(finding.fix_note)
     fix = {
         "safe": paint("green", "safe"),
@@ -79,19 +92,22 @@ def finding_text(finding: Finding, paint: Paint) -> str:
     return "\n".join(lines) + "\n"
 
 
-def skipped_text(report: Report, paint: Paint) -> str:
+def skipped_text(skipped: Sequence[Skipped], paint: Paint) -> str:
     return "".join(
         f"{paint('bold', printable(s.path))}: {paint('yellow', 'skipped')}: {printable(s.reason)}\n"
-        for s in report.skipped
+        for s in skipped
     )
 
 
-def findings_text(report: Report, paint: Paint) -> str:
+def listing(report: Report, paint: Paint, as_statistics: bool) -> str:
+    skipped = skipped_text(report.skipped, paint)
+    if as_statistics:
+        return _statistics(report) + skipped
     parts = [finding_text(finding, paint) for finding in report.findings]
-    return "".join(part + "\n" for part in [*parts, skipped_text(report, paint)] if part)
+    return "".join(part + "\n" for part in [*parts, skipped] if part)
 
 
-def statistics(report: Report) -> str:
+def _statistics(report: Report) -> str:
     counts = Counter(finding.rule for finding in report.findings)
     fixes = Counter((finding.rule, finding.fix) for finding in report.findings)
     rows = [
@@ -114,28 +130,23 @@ def _tally(report: Report) -> str:
 def _next_step(report: Report, arguments: Sequence[str], safe_done: bool) -> str:
     fixes = {finding.fix for finding in report.findings}
     if "safe" in fixes and not safe_done:
-        return f"Next: {shlex.join(['graphsafe', 'fix', '--diff', *arguments])}\n"
+        return next_command("fix", "--diff", *arguments) + "\n"
     if "unsafe" in fixes:
-        return f"Next: {shlex.join(['graphsafe', 'fix', '--unsafe', '--diff', *arguments])}\n"
+        return next_command("fix", "--unsafe", "--diff", *arguments) + "\n"
     return f"Next: graphsafe explain {report.findings[0].rule}\n" if report.findings else ""
 
 
 def _skips(report: Report) -> str:
-    return (
-        f" {plural(len({problem.path for problem in report.skipped}), 'file')} skipped."
-        if report.skipped
-        else ""
-    )
+    paths = {problem.path for problem in report.skipped}
+    return f" {plural(len(paths), 'file')} skipped." if paths else ""
 
 
 def check_summary(report: Report, arguments: Sequence[str]) -> str:
     files = plural(report.files_checked, "file")
     if not report.findings:
         return f"No findings in {files}.{_skips(report)}\n"
-    return (
-        f"{plural(len(report.findings), 'finding')} in {files}: {_tally(report)}.{_skips(report)}\n"
-        + _next_step(report, arguments, False)
-    )
+    found = f"{plural(len(report.findings), 'finding')} in {files}: {_tally(report)}."
+    return f"{found}{_skips(report)}\n{_next_step(report, arguments, False)}"
 
 
 def fix_summary(plan: FixPlan, arguments: Sequence[str], dry_run: bool, unsafe: bool) -> str:
@@ -145,5 +156,5 @@ def fix_summary(plan: FixPlan, arguments: Sequence[str], dry_run: bool, unsafe: 
     if left.findings:
         text += f" {len(left.findings)} left: {_tally(left)}."
     if dry_run and plan.changes:
-        return f"{text}{_skips(left)}\nNext: {shlex.join(['graphsafe', 'fix', *['--unsafe'] * unsafe, *arguments])}\n"
+        return f"{text}{_skips(left)}\n{next_command('fix', *['--unsafe'] * unsafe, *arguments)}\n"
     return f"{text}{_skips(left)}\n{_next_step(left, arguments, True)}"

@@ -42,12 +42,8 @@ class Approval:
 
     def _like(self, touched: Subject) -> list[Subject]:
         """Lambdas share a name, so their code tells them apart."""
-        related = [
-            subject
-            for subject in self.survey.subjects
-            if subject.file.path == touched.file.path
-            and f"{touched.name}.".startswith(f"{subject.name}.")
-        ]
+        in_file = (each for each in self.survey.subjects if each.file.path == touched.file.path)
+        related = [subject for subject in in_file if subject.encloses(touched.name)]
         same = [subject for subject in related if not _code(subject).isdisjoint(_code(touched))]
         return same or [s for s in related if s.name == touched.name] or related
 
@@ -59,14 +55,10 @@ class Approval:
             for escape in escapes
             for function in escape.functions
             for subject in self.survey.subjects
-            if subject.file.before.name == function.path
-            and f"{function.name}.".startswith(f"{subject.name}.")
+            if subject.file.before.name == function.path and subject.encloses(function.name)
         }
 
 
 def _code(subject: Subject) -> set[object]:
-    return (
-        {meaning(subject.function.old), meaning(subject.function.new)}
-        if subject.function
-        else set()
-    )
+    function = subject.function
+    return {meaning(function.old), meaning(function.new)} if function else set()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from graphsafe.model import GraphsafeError
@@ -35,12 +36,8 @@ def run(
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     if Path(command[0]).name == "env":
-        command = [
-            word.replace("PYTHONPATH=", f"PYTHONPATH={scratch}{os.pathsep}", 1)
-            if word.startswith("PYTHONPATH=")
-            else word
-            for word in command
-        ]
+        with_probe = f"PYTHONPATH={scratch}{os.pathsep}"
+        command = [re.sub("^PYTHONPATH=", lambda _: with_probe, word) for word in command]
     others = set(_descendants())
     with _adopting_orphans():
         try:
@@ -112,7 +109,7 @@ def _end(process: subprocess.Popen[bytes], others: set[int]) -> None:
             time.sleep(0.02)
 
 
-def _descendants(passed_over: set[int] | None = None) -> list[int]:
+def _descendants(passed_over: Collection[int] = ()) -> list[int]:
     """On Linux, every process below this one, whatever session it has moved to."""
     children: dict[int, list[int]] = {}
     for status in Path("/proc").glob("[0-9]*/stat"):
@@ -121,7 +118,7 @@ def _descendants(passed_over: set[int] | None = None) -> list[int]:
             children.setdefault(parent, []).append(int(status.parent.name))
     found = [os.getpid()]
     for pid in found:  # it grows
-        found += [child for child in children.get(pid, ()) if child not in (passed_over or ())]
+        found += [child for child in children.get(pid, ()) if child not in passed_over]
     return found[1:]
 
 

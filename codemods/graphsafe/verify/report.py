@@ -1,32 +1,20 @@
-"""The verdicts, for a person and for a program."""
+"""The verdicts, for a person to read."""
 
 from __future__ import annotations
 
-import json
 from collections import Counter
-from dataclasses import asdict
 
-from graphsafe.model import Report
-from graphsafe.report.text import Paint, plural, printable, skipped_text
+from graphsafe.report.text import Paint, aligned, place, plural, printable, skipped_text
 from graphsafe.verify.results import FunctionResult, Verification
 
 _STYLES = {"equal": "green", "differs": "red", "fails": "red"}
 
 
-def as_json(verification: Verification) -> str:
-    document = asdict(verification)
-    for function in document["functions"]:
-        if function["cell"] is None:
-            del function["cell"]
-    return json.dumps(document, indent=2) + "\n"
-
-
 def _cells(function: FunctionResult) -> list[str]:
-    cell = f"cell {function.cell}:" if function.cell else ""
     return [
         function.verdict,
         printable(function.name),
-        printable(f"{function.path}:{cell}{function.line}"),
+        place(function),
         str(function.calls),
         f"{function.speedup:.{1 if function.speedup >= 1 else 2}f}x" if function.speedup else "",
     ]
@@ -34,14 +22,14 @@ def _cells(function: FunctionResult) -> list[str]:
 
 def _table(functions: tuple[FunctionResult, ...], paint: Paint) -> list[str]:
     rows = [["verdict", "function", "place", "calls", "speed-up"], *map(_cells, functions)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    head, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    head, *body = map(str.rstrip, aligned(rows))
+    indent = " " * head.index("function")
     lines = [paint("bold", head)]
     for function, line in zip(functions, body, strict=True):
         verdict = paint(_STYLES.get(function.verdict, "yellow"), function.verdict)
         lines.append(verdict + line.removeprefix(function.verdict))
         if function.detail:
-            lines.append(" " * (widths[0] + 2) + paint("dim", printable(function.detail)))
+            lines.append(indent + paint("dim", printable(function.detail)))
     return [*lines, ""]
 
 
@@ -61,5 +49,4 @@ def as_text(verification: Verification, paint: Paint, was_applied: bool) -> str:
         lines.append("No function changes, so there is nothing to verify.")
     if was_applied:
         lines.append(f"Wrote {', '.join(map(printable, verification.written)) or 'nothing'}.")
-    skipped = skipped_text(Report((), verification.skipped, 0), paint)
-    return skipped + "".join(f"{line}\n" for line in lines)
+    return skipped_text(verification.skipped, paint) + "".join(f"{line}\n" for line in lines)

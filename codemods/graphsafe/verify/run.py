@@ -12,7 +12,7 @@ from graphsafe import migrate
 from graphsafe.api import apply_fixes
 from graphsafe.engine import run as engine
 from graphsafe.engine.workspace import Progress, SettingsFor, tuned_interpreter, workspaces
-from graphsafe.model import Escape, FileChange, FixPlan, Report, Review, Skipped
+from graphsafe.model import FixPlan, Migration, Report, Review
 from graphsafe.verify import process, scratch, verdicts
 from graphsafe.verify.approval import Approval
 from graphsafe.verify.change.subjects import Subject
@@ -33,13 +33,6 @@ class Request:
     against: str | None = None
 
 
-@dataclass(frozen=True)
-class _Planned:
-    changes: tuple[FileChange, ...]
-    skipped: tuple[Skipped, ...]
-    escapes: tuple[Escape, ...] = ()
-
-
 class Verifier:
     """Making one analyses the project. Only `run` runs the user's code."""
 
@@ -51,21 +44,21 @@ class Verifier:
             spaces = workspaces(request.paths, request.settings_for)
             if request.against is not None:
                 versions = Versions.since(spaces, request.against)
-                self._planned = _Planned((), tuple(versions.skipped))
+                self._planned = Migration((), (), tuple(versions.skipped), 0)
             else:
                 self._planned = self._plan(progress, None)
                 versions = Versions.of_changes(spaces, self._planned.changes)
             promised = [f for escape in self._planned.escapes for f in escape.functions]
             self._survey = Survey(versions, promised if request.migrate else None, progress)
 
-    def _plan(self, progress: Progress, review: Review | None) -> _Planned:
+    def _plan(self, progress: Progress, review: Review | None) -> Migration:
+        """A plan of fixes is a migration without escapes."""
         request = self._request
         arguments = request.paths, request.settings_for, request.unsafe, progress, review
         if request.migrate:
-            migration = migrate.plan(*arguments, request.entries)
-            return _Planned(migration.changes, migration.skipped, migration.escapes)
+            return migrate.plan(*arguments, request.entries)
         plan = engine.plan(*arguments)
-        return _Planned(plan.changes, plan.remaining.skipped)
+        return Migration(plan.changes, (), plan.remaining.skipped, plan.remaining.files_checked)
 
     def run(
         self, command: Sequence[str], timeout: float, output: int | None = None

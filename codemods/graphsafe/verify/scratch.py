@@ -21,9 +21,8 @@ _PROBE = Path(__file__).with_name("probe")
 
 def lay_out(folder: Path, survey: Survey) -> None:
     """A hook's number is its subject's index, and a binding's is its statement's."""
-    shutil.copytree(
-        _PROBE, folder / "_graphsafe_probe", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(_PROBE, folder / "_graphsafe_probe", ignore=caches)
     shutil.copy(_PROBE / "sitecustomize.py", folder)
     versions = survey.versions
     paths = {*versions.changed(), *survey.outlines, *(set(versions.before) - set(versions.after))}
@@ -65,18 +64,17 @@ def _file(folder: Path, path: Path, survey: Survey) -> dict[str, Any]:
 
 
 def _hook(subject: Subject, function: Function) -> dict[str, Any]:
-    parameters = (
-        [a.arg for a in function.new.args.args] if isinstance(function.new, Definition) else []
-    )
+    parameters = function.new.args.args if isinstance(function.new, Definition) else []
+    was_read, is_read = names.reads(function.old), names.reads(function.new)
     # A scratch variable cuts the gradient by accident, which matters only where one is taken.
-    is_scratch_gone = ".Variable" in names.reads(function.old) - names.reads(function.new)
+    is_scratch_gone = ".Variable" in was_read - is_read
     return {
         "name": function.name,
         "class": function.scope.class_name,
         "old": position(function.old),
         "new": position(function.new),
         "shared_decorators": _shared_decorators(function),
-        "is_method": function.scope.kind == "class" and parameters[:1] == ["self"],
+        "is_method": function.scope.kind == "class" and [p.arg for p in parameters[:1]] == ["self"],
         "is_changed": function.is_changed,
         "is_reported": subject.role != "context",
         "is_new_graph": subject.is_new_graph,
@@ -84,7 +82,7 @@ def _hook(subject: Subject, function: Function) -> dict[str, Any]:
         "is_escaped": function.fact.is_escaped and not function.fact.is_traced,
         "autograph": function.fact.autograph,
         "gradients": function.fact.gradients and not is_scratch_gone,
-        "adds_losses": ".add_loss" in names.reads(function.old) | names.reads(function.new),
+        "adds_losses": ".add_loss" in was_read | is_read,
     }
 
 

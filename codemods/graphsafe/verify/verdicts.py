@@ -78,10 +78,8 @@ def _verdict(survey: Survey, number: int, log: Log, command: CommandResult) -> t
     for event in log.of("judged", hook=number):
         return "inconclusive", event["detail"]
     if number in log.hooks("reached"):
-        return (
-            "inconclusive",
-            f"no call of it could be replayed before the command {command.detail}",
-        )
+        too_late = f"no call of it could be replayed before the command {command.detail}"
+        return "inconclusive", too_late
     if not log.of("started"):
         return "not-reached", _UNPROBED
     is_loaded = log.of("loaded", path=os.path.realpath(subject.file.path))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from graphsafe.inputs.source import Source
 from graphsafe.verify.change import names
 from graphsafe.verify.change.outline import Scope, Statement, drives
-from graphsafe.verify.change.pairing import Definition
+from graphsafe.verify.change.pairing import Named
 
 IMPORTS = ast.Import | ast.ImportFrom
 
@@ -18,9 +18,7 @@ class Dependencies:
         self._scopes = scopes
         self._altered = [s for scope in scopes for s in scope.statements if alters(s)]
         self._spread()
-        self._values = [
-            each for each in self._altered if not is_code(each) and not _is_dropped_import(each)
-        ]
+        self._values = [s for s in self._altered if not is_code(s) and not _is_dropped_import(s)]
 
     def may_be_read_in(self, source: Source) -> bool:
         """Judged by its words alone, so that most files need no parsing."""
@@ -107,7 +105,7 @@ def alters(statement: Statement) -> bool:
 
 
 def _is_repeatable(node: ast.AST) -> bool:
-    if isinstance(node, Definition | ast.ClassDef):
+    if isinstance(node, Named):
         return True
     jumps = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await)
     is_plain = not any(isinstance(each, jumps) for each in (node, *names.own_nodes(node)))
@@ -117,7 +115,7 @@ def _is_repeatable(node: ast.AST) -> bool:
 def is_code(statement: Statement) -> bool:
     """A new import or helper changes no value that unchanged code reads."""
     node = statement.pair.new
-    if not statement.is_changed or not isinstance(node, Definition | ast.ClassDef | IMPORTS):
+    if not statement.is_changed or not isinstance(node, Named | IMPORTS):
         return False
     before, after = (names.definitions(s) for s in (statement.scope.old, ast.Module([node], [])))
     return all(before.get(name, origins) >= origins for name, origins in after.items())

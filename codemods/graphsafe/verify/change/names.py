@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from graphsafe.verify.change.pairing import Definition, called_name
+from graphsafe.verify.change.pairing import Definition, Named, called_name
 
 _MUTATORS = frozenset(
     {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "setdefault", "sort", "update"}
@@ -18,7 +18,7 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     while pending:
         child = pending.pop()
         yield child
-        if not isinstance(child, Definition | ast.ClassDef | ast.Lambda | ast.comprehension):
+        if not isinstance(child, Named | ast.Lambda | ast.comprehension):
             pending += ast.iter_child_nodes(child)
 
 
@@ -34,15 +34,10 @@ def reads(node: ast.AST) -> set[str]:
         elif isinstance(each, ast.ImportFrom):
             found |= {"." + alias.name for alias in each.names}
     if isinstance(node, Definition | ast.Lambda):
-        shared = (
-            n
-            for each in ast.walk(node)
-            if isinstance(each, ast.Global | ast.Nonlocal)
-            for n in each.names
-        )
+        shared = (each for each in ast.walk(node) if isinstance(each, ast.Global | ast.Nonlocal))
         local = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
         local |= {name for each in own_nodes(node) for name in _bound_by(each)}
-        found -= local - set(shared)
+        found -= local - {name for each in shared for name in each.names}
     return found
 
 
@@ -55,7 +50,7 @@ def _spelled(target: ast.AST) -> set[str]:
 
 
 def _bound_by(node: ast.AST) -> list[str]:
-    if isinstance(node, Definition | ast.ClassDef):
+    if isinstance(node, Named):
         return [node.name]
     if isinstance(node, ast.alias) and node.name != "*":
         return [node.asname or node.name.partition(".")[0]]
@@ -63,9 +58,7 @@ def _bound_by(node: ast.AST) -> list[str]:
 
 
 def bound(statement: ast.AST) -> list[str]:
-    nodes = (
-        [statement] if isinstance(statement, Definition | ast.ClassDef) else own_nodes(statement)
-    )
+    nodes = [statement] if isinstance(statement, Named) else own_nodes(statement)
     return sorted({name for node in nodes for name in _bound_by(node)})
 
 
@@ -87,7 +80,7 @@ def definitions(node: ast.AST) -> dict[str, set[str]]:
 
 def attributes_set(statement: ast.AST) -> list[tuple[str, str]]:
     """Each `self.rate = ...`, as the object's name and the attribute."""
-    if isinstance(statement, Definition | ast.ClassDef):
+    if isinstance(statement, Named):
         return []
     return [
         (node.value.id, node.attr)
@@ -101,7 +94,7 @@ def attributes_set(statement: ast.AST) -> list[tuple[str, str]]:
 def filled_in(statement: ast.AST) -> set[str]:
     """The containers that a statement changes in place."""
     found: set[str] = set()
-    for node in () if isinstance(statement, Definition | ast.ClassDef) else own_nodes(statement):
+    for node in () if isinstance(statement, Named) else own_nodes(statement):
         if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
             found |= _spelled(node)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):

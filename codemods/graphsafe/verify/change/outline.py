@@ -10,18 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from graphsafe.inputs.source import Source
-from graphsafe.verify.change import names
+from graphsafe.verify.change import names, pairing
 from graphsafe.verify.change.facts import Fact, Facts, Key, key_of
-from graphsafe.verify.change.pairing import (
-    Definition,
-    Pair,
-    blocks,
-    called_name,
-    functions_in,
-    header,
-    meaning,
-    paired,
-)
+from graphsafe.verify.change.pairing import Definition, Named, Pair, called_name, header, meaning
 
 _SETUP = ("__init__", "__post_init__", "build")
 # To run one of these again would train, write or launch something again.
@@ -104,35 +95,28 @@ class Outline:
         self._block(scope, scope.old.body, scope.new.body)
 
     def _block(self, scope: Scope, old: list[Any], new: list[Any]) -> None:
-        for pair in paired(old, new):
+        for pair in pairing.paired(old, new):
             if pair.old is None or pair.new is None:
                 scope.statements.append(Statement(scope, pair, True))
             elif isinstance(pair.new, Definition):
                 self._definition(scope, pair.old, pair.new)
             elif isinstance(pair.new, ast.ClassDef):
-                name = pair.new.name
-                self._enter(
-                    Scope(self, "class", scope.inward_name(name), name, pair.old, pair.new, scope)
-                )
+                name, inward = pair.new.name, scope.inward_name(pair.new.name)
+                self._enter(Scope(self, "class", inward, name, pair.old, pair.new, scope))
             else:
                 self._statement(scope, pair)
 
     def _statement(self, scope: Scope, pair: Pair) -> None:
         found: list[tuple[ast.expr, ast.expr]] = []
-        inner = blocks(pair.old, pair.new)
-        is_same = functions_in(header(pair.old), header(pair.new), found) and inner is not None
+        inner = pairing.blocks(pair.old, pair.new)
+        is_same = pairing.functions_in(header(pair.old), header(pair.new), found)
+        is_same &= inner is not None
         for old, new in found:
             label = "<lambda>" if ast.Lambda in (type(old), type(new)) else ast.unparse(new)
             key = key_of(self.path, scope.name, new)
             fact = self._facts[key] if isinstance(new, ast.Lambda) else Fact(is_traced=True)
             self.functions.append(Function(scope, scope.inward_name(label), old, new, key, fact))
-        # A loop that fills a table is one step of setting it up.
-        is_step = (
-            isinstance(pair.new, ast.For)
-            and names.filled_in(pair.new)
-            and not drives(pair.new, False)
-        )
-        if is_step and not any(isinstance(n, Definition | ast.Lambda) for n in ast.walk(pair.new)):
+        if _fills_a_table(pair.new):
             scope.statements.append(Statement(scope, pair, meaning(pair.old) != meaning(pair.new)))
             return
         if not inner or not is_same:
@@ -174,9 +158,16 @@ def drives(node: ast.AST, starts_traces: bool) -> bool:
     return False
 
 
+def _fills_a_table(node: ast.AST) -> bool:
+    """Such a loop is one step of setting the table up."""
+    if not isinstance(node, ast.For) or not names.filled_in(node) or drives(node, False):
+        return False
+    return not any(isinstance(each, Definition | ast.Lambda) for each in ast.walk(node))
+
+
 def _hands_out_function(node: ast.AST) -> bool:
     nodes = list(names.own_nodes(node))
-    defined = {each.name for each in nodes if isinstance(each, Definition | ast.ClassDef)}
+    defined = {each.name for each in nodes if isinstance(each, Named)}
     return any(
         isinstance(each.value, ast.Lambda) or getattr(each.value, "id", None) in defined
         for each in nodes

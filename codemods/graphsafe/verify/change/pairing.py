@@ -13,6 +13,7 @@ from graphsafe.knowledge.tracers import DATASET_TRACERS
 from graphsafe.verify.change.conversions import without_conversions
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+Named = Definition | ast.ClassDef
 _SWITCHES = ("run_functions_eagerly", "experimental_run_functions_eagerly", "enable_debug_mode")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNREAD = ("annotation", "returns", "type_comment", "kind")
@@ -39,9 +40,8 @@ def is_noise(statement: ast.AST) -> bool:
         case ast.Assign([ast.Attribute(attr="run_eagerly")]):
             return True
         case ast.Assign([target], value):
-            return _unwrapped(value) is not value and ast.unparse(target) == ast.unparse(
-                _unwrapped(value)
-            )
+            wrapped = _unwrapped(value)
+            return wrapped is not value and ast.unparse(target) == ast.unparse(wrapped)
         case ast.If(body=body, orelse=orelse):
             return all(map(is_noise, (*body, *orelse)))
     return False
@@ -88,7 +88,7 @@ def header(statement: ast.AST) -> ast.AST:
 
 
 def _identity(statement: ast.AST) -> Any:
-    if isinstance(statement, Definition | ast.ClassDef):
+    if isinstance(statement, Named):
         return type(statement), statement.name
     if isinstance(statement, ast.Assign):
         return meaning(statement.targets)
@@ -123,7 +123,7 @@ def paired(old_block: list[Any], new_block: list[Any]) -> Iterator[Pair]:
             partner.update({news[second + i]: olds[first + i] for i in range(size)})
     moved = {_identity(old[i]): i for i in range(len(old)) if i not in partner.values()}
     for index, statement in enumerate(new):
-        if index not in partner and isinstance(statement, Definition | ast.ClassDef):
+        if index not in partner and isinstance(statement, Named):
             if _identity(statement) in moved:
                 partner[index] = moved.pop(_identity(statement))
     for index in sorted(set(range(len(old))) - set(partner.values())):

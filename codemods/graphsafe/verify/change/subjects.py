@@ -10,13 +10,7 @@ from graphsafe.verify.change import names
 from graphsafe.verify.change.conversions import without_conversions
 from graphsafe.verify.change.dependencies import IMPORTS, Dependencies, alters, is_code
 from graphsafe.verify.change.outline import Function, Outline, Scope, Statement, is_setup
-from graphsafe.verify.change.pairing import (
-    Definition,
-    called_name,
-    functions_in,
-    is_noise,
-    switches_on,
-)
+from graphsafe.verify.change.pairing import Named, called_name, functions_in, is_noise, switches_on
 
 # To add or remove one of these changes what an object does, though no code names it.
 _IMPLICIT_METHODS = frozenset({
@@ -31,12 +25,15 @@ class Subject:
     file: Outline
     name: str
     line: int
-    function: Function | None
-    role: str  # "required", "if reached", or "context" for a caller that gives the trace its form
+    function: Function | None = None
+    role: str = "required"  # or "if reached", or "context": a caller that gives the trace its form
     as_graph: bool = True
     is_new_graph: bool = False
     obstacle: str = ""
     needs: list[Statement] = field(default_factory=list)
+
+    def encloses(self, name: str) -> bool:
+        return f"{name}.".startswith(f"{self.name}.")
 
 
 class Subjects:
@@ -101,13 +98,11 @@ class Subjects:
             node = next(filter(None, nodes), scope.new if self._by_hand else scope.old)
             obstacle = "it sets up or drives the program, so its change cannot be replayed"
             line = getattr(node, "lineno", 1)
-            self.all.append(
-                Subject(scope.file, scope.name, line, None, "required", obstacle=obstacle)
-            )
+            self.all.append(Subject(scope.file, scope.name, line, obstacle=obstacle))
 
     def _is_accounted_for(self, statement: Statement) -> bool:
         node, scope = statement.node, statement.scope
-        if isinstance(node, Definition | ast.ClassDef | IMPORTS):
+        if isinstance(node, Named | IMPORTS):
             is_implicit = scope.kind == "class" and getattr(node, "name", "") in _IMPLICIT_METHODS
             is_neutral = statement.pair.new is None or is_code(statement)
             return not is_implicit and (is_neutral or statement in self.statements)
@@ -126,16 +121,11 @@ class Subjects:
         for subject in self.all:
             if any(s.is_changed and not is_code(s) and s not in covered for s in subject.needs):
                 subject.role = "required"
-        switched = [
-            s
-            for s in self._scopes
-            if s.kind == "module" and switches_on(s.new) < switches_on(s.old)
-        ]
+        modules = (scope for scope in self._scopes if scope.kind == "module")
+        switched = [each for each in modules if switches_on(each.new) < switches_on(each.old)]
         if self._by_hand and switched and not self.all:
             obstacle = "an eager switch is gone, but no function was found that it held"
-            self.all.append(
-                Subject(switched[0].file, "<module>", 1, None, "required", obstacle=obstacle)
-            )
+            self.all.append(Subject(switched[0].file, "<module>", 1, obstacle=obstacle))
 
 
 def _is_a_conversion(statement: Statement) -> bool:

@@ -42,13 +42,9 @@ class Survey:
             if self._is_outside(subject.file.path):
                 subject.role = "context"
         for (path, name, _), promise in promises.items():
-            around = (s.name for s in self.subjects if s.file.path == path)
-            if not any(f"{name}.".startswith(f"{outer}.") for outer in around):
-                obstacle = "its definition could not be hooked"
-                file = self.outlines[path]
-                self.subjects.append(
-                    Subject(file, promise.name, 1, None, "required", obstacle=obstacle)
-                )
+            if not any(s.file.path == path and s.encloses(name) for s in self.subjects):
+                file, obstacle = self.outlines[path], "its definition could not be hooked"
+                self.subjects.append(Subject(file, promise.name, 1, obstacle=obstacle))
 
     def _widened(self, paths: set[Path]) -> Subjects:
         """Take in the files that trace a changed function or read a changed value, and so on."""
@@ -58,9 +54,7 @@ class Survey:
                 self.outlines[path] = Outline(before[path], after[path], self.facts)
             found = Subjects([*self.outlines.values()], self._is_new_graph, self.versions.by_hand)
             paths = {key[0] for s in found.all if s.function for key in s.function.fact.entries}
-            readers = (
-                p for p, source in after.items() if found.dependencies.may_be_read_in(source)
-            )
+            readers = (p for p in after if found.dependencies.may_be_read_in(after[p]))
             paths |= set(filter(self.versions.parses, readers))
             if paths <= set(self.outlines):
                 return found

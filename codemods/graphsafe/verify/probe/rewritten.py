@@ -35,7 +35,7 @@ class Scope:
 
     def __init__(self, marker: FunctionType, path: str, class_name: str) -> None:
         self.globals = marker.__globals__
-        self.cells = dict(zip(marker.__code__.co_freevars, marker.__closure__ or ()))  # noqa: B905
+        self.cells = dict(zip(marker.__code__.co_freevars, marker.__closure__ or ()))
         self._path = path
         self._class_name = class_name or "_"  # private names are mangled with it
 

@@ -34,6 +34,14 @@ def leaves(value: Any) -> list[Any]:
     return [value] if items is None else [leaf for item in items for leaf in leaves(item)]
 
 
+def tensors_in(value: Any) -> list[Any]:
+    return list(filter(is_tensor, leaves(value)))
+
+
+def specs_in(template: Any) -> list[Any]:
+    return list(filter(is_spec, leaves(template)))
+
+
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     """A container in which nothing changes is returned itself, since it may be shared state."""
     items = children(value)
@@ -43,13 +51,13 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if list(map(id, changed)) == list(map(id, items)):
         return value
     if isinstance(value, dict):
-        return {key: changed[index] for index, key in enumerate(value)}
+        return dict(zip(value, changed))
     if isinstance(value, tuple):
         return value._make(changed) if hasattr(value, "_make") else tuple(changed)
     if isinstance(value, list):
         return changed
     record = copy.copy(value)
-    vars(record).update({key: changed[index] for index, key in enumerate(vars(value))})
+    vars(record).update(dict(zip(vars(value), changed)))
     return record
 
 
@@ -75,3 +83,13 @@ def fingerprint(value: Any, shapes: bool = True) -> Any:
     if is_spec(value) or isinstance(value, (int, float, str, bytes)):
         return type(value), repr(value)
     return id(value)
+
+
+class Misfit(Exception):
+    """A value does not have the form that a template asks for."""
+
+
+def require_fit(spec: Any, value: Any) -> Any:
+    if not is_tensor(value) or not spec.is_compatible_with(spec_of(value)):
+        raise Misfit
+    return value

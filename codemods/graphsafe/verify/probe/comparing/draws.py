@@ -81,13 +81,12 @@ def _as_array(value: Any) -> Any:
 
 def _compare_leaf(where: str, wanted: list[Any], got: list[Any], widths: bool) -> tuple[str, str]:
     runs = len(wanted)
-    varying = [runs - _most_alike(side) for side in (wanted, got)]
+    varying = [runs - _commonest(side)[1] for side in (wanted, got)]
     if not varying[1] and _is_a_clock(wanted):
         return "differs", f"{where}: frozen, where the original's keeps rising"
     slack = rounding(wanted[0]) * (largest(wanted[0]) + 1e-2)
-    if not any(
-        differ(wanted[0], run, slack=slack) for run in wanted[:: -1 if varying[0] else runs]
-    ):
+    others = wanted[::-1] if varying[0] else wanted[:1]
+    if not any(differ(wanted[0], run, slack=slack) for run in others):
         found = [differ(wanted[0], run, where, slack=slack, widths=widths) for run in got]
         if is_telling(sum(map(bool, found)), runs):
             return "differs", next(filter(None, found))
@@ -105,7 +104,7 @@ def _compare_leaf(where: str, wanted: list[Any], got: list[Any], widths: bool) -
     if not varying[1]:
         if is_telling(varying[0], runs, 100 * CHANCE):
             return "differs", f"{where}: frozen, the same in {runs} runs, where the original varies"
-        if varying[0] > runs // 20 or differ(_commonest(wanted), got[0], widths=False):
+        if varying[0] > runs // 20 or differ(_commonest(wanted)[0], got[0], widths=False):
             return "inconclusive", f"{where}: too few runs to tell whether its draw is frozen"
     return _compare_spread(where, ours, theirs)
 
@@ -116,14 +115,11 @@ def _is_a_clock(runs: list[Any]) -> bool:
     return is_time and runs == sorted(runs) and len(set(runs)) > 10
 
 
-def _most_alike(runs: list[Any]) -> int:
+def _commonest(runs: list[Any]) -> tuple[Any, int]:
+    """The run that recurs most, and how often it does."""
     keys = list(map(_key, runs))
-    return max(map(keys.count, set(keys)))
-
-
-def _commonest(runs: list[Any]) -> Any:
-    keys = list(map(_key, runs))
-    return runs[keys.index(max(set(keys), key=keys.count))]
+    key = max(set(keys), key=keys.count)
+    return runs[keys.index(key)], keys.count(key)
 
 
 def _compare_spread(where: str, wanted: list[Any], got: list[Any]) -> tuple[str, str]:

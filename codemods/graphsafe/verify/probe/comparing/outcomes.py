@@ -78,10 +78,10 @@ class Outcome:
 
 def updates_since(before: Snapshot, counterparts: dict[int, Any], skip: set[int]) -> dict[str, Any]:
     updates = {}
-    for index, (name, variable) in enumerate(before.state.variables):
-        if before.values[index] is None or id(variable) in skip:
+    for (name, variable), value in zip(before.state.variables, before.values):
+        if value is None or id(variable) in skip:
             continue
-        old = np.asarray(before.values[index])
+        old = np.asarray(value)
         new = np.asarray(counterparts.get(id(variable), variable).numpy())
         if old.shape != new.shape or old.dtype.kind not in "fi":
             if not np.array_equal(old, new):
@@ -94,11 +94,10 @@ def updates_since(before: Snapshot, counterparts: dict[int, Any], skip: set[int]
 def effects_since(before: Snapshot, skip: set[int]) -> dict[str, tuple[Any, Any]]:
     """The places of the user's Python state that changed, each as its holder and its key."""
     state, places = before.state, {}
-    for index, (name, holder, key) in enumerate(state.slots):
-        if slots.read(holder, key) is not before.held[index]:
+    for (name, holder, key), held in zip(state.slots, before.held):
+        if slots.read(holder, key) is not held:
             places[name] = holder, key
-    for index, (name, container, is_owned) in enumerate(state.containers):
-        saved = before.contents[index]
+    for (name, container, is_owned), saved in zip(state.containers, before.contents):
         if not is_owned or id(container) in skip or is_unchanged(container, saved):
             continue
         if _has_only_defaults_added(container, saved):
@@ -118,9 +117,8 @@ def _has_only_defaults_added(container: Any, saved: Any) -> bool:
     if not isinstance(container, collections.defaultdict) or not container.default_factory:
         return False
     default = container.default_factory()
-    return not differ(
-        observed({key: saved.get(key, default) for key in container}), observed(container)
-    )
+    expected = {key: saved.get(key, default) for key in container}
+    return not differ(observed(expected), observed(container))
 
 
 def read_place(holder: Any, key: Any) -> Any:
@@ -157,7 +155,7 @@ def result_difference(expected: Outcome, actual: Outcome, inputs: float, widths:
 
 
 def update_difference(expected: Outcome, actual: Outcome, before: Snapshot) -> str:
-    values = {name: before.values[i] for i, (name, _) in enumerate(before.state.variables)}
+    values = {name: value for (name, _), value in zip(before.state.variables, before.values)}
     for name in {**expected.updates, **actual.updates}:
         where = f"the update of `{name}`"
         wanted, got = expected.updates.get(name), actual.updates.get(name)

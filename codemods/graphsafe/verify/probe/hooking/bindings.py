@@ -36,13 +36,13 @@ def bind(number: int, marker: FunctionType, owner: type | None = None) -> None:
                 _execute(statement, entry["names"], scope, owner)
                 values = [slots.read(*place) if statement else MISSING for place in places]
         finally:
-            for index, (holder, key) in enumerate(places):
-                slots.write(holder, key, saved[index])
+            for place, value in zip(places, saved):
+                slots.write(*place, value)
     except Exception as error:
         session.log("unbound", binding=number, detail=session.describe(error))
         return
-    for index, (holder, key) in enumerate(places):
-        override = Override(holder, key, values[index], entry["scope"] != "function")
+    for (holder, key), value in zip(places, values):
+        override = Override(holder, key, value, entry["scope"] != "function")
         slots.register(override)
         _unsettled.append((override, sys._getframe(1), run.drew))
 

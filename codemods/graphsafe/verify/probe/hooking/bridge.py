@@ -18,15 +18,26 @@ from ..recording.samples import state_of
 from ..recording.sandbox import apart, keras_scopes
 from ..recording.snapshot import Snapshot
 from ..replaying.graphs import Graph
-from ..replaying.sides import call_original, cannot_take_tensors
-from ..trees import children, filled, is_spec, is_tensor, leaves, mapped, spec_of
+from ..replaying.sides import CANNOT_TAKE_TENSORS, call_original
+from ..trees import (
+    Misfit,
+    children,
+    filled,
+    is_spec,
+    leaves,
+    mapped,
+    require_fit,
+    spec_of,
+    specs_in,
+    tensors_in,
+)
 
 LiveCall = Callable[[Hook, Arguments, Context], Any]
 
 
 def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall) -> Any:
     template = mapped(spec_of, arguments)
-    specs = list(filter(is_spec, leaves(template)))
+    specs = specs_in(template)
     context = Context("data", object(), converts, gradients=False)
     is_live = session.current().side == session.LIVE
     # The form of the result comes from the original's trace or, failing that, the change's.
@@ -36,7 +47,7 @@ def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall
 
     def eagerly(*values: Any) -> list[Any]:
         given = filled(template, values)
-        known = {id(value): specs[index] for index, value in enumerate(values)}
+        known = dict(zip(map(id, values), specs))
         here = replace(context, specs=known, frame=sys._getframe())
         try:
             with session.setting(context=here, outermost=None):
@@ -46,15 +57,14 @@ def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall
                     with session.setting(run=session.Run(session.ORIGINAL)):
                         result = call_original(hook, given)
             return _fitted(output, result)
-        except (_Misfit, TypeError, AttributeError) as error:
-            if graph is None or not (isinstance(error, _Misfit) or cannot_take_tensors(error)):
+        except (Misfit, *CANNOT_TAKE_TENSORS):
+            if graph is None:
                 raise
             # The original has no answer of the promised form, and the program needs one.
             return _fitted(output, graph(list(values)))
 
-    wanted = list(filter(is_spec, leaves(output)))
-    tensors = list(filter(is_tensor, leaves(arguments)))
-    results = tf.py_function(eagerly, tensors, wanted)
+    wanted = specs_in(output)
+    results = tf.py_function(eagerly, tensors_in(arguments), wanted)
     for index, spec in enumerate(wanted):
         if isinstance(spec, tf.TensorSpec):
             results[index].set_shape(spec.shape)
@@ -109,10 +119,6 @@ def _without_sizes(spec: Any) -> Any:
     return tf.TensorSpec([None] * spec.shape.rank, spec.dtype) if is_dense else spec
 
 
-class _Misfit(Exception):
-    """The result does not have the form that tf.data was promised."""
-
-
 def _fitted(output: Any, result: Any) -> list[Any]:
     parts = children(output)
     if parts is None:
@@ -121,10 +127,10 @@ def _fitted(output: Any, result: Any) -> list[Any]:
         items = [result[key] for key in output] if isinstance(output, dict) else children(result)
         items = list(result) if items is None else items
     except (TypeError, KeyError, IndexError) as error:
-        raise _Misfit from error
+        raise Misfit from error
     if len(items) != len(parts):
-        raise _Misfit
-    return [leaf for index, part in enumerate(parts) for leaf in _fitted(part, items[index])]
+        raise Misfit
+    return [leaf for part, item in zip(parts, items) for leaf in _fitted(part, item)]
 
 
 def _as_promised(spec: Any, value: Any) -> Any:
@@ -133,7 +139,5 @@ def _as_promised(spec: Any, value: Any) -> Any:
             value = tf.convert_to_tensor(value, dtype_hint=spec.dtype)
             value = value if value.dtype == spec.dtype else tf.cast(value, spec.dtype)
         except (TypeError, ValueError, tf.errors.OpError) as error:
-            raise _Misfit from error
-    if not is_tensor(value) or not spec.is_compatible_with(spec_of(value)):
-        raise _Misfit
-    return value
+            raise Misfit from error
+    return require_fit(spec, value)

@@ -98,7 +98,7 @@ def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:
     has_ended = True
     try:
         with session.setting(outermost=this if hook.entry["as_graph"] else None):
-            return call_original(hook, arguments, sample.undo if sample else None)
+            return call_original(hook, arguments, sample.before.restore if sample else None)
     except (KeyboardInterrupt, SystemExit):
         has_ended = False
         raise

@@ -7,7 +7,7 @@ import importlib.util
 import os
 import runpy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -79,22 +79,19 @@ def _after_pytest(module: Any) -> None:
     module.AssertionRewritingHook.exec_module = exec_planned
 
 
+_AFTER_IMPORT = {"tensorflow": _after_tensorflow, "_pytest.assertion.rewrite": _after_pytest}
+
+
 class _Watcher:
     """Act as soon as certain modules have been imported."""
 
-    def __init__(self) -> None:
-        self._actions: dict[str, Callable[[ModuleType], None]] = {
-            "tensorflow": _after_tensorflow,
-            "_pytest.assertion.rewrite": _after_pytest,
-        }
-
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
-        if name not in self._actions:
+        if name not in _AFTER_IMPORT:
             return None
         others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
         spec: Any = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
         if spec and spec.loader:
-            exec_module, action = spec.loader.exec_module, self._actions[name]
+            exec_module, action = spec.loader.exec_module, _AFTER_IMPORT[name]
 
             def exec_and_act(module: ModuleType) -> None:
                 exec_module(module)

@@ -76,7 +76,7 @@ def named(hook: Hook, arguments: Arguments) -> dict[str, Any]:
     except (TypeError, ValueError):
         names = []
     names += [f"argument {index + 1}" for index in range(len(names), len(arguments[0]))]
-    return {**{names[index]: value for index, value in enumerate(arguments[0])}, **arguments[1]}
+    return {**dict(zip(names, arguments[0])), **arguments[1]}
 
 
 def state_of(hook: Hook, arguments: Arguments) -> State:
@@ -104,9 +104,6 @@ class Sample:
         except Exception as error:  # the program must go on
             session.log("judged", hook=hook.number, verdict="inconclusive", detail=_unsaved(error))
             return None
-
-    def undo(self) -> None:
-        self.before.restore()
 
     def finish(self) -> None:
         """A call that builds layers or an optimizer is replayed on what it built."""

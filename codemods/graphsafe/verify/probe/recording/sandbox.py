@@ -53,11 +53,11 @@ class Generators:
         return pickle.dumps(self._read()) != pickle.dumps(self._states)
 
     def restore(self) -> None:
-        for index, generator in enumerate(self._generators):
+        for generator, state in zip(self._generators, self._states):
             if isinstance(generator, np.random.Generator):
-                generator.bit_generator.state = self._states[index]
+                generator.bit_generator.state = state
             else:
-                (getattr(generator, "setstate", None) or generator.set_state)(self._states[index])
+                (getattr(generator, "setstate", None) or generator.set_state)(state)
 
 
 class _Muted:
@@ -135,13 +135,11 @@ def running(run: session.Run) -> Iterator[None]:
 
 
 def keras_scopes() -> Scopes:
-    found = ((getattr(sys.modules.get(m), name, None), fields) for m, name, fields in _KERAS_SCOPES)
-    return [
-        (local, f, getattr(local, f))
-        for local, fields in found
-        for f in fields
-        if hasattr(local, f)
-    ]
+    found: Scopes = []
+    for module, name, fields in _KERAS_SCOPES:
+        local = getattr(sys.modules.get(module), name, None)
+        found += [(local, each, getattr(local, each)) for each in fields if hasattr(local, each)]
+    return found
 
 
 def apart(state: State, work: Callable[[], Result], scopes: Scopes) -> Result:

@@ -70,16 +70,16 @@ class Snapshot:
     def restore(self, seeds: bool = True) -> None:
         state = self.state
         with tf.init_scope():
-            for index, (_, variable) in enumerate(state.variables):
-                if self.values[index] is not None and (seeds or id(variable) not in state.seeds):
-                    variable.assign(self.values[index], read_value=False)
+            for (_, variable), value in zip(state.variables, self.values):
+                if value is not None and (seeds or id(variable) not in state.seeds):
+                    variable.assign(value, read_value=False)
             for handle, position in self._iterators:
                 tf.raw_ops.DeserializeIterator(resource_handle=handle, serialized=position)
-        for index, (_, container, _) in enumerate(state.containers):
-            if not is_unchanged(container, self.contents[index]):
-                _refill(container, self.contents[index])
-        for index, (_, holder, key) in enumerate(state.slots):
-            slots.write(holder, key, self.held[index])
+        for (_, container, _), saved in zip(state.containers, self.contents):
+            if not is_unchanged(container, saved):
+                _refill(container, saved)
+        for (_, holder, key), held in zip(state.slots, self.held):
+            slots.write(holder, key, held)
 
 
 def _read(variable: Any) -> Any:

@@ -107,9 +107,8 @@ class State:
         if (variable := as_variable(value)) is not None:
             if variable is value or self._is_new(id(variable), variable):
                 is_taken = not self._is_new(name, None)
-                self.variables.append(
-                    (f"{name} ({len(self.variables)})" if is_taken else name, variable)
-                )
+                label = f"{name} ({len(self.variables)})" if is_taken else name
+                self.variables.append((label, variable))
                 self.added |= {id(variable)} if self._is_in_replacements else set()
         elif is_symbolic(value):
             self.has_symbols |= owned and (tf.is_symbolic_tensor(value) or "." not in name)
@@ -208,8 +207,7 @@ class State:
             self.names |= names | set(function.__code__.co_freevars)
             for key in sorted(used):
                 self._visit_slot(key, function.__globals__, key)
-            for index, cell in enumerate(function.__closure__ or ()):
-                key = function.__code__.co_freevars[index]
+            for key, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
                 self._visit_slot(key, cell, key)
             inner += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         return inner

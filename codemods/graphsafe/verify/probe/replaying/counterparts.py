@@ -30,13 +30,9 @@ def carry_over(state: State) -> dict[int, Any]:
                 new.assign(np.asarray(plain(old), new.dtype.as_numpy_dtype))
         elif override.is_current() and hasattr(override.value, "__dict__"):
             olds, news = (State({"": side}, code=False).variables for side in (old, override.value))
-            if [_form(v) for _, v in olds] == [_form(v) for _, v in news]:
-                for index, (_, variable) in enumerate(olds):
-                    pairs[id(variable)] = news[index][1]
+            if [(v.shape, v.dtype) for _, v in olds] == [(v.shape, v.dtype) for _, v in news]:
+                for (_, variable), (_, counterpart) in zip(olds, news):
+                    pairs[id(variable)] = counterpart
                     if new is None or override.follows_original:
-                        news[index][1].assign(variable)
+                        counterpart.assign(variable)
     return pairs
-
-
-def _form(variable: Any) -> tuple[Any, Any]:
-    return variable.shape, variable.dtype

@@ -67,15 +67,12 @@ def _call_eagerly(function: Any, args: Any, kwargs: Any) -> Any:
     signature = function.input_signature or ()
     if not is_switched:
         args, kwargs = mapped(from_numpy, (args, kwargs))
-        args = [
-            _as_specified(v, signature[i]) if i < len(signature) else v for i, v in enumerate(args)
-        ]
+        args = [*map(_as_specified, args, signature), *args[len(signature) :]]
     context = Context("function", function, function._autograph, {}, function._jit_compile)
     context.frame, context.converts_arrays = sys._getframe(), is_switched
-    for index, spec in enumerate(signature[: len(args)]):
-        given, specs = leaves(args[index]), leaves(spec)
+    for given, specs in zip(map(leaves, args), map(leaves, signature)):
         if len(given) == len(specs):
-            context.specs.update({id(v): specs[i] for i, v in enumerate(given) if is_tensor(v)})
+            context.specs.update({id(v): spec for v, spec in zip(given, specs) if is_tensor(v)})
     with session.setting(context=context):
         result = function.python_function(*args, **kwargs)
     return result if is_switched else mapped(_as_output, result)
@@ -110,10 +107,7 @@ def _patch_numpy_function() -> None:
         is_list = isinstance(Tout, (list, tuple))
         dtypes = list(Tout) if is_list else [Tout]
         results = list(result) if isinstance(result, (list, tuple)) else [result]
-        tensors = [
-            tf.convert_to_tensor(results[index], dtype_hint=dtype)
-            for index, dtype in enumerate(dtypes)
-        ]
+        tensors = [tf.convert_to_tensor(results[i], dtype_hint=t) for i, t in enumerate(dtypes)]
         return tensors if is_list else tensors[0]
 
     script_ops.py_func_common = as_the_op

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -14,7 +15,7 @@ from ..recording.context import Context
 from ..recording.sandbox import running
 from ..recording.state import as_variable
 from ..slots import MISSING
-from ..trees import filled, fingerprint, is_spec, is_tensor, leaves, mapped, spec_of
+from ..trees import filled, fingerprint, mapped, spec_of, specs_in, tensors_in
 from .sides import trace
 
 
@@ -66,22 +67,19 @@ class Graph:
             return body(tensors)
 
         graph.__module__ = "tensorflow.probe"  # like TensorFlow's own, it is always a graph
-        specs = list(filter(is_spec, leaves(self._template)))
+        specs = specs_in(self._template)
         jit_compile = self._context.jit_compile or None
         return tf.function(graph, input_signature=specs, autograph=False, jit_compile=jit_compile)
 
     def _result(self, tensors: Any) -> Any:
-        arguments, converts = filled(self._template, tensors), self._context.autograph
-
-        def call() -> Any:
-            return trace(self._hook, self.run.side, arguments, converts)
-
+        arguments = filled(self._template, tensors)
+        call = partial(trace, self._hook, self.run.side, arguments, self._context.autograph)
         return mapped(_as_data, with_losses(self._hook, arguments, call))
 
     def _tensors(self, tensors: Any) -> list[Any]:
         result = self._result(tensors)
         self.output = mapped(spec_of, result)
-        return list(filter(is_tensor, leaves(result)))
+        return tensors_in(result)
 
     def trace(self) -> None:
         with running(self.run):
@@ -130,10 +128,7 @@ def graph_for(hook: Hook, arguments: Arguments, context: Context, fresh: bool = 
 
 def _relaxed(template: Any, key: Any) -> Any:
     """Keras traces with None for a size that varies, as that of the last batch does."""
-    specs = list(filter(is_spec, leaves(template)))
-    earlier = _first_specs.get(key, specs)
-    _first_specs[key] = [
-        spec.most_specific_common_supertype([earlier[index]]) or spec
-        for index, spec in enumerate(specs)
-    ]
+    specs = specs_in(template)
+    pairs = zip(specs, _first_specs.get(key, specs))
+    _first_specs[key] = [now.most_specific_common_supertype([then]) or now for now, then in pairs]
     return filled(template, _first_specs[key])

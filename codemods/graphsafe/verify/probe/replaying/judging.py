@@ -14,7 +14,7 @@ from ..hooks import Hook
 from ..recording.context import Context
 from ..recording.samples import Sample, tallies, tally_of
 from ..recording.sandbox import apart
-from ..trees import children, is_spec, is_tensor, spec_of
+from ..trees import Misfit, children, is_spec, is_tensor, require_fit
 from .sides import is_tf_function
 from .trial import Judgement, Trial
 
@@ -85,7 +85,7 @@ def _judge_part(
         specs: dict[int, Any] = {}
         try:
             arguments = _as_traced(template, part.arguments, specs)
-        except _Unlike:
+        except Misfit:  # the recorded call is not the one that was traced
             continue
         context = Context("part", whole.graph, converts, specs, gradients=part.context.gradients)
         own = _tried(Trial(part, arguments, context, not is_eager, is_vouched_for))
@@ -97,10 +97,6 @@ def _judge_part(
         return Judgement("inconclusive", "it can only be compared as part of its caller")
     detail = f"as part of `{outer.entry['name']}`" + (f": {whole.detail}" if whole.detail else "")
     return replace(whole, detail=detail, speedup=None)
-
-
-class _Unlike(Exception):
-    """A recorded call is not the one that was traced."""
 
 
 def _as_traced(template: Any, value: Any, specs: dict[int, Any]) -> Any:
@@ -115,19 +111,19 @@ def _as_traced(template: Any, value: Any, specs: dict[int, Any]) -> Any:
     if parts is None or items is None:
         is_scalar = isinstance(value, (int, float, str, bytes)) and type(template) is type(value)
         if is_tensor(value) or (is_scalar and template != value) or parts != items:
-            raise _Unlike
+            raise Misfit
         return value
     if len(parts) != len(items) or isinstance(template, dict) != isinstance(value, dict):
-        raise _Unlike
+        raise Misfit
     if isinstance(value, dict):
         if set(template) != set(value):
-            raise _Unlike
+            raise Misfit
         return {key: _as_traced(template[key], value[key], specs) for key in value}
-    changed = [_as_traced(part, items[index], specs) for index, part in enumerate(parts)]
+    changed = [_as_traced(part, item, specs) for part, item in zip(parts, items)]
     if list(map(id, changed)) == list(map(id, items)):
         return value
     if not isinstance(value, (list, tuple)) or hasattr(value, "_fields"):
-        raise _Unlike
+        raise Misfit
     return type(value)(changed)
 
 
@@ -138,8 +134,6 @@ def _as_tensor(spec: Any, value: Any) -> Any:
             if tensor.dtype != spec.dtype and isinstance(value, (np.ndarray, np.generic)):
                 tensor = tf.constant(value.astype(spec.dtype.as_numpy_dtype, casting="same_kind"))
         except (TypeError, ValueError, tf.errors.OpError) as error:
-            raise _Unlike from error
+            raise Misfit from error
         value = tensor
-    if not is_tensor(value) or not spec.is_compatible_with(spec_of(value)):
-        raise _Unlike
-    return value
+    return require_fit(spec, value)

@@ -19,7 +19,7 @@ from ..recording.samples import Sample, named
 from ..recording.sandbox import Generators, running
 from ..recording.snapshot import Snapshot
 from ..slots import MISSING
-from ..trees import children, is_tensor, leaves, mapped
+from ..trees import children, is_tensor, leaves, mapped, tensors_in
 from . import sides
 from .counterparts import carry_over
 from .eager import from_numpy
@@ -60,10 +60,9 @@ class Replay:
             try:
                 sources = list(self.sources.values())
                 found = gradients_of(lambda: self._differentiated(self.call_original()), sources)
-                for index, name in enumerate(self.sources):
+                for name, source, gradient in zip(self.sources, sources, found):
                     # A py_function gives a scalar zero for a gradient that it lacks.
-                    gradient = tf.broadcast_to(found[index], tf.shape(sources[index]))
-                    outcome.gradients[name] = plain(gradient)
+                    outcome.gradients[name] = plain(tf.broadcast_to(gradient, tf.shape(source)))
             except Exception:  # the original has no gradient, so no caller can be using one
                 self.sources = {}
         return outcome
@@ -130,7 +129,7 @@ class Replay:
                 graph.set_when_traced = self.read_places()
 
     def rewritten(self) -> Outcome:
-        tensors = list(filter(is_tensor, leaves(self.arguments)))
+        tensors = tensors_in(self.arguments)
 
         def call() -> Any:
             if self.graph:
@@ -156,8 +155,8 @@ class Replay:
         with slots.applied(self.state.overrides):
             found = graph.gradients(tensors, variables, self._differentiated)
         totals: dict[int, Any] = {}  # a tensor that is passed twice is two inputs of the graph
-        for index, source in enumerate([*filter(is_float_tensor, tensors), *variables]):
-            totals[id(source)] = totals.get(id(source), 0) + found[index]
+        for source, gradient in zip([*filter(is_float_tensor, tensors), *variables], found):
+            totals[id(source)] = totals.get(id(source), 0) + gradient
         return {name: plain(totals[id(source)]) for name, source in sources.items()}
 
     def _differentiated(self, result: Any) -> Any:
@@ -178,7 +177,7 @@ class Replay:
         }
         if not weights.keys().isdisjoint(expected.updates):
             return
-        passed = {id(leaf) for leaf in leaves(self.arguments) if is_tensor(leaf)}
+        passed = set(map(id, tensors_in(self.arguments)))
         for name, value in named(self.hook, self.sample.arguments).items():
             for index, leaf in enumerate(leaves(value)):
                 if id(leaf) in passed and is_float_tensor(leaf):
@@ -191,7 +190,7 @@ def _where_tensors(like: Any, result: Any) -> Any:
     if isinstance(like, dict) and isinstance(result, dict):
         return {key: _where_tensors(like.get(key), item) for key, item in result.items()}
     if parts is not None and items is not None and len(parts) == len(items):
-        return [_where_tensors(part, items[index]) for index, part in enumerate(parts)]
+        return list(map(_where_tensors, parts, items))
     return result if any(map(tf.is_tensor, leaves(like))) else None
 
 

@@ -38,16 +38,12 @@ _FORMS: tuple[Callable[[Any], Any], ...] = (
     _arrays,
     python_value,
 )
-_WRONG_TYPE = (TypeError, AttributeError)
+CANNOT_TAKE_TENSORS = (TypeError, AttributeError)
 forms: dict[int, int] = {}  # the one that last worked, for each hook
 
 
 def is_tf_function(value: Any) -> bool:
     return isinstance(value, tf.types.experimental.PolymorphicFunction)
-
-
-def cannot_take_tensors(error: BaseException) -> bool:
-    return isinstance(error, _WRONG_TYPE)
 
 
 def call_original(hook: Hook, arguments: Arguments, undo: Callable[[], None] | None = None) -> Any:
@@ -64,8 +60,8 @@ def call_original(hook: Hook, arguments: Arguments, undo: Callable[[], None] | N
             undo()
         try:
             with session.setting(depth=session.thread.depth + 1):
-                result = _bound(hook, hook.original, args, kwargs)()
-        except _WRONG_TYPE as error:
+                result = _call(hook, hook.original, args, kwargs)
+        except CANNOT_TAKE_TENSORS as error:
             errors.append(error)
             tried.add(tuple(map(type, leaves((args, kwargs)))))
         else:
@@ -80,11 +76,11 @@ def _in_form(form: int, arguments: Arguments) -> Any:
     return mapped(lambda v: _FORMS[form](v) if isinstance(v, tf.Tensor) else v, arguments)
 
 
-def _bound(hook: Hook, function: Any, args: Any, kwargs: Any) -> Callable[[], Any]:
+def _call(hook: Hook, function: Any, args: Any, kwargs: Any) -> Any:
     """A tf.function binds `self` in its own way, which its input signature depends on."""
     if hook.entry["is_method"] and is_tf_function(function) and args:
         function, args = function.__get__(args[0], type(args[0])), args[1:]
-    return lambda: function(*args, **kwargs)
+    return function(*args, **kwargs)
 
 
 def trace(hook: Hook, side: str, arguments: Arguments, converts: bool) -> Any:
@@ -93,4 +89,4 @@ def trace(hook: Hook, side: str, arguments: Arguments, converts: bool) -> Any:
     if converts and not is_tf_function(function):
         enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
         function = api.convert(recursive=True, conversion_ctx=enabled)(function)
-    return _bound(hook, function, *arguments)()
+    return _call(hook, function, *arguments)

@@ -118,9 +118,7 @@ class Trial:
         is_limited = self._context.jit_compile or (replay.places and replay.state.added)
         is_possible = self.sample.is_taped or not is_limited
         is_wanted = self._context.gradients and (self.entry["gradients"] or self.sample.is_taped)
-        return bool(
-            self._as_graph and self._is_strict and takes_floats and is_possible and is_wanted
-        )
+        return all((self._as_graph, self._is_strict, takes_floats, is_possible, is_wanted))
 
     def _drop_setup_effects(self, replay: Replay) -> None:
         """To fill a cache, or keep a tensor for later in the same trace, works in a graph too."""
@@ -191,13 +189,11 @@ def _speedup(replay: Replay, expected: Outcome, actual: Outcome) -> float:
 
 def _varies(replay: Replay, expected: Outcome, actual: Outcome) -> bool:
     """Whether a clock, or a generator that was not seen to draw, explains a difference."""
-    seeds = [
-        name for name, variable in replay.state.variables if id(variable) in replay.state.seeds
-    ]
-    moves = [{name: side.updates.get(name) for name in seeds} for side in (expected, actual)]
-    return bool(differ(moves[0], moves[1])) or draws.vary(
-        [expected, replay.original(), replay.original()]
-    )
+    seeds = [name for name, v in replay.state.variables if id(v) in replay.state.seeds]
+    ours, theirs = ({name: side.updates.get(name) for name in seeds} for side in (expected, actual))
+    if differ(ours, theirs):
+        return True
+    return draws.vary([expected, replay.original(), replay.original()])
 
 
 def _when_opaque(expected: Outcome) -> Judgement:
@@ -229,6 +225,6 @@ def _is_an_answer(error: Exception) -> bool:
 
 def _is_like(got: Exception, wanted: Exception) -> bool:
     """A check of shapes raises ValueError while tracing, and an op's error when run eagerly."""
-    if sides.cannot_take_tensors(wanted):
+    if isinstance(wanted, sides.CANNOT_TAKE_TENSORS):
         return False
     return isinstance(got, ValueError if isinstance(wanted, tf.errors.OpError) else type(wanted))
