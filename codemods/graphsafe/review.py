@@ -1,7 +1,5 @@
 """Write what a review accepted. Files may have been edited while it waited for answers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from graphsafe.api import apply_fixes

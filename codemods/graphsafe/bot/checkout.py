@@ -1,7 +1,5 @@
 """The clone that the bot works in. Commits are built aside, so a failure leaves it as it was."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`--mode commit`: one commit of the safe fixes on the checked-out branch, pushed to origin."""
 
-from __future__ import annotations
-
 from graphsafe.bot import messages
 from graphsafe.bot.origin import Origin, Rejected
 from graphsafe.bot.task import Task

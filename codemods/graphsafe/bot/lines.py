@@ -1,7 +1,5 @@
 """Changes to whole lines, and the hunks of a diff. Lines count from 0 and ranges are half open."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

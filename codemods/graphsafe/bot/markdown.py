@@ -1,7 +1,5 @@
 """Markdown in which file names and source text stay text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

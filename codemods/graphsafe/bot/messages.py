@@ -1,7 +1,5 @@
 """What the bot writes for people: commit messages, comments and summaries."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby

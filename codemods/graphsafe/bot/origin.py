@@ -1,7 +1,5 @@
 """Read and move the branches of the remote `origin`, with the credentials that git has."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

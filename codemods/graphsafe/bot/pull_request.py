@@ -1,7 +1,5 @@
 """`--mode pull-request`: one branch of the bot's own, and one open pull request for it."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 from typing import Any
 

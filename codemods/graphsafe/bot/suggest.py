@@ -1,7 +1,5 @@
 """`--mode suggest`: one review, with a suggestion for each fix that fits the pull request."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from graphsafe.bot import lines

@@ -1,7 +1,5 @@
 """Share a plan out between one-click suggestions and a patch for the rest."""
 
-from __future__ import annotations
-
 from codecs import BOM_UTF8
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """One run of the bot: its fixes, and the ways of telling that need no right to write."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

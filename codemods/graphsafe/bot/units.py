@@ -4,8 +4,6 @@ The text always comes from the finished plan, so that the units add up to its by
 proposals only say which of its edits belong together.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 from bisect import bisect_left

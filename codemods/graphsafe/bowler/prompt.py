@@ -1,7 +1,5 @@
 """Ask about each fix with Bowler's review prompt. Bowler neither reads nor writes a file here."""
 
-from __future__ import annotations
-
 import sys
 
 import click

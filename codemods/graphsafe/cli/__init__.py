@@ -1,7 +1,5 @@
 """The command line, with a module for each command. Nothing outside this package prints."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import sys

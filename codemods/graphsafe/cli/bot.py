@@ -1,7 +1,5 @@
 """`graphsafe bot`."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import sys

@@ -1,7 +1,5 @@
 """`graphsafe explain`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """`graphsafe migrate`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`--interactive`: ask about each fix."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import sys

@@ -1,7 +1,5 @@
 """`graphsafe rules`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """Exit codes, and writing to the terminal."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

@@ -1,7 +1,5 @@
 """`graphsafe explain`: a rule's page, a line of code, or a traceback."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Say whether a line is traced, through which calls, and what each name there holds."""
 
-from __future__ import annotations
-
 import ast
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """A rule's page, from its docstring and its example."""
 
-from __future__ import annotations
-
 import json
 from importlib.resources import files
 

@@ -1,7 +1,5 @@
 """Name the rule, and the user's own line, behind a pasted TensorFlow traceback."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

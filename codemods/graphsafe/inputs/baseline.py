@@ -1,7 +1,5 @@
 """Remember known findings, so that only new ones fail a run."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable

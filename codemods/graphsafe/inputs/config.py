@@ -1,7 +1,5 @@
 """Settings, and the `[tool.graphsafe]` table that holds them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Run git, and read the files of a revision."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

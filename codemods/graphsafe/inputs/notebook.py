@@ -1,7 +1,5 @@
 """Present a notebook's code cells as one module, and put changed cells back in place."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -1,7 +1,5 @@
 """Tell from a project's requirements and imports which Keras it runs on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path

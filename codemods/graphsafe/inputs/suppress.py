@@ -1,7 +1,5 @@
 """Read `# graphsafe: ...` comments."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import re

@@ -1,7 +1,5 @@
 """Changes as a patch that `git apply` takes. It is bytes, in each file's own encoding."""
 
-from __future__ import annotations
-
 import re
 from difflib import diff_bytes, unified_diff
 from os import fsencode

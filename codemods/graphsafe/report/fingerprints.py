@@ -1,7 +1,5 @@
 """Name each finding in a way that lasts from one commit to the next."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Findings as a GitLab Code Quality report."""
 
-from __future__ import annotations
-
 from graphsafe.model import Report
 from graphsafe.report.fingerprints import digest, fingerprints
 from graphsafe.report.json import as_json

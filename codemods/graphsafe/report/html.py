@@ -1,7 +1,5 @@
 """Findings as one page for a reviewer. It has no script, and loads nothing."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence

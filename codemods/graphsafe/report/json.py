@@ -1,7 +1,5 @@
 """Results for a program to read."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import fields
 from typing import Any

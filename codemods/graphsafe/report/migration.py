@@ -1,7 +1,5 @@
 """The fate of each escape, for a person and for a program."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from graphsafe.model import Escape, Migration

@@ -1,7 +1,5 @@
 """Say where things are as a code host sees them: a path in the repository, a line on disk."""
 
-from __future__ import annotations
-
 import os
 import re
 from bisect import bisect_right

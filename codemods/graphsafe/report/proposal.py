@@ -1,7 +1,5 @@
 """A proposal for a person to read, with a notebook's changes as code and not as JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff

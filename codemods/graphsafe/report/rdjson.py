@@ -1,7 +1,5 @@
 """Findings in reviewdog's format. It resolves paths from the working directory itself."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from graphsafe.inputs.source import Source

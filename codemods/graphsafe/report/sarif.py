@@ -1,7 +1,5 @@
 """Findings as a SARIF 2.1.0 log."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

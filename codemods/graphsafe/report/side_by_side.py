@@ -1,7 +1,5 @@
 """Old and new code in two columns of an HTML table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher

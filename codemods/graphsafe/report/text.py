@@ -1,7 +1,5 @@
 """Findings for a person to read."""
 
-from __future__ import annotations
-
 import shlex
 import unicodedata
 from collections import Counter

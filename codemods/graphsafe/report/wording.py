@@ -1,7 +1,5 @@
 """What the formats say about a finding, and about its rule."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 from textwrap import indent

@@ -1,7 +1,5 @@
 """Take a whole change only if it touches some function, and each came out equal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property

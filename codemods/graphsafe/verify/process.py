@@ -1,7 +1,5 @@
 """Run the user's command, and leave none of its processes behind."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """The verdicts, for a person to read."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from graphsafe.report.text import Paint, aligned, place, plural, printable, skipped_text

@@ -1,7 +1,5 @@
 """One verification: find the change, run the command under the probe, and write what passed."""
 
-from __future__ import annotations
-
 import tempfile
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Lay out the folder that the user's interpreter finds on its path: the probe and its plan."""
 
-from __future__ import annotations
-
 import ast
 import json
 import os

@@ -1,7 +1,5 @@
 """Turn what the probe logged, in any number of processes, into a verdict for each function."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter

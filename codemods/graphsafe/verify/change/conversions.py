@@ -1,7 +1,5 @@
 """See through the conversions that an eager caller needs when a result becomes a tensor."""
 
-from __future__ import annotations
-
 import ast
 import copy
 from typing import Any

@@ -1,7 +1,5 @@
 """Follow changed values, such as a constant or an attribute, to the code that reads them."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """What the analysis knows of each function: whether it is traced, how, and from where."""
 
-from __future__ import annotations
-
 import ast
 from collections import defaultdict
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The names that a piece of code reads and binds. An attribute is spelled with its dot: `.rate`."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Pair the statements and the functions of two versions of a file."""
 
-from __future__ import annotations
-
 import ast
 import copy
 from collections.abc import Iterator

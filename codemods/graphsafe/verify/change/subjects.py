@@ -1,7 +1,5 @@
 """Decide, from the outlines, which functions to compare and which statements they depend on."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Work out from two versions of a project what has to be compared."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path
