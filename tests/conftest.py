@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -13,3 +14,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def without_pytest_options(monkeypatch):
+    """A pytest that a test starts would take CI's options, and overwrite its coverage data."""
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
