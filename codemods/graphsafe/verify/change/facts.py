@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.run.results import Analysis
 
 # A file, a qualified name, and for a lambda its code.
@@ -50,7 +50,7 @@ def facts_of(analysis: Analysis) -> Facts:
     starters = set()
     for frame in analysis.live:
         for trace in frame.traces:
-            if trace.label.startswith("Keras"):
+            if trace.kind is TraceKind.KERAS:
                 facts[_key(frame)].uses_keras = True
             else:
                 starters.add(frame)

@@ -3,11 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from graphsafe.knowledge import registry
 from graphsafe.verify.change.pairing import Definition, Named, called_name
-
-_MUTATORS = frozenset(
-    {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "setdefault", "sort", "update"}
-)  # fmt: skip
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -96,7 +93,8 @@ def filled_in(statement: ast.AST) -> set[str]:
         if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
             found |= _spelled(node)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            found |= _spelled(node.func.value) if called_name(node) in _MUTATORS else set()
+            mutates = registry.mutates(called_name(node), unless="missed_by_verify")
+            found |= _spelled(node.func.value) if mutates else set()
     return found
 
 
