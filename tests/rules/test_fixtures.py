@@ -10,7 +10,6 @@ ALL = fixtures()
 PAIRS = [fixture for fixture in ALL if fixture.is_fixed]
 REPORTED = [fixture for fixture in ALL if fixture.is_reported]
 QUIET = [fixture for fixture in ALL if not fixture.is_fixed and not fixture.is_reported]
-NEVER_FIXED = {"host-call", "stale-value"}
 
 
 def reference(fixture):
@@ -68,7 +67,8 @@ def test_working_code_is_not_reported(fixture):
 
 @pytest.mark.parametrize("rule", rules.names())
 def test_every_rule_has_fixtures(rule):
-    assert any(fixture.rule == rule for fixture in (REPORTED if rule in NEVER_FIXED else PAIRS))
+    is_fixed = rules.load(rule).check.fixed_in
+    assert any(fixture.rule == rule for fixture in (PAIRS if is_fixed else REPORTED))
     assert any(fixture.rule == rule for fixture in QUIET)
 
 
