@@ -94,9 +94,7 @@ def function(name: str, call: Call) -> Value:
         case "round":
             return _round(first, call)
         case "print":
-            if any(is_symbolic(value) for value in call.args) or any(
-                has_role(value, Role.VARIABLE) for value in call.args
-            ):
+            if any(map(_has_no_value, call.args)):
                 frame.report(Hazard.PRINT, call.node, *call.args)
             return NONE
         case "isinstance" if len(call.args) == 2:
@@ -112,13 +110,9 @@ def function(name: str, call: Call) -> Value:
         case "super" if isinstance(first, Class) and len(call.args) == 2:
             return Super(first, call.args[1])
         case "type" if isinstance(first, Instance | Tensor) and len(call.args) == 1:
-            return (
-                External("tf.Tensor")
-                if is_real(first)
-                else first.cls or UNKNOWN
-                if isinstance(first, Instance)
-                else UNKNOWN
-            )
+            if isinstance(first, Instance):
+                return first.cls or UNKNOWN
+            return External("tf.Tensor") if is_real(first) else UNKNOWN
         case "open":
             return text.open_file(call)
         case "slice":
@@ -149,13 +143,16 @@ def _without_arguments(name: str, call: Call) -> Value:
     return UNKNOWN
 
 
+def _has_no_value(value: Value) -> bool:
+    """While the graph is built, that is."""
+    return is_symbolic(value) or has_role(value, Role.VARIABLE)
+
+
 def _number(
     python: str, call: Call, *inputs: Value, here: bool = False, span: Span = Span.ANY
 ) -> Tensor:
     origins = origins_of(*inputs) | call.here if here else origins_of(*inputs)
-    symbolic = call.frame.mode.traced and any(
-        is_symbolic(v) or has_role(v, Role.VARIABLE) for v in inputs
-    )
+    symbolic = call.frame.mode.traced and any(map(_has_no_value, inputs))
     return Tensor(dtypes.TF_DEFAULT[python], (), Role.NUMBER, symbolic, span, origins=origins)
 
 
@@ -231,10 +228,8 @@ def _range(call: Call) -> Value:
     tensors = [bound for bound in bounds if is_tensor_test(bound, frame)]
     if not tensors:
         return Seq("range", None, INT, origins=origins_of(*bounds))
-    symbolic, origins = (
-        frame.mode.traced and any(is_symbolic(b) or has_role(b, Role.VARIABLE) for b in tensors),
-        origins_of(*bounds),
-    )
+    symbolic = frame.mode.traced and any(map(_has_no_value, tensors))
+    origins = origins_of(*bounds)
     ascending = len(bounds) == 1 or (len(bounds) == 2 and to_size(bounds[0]) >= 0)
     index = Tensor(
         "int32", (), Role.NUMBER, symbolic, Span.INDEX if ascending else Span.ANY, origins=origins
@@ -267,13 +262,8 @@ def _combined(name: str, call: Call) -> Value:
     if not by_tensor or not (symbolic or origins):
         return many("iterator", item, frame)
     lengths = [items.length for items in each]
-    length = (
-        min(lengths)
-        if min(lengths) >= 0
-        else lengths[0]
-        if len(set(lengths)) == 1
-        else shapes.derived(*lengths)
-    )
+    is_known = min(lengths) >= 0 or len(set(lengths)) == 1
+    length = min(lengths) if is_known else shapes.derived(*lengths)
     return Rows(name, item, length, symbolic, origins=origins)
 
 
@@ -286,12 +276,8 @@ def _map(call: Call) -> Value:
         return many("iterator", result, frame)
     if driver.symbolic:
         frame.report(Hazard.COMPREHENSION, call.node, *call.args[1:])
-    return Stack(
-        result,
-        driver.length,
-        driver.symbolic,
-        origins=origins_of(result, *call.args[1:]) | call.here,
-    )
+    origins = origins_of(result, *call.args[1:]) | call.here
+    return Stack(result, driver.length, driver.symbolic, origins=origins)
 
 
 def _as_stack(value: Value, call: Call) -> Value:
@@ -310,11 +296,9 @@ def _collect(name: str, source: Value, call: Call) -> Value:
     frame = call.frame
     kind = {"frozenset": "set", "sorted": "list", "iter": "iterator"}.get(name, name)
     if isinstance(source, Seq):
-        return (
-            lookups.copy_of(source, kind, frame)
-            if name != "sorted"
-            else many(kind, element_of(source), frame)
-        )
+        if name == "sorted":
+            return many(kind, element_of(source), frame)
+        return lookups.copy_of(source, kind, frame)
     if isinstance(source, StaticShape) and name in ("list", "tuple"):
         return StaticShape(source.sizes, is_list=True)
     if name == "sorted" and isinstance(source, Tensor) and is_real(source) and frame.mode.autograph:
@@ -336,11 +320,8 @@ def _dict(source: Value, call: Call) -> Value:
         mapping = Dict(None, Scalar("str"), column, frame)
     else:
         pair = iterate(source, frame).item
-        key, item = (
-            pair.items
-            if isinstance(pair, Seq) and pair.items and len(pair.items) == 2
-            else (UNKNOWN, UNKNOWN)
-        )
+        halves = pair.items or [] if isinstance(pair, Seq) else []
+        key, item = halves if len(halves) == 2 else (UNKNOWN, UNKNOWN)
         mapping = Dict(None, key, item, frame, origins=origins_of(source))
     containers.update(mapping, Dict(dict(call.kwargs)), frame)
     return mapping

@@ -60,11 +60,8 @@ def sequence_method(seq: Seq, name: str, call: Call) -> Value:
         return lookups.position(seq, key, call.node, frame) if key else INT
     if name in ("copy", "union", "difference", "intersection", "_replace"):
         return lookups.copy_of(seq, seq.kind, frame) if name != "_replace" else UNKNOWN
-    return (
-        INT
-        if name == "count" and not any(value.origins for value in call.args)
-        else unknown_from(*call.args)
-    )
+    is_count = name == "count" and not any(value.origins for value in call.args)
+    return INT if is_count else unknown_from(*call.args)
 
 
 def extend(seq: Seq, item: Value, node: ast.AST, frame: Frame, in_order: bool = False) -> None:
@@ -122,11 +119,9 @@ def dict_method(mapping: Dict, name: str, call: Call) -> Value:
             if name == "get" and (key := lookups.tensor_key(first, frame)):
                 return lookups.pick(mapping, key, call.node, frame, default)
             if mapping.items is not None and known(first) in mapping.items:
-                return (
-                    mapping.items.pop(known(first))
-                    if name == "pop" and not frame.undecided
-                    else mapping.items[known(first)]
-                )
+                if name == "pop" and not frame.undecided:
+                    return mapping.items.pop(known(first))
+                return mapping.items[known(first)]
             if name == "setdefault":
                 store(mapping, first, default or NONE, frame)
             return join(element_of(mapping), default) if default else element_of(mapping)

@@ -78,14 +78,8 @@ def _draw(name: str, call: Call, repeats: bool) -> Value:
         source = to_tensor(given.get("a", UNKNOWN), numpy=True)
         shape = source.shape or to_shape(given.get("a"))
         span = Span.ANY if source.shape else Span.INDEX
-        return Tensor(
-            source.dtype if source.shape else "int64",
-            shape,
-            Role.ARRAY,
-            symbolic,
-            span,
-            origins=origins,
-        )
+        dtype = source.dtype if source.shape else "int64"
+        return Tensor(dtype, shape, Role.ARRAY, symbolic, span, origins=origins)
     python = draw.dtype
     if draw.family == "choice":
         options = given.get("a", UNKNOWN)

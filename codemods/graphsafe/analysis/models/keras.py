@@ -58,18 +58,11 @@ _STEPS = {
 
 def kind_of(value: Value) -> str:
     cls = value.cls if isinstance(value, Instance) else value
-    names = (
-        cls.external_bases
-        if isinstance(cls, Class)
-        else (value.external,)
-        if isinstance(value, Instance)
-        else ()
-    )
-    for name in names:
-        if name.startswith("keras."):
-            for prefix, kind in _KINDS.items():
-                if name.startswith(prefix):
-                    return kind
+    names = (value.external,) if isinstance(value, Instance) else ()
+    for name in cls.external_bases if isinstance(cls, Class) else names:
+        for prefix, kind in _KINDS.items():
+            if name.startswith(prefix):
+                return kind
     return ""
 
 
@@ -173,9 +166,10 @@ def call_object(instance: Instance, call: Call) -> Value:
     if kind in ("loss", "metric"):
         name = "call" if kind == "loss" else "update_state"
         if method := own_method(instance, name):
-            _trace(instance, name, method, call) if frame.mode.traced else frame.world.call(
-                method, call
-            )
+            if frame.mode.traced:
+                _trace(instance, name, method, call)
+            else:
+                frame.world.call(method, call)
         elif kind == "metric":
             note_weights(instance, call)
         return Tensor("float32", shapes.ANY, symbolic=frame.mode.traced)
@@ -247,13 +241,8 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
     shape = inputs.shape if isinstance(inputs, Tensor) else shapes.ANY
     if name == "keras.layers.Lambda":
         function = state.get("first") or state.get("function") or UNKNOWN
-        inner = Call(
-            layer.site if layer.home.module is call.frame.module else call.node,
-            call.frame,
-            [inputs],
-            {},
-            "arguments" in state,
-        )
+        site = layer.site if layer.home.module is call.frame.module else call.node
+        inner = Call(site, call.frame, [inputs], {}, "arguments" in state)
         return as_result(_trace(layer, "lambda", function, inner, "Keras Lambda layer"), True)
     if name == "keras.layers.Dense":
         units = to_size(state.get("first") or state.get("units") or UNKNOWN)
@@ -400,9 +389,8 @@ def _trace_scorer(
             if role == "metric" and kind_of(function) == "metric":  # update_state gets them uncast
                 inner.args[0] = uncast
             _trace(model, name, method, inner, f"Keras {role}")
-        if isinstance(
-            wrapped := function.state.get("fn") or function.state.get("first"), Function | Partial
-        ):
+        wrapped = function.state.get("fn") or function.state.get("first")
+        if isinstance(wrapped, Function | Partial):
             _trace(model, name, wrapped, inner, f"Keras {role}")
         if result := own_method(function, "result"):
             _trace(model, "result", result, call.given(), "Keras metric")
@@ -415,11 +403,8 @@ def _run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
     if isinstance(data, Dataset):
         batch = structure(data.element)
     else:
-        given = (
-            data
-            if is_none(labels) or steps == _STEPS["predict"]
-            else sequence("tuple", [data, labels or UNKNOWN])
-        )
+        is_alone = is_none(labels) or steps == _STEPS["predict"]
+        given = data if is_alone else sequence("tuple", [data, labels or UNKNOWN])
         batch = map_leaves(structure(given), _as_batch)
     inputs = batch.items[0] if isinstance(batch, Seq) and batch.items else batch
     if call.frame.world.what_if:
@@ -438,22 +423,15 @@ def _run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
 
 def _score(model: Instance, outputs: Value, batch: Value, world: World) -> None:
     """Trace the loss and the metrics of each `compile` so far, with a batch's own labels."""
-    labels = (
-        batch.items[1]
-        if isinstance(batch, Seq) and len(batch.items or ()) > 1 and batch.items
-        else UNKNOWN
-    )
+    items = batch.items or [] if isinstance(batch, Seq) else []
+    labels = items[1] if len(items) > 1 else UNKNOWN
     for compiled in list(world.escapes.sightings):
         if compiled.name == "compile" and compiled.subject is model:
             compiled.result = batch
             guess = _outputs_of(model, compiled.call)
-            is_seen = isinstance(outputs, Tensor) and outputs.shape[:1] == (shapes.BATCH,)
-            known = (
-                replace(guess, shape=outputs.shape)
-                if is_seen and isinstance(outputs, Tensor)
-                else guess
-            )
-            _trace_scorers(model, compiled.call, known, labels, eager=False)
+            if isinstance(outputs, Tensor) and outputs.shape[:1] == (shapes.BATCH,):
+                guess = replace(guess, shape=outputs.shape)
+            _trace_scorers(model, compiled.call, guess, labels, eager=False)
 
 
 def fit_unseen(compiled: Sighting, call: Call) -> None:

@@ -93,11 +93,8 @@ def call_function(name: str, call: Call) -> Value:
         case "einops" if call.args and rest in ("rearrange", "repeat", "reduce"):
             source = as_tensor(call.args[0], True)
             if isinstance(source, Tensor) and is_real(source):
-                return Tensor(
-                    source.dtype,
-                    shapes.like([source.shape]),
-                    symbolic=source.symbolic or call.frame.mode.traced,
-                )
+                symbolic = source.symbolic or call.frame.mode.traced
+                return Tensor(source.dtype, shapes.like([source.shape]), symbolic=symbolic)
     return _standard_library(name, record, call)
 
 
@@ -110,9 +107,7 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
     match name:
         case "functools.partial" if first:
             return (
-                Partial(first, tuple(call.args[1:]), call.kwargs)
-                if not call.partly_known
-                else UNKNOWN
+                UNKNOWN if call.partly_known else Partial(first, tuple(call.args[1:]), call.kwargs)
             )
         case "collections.OrderedDict" | "types.MappingProxyType":
             return builtins.function("dict", call)
@@ -224,11 +219,8 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
         return tf_data.method(Dataset(TENSORS), name, call)
     if name in ("append", "add", "extend"):
         call.frame.world.uses.keep(*call.args)
-    return (
-        Unknown(opaque(receiver, *call.values()).hint, origins=receiver.origins)
-        if receiver.origins
-        else opaque(receiver, *call.values())
-    )
+    result = opaque(receiver, *call.values())
+    return Unknown(result.hint, origins=receiver.origins) if receiver.origins else result
 
 
 def _names_a_strategy(call: Call) -> bool:

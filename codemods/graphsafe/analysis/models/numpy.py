@@ -59,13 +59,9 @@ def _inputs(call: Call) -> list[Value]:
 
 def _leaves_graph(value: Value, frame: Frame) -> bool:
     """Is NumPy handed a tensor here, and not a value that has been through NumPy already?"""
-    if (
-        not isinstance(value, Tensor)
-        or value.origins
-        or (value.sometimes_python and not is_real(value))
-    ):
+    if not isinstance(value, Tensor) or value.origins:
         return False
-    return is_real(value) or (value.symbolic and frame.mode.traced)
+    return is_real(value) or (value.symbolic and frame.mode.traced and not value.sometimes_python)
 
 
 def crossing(call: Call, name: str) -> tuple[bool, Origins]:
@@ -131,12 +127,8 @@ def function(name: str, call: Call) -> Value:
             shape = shapes.ANY if rank is None else (shapes.UNSURE,) * rank
             piece = Tensor(source.dtype, shape, Role.ARRAY, symbolic, origins=origins)
             return sequence("list", [piece] * count, call.frame)
-    if short in ("load", "loadtxt", "genfromtxt") and not origins:
-        return (
-            Tensor(dtypes.token(call.node), shapes.ANY_STATIC, Role.ARRAY)
-            if short != "load"
-            else UNKNOWN
-        )
+    if short in ("loadtxt", "genfromtxt") and not origins:
+        return Tensor(dtypes.token(call.node), shapes.ANY_STATIC, Role.ARRAY)
     return Unknown(origins=origins) if origins else UNKNOWN
 
 

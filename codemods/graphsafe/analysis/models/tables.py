@@ -131,13 +131,9 @@ def table_method(table: Instance, name: str, call: Call) -> Value:
             return replace(table, state={**table.state, "splits": TRUE})
         case "to_tf_dataset":
             return Dataset(TENSORS)
-    return (
-        table
-        if name in _KEEPS_COLUMNS
-        else _changed(table, None)
-        if name in ("cast", "rename_columns")
-        else UNKNOWN
-    )
+        case "cast" | "rename_columns":
+            return _changed(table, None)
+    return table if name in _KEEPS_COLUMNS else UNKNOWN
 
 
 def _changed(table: Instance, columns: dict[str, Value] | None) -> Instance:

@@ -85,11 +85,9 @@ def function(name: str, call: Call) -> Value:
             return Spec(_dtype_at(call, 1, dtypes.UNKNOWN), to_shape(call.arg(0, "shape")))
         case "tf.io.parse_single_example":
             features = call.arg(1, "features")
-            return (
-                from_spec(features)
-                if isinstance(features, Dict)
-                else Dict(None, Scalar("str"), TENSORS)
-            )
+            if isinstance(features, Dict):
+                return from_spec(features)
+            return Dict(None, Scalar("str"), TENSORS)
         case "tf.TensorShape":
             return StaticShape(to_shape(first))
         case "keras.backend.int_shape" if isinstance(first, Tensor):
@@ -106,12 +104,10 @@ def function(name: str, call: Call) -> Value:
             return to_host(first, call)
         case "tf.as_dtype" if dtype := to_dtype(first):
             return DTypeValue(dtype)
+        case "tf.nest.flatten" if isinstance(first, Tensor):
+            return sequence("list", [first], frame)
         case "tf.nest.flatten" if first:
-            return (
-                sequence("list", [first], frame)
-                if isinstance(first, Tensor)
-                else many("list", opaque(first), frame)
-            )
+            return many("list", opaque(first), frame)
         case "tf.nest.map_structure" if len(call.args) == 2 and isinstance(
             call.args[1], Tensor | Seq | Dict
         ):
@@ -125,13 +121,8 @@ def function(name: str, call: Call) -> Value:
         case "tf.get_static_value":
             return UNKNOWN
         case "tf.TensorArray":
-            return Instance(
-                None,
-                name,
-                frame,
-                call.node,
-                state={"dtype": DTypeValue(_dtype_at(call, 0, dtypes.UNKNOWN))},
-            )
+            held = DTypeValue(_dtype_at(call, 0, dtypes.UNKNOWN))
+            return Instance(None, name, frame, call.node, state={"dtype": held})
         case (
             "tf.ragged.constant"
             | "tf.RaggedTensor.from_tensor"
@@ -183,16 +174,9 @@ def _op(op: Record, call: Call) -> Value:
         return Tensor(dtypes.UNKNOWN, shapes.ANY, symbolic=frame.mode.traced)
     if frame.origins or isinstance(given.get("shape"), StaticShape):
         _check_sizes(op, given, call)
-    if (
-        op.shape == "elementwise"
-        and len(call.args) == len(op.parameters) + 1
-        and not op.has("has_options")
-    ):
-        if (
-            is_symbolic(call.args[-1])
-            and isinstance(call.node, ast.Call)
-            and len(call.node.args) == len(call.args)
-        ):
+    has_extra = len(call.args) == len(op.parameters) + 1 and not op.has("has_options")
+    if op.shape == "elementwise" and has_extra and is_symbolic(call.args[-1]):
+        if isinstance(call.node, ast.Call) and len(call.node.args) == len(call.args):
             frame.report(Hazard.NAME, call.node)
     names = [name for name in op.operands if not is_none(given.get(name))]
     held = [without_none(given[name]) for name in names]
@@ -223,11 +207,8 @@ def _op(op: Record, call: Call) -> Value:
         result.sizes = operands[0].shape
     elif shape == () and symbolic and op.name != "rank":
         is_fed = any(getattr(value, "sizes", None) == (shapes.DYNAMIC,) for value in call.values())
-        result.sizes = (
-            (shapes.DYNAMIC,)
-            if op.name.startswith("random.") or (is_fed and op.name != "size")
-            else None
-        )
+        if op.name.startswith("random.") or (is_fed and op.name != "size"):
+            result.sizes = (shapes.DYNAMIC,)
     return result
 
 
@@ -284,18 +265,14 @@ def _several(fields: tuple[str, ...], call: Call, symbolic: bool) -> Value:
     shape = (shapes.DYNAMIC,) if fields[0] == "y" else shapes.ANY
     if fields[0] == "values" and shapes.rank(source.shape):
         shape = (*source.shape[:-1], shapes.UNSURE)
-    items: list[Value] = [
-        Tensor(
-            "int32",
-            shape if name == "indices" else (shapes.UNSURE,),
-            symbolic=symbolic,
-            span=Span.INDEX,
-        )
-        if name in ("indices", "idx", "count")
-        else Tensor(source.dtype, shape, symbolic=symbolic)
-        for name in fields
-    ]
-    return Seq("tuple", items, fields=fields)
+
+    def item(name: str) -> Value:
+        if name not in ("indices", "idx", "count"):
+            return Tensor(source.dtype, shape, symbolic=symbolic)
+        sizes = shape if name == "indices" else (shapes.UNSURE,)
+        return Tensor("int32", sizes, symbolic=symbolic, span=Span.INDEX)
+
+    return Seq("tuple", list(map(item, fields)), fields=fields)
 
 
 def _pieces(name: str, call: Call, symbolic: bool) -> Value:
@@ -365,8 +342,7 @@ def object_method(instance: Instance, name: str, call: Call) -> Value:
     first = call.arg(0)
     if kind == "tf.GradientTape" and name == "gradient":
         return map_leaves(
-            call.arg(1, "sources") or UNKNOWN,
-            lambda source: _gradient(source, frame.mode.traced),
+            call.arg(1, "sources") or UNKNOWN, lambda source: _gradient(source, frame.mode.traced)
         )
     if kind == "tf.TensorArray":
         if name in ("write", "unstack", "scatter"):
@@ -375,11 +351,8 @@ def object_method(instance: Instance, name: str, call: Call) -> Value:
                 frame.report(Hazard.LOST_WRITE, call.node)
             return instance
         if name in ("stack", "concat", "read", "gather"):
-            return Tensor(
-                to_dtype(instance.state["dtype"]) or dtypes.UNKNOWN,
-                shapes.ANY,
-                symbolic=frame.mode.traced,
-            )
+            dtype = to_dtype(instance.state["dtype"]) or dtypes.UNKNOWN
+            return Tensor(dtype, shapes.ANY, symbolic=frame.mode.traced)
         return Tensor("int32", (), symbolic=frame.mode.traced) if name == "size" else UNKNOWN
     if kind == "tf.io.TFRecordWriter" and name == "write" and first:
         if isinstance(first, Dataset):
@@ -421,11 +394,7 @@ def static_shape_method(shape: StaticShape, name: str) -> Value:
     if name == "as_list":
         return StaticShape(shape.sizes, is_list=True)
     if name == "is_fully_defined":
-        return (
-            TRUE
-            if shapes.is_static(shape.sizes)
-            else FALSE
-            if any(map(shapes.is_dynamic, shape.sizes))
-            else BOOL
-        )
+        if shapes.is_static(shape.sizes):
+            return TRUE
+        return FALSE if any(map(shapes.is_dynamic, shape.sizes)) else BOOL
     return UNKNOWN

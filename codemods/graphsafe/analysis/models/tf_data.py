@@ -88,12 +88,8 @@ def structure(value: Value, depth: int = 5) -> Value:
     ):
         tensor = to_tensor(value)
         dtype = tensor.dtype if dtypes.has_identity(tensor.dtype) else dtypes.token(value)
-        return Tensor(
-            dtype,
-            tensor.shape,
-            symbolic=True,
-            span=tensor.span if tensor.symbolic else as_data(tensor.span),
-        )
+        span = tensor.span if tensor.symbolic else as_data(tensor.span)
+        return Tensor(dtype, tensor.shape, symbolic=True, span=span)
     return TENSORS
 
 
@@ -167,14 +163,10 @@ def _zip(zipped: Value) -> Dataset:
 
 def looks_like_dataset(name: str, call: Call) -> bool:
     """Is this a tf.data call on a value whose source is out of sight?"""
-    if name in tracers.DATASET_ONLY_METHODS or not tracers.DATASET_ONLY_KEYWORDS.isdisjoint(
-        call.kwargs
-    ):
-        return (
-            name in tracers.DATASET_ONLY_METHODS
-            or name in tracers.DATASET_TRACERS
-            or name == "batch"
-        )
+    if name in tracers.DATASET_ONLY_METHODS:
+        return True
+    if not tracers.DATASET_ONLY_KEYWORDS.isdisjoint(call.kwargs):
+        return name in tracers.DATASET_TRACERS or name == "batch"
     node, frame = call.node, call.frame
     if (
         name not in ("map", "filter", "flat_map")
@@ -223,11 +215,9 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
         case "take":
             return Dataset(element)
         case "concatenate":
-            return (
-                join(dataset, call.arg(0, "dataset") or dataset)
-                if isinstance(call.arg(0), Dataset)
-                else dataset
-            )
+            if not isinstance(call.arg(0), Dataset):
+                return dataset
+            return join(dataset, call.arg(0, "dataset") or dataset)
         case "batch" | "padded_batch":
             drop = call.arg(1 if name == "batch" else 3, "drop_remainder")
             drops = truth(drop) if drop else False
@@ -262,12 +252,9 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
         case "as_numpy_iterator":
 
             def on_host(leaf: Value) -> Value:
-                is_numeric = isinstance(leaf, Tensor) and leaf.dtype != "string"
-                return (
-                    replace(leaf, role=Role.ARRAY)
-                    if is_numeric and isinstance(leaf, Tensor)
-                    else UNKNOWN
-                )
+                if isinstance(leaf, Tensor) and leaf.dtype != "string":
+                    return replace(leaf, role=Role.ARRAY)
+                return UNKNOWN
 
             return many("iterator", map_leaves(as_result(element, False), on_host))
     return dataset if name in tracers.DATASET_KEEPS_ELEMENT else UNKNOWN
@@ -276,9 +263,8 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
 def _with_function(dataset: Dataset, name: str, call: Call) -> Value:
     stateful = name in ("reduce", "scan")
     function = call.arg(int(stateful), tracers.DATASET_TRACERS[name]) or UNKNOWN
-    element = map_leaves(
-        structure(dataset.element), as_input
-    )  # a copy, which the function may change
+    # A copy, which the function may change.
+    element = map_leaves(structure(dataset.element), as_input)
     if stateful:
         args = [structure(call.arg(0, "initial_state") or UNKNOWN), element]
     else:
@@ -307,11 +293,9 @@ def open_parameters(callee: Value) -> tuple[Function, list[ast.arg], int] | None
     bound, keywords = 0, set[str]()
     while not isinstance(callee, Function):
         if isinstance(callee, Partial):
-            bound, keywords, callee = (
-                bound + len(callee.args),
-                keywords | set(callee.kwargs),
-                callee.function,
-            )
+            bound += len(callee.args)
+            keywords |= set(callee.kwargs)
+            callee = callee.function
         elif isinstance(callee, Wrapped) and callee.function:
             callee = callee.function
         elif (

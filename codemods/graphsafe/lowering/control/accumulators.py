@@ -76,13 +76,8 @@ def prepare(w: Writer, site: ast.AST) -> None:
     w.plan.appends |= dict.fromkeys(appends, "")
     initial = site.elts if isinstance(site, ast.List) else []
     is_adjacent = fillers == branching.following(w, creation)[:1] and w.parent(site) is creation
-    if (
-        is_adjacent
-        and not initial
-        and not early
-        and isinstance(fillers[0], ast.For)
-        and _clauses(w, fillers[0])
-    ):
+    is_plain = is_adjacent and not initial and not early
+    if is_plain and isinstance(fillers[0], ast.For) and _clauses(w, fillers[0]):
         w.plan.as_comprehension[creation] = fillers[0]
         return
     stack = w.value(appends[-1].func.value) if isinstance(appends[-1].func, ast.Attribute) else None
@@ -104,13 +99,9 @@ def prepare(w: Writer, site: ast.AST) -> None:
             may_fail=True,
         )
     w.plan.natural |= dict.fromkeys(joins, "")
-    options = (
-        ["infer_shape=False"]
-        if joins
-        else ["element_shape=[]"]
-        if to_tensor(stack.item).shape == ()
-        else []
-    )
+    options = ["infer_shape=False"] if joins else []
+    if not joins and to_tensor(stack.item).shape == ():
+        options.append("element_shape=[]")
     options += ["clear_after_read=False"] * bool(early)
     text = w.fill(
         "tf.TensorArray($dtype, size=$size, $options)",
@@ -187,14 +178,10 @@ def _clauses(w: Writer, loop: ast.For) -> tuple[list[ast.comprehension], ast.exp
     over_python = any(
         isinstance(w.value(clause.iter), Seq) and clause.ifs for clause in clauses
     ) or not w.merges(loop)
-    return (
-        None
-        if leaks
-        or python_filter
-        or over_python
-        or not isinstance(w.value(loop.iter), Tensor | Stack | Rows)
-        else (clauses, node.value.args[0])
-    )
+    over_tensor = isinstance(w.value(loop.iter), Tensor | Stack | Rows)
+    if leaks or python_filter or over_python or not over_tensor:
+        return None
+    return clauses, node.value.args[0]
 
 
 def as_comprehension(w: Writer, creation: ast.stmt) -> str:
@@ -209,11 +196,8 @@ def as_comprehension(w: Writer, creation: ast.stmt) -> str:
 def append(w: Writer, call: ast.Call) -> str:
     assert isinstance(call.func, ast.Attribute)
     name = w.text(call.func.value)
-    item = (
-        as_dtype(w, call.args[0], w.plan.appends[call], strong=True)
-        if w.dtype_of(call.args[0]) != w.plan.appends[call]
-        else w.code(call.args[0])
-    )
+    value, dtype = call.args[0], w.plan.appends[call]
+    item = w.code(value) if w.dtype_of(value) == dtype else as_dtype(w, value, dtype, strong=True)
     loop = w.parent(w.parent(call))
     index = w.plan.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
     return w.fill(f"{name} = {name}.write({index}, $item)", item=item)

@@ -121,14 +121,9 @@ def settle(
 ) -> None:
     """Have `name` leave `body`, or enter `node` if the body leaves it alone, in the merged dtype."""
     dtype = w.dtype(merged)
-    if (
-        not isinstance(merged, Tensor)
-        or merged.role in STRING_ROLES
-        or is_real(value)
-        or not isinstance(value, Scalar | Tensor)
-    ):
+    if not isinstance(merged, Tensor) or merged.role in STRING_ROLES or is_real(value):
         return
-    if dtypes.same(w.dtype(value), dtype):
+    if not isinstance(value, Scalar | Tensor) or dtypes.same(w.dtype(value), dtype):
         return
     node = _chain_head(w, node)
     inside = [statement for statement in body if name in stored_names([statement])]
@@ -219,7 +214,7 @@ def _choose(w: Writer, test: ast.expr, first: str, second: str, deferred: bool =
                 Cause.SHAPES_DIFFER,
                 f"{w.quoted(test)} holds several answers, and `if` can take only one",
             )
-        return w.fill("tf.where($test, $x, $y)", test=conditions.truth(w, test), x=first, y=second)
+        return w.call("tf.where", conditions.truth(w, test), first, second)
     pattern = "tf.cond($test, lambda: $x, lambda: $y)" if deferred else "tf.cond($test, $x, $y)"
     return w.fill(pattern, test=conditions.truth(w, test), x=first, y=second)
 
@@ -295,20 +290,18 @@ def _returning(w: Writer, node: ast.If) -> str:
     with w.attempt():
         if expression := _as_expression(w, [node, *rest], None):
             return f"return {expression}"
-    functions, definitions = [], []
-    for wish, branch in (("if_true", node.body), ("if_false", node.orelse)):
-        function, definition = _branch_function(
-            w, node, wish, [branch, [] if always_returns(branch) else rest], []
-        )
-        functions.append(function)
-        definitions += definition
-    return w.edit.lines(
-        node,
-        [
-            *definitions,
-            f"return {_choose(w, node.test, functions[0], functions[1], deferred=False)}",
-        ],
-    )
+    blocks = [[side, [] if always_returns(side) else rest] for side in (node.body, node.orelse)]
+    definitions, call = _cond(w, node, blocks, [])
+    return w.edit.lines(node, [*definitions, f"return {call}"])
+
+
+def _cond(
+    w: Writer, node: ast.If, sides: list[list[list[ast.stmt]]], outputs: list[str]
+) -> tuple[list[str], str]:
+    """The `def`s that the two sides need, and the call that picks one."""
+    first, first_def = _branch_function(w, node, "if_true", sides[0], outputs)
+    second, second_def = _branch_function(w, node, "if_false", sides[1], outputs)
+    return first_def + second_def, _choose(w, node.test, first, second, deferred=False)
 
 
 def _assigning(w: Writer, node: ast.If) -> str:
@@ -323,17 +316,8 @@ def _assigning(w: Writer, node: ast.If) -> str:
     with w.attempt():
         if len(outputs) == 1 and (expression := _as_expression(w, [node], outputs[0])):
             return f"{outputs[0]} = {expression}"
-    first, first_definition = _branch_function(w, node, "if_true", [node.body], outputs)
-    second, second_definition = _branch_function(w, node, "if_false", [node.orelse], outputs)
-    call = _choose(w, node.test, first, second, deferred=False)
-    return w.edit.lines(
-        node,
-        [
-            *first_definition,
-            *second_definition,
-            f"{', '.join(outputs)} = {call}" if outputs else call,
-        ],
-    )
+    definitions, call = _cond(w, node, [[node.body], [node.orelse]], outputs)
+    return w.edit.lines(node, [*definitions, f"{', '.join(outputs)} = {call}" if outputs else call])
 
 
 def return_on_both_sides(w: Writer, node: ast.AST) -> None:

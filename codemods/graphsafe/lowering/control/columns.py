@@ -22,6 +22,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
+from graphsafe.lowering.core.syntax import has_starred, sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.sizes import extent
 
@@ -61,18 +62,18 @@ def _each(columns: Columns, change: Callable[[Column], Column]) -> Columns:
 
 
 def rows_of(w: Writer, text: str, is_index: bool = False) -> Column:
-    return Column(text, lambda index: w.fill("$x[$i]", x=text, i=index), is_index=is_index)
+    return Column(text, lambda index: w.subscript(text, index), is_index=is_index)
+
+
+def _size(w: Writer, node: ast.expr) -> int:
+    value = w.value(node)
+    return value.length if isinstance(value, Rows) else shapes.size(w.tensor(node).shape, 0)
 
 
 def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
     """With `indexed`, each tensor is to be used more than once."""
-    name = w.callee(node)
-    value = w.value(node)
-    size = value.length if isinstance(value, Rows) else shapes.size(w.tensor(node).shape, 0)
-    if isinstance(node, ast.Call) and any(
-        isinstance(argument, ast.Starred) for argument in node.args
-    ):
-        name = ""
+    name = "" if isinstance(node, ast.Call) and has_starred(node.args) else w.callee(node)
+    value, size = w.value(node), _size(w, node)
     match name, node:
         case "builtins.range", ast.Call():
             return _range(w, node, size)
@@ -96,10 +97,8 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
         and value.kind in ("list", "tuple", "range")
     ):
         dtype = w.number_dtype(item.type)
-        text = w.fill(
-            "tf.constant($x, $dtype)",
-            x=w.code(node),
-            dtype=spell(w, dtype) if dtype in ("int64", "float64") else "",
+        text = w.call(
+            "tf.constant", w.code(node), spell(w, dtype) if dtype in ("int64", "float64") else ""
         )
     elif has_role(value, Role.TEXT):
         if getattr(w.parent(w.parent(node)), "generators", None) != [w.parent(node)]:
@@ -109,14 +108,9 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
         text = sure_tensor(w, node)
     else:
         raise w.refusal(Cause.PYTHON_OBJECT, f"{w.quoted(node)} cannot be held in a tensor")
-    if (
-        name == "tf.range"
-        and isinstance(node, ast.Call)
-        and len(node.args) == 1
-        and w.dtype_of(node) == "int32"
-    ):
-        stop = as_dtype(w, node.args[0], "int32")
-        return Source(Column(text, lambda i: i, 0, node.args[0], is_index=True), stop, size)
+    if (count := sole_argument(w, node, "tf.range")) and name and w.dtype_of(node) == "int32":
+        stop = as_dtype(w, count, "int32")
+        return Source(Column(text, lambda i: i, 0, count, is_index=True), stop, size)
     wish = f"{node.id.lower()}_tensor" if isinstance(node, ast.Name) else "rows"
     text = w.reusable(text, wish) if indexed else text
     column = rows_of(w, text, w.tensor(node).span is Span.INDEX and not isinstance(value, Stack))
@@ -126,7 +120,7 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
         and len(node.args) in (1, 2)
         and not node.keywords
     ):
-        first = known(w.value(node.args[0]), None) if len(node.args) == 2 else 0
+        first = w.constant(node.args[0]) if len(node.args) == 2 else 0
         column = replace(column, first=first if type(first) is int else None, stop=node.args[-1])
     return Source(column, w.length(text), size)
 
@@ -135,7 +129,7 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
     dtype = w.width.int
     bounds = [as_dtype(w, bound, dtype) for bound in call.args]
     start, stop = ("0", bounds[0]) if len(bounds) == 1 else bounds[:2]
-    step = known(w.value(call.args[2]), None) if len(bounds) == 3 else 1
+    step = w.constant(call.args[2]) if len(bounds) == 3 else 1
     if step is None and w.tensor(call.args[2]).span is not Span.INDEX:
         w.doubt(Cause.VALUE_UNSEEN, f"the step of {w.quoted(call)} is taken to be positive")
     stop_node = call.args[min(1, len(bounds) - 1)]
@@ -145,29 +139,16 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
     )
     if not is_ordered or (step or 1) < 0:  # tf.range fails where Python's range is empty
         strong = as_dtype(w, stop_node, dtype, strong=True)
-        stop = w.fill(
-            f"tf.{'minimum' if (step or 1) < 0 else 'maximum'}($stop, $start)",
-            stop=strong,
-            start=start,
-        )
+        stop = w.call("tf.minimum" if (step or 1) < 0 else "tf.maximum", strong, start)
     listed = [stop] if len(bounds) == 1 else [start, stop, *bounds[2:]]
     text = f"{w.fill('tf.range')}({', '.join(listed + [f'dtype={spell(w, dtype)}'] * (dtype != 'int32'))})"
     first = int(start) if start.isdigit() and step == 1 else None
-    column = Column(
-        text,
-        lambda i: w.fill("$x[$i]", x=text, i=i),
-        first,
-        stop_node,
-        is_index=(w.tensor(call.args[0]).span is Span.INDEX and (step or 1) > 0)
-        or len(bounds) == 1,
-    )
+    counts_up = w.tensor(call.args[0]).span is Span.INDEX and (step or 1) > 0
+    column = replace(rows_of(w, text, counts_up or len(bounds) == 1), first=first, stop=stop_node)
     if start == "0" and step == 1:
-        return Source(
-            replace(column, pick=lambda i: cast(w, i, "int32", dtype)),
-            cast(w, stop, dtype, "int32"),
-            size,
-        )
-    return Source(column, w.fill("tf.size($x)", x=text), size)
+        column = replace(column, pick=lambda i: cast(w, i, "int32", dtype))
+        return Source(column, cast(w, stop, dtype, "int32"), size)
+    return Source(column, w.call("tf.size", text), size)
 
 
 def _enumerated(w: Writer, call: ast.Call) -> Source:
@@ -175,7 +156,7 @@ def _enumerated(w: Writer, call: ast.Call) -> Source:
     inner = source_of(w, given["iterable"], indexed=True)
     dtype = w.width.int
     option = f"dtype={spell(w, dtype)}" if dtype != "int32" else ""
-    text = w.fill("tf.range($n, $dtype)", n=inner.length, dtype=option)
+    text = w.call("tf.range", inner.length, option)
     start = as_dtype(w, given["start"], dtype) if "start" in given else "0"
 
     def offset(code: str) -> str:
@@ -190,10 +171,7 @@ def _enumerated(w: Writer, call: ast.Call) -> Source:
 
 
 def _zipped(w: Writer, call: ast.Call, size: int) -> Source:
-    sizes = {
-        value.length if isinstance(value := w.value(a), Rows) else shapes.size(w.tensor(a).shape, 0)
-        for a in call.args
-    }
+    sizes = {_size(w, argument) for argument in call.args}
     is_even = len(call.args) == 1 or sizes == {shapes.BATCH}
     sources = [source_of(w, argument, indexed=True) for argument in call.args]
     strict = any(known(w.value(keyword.value), True) for keyword in call.keywords)
@@ -202,8 +180,7 @@ def _zipped(w: Writer, call: ast.Call, size: int) -> Source:
     if is_even:
         return Source([source.columns for source in sources], sources[0].length, size)
     length = w.reusable(
-        reduce(lambda a, b: w.fill("tf.minimum($a, $b)", a=a, b=b), (s.length for s in sources)),
-        "count",
+        reduce(lambda a, b: w.call("tf.minimum", a, b), (s.length for s in sources)), "count"
     )
     cut = [
         _each(
@@ -219,9 +196,7 @@ def bind(w: Writer, target: ast.expr, columns: Columns) -> dict[str, Column]:
     """Match a loop's target with the columns."""
     if isinstance(target, ast.Name) and isinstance(columns, Column):
         return {target.id: columns}
-    if not isinstance(target, ast.Tuple | ast.List) or any(
-        isinstance(part, ast.Starred) for part in target.elts
-    ):
+    if not isinstance(target, ast.Tuple | ast.List) or has_starred(target.elts):
         raise w.refusal(Cause.PYTHON_OBJECT, f"{w.quoted(target)} would hold a tuple of tensors")
     if isinstance(columns, Column):
         whole = replace(columns, text=w.reusable(columns.text, "rows"))

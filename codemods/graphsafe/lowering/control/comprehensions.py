@@ -47,14 +47,8 @@ def comprehension(
         if joins and len(clauses) == 1:
             w.plan.natural |= dict.fromkeys(joins, "")
             bound = _filtered(w, clauses[0])
-            return _ragged(
-                w,
-                bound,
-                [item],
-                lambda: w.code(item),
-                w.dtype_of(item),
-                w.tensor(item).shape[1:] if w.rank(item) else None,
-            )
+            shape = w.tensor(item).shape[1:] if w.rank(item) else None
+            return _ragged(w, bound, [item], lambda: w.code(item), w.dtype_of(item), shape)
         if not isinstance(w.parent(node), ast.ListComp) and not joins:
             w.doubt(
                 Cause.SHAPE_UNSEEN,
@@ -100,20 +94,13 @@ def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
 def _item(w: Writer, item: ast.expr) -> str:
     value = w.value(item)
     if isinstance(value, Seq):
-        listed = (
-            as_dtype(w, item, w.dtype(value))
-            if isinstance(item, ast.List | ast.Tuple)
-            else w.code(item)
-        )
-        return w.fill(
-            "tf.stack($x)",
-            x=f"[{listed}]"
-            if isinstance(item, ast.Tuple) and not Code(listed).is_enclosed
-            else listed,
-        )
+        is_written = isinstance(item, ast.List | ast.Tuple)
+        listed = as_dtype(w, item, w.dtype(value)) if is_written else w.code(item)
+        is_bare = isinstance(item, ast.Tuple) and not Code(listed).is_enclosed
+        return w.call("tf.stack", f"[{listed}]" if is_bare else listed)
     if isinstance(value, Scalar):
-        return w.fill(
-            "tf.convert_to_tensor($x)", x=as_dtype(w, item, w.number_dtype(value.type), strong=True)
+        return w.call(
+            "tf.convert_to_tensor", as_dtype(w, item, w.number_dtype(value.type), strong=True)
         )
     return w.code(item)
 
@@ -126,7 +113,7 @@ def _item_dtype(w: Writer, item: ast.expr) -> DType:
 def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     first, rest = clauses[0], clauses[1:]
     if all(_is_python(w, clause) for clause in clauses):
-        return w.fill("tf.stack($x)", x=_python_list(w, clauses, lambda: _item(w, item)))
+        return w.call("tf.stack", _python_list(w, clauses, lambda: _item(w, item)))
     if _is_python(w, first):
         return w.fill("tf.concat($x, 0)", x=_python_list(w, [first], lambda: _stack(w, rest, item)))
     with w.attempt(NotVectorizable, Refusal):
@@ -150,14 +137,8 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         clause.ifs or (w.mentions([clause.iter], bound) and not isinstance(clause.iter, ast.Name))
         for clause in rest
     ):
-        return _ragged(
-            w,
-            bound,
-            body,
-            lambda: _stack(w, rest, item),
-            dtype,
-            w.tensor(item).shape if w.rank(item) is not None else None,
-        )
+        shape = w.tensor(item).shape if w.rank(item) is not None else None
+        return _ragged(w, bound, body, lambda: _stack(w, rest, item), dtype, shape)
     return stacks.merge_rows(
         w, _map(w, bound, body, lambda: _stack(w, rest, item), dtype), w.rank(item)
     )
@@ -228,9 +209,7 @@ def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
         mask = mask or _map(w, bound, [test], lambda: conditions.truth(w, test), "bool")  # noqa: B023
         mask = w.reusable(mask, "keep") if len(bound) > 1 else mask
         bound = {
-            name: columns.rows_of(
-                w, w.fill("tf.boolean_mask($x, $mask)", x=c.text, mask=mask), c.is_index
-            )
+            name: columns.rows_of(w, w.call("tf.boolean_mask", c.text, mask), c.is_index)
             for name, c in bound.items()
         }
     return bound
@@ -254,14 +233,12 @@ def _masked_python_items(w: Writer, clause: ast.comprehension, item: ast.expr) -
     plain = ast.comprehension(
         clause.target, clause.iter, [test for test in clause.ifs if not w.is_tensor(test)], 0
     )
-    text = w.fill("tf.stack($x)", x=_python_list(w, [plain], lambda: _item(w, item)))
+    text = w.call("tf.stack", _python_list(w, [plain], lambda: _item(w, item)))
     tests = [test for test in clause.ifs if w.is_tensor(test)]
     if len(tests) > 1:
         raise w.refuse_use(item)
-    return w.fill(
-        "tf.boolean_mask($x, $mask)",
-        x=text,
-        mask=_python_list(w, [plain], lambda: conditions.truth(w, tests[0])),
+    return w.call(
+        "tf.boolean_mask", text, _python_list(w, [plain], lambda: conditions.truth(w, tests[0]))
     )
 
 
@@ -308,15 +285,10 @@ def _map(
 def _map_call(w: Writer, function: str, elements: str, dtype: DType, element_dtype: DType) -> str:
     w.heed(effects.check_loop_compiles(w))
     if dtypes.same(dtype, element_dtype):
-        return w.fill("tf.map_fn($f, $x)", f=function, x=elements)
+        return w.call("tf.map_fn", function, elements)
     with w.attempt(Refusal):
-        return w.fill(
-            "tf.map_fn($f, $x, fn_output_signature=$dtype)",
-            f=function,
-            x=elements,
-            dtype=spell(w, dtype),
-        )
-    return w.fill(f"{w.names.helper('_map_rows')}($f, $x)", f=function, x=elements)
+        return w.call("tf.map_fn", function, elements, f"fn_output_signature={spell(w, dtype)}")
+    return w.call(w.names.helper("_map_rows"), function, elements)
 
 
 def _ragged(
@@ -366,18 +338,10 @@ def mapped(w: Writer, call: ast.Call) -> str:
             ast.Name(function.args.args[0].arg, ast.Store()), sources[0], [], 0
         )
         return comprehension(w, call, [clause], function.body, w.consumers(call))
-    if (
-        w.callee(ast.Call(function, [], [])) in ("builtins.int", "builtins.float")
-        and w.dtype_of(sources[0]) == "string"
-    ):
-        return w.fill(
-            "tf.strings.to_number($x, $dtype)",
-            x=w.code(sources[0]),
-            dtype=spell(w, w.dtype(result)),
-        )
-    if len(sources) > 1 or w.callee(ast.Call(function, [], [])).startswith(
-        ("builtins.", "np.", "math.")
-    ):
+    name = w.callee(ast.Call(function, [], []))
+    if name in ("builtins.int", "builtins.float") and w.dtype_of(sources[0]) == "string":
+        return w.call("tf.strings.to_number", w.code(sources[0]), spell(w, w.dtype(result)))
+    if len(sources) > 1 or name.startswith(("builtins.", "np.", "math.")):
         raise w.refuse_use(call)
     _check_item(w, result.item, function)
     _check_read_once(w, call, w.consumers(call))

@@ -52,22 +52,16 @@ def loose_shape(w: View, node: Loop, name: str, merge: Merge) -> str | None:
                 targets=[ast.Name(id=target)],
                 value=ast.Call(args=[ast.List(elts=pieces) | ast.Tuple(elts=pieces), *_]) as call,
             ):
-                is_own = target == name and any(
-                    isinstance(piece, ast.Name) and piece.id == name for piece in pieces
-                )
+                is_own = target == name and any(getattr(p, "id", "") == name for p in pieces)
                 if is_own and w.callee(call) == "tf.concat":
-                    axis = known(
-                        w.value(w.arguments(call, ["values", "axis"]).get("axis", call)), None
-                    )
+                    given = w.arguments(call, ["values", "axis"])
+                    axis = known(w.value(given.get("axis", call)), None)
                     if type(axis) is int and shapes.is_fixed(shapes.size(before, axis)):
                         changed.add(axis % rank if rank else 0)
     if not changed or rank is None:
         return "None" if changed else None
-    return (
-        "["
-        + ", ".join("None" if axis in changed else f"{name}.shape[{axis}]" for axis in range(rank))
-        + "]"
-    )
+    sizes = ("None" if axis in changed else f"{name}.shape[{axis}]" for axis in range(rank))
+    return f"[{', '.join(sizes)}]"
 
 
 def sets_own_options(w: View, node: Loop) -> bool:
@@ -88,11 +82,7 @@ def prepare(w: Writer, node: Loop) -> None:
 
 def _invariants(w: Writer, node: Loop) -> dict[str, str]:
     loose = {name: loose_shape(w, node, name, merge) for name, merge in _state(w, node).items()}
-    found = {
-        name: w.fill("tf.TensorShape($shape)", shape=shape)
-        for name, shape in loose.items()
-        if shape
-    }
+    found = {name: w.call("tf.TensorShape", shape) for name, shape in loose.items() if shape}
     if found and w.under_xla(node):
         raise w.refusal(
             Cause.NOT_UNDER_XLA,
@@ -108,12 +98,8 @@ def loop_statement(w: Writer, node: Loop) -> str:
     first_lines = []
     if invariants := _invariants(w, node):
         pairs = ", ".join(f"({name}, {shape})" for name, shape in invariants.items())
-        first_lines.append(
-            w.fill(
-                "tf.autograph.experimental.set_loop_options(shape_invariants=$pairs)",
-                pairs=f"[{pairs}]",
-            )
-        )
+        options = "tf.autograph.experimental.set_loop_options(shape_invariants=$pairs)"
+        first_lines.append(w.fill(options, pairs=f"[{pairs}]"))
     if isinstance(node, ast.While):
         with w.inside_lambda():
             header[node.test] = conditions.truth(w, node.test)
@@ -121,7 +107,7 @@ def loop_statement(w: Writer, node: Loop) -> str:
         isinstance(source := w.value(node.iter), Rows) and source.kind != "range"
     ) or node in w.plan.loop_indexes:
         index, count, binding = _by_index(w, node)
-        header = {node.target: index, node.iter: w.fill("tf.range($n)", n=count)}
+        header = {node.target: index, node.iter: w.call("tf.range", count)}
         first_lines += binding
     elif isinstance(source, Rows) and isinstance(node.iter, ast.Call):
         dtype = w.dtype(source.item)
@@ -162,14 +148,8 @@ def _by_index(w: Writer, node: ast.For) -> tuple[str, str, list[str]]:
         raise w.refusal(
             Cause.LIST_IN_USE, f"the loop changes what {w.quoted(node.iter)} is made from"
         )
-    own = next(
-        (
-            name
-            for name, column in bound.items()
-            if column.pick(name) == name and name not in stored
-        ),
-        None,
-    )
+    counters = (name for name in bound if bound[name].pick(name) == name and name not in stored)
+    own = next(counters, None)
     index = w.plan.loop_indexes[node] = own if own and own != "_" else w.names.fresh("i")
     picks = {name: column.pick(index) for name, column in bound.items() if name not in (own, "_")}
     return (
@@ -204,12 +184,8 @@ def _while_loop(w: Writer, node: Loop) -> str:
             f"lambda {', '.join([index] + ['*_'] * bool(names))}: {index} < $n",
             n=w.reusable(count, "count"),
         )
-        parameters, start, results, outputs = (
-            [index, *names],
-            [w.fill("tf.constant(0)"), *names],
-            [f"{index} + 1", *names],
-            ["_", *names],
-        )
+        parameters, outputs = [index, *names], ["_", *names]
+        start, results = [w.fill("tf.constant(0)"), *names], [f"{index} + 1", *names]
     else:
         with w.inside_lambda():
             test = w.fill(f"lambda {', '.join(names)}: $test", test=conditions.truth(w, node.test))
@@ -225,21 +201,10 @@ def _while_loop(w: Writer, node: Loop) -> str:
         ]
         options = f"shape_invariants=[{', '.join(w.fill('tf.TensorShape([])') if name == '_' else shape for name, shape in zip(outputs, kept, strict=True))}]"
     lines += [w.nested(node.body, node), f"return [{', '.join(results)}]"]
-    call = w.fill(
-        "tf.while_loop($test, $step, $start, $options)",
-        test=test,
-        step=step,
-        start=f"[{', '.join(start)}]",
-        options=options,
-    )
+    call = w.call("tf.while_loop", test, step, f"[{', '.join(start)}]", options)
     targets = ", ".join(outputs) if len(outputs) > 1 else f"[{outputs[0]}]"
-    return w.edit.lines(
-        node,
-        [
-            w.edit.block(f"def {step}({', '.join(parameters)}):", lines, node),
-            f"{targets} = {call}" if names else call,
-        ],
-    )
+    definition = w.edit.block(f"def {step}({', '.join(parameters)}):", lines, node)
+    return w.edit.lines(node, [definition, f"{targets} = {call}" if names else call])
 
 
 def is_graph_loop(w: Writer, node: Loop) -> bool:

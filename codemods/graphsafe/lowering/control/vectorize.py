@@ -9,7 +9,7 @@ import ast
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import (
     Dict,
     Method,
@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.fitness import effects
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control.columns import Column
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import indexing
 from graphsafe.lowering.values.sizes import Extent, extent
@@ -105,7 +106,7 @@ class Vectorizer:
                 return self._elementwise(node, [left, right])
             case ast.UnaryOp(op=ast.Not(), operand=operand) if w.dtype_of(operand) == "bool":
                 inner = self._need(operand)
-                return replace(inner, text=w.fill("tf.logical_not($x)", x=inner.text), kept=None)
+                return replace(inner, text=w.call("tf.logical_not", inner.text), kept=None)
             case ast.UnaryOp(op=ast.USub() | ast.Invert(), operand=operand):
                 return self._elementwise(node, [operand])
             case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[container]) if (
@@ -122,7 +123,7 @@ class Vectorizer:
                 return self._logical(node, values)
             case ast.Subscript():
                 return self._subscript(node)
-            case ast.Call() if not any(isinstance(argument, ast.Starred) for argument in node.args):
+            case ast.Call() if not has_starred(node.args):
                 return self._call(node)
         raise NotVectorizable
 
@@ -137,7 +138,7 @@ class Vectorizer:
         if len(loops) == self.depth:
             return text
         index = ", ".join(":" if loop in loops else "None" for loop in range(self.depth))
-        return self.w.fill("$x[$index]", x=text, index=index.rstrip(":, "))
+        return self.w.subscript(text, index.rstrip(":, "))
 
     def _elementwise(self, node: ast.expr, operands: list[ast.expr]) -> Batch:
         w = self.w
@@ -167,11 +168,8 @@ class Vectorizer:
                 return form.text
         if rank is None or batch.rank is None:
             raise NotVectorizable
-        return self.w.fill(
-            "$x[$index]",
-            x=batch.text,
-            index=", ".join([":"] * self.depth + ["None"] * (rank - batch.rank)),
-        )
+        index = [":"] * self.depth + ["None"] * (rank - batch.rank)
+        return self.w.subscript(batch.text, ", ".join(index))
 
     def _logical(self, node: ast.BoolOp, values: list[ast.expr]) -> Batch:
         # A later test may be valid only where an earlier one holds.
@@ -266,7 +264,7 @@ class Vectorizer:
     def _axes(self, axis: ast.expr) -> list[int]:
         """Item axes as written, counted as axes of the batch."""
         listed = axis.elts if isinstance(axis, ast.List | ast.Tuple) else [axis]
-        numbers = [known(self.w.value(part), None) for part in listed]
+        numbers = [self.w.constant(part) for part in listed]
         if any(type(number) is not int for number in numbers) or not all(
             isinstance(p, ast.Constant | ast.UnaryOp) for p in listed
         ):
@@ -288,58 +286,41 @@ class Vectorizer:
         operand = self._need(data)
         if operand.rank == 0 or self.w.lifted(data) or next(iter(given.values())) is not data:
             raise NotVectorizable
-        axis = (
-            self._axes(given["axis"])[0]
-            if "axis" in given
-            else default + self.depth * (default >= 0)
-        )
-        text = self._rebuilt(
-            node, given, operand, **({"axis": str(axis)} if axis != -1 or default != -1 else {})
-        )
-        return Batch(
-            text,
-            operand.loops,
-            self.w.rank(node),
-            f"{operand.like}:{self.w.callee(node)}"
-            if "argm" in self.w.callee(node)
-            else operand.like,
-        )
+        axis = default + self.depth * (default >= 0)
+        if "axis" in given:
+            axis = self._axes(given["axis"])[0]
+        options = {} if axis == default == -1 else {"axis": str(axis)}
+        text, name = self._rebuilt(node, given, operand, **options), self.w.callee(node)
+        like = f"{operand.like}:{name}" if "argm" in name else operand.like
+        return Batch(text, operand.loops, self.w.rank(node), like)
 
     def _reduction(
         self, node: ast.Call, given: dict[str, ast.expr], data: ast.expr, is_norm: bool
     ) -> Batch:
         w, operand = self.w, self._need(data)
-        keeps = known(w.value(given["keepdims"]), None) if "keepdims" in given else False
+        keeps = w.constant(given["keepdims"]) if "keepdims" in given else False
         if keeps is None or w.lifted(data) or next(iter(given.values())) is not data:
             raise NotVectorizable
         is_whole = "axis" not in given or is_none(w.value(given["axis"]))
-        if not is_whole:
-            axes: list[int] | None = self._axes(given["axis"])
-        else:
-            axes = (
-                None if operand.rank is None else list(range(self.depth, self.depth + operand.rank))
-            )
+        axes = None if is_whole else self._axes(given["axis"])
+        if is_whole and operand.rank is not None:
+            axes = list(range(self.depth, self.depth + operand.rank))
         if axes == [] or (is_norm and (axes is None or len(axes) > 1)):
             raise NotVectorizable
         if axes is None:
             operand = replace(operand, text=w.reusable(operand.text, "values"))
-        axis = (
-            w.fill(f"list(range({self.depth}, $x.shape.rank))", x=operand.text)
-            if axes is None
-            else str(axes[0] if len(axes) == 1 else axes)
-        )
+            axis = w.fill(f"list(range({self.depth}, $x.shape.rank))", x=operand.text)
+        else:
+            axis = str(axes[0] if len(axes) == 1 else axes)
         kept = replace(
             operand, text=self._rebuilt(node, given, operand, axis=axis, keepdims="True"), kept=None
         )
         if keeps:
             return kept
         rank = 0 if is_whole else None if operand.rank is None else operand.rank - len(axes or ())
+        text = self._rebuilt(node, given, operand, axis=axis)
         return Batch(
-            self._rebuilt(node, given, operand, axis=axis),
-            operand.loops,
-            rank,
-            f"{operand.like}:{axis}",
-            kept if is_whole else None,
+            text, operand.loops, rank, f"{operand.like}:{axis}", kept if is_whole else None
         )
 
     def _subscript(self, node: ast.Subscript) -> Batch:
@@ -371,9 +352,7 @@ class Vectorizer:
             if varying:
                 raise NotVectorizable
             index = ", ".join([":"] * self.depth + [w.code(part) for part in held])
-            return Batch(
-                w.fill("$x[$index]", x=batch.text, index=index), batch.loops, rank, ast.dump(node)
-            )
+            return Batch(w.subscript(batch.text, index), batch.loops, rank, ast.dump(node))
         if any(isinstance(part, ast.Slice) for part in varying) or any(
             known(w.value(part), 0) in (..., None) for part in held
         ):
@@ -421,14 +400,10 @@ class Vectorizer:
         measured = Extent(column.stop, 0) if column.counts_rows else extent(w, column.stop, part)
         if measured is None or measured.offset + offset > 0:
             return None
-        size, other = (
-            shapes.size(w.tensor(base).shape, axis),
-            shapes.size(w.tensor(measured.tensor).shape, measured.axis),
-        )
-        is_same = w.text(measured.tensor) == w.text(base) and measured.axis in (
-            axis,
-            axis - (w.rank(base) or 0),
-        )
+        size = shapes.size(w.tensor(base).shape, axis)
+        other = shapes.size(w.tensor(measured.tensor).shape, measured.axis)
+        is_same_axis = measured.axis in (axis, axis - (w.rank(base) or 0))
+        is_same = is_same_axis and w.text(measured.tensor) == w.text(base)
         if not is_same and not size == other == shapes.BATCH:
             return None
         return f"{column.first + offset or ''}:{measured.offset + offset or ''}"
@@ -442,26 +417,25 @@ class Vectorizer:
         rank: int | None,
     ) -> str:
         w = self.w
-        index = [slices.get(part) or w.code(part) for part in held]
-        while index and index[-1] == ":":
-            index.pop()
-        text = (
-            w.fill("$x[$index]", x=w.code(base), index=", ".join(index)) if index else w.code(base)
-        )
+        text = self._indexed(base, [slices.get(part) or w.code(part) for part in held])
         remaining = [part for part in held if part in slices or isinstance(part, ast.Slice)]
         places = [
             place for _, place in sorted(zip(loops, map(remaining.index, slices), strict=True))
         ]
         if places != list(range(len(places))):
             if rank is None:
-                text = w.fill(
-                    f"tf.experimental.numpy.moveaxis($x, {places}, {list(range(len(places)))})",
-                    x=text,
-                )
+                front = list(range(len(places)))
+                text = w.fill(f"tf.experimental.numpy.moveaxis($x, {places}, {front})", x=text)
             else:
                 order = places + [axis for axis in range(rank + len(places)) if axis not in places]
                 text = w.fill(f"tf.transpose($x, {order})", x=text)
         return self._on_axis(text, sorted(loops))
+
+    def _indexed(self, base: ast.expr, index: list[str]) -> str:
+        while index and index[-1] == ":":
+            index.pop()
+        text = self.w.code(base)
+        return self.w.subscript(text, ", ".join(index)) if index else text
 
     def _gathered(
         self, node: ast.Subscript, base: ast.expr, held: list[ast.expr], varying: list[ast.expr]
@@ -469,9 +443,8 @@ class Vectorizer:
         w = self.w
         part = varying[0]
         _, column, offset = self._counter(part)
-        is_index = (column.is_index and offset >= 0) or (
-            (column.first or 0) + offset >= 0 and column.first is not None
-        )
+        starts_inside = column.first is not None and column.first + offset >= 0
+        is_index = starts_inside or (column.is_index and offset >= 0)
         earlier = held[: held.index(part)]
         if (
             len(varying) > 1
@@ -487,22 +460,10 @@ class Vectorizer:
         ):
             raise NotVectorizable
         batch = self._need(part)
-        index = [":" if other is part else w.code(other) for other in held]
-        while index and index[-1] == ":":
-            index.pop()
-        source = (
-            w.fill("$x[$index]", x=w.code(base), index=", ".join(index)) if index else w.code(base)
-        )
+        source = self._indexed(base, [":" if other is part else w.code(other) for other in held])
         # The gradient of gather is sparse, and the gradient of indexing was not.
-        if (
-            w.has_gradients(node)
-            and w.analysis.takes_gradients
-            and dtypes.kind(w.dtype_of(base)) in "f?"
-        ):
+        if w.has_gradients(node) and w.analysis.takes_gradients and w.kind(base) in "f?":
             raise NotVectorizable
         return Batch(
-            w.fill("tf.gather($x, $index)", x=source, index=batch.text),
-            batch.loops,
-            w.rank(node),
-            ast.dump(node),
+            w.call("tf.gather", source, batch.text), batch.loops, w.rank(node), ast.dump(node)
         )

@@ -10,6 +10,7 @@ from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.control.vectorize import Batch, NotVectorizable, Vectorizer
 from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.values import numpy_calls
 from graphsafe.rewrite.code import Code
 
@@ -21,11 +22,7 @@ class PythonVectorizer(Vectorizer):
         w = self.w
         if isinstance(node, ast.IfExp):
             return self._choice(node)
-        if (
-            isinstance(node, ast.Call)
-            and w.lifted(node)
-            and not any(isinstance(a, ast.Starred) for a in node.args)
-        ):
+        if isinstance(node, ast.Call) and w.lifted(node) and not has_starred(node.args):
             name, method = w.callee(node), w.value(node.func)
             if (
                 name in ("builtins.min", "builtins.max")
@@ -86,7 +83,7 @@ class PythonVectorizer(Vectorizer):
         body, orelse = (
             as_dtype(w, side, dtype, strong=not index) for index, side in enumerate(sides)
         )
-        return Batch(w.fill("tf.where($test, $x, $y)", test=test.text, x=body, y=orelse), loops, 0)
+        return Batch(w.call("tf.where", test.text, body, orelse), loops, 0)
 
     def _is_harmless(self, side: ast.expr) -> bool:
         w = self.w

@@ -26,6 +26,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.program.flow import contains, walk_scope
 from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.code import Code
 
@@ -84,7 +85,12 @@ def _witnesses(w: Writer) -> Iterator[ast.AST]:
 def cast(w: Writer, text: str, current: DType, wanted: DType, peer: ast.AST | None = None) -> str:
     if dtypes.same(current, wanted):
         return text
-    return w.fill("tf.cast($x, $dtype)", x=text, dtype=spell(w, wanted, peer))
+    return w.call("tf.cast", text, spell(w, wanted, peer))
+
+
+def recast(w: Writer, text: str, current: DType, wanted: DType) -> str:
+    """Like `cast`, but two dtypes that are equally out of sight count as one."""
+    return text if current == wanted else cast(w, text, current, wanted)
 
 
 def as_dtype(
@@ -98,18 +104,16 @@ def as_dtype(
         and not isinstance(value, Stack)
         and (w.lifted(node) or any(w.is_tensor(item) or w.lifted(item) for item in node.elts))
     ):
-        if any(isinstance(item, ast.Starred) for item in node.elts):
+        if has_starred(node.elts):
             return cast(w, w.code(node), w.dtype(value), dtype, peer)
         return w.edit.splice(node, {item: as_dtype(w, item, dtype, peer) for item in node.elts})
     if isinstance(value, Scalar | Unknown) or (is_number and not w.is_tensor(node)):
         return _python_as_dtype(w, node, value, dtype, peer, strong)
     if isinstance(value, Seq) and not any(map(is_graph_valued, parts(value))):
         is_default = dtypes.same(to_tensor(value).dtype, dtype)
-        return (
-            w.code(node)
-            if is_default
-            else w.fill("tf.constant($x, $dtype)", x=w.code(node), dtype=spell(w, dtype, peer))
-        )
+        if is_default:
+            return w.code(node)
+        return w.call("tf.constant", w.code(node), spell(w, dtype, peer))
     current = w.dtype_of(node)
     is_python_float = (
         (is_number or isinstance(value, Stack)) and current == "float32" and w.holds_lifted(value)
@@ -154,11 +158,7 @@ def _python_as_dtype(
         or isinstance(value, Unknown)
         or (isinstance(value, Tensor) and value.sometimes_python)
     )
-    return w.fill(
-        f"tf.{'cast' if converts else 'constant'}($x, $dtype)",
-        x=text,
-        dtype=spell(w, dtype, peer),
-    )
+    return w.call("tf.cast" if converts else "tf.constant", text, spell(w, dtype, peer))
 
 
 def sure_tensor(w: Writer, node: ast.AST) -> str:
@@ -168,4 +168,4 @@ def sure_tensor(w: Writer, node: ast.AST) -> str:
     if has_role(value, Role.NUMBER):
         # A loop index or an int() that AutoGraph converts is still a Python number eagerly.
         is_sure = is_sure and isinstance(node, ast.Call | ast.Subscript) and w.lifted(node)
-    return w.code(node) if is_sure else w.fill("tf.convert_to_tensor($x)", x=w.code(node))
+    return w.code(node) if is_sure else w.call("tf.convert_to_tensor", w.code(node))

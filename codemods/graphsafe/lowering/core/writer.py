@@ -7,9 +7,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
+from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.analysis.domain.values import known
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness import effects
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Refusal, verdict
@@ -70,6 +73,13 @@ class Writer(View, ABC):
     def dtype_of(self, node: ast.AST) -> DType:
         return self.plan.coerced.get(node) or super().dtype_of(node)
 
+    def kind(self, node: ast.AST) -> dtypes.Kind:
+        return dtypes.kind(self.dtype_of(node))
+
+    def constant(self, node: ast.AST) -> Any:
+        """The node's value where that is a known constant, and else None."""
+        return known(self.value(node), None)
+
     def need_float64(self) -> None:
         """Python computes in float64, and the result is about to show that."""
         if self.width.float != "float64" and not self.draft.hazards & {Hazard.RANDOM}:
@@ -84,6 +94,15 @@ class Writer(View, ABC):
     def fill(self, pattern: str, /, **parts: str) -> str:
         tf = self.names.library("tf") if re.search(r"(?<![\w.$])tf\.", pattern) else "tf"
         return template.fill(pattern, parts, tf, self.style.quote)
+
+    def call(self, function: str, *arguments: str) -> str:
+        """Code for a call. An empty argument is left out."""
+        parts = {f"a{index}": text for index, text in enumerate(arguments)}
+        return self.fill(f"{function}({', '.join('$' + name for name in parts)})", **parts)
+
+    def with_code(self, node: ast.AST, children: Iterable[ast.AST]) -> str:
+        """A node's own text, with these children in their new form."""
+        return self.edit.splice(node, {child: self.code(child) for child in children})
 
     def literal(self, value: str) -> str:
         return template.string_literal(value, self.style.quote)
@@ -135,6 +154,9 @@ class Writer(View, ABC):
                 break
             text = f"{line.strip()}\n{indent}{text}"
         return reindent(indent + text, indent, self.edit.indent(statement)).lstrip()
+
+    def subscript(self, text: str, index: str) -> str:
+        return self.fill("$x[$index]", x=text, index=index)
 
     def length(self, text: str, axis: int = 0) -> str:
         return self.fill(f"tf.shape($x)[{axis}]", x=text)

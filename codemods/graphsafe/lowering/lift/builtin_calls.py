@@ -16,19 +16,19 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     has_role,
     is_real,
-    known,
 )
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control import comprehensions
-from graphsafe.lowering.core.casts import as_dtype, cast, spell
+from graphsafe.lowering.core.casts import as_dtype, cast, recast, spell
+from graphsafe.lowering.core.syntax import has_starred, passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, formatting, messages, numpy_calls, stacks, strings
 from graphsafe.rewrite.code import Code
 
 
 def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    arguments = passed_to(call)
     if name == "print":
         return messages.print_call(w, call)
     if (
@@ -43,10 +43,10 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
             for a in arguments
         ):
             raise w.refuse_use(call)
-        return w.edit.splice(call, {argument: w.code(argument) for argument in arguments})
+        return w.with_code(call, arguments)
     if name == "dict":
-        return w.edit.splice(call, {argument: w.code(argument) for argument in arguments})
-    if not call.args or any(isinstance(argument, ast.Starred) for argument in call.args):
+        return w.with_code(call, arguments)
+    if not call.args or has_starred(call.args):
         raise w.refuse_use(call)
     first = call.args[0]
     value = w.value(first)
@@ -64,20 +64,18 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
         case "str":
             return formatting.formatted(w, call)
         case "abs" if isinstance(value, Tensor):
-            return w.edit.splice(call, {first: w.code(first)})
+            return w.with_code(call, [first])
         case "round" if isinstance(value, Tensor):
             return _round(w, call, first)
         case "map":
             return comprehensions.mapped(w, call)
         case "list" | "tuple" if w.is_tensor(first) or call in w.group:
             return comprehensions.all_items(w, first)
-        case "sorted" if w.rank(first) == 1 and {keyword.arg for keyword in call.keywords} <= {
-            "reverse"
-        }:
-            descending = known(w.value(call.keywords[0].value), None) if call.keywords else False
-            if isinstance(descending, bool) and dtypes.kind(w.dtype_of(first)) in "if":
+        case "sorted" if w.rank(first) == 1 and all(k.arg == "reverse" for k in call.keywords):
+            descending = w.constant(call.keywords[0].value) if call.keywords else False
+            if isinstance(descending, bool) and w.kind(first) in "if":
                 direction = "direction=" + w.literal("DESCENDING") if descending else ""
-                return w.fill("tf.sort($x, $direction)", x=w.code(first), direction=direction)
+                return w.call("tf.sort", w.code(first), direction)
         case "min" | "max" if len(call.args) > 1 and not call.keywords:
             return _extreme(w, call, name, call.args)
         case "sum" | "min" | "max" | "any" | "all":
@@ -96,7 +94,7 @@ def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
             Cause.SHAPE_UNSEEN, f"the length in {w.quoted(call)} may not be static", may_fail=True
         )
     return (
-        w.edit.splice(call, {node: w.code(node)})
+        w.with_code(call, [node])
         if w.has_autograph(call)
         else w.fill("$x.shape[0]", x=w.code(node))
     )
@@ -105,10 +103,8 @@ def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
 def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
     target = w.dtype_of(call)
     if w.dtype_of(node) == "string":
-        return w.fill(
-            "tf.strings.to_number($x, $dtype)",
-            x=w.code(node),
-            dtype="" if target == "float32" else spell(w, target),
+        return w.call(
+            "tf.strings.to_number", w.code(node), "" if target == "float32" else spell(w, target)
         )
     if is_real(w.value(node)) and name == "float":
         w.plan.overrides[node] = numpy_calls.detached(w, node, call)
@@ -123,10 +119,10 @@ def _round(w: Writer, call: ast.Call, node: ast.expr) -> str:
     value = w.value(node)
     if len(call.args) == 1 and not call.keywords:
         if is_real(value):
-            return w.fill("tf.round($x)", x=w.code(node))
+            return w.call("tf.round", w.code(node))
         return numpy_calls.rounded(w, node, "tf.round($x)")
     digits = w.arguments(call, ["number", "ndigits"])["ndigits"]
-    if w.is_tensor(digits) or dtypes.kind(w.dtype_of(node)) != "f":
+    if w.is_tensor(digits) or w.kind(node) != "f":
         raise w.refuse_use(call)
     if has_role(value, Role.NUMBER):
         w.doubt(
@@ -134,17 +130,13 @@ def _round(w: Writer, call: ast.Call, node: ast.expr) -> str:
             "Python rounds the decimal digits, so a value at a half may round the other way",
         )
     text = w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=w.code(node), n=w.code(digits))
-    return (
-        cast(w, text, w.dtype_of(node), w.dtype_of(call))
-        if w.dtype_of(node) != w.dtype_of(call)
-        else text
-    )
+    return recast(w, text, w.dtype_of(node), w.dtype_of(call))
 
 
 def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str:
     dtype = w.dtype_of(call)
     peer = next((item for item in items if is_real(w.value(item))), None)
-    kinds = {dtypes.kind(w.dtype_of(item)) for item in items}
+    kinds = {w.kind(item) for item in items}
     if (
         kinds & set("bs")
         or (dtypes.kind(dtype) == "i" and "f" in kinds)
@@ -159,7 +151,7 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
         else as_dtype(w, item, dtype, peer, strong=item is items[0])
         for item in items
     ]
-    return reduce(lambda x, y: w.fill(f"tf.{name}imum($x, $y)", x=x, y=y), codes)
+    return reduce(lambda x, y: w.call(f"tf.{name}imum", x, y), codes)
 
 
 def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
@@ -171,7 +163,7 @@ def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
     if name == "sum":
         if w.dtype_of(node) == "bool":
             raise w.refuse_use(call)
-        return w.edit.splice(call, {argument: w.code(argument) for argument in call.args})
+        return w.with_code(call, call.args)
     if (
         name in ("min", "max")
         and isinstance(node, ast.List | ast.Tuple)
@@ -182,11 +174,8 @@ def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
     if call.keywords:
         raise w.refuse_use(call)
     items = w.code(node)
-    listed = (
-        f"[{Code(items).items}]"
-        if isinstance(node, ast.GeneratorExp)
-        else items
-        if value.kind in ("list", "tuple")
-        else w.fill("list($x)", x=items)
-    )
-    return stacks.reduction(w, call, name, w.fill("tf.stack($x)", x=listed), node)
+    if isinstance(node, ast.GeneratorExp):
+        items = f"[{Code(items).items}]"
+    elif value.kind not in ("list", "tuple"):
+        items = w.call("list", items)
+    return stacks.reduction(w, call, name, w.call("tf.stack", items), node)

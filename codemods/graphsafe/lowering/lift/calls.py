@@ -29,7 +29,9 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import keras
 from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.region import arguments_of
 from graphsafe.knowledge import registry
+from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift import builtin_calls
 from graphsafe.lowering.values import draws, formatting, lookups, numpy_calls, strings, tf_calls
@@ -37,9 +39,7 @@ from graphsafe.lowering.values import draws, formatting, lookups, numpy_calls, s
 
 def call(w: Writer, node: ast.Call) -> str | None:
     """None where the call can stay as it is."""
-    arguments = [a.value if isinstance(a, ast.Starred) else a for a in node.args] + [
-        k.value for k in node.keywords
-    ]
+    arguments = arguments_of(node)
     if not (node in w.group or w.lifted(node.func, *arguments)):
         return None
     if event := w.event(node, Hazard.RANDOM):
@@ -106,16 +106,13 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
     if record.library in ("tf", "keras", "einops"):
         return tf_calls.other_call(w, node, name)
     if name in ("collections.OrderedDict", "functools.partial"):
-        return w.edit.splice(
-            node,
-            {child: w.code(child) for child in [*node.args, *(k.value for k in node.keywords)]},
-        )
+        return w.with_code(node, passed_to(node))
     raise w.refuse_use(node)
 
 
 def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> str | None:
     owner, name = w.value(receiver), method.name
-    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    arguments = passed_to(node)
     if name == "numpy":
         return numpy_calls.to_host(w, node, receiver)
     if isinstance(owner, Scalar) and name == "format":
@@ -135,15 +132,10 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         if owner.role is Role.ARRAY or node in w.group:
             return numpy_calls.method(w, node, receiver, name)
         raise w.refuse_use(node)
-    if (
-        isinstance(owner, Dict | Unknown)
-        and name == "get"
-        and node.args
-        and w.is_tensor(node.args[0])
-    ):
-        return lookups.mapping_item(
-            w, node, receiver, node.args[0], node.args[1] if len(node.args) > 1 else None
-        )
+    key = node.args[0] if node.args else None
+    if isinstance(owner, Dict | Unknown) and name == "get" and key and w.is_tensor(key):
+        default = node.args[1] if len(node.args) > 1 else None
+        return lookups.mapping_item(w, node, receiver, key, default)
     if isinstance(owner, Seq) and name == "index" and w.is_tensor(node.args[0]):
         return lookups.position(w, node, receiver)
     if isinstance(owner, Seq | Dict):
@@ -159,19 +151,12 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         ):
             return None
         raise w.refuse_use(node)
-    if (
-        isinstance(owner, Instance)
-        and owner.external == "builtins.file"
-        and name == "read"
-        and not node.args
-        and w.lifted(receiver)
-    ):
-        return strings.read_file(w, _opening(w, receiver))
-    if (
-        (isinstance(owner, Instance) and keras.kind_of(owner))
-        or isinstance(owner, Dataset)
-        or getattr(owner, "external", "") == "tf.TensorArray"
-    ):
+    external = getattr(owner, "external", "")
+    if isinstance(owner, Instance) and external == "builtins.file":
+        if name == "read" and not node.args and w.lifted(receiver):
+            return strings.read_file(w, _opening(w, receiver))
+    is_keras = isinstance(owner, Instance) and keras.kind_of(owner)
+    if is_keras or isinstance(owner, Dataset) or external == "tf.TensorArray":
         return tf_calls.other_call(w, node, "keras")
     if (
         w.lifted(receiver)
@@ -200,10 +185,7 @@ def _opening(w: Writer, receiver: ast.expr) -> ast.expr:
     for above in w.module.ancestors(receiver):
         if isinstance(above, ast.With) and isinstance(receiver, ast.Name):
             for item in above.items:
-                if (
-                    isinstance(item.optional_vars, ast.Name)
-                    and item.optional_vars.id == receiver.id
-                ):
+                if getattr(item.optional_vars, "id", None) == receiver.id:
                     return item.context_expr
     return receiver
 
@@ -219,4 +201,4 @@ def _unseen(w: Writer, node: ast.Call, arguments: list[ast.expr], is_keras: bool
                 f"{w.quoted(node.func)} is out of sight, and would get a tensor for {w.quoted(argument)}",
                 may_fail=True,
             )
-    return w.edit.splice(node, {child: w.code(child) for child in [node.func, *arguments]})
+    return w.with_code(node, [node.func, *arguments])

@@ -55,32 +55,22 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
             or w.parent(store) is not statement
         ):
             raise w.refuse_use(statement)
-        if dtypes.kind(dtype) == "i" and dtypes.kind(w.dtype_of(statement.value)) == "f":
+        if dtypes.kind(dtype) == "i" and w.kind(statement.value) == "f":
             raise w.refusal(
                 Cause.DTYPES_DIFFER, f"`{target.attr}` is an int at first and a float later"
             )
         name, value = w.text(store), as_dtype(w, statement.value, dtype)
         if store in starts:
-            is_default = (
-                isinstance(w.value(statement.value), Scalar)
-                and w.dtype_of(statement.value) == dtype
-            )
+            start = statement.value
+            is_default = isinstance(w.value(start), Scalar) and w.dtype_of(start) == dtype
             option = "" if is_default else f"dtype={spell(w, dtype)}"
-            w.plan.overrides[statement] = w.edit.splice(
-                statement,
-                {
-                    statement.value: w.fill(
-                        "tf.Variable($x, $dtype, trainable=False)", x=value, dtype=option
-                    )
-                },
-            )
+            variable = w.fill("tf.Variable($x, $dtype, trainable=False)", x=value, dtype=option)
+            w.plan.overrides[statement] = w.edit.splice(statement, {start: variable})
         elif not isinstance(statement, ast.AugAssign):
-            w.plan.overrides[statement] = w.fill(f"{name}.assign($x)", x=value)
+            w.plan.overrides[statement] = w.call(f"{name}.assign", value)
         elif isinstance(statement.op, ast.Add | ast.Sub):
-            w.plan.overrides[statement] = w.fill(
-                f"{name}.assign_{'add' if isinstance(statement.op, ast.Add) else 'sub'}($x)",
-                x=value,
-            )
+            method = "assign_add" if isinstance(statement.op, ast.Add) else "assign_sub"
+            w.plan.overrides[statement] = w.call(f"{name}.{method}", value)
         elif isinstance(statement.op, ast.Mult):
             w.plan.overrides[statement] = w.fill(f"{name}.assign({name} * $x)", x=value)
         else:

@@ -33,11 +33,8 @@ def convert_back(w: Writer, scope: ast.AST) -> None:
 
 def _arrives(w: Writer, node: ast.expr) -> bool:
     if isinstance(node, ast.Attribute):
-        return (
-            isinstance(node.ctx, ast.Load)
-            and isinstance(w.value(node), Tensor)
-            and not w.lifted(node.value)
-        )
+        is_read = isinstance(node.ctx, ast.Load)
+        return is_read and isinstance(w.value(node), Tensor) and not w.lifted(node.value)
     callees = [callee for frame in w.frames(node) for site, callee in frame.callees if site is node]
     return any(frame.traced for callee in callees for frame in w.analysis.frames_of[callee.node])
 
@@ -56,5 +53,5 @@ def _as_before(w: Writer, node: ast.expr) -> str:
             f"{w.quoted(node)} would hold tensors, where eager code expects Python or NumPy values",
         )
     if value.role is Role.NUMBER and dtypes.kind(value.dtype) in "bif":
-        return w.fill(f"{dtypes.PYTHON_TYPE[dtypes.kind(value.dtype)]}($x)", x=text)
+        return w.call(dtypes.PYTHON_TYPE[dtypes.kind(value.dtype)], text)
     return w.fill("$x.numpy().decode()" if value.role is Role.TEXT else "$x.numpy()", x=text)

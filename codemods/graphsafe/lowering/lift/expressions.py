@@ -70,9 +70,7 @@ def code(w: Writer, node: ast.AST) -> str:
         w.plan.coerced[node] = dtype
         return text
     is_asked = node in w.plan.natural and makes_any_dtype(w, node)
-    text = _expression(w, node) or w.edit.splice(
-        node, {child: w.code(child) for child in operands_of(node)}
-    )
+    text = _expression(w, node) or w.with_code(node, operands_of(node))
     if not is_asked:
         w.plan.written[node] = text
     return text
@@ -91,7 +89,7 @@ def _expression(w: Writer, node: ast.AST) -> str | None:
     if isinstance(node, _PASS_THROUGH) or not (is_origin or w.lifted(*operands_of(node))):
         if isinstance(node, ast.IfExp | ast.BoolOp):
             with w.inside_lambda():
-                return w.edit.splice(node, {child: w.code(child) for child in operands_of(node)})
+                return w.with_code(node, operands_of(node))
         if isinstance(node, ast.Attribute) and w.lifted(node) and w.draft.hazards & {Hazard.STATE}:
             return _counter_read(w, node)
         return None
@@ -119,14 +117,11 @@ def _expression(w: Writer, node: ast.AST) -> str | None:
         case ast.Compare():
             return conditions.comparison(w, node)
         case ast.IfExp() if w.is_tensor(node.test):
-            return (
-                conditions.conditional(w, node)
-                if is_origin or w.lifted(node.test) or w.traced_frames(node)
-                else None
-            )
+            is_ours = is_origin or w.lifted(node.test) or w.traced_frames(node)
+            return conditions.conditional(w, node) if is_ours else None
         case ast.IfExp() if not w.lifted(node.test):
             with w.inside_lambda():
-                return w.edit.splice(node, {child: w.code(child) for child in operands_of(node)})
+                return w.with_code(node, operands_of(node))
         case ast.JoinedStr():
             return formatting.formatted(w, node)
         case ast.Starred(value=value) if isinstance(w.value(value), StaticShape):
@@ -161,7 +156,7 @@ def _comprehension(
     if any(w.lifted(test) for clause in node.generators for test in clause.ifs):
         raise w.refuse_use(node)
     with w.inside_lambda():
-        return w.edit.splice(node, {child: w.code(child) for child in operands_of(node)})
+        return w.with_code(node, operands_of(node))
 
 
 def _binary(w: Writer, node: ast.BinOp) -> str | None:
@@ -171,28 +166,20 @@ def _binary(w: Writer, node: ast.BinOp) -> str | None:
     if isinstance(w.value(node), Stack):
         return stacks.joined(w, node)
     if isinstance(w.value(node), Seq):
-        return _python_sequence(w, node)
+        # A tensor can be in a list, but cannot be the count in `a * n`.
+        if w.is_tensor(node.left) or w.is_tensor(node.right):
+            raise w.refuse_use(node)
+        return None
     if (isinstance(left, Stack) and is_real(right)) or (isinstance(right, Stack) and is_real(left)):
         return None
     return arithmetic.binary(w, node)
 
 
-def _python_sequence(w: Writer, node: ast.BinOp) -> str | None:
-    """`a + b` and `a * n` on lists, which a tensor can be in, but cannot be the count of."""
-    for side in (node.left, node.right):
-        if w.is_tensor(side):
-            raise w.refuse_use(node)
-    return None
-
-
 def _membership(w: Writer, node: ast.Compare, container: ast.expr) -> str | None:
     held = w.value(container)
-    if (
-        isinstance(held, Tensor)
-        and held.dtype == "string"
-        and (held.role in STRING_ROLES or held.shape == ())
-    ):
-        return strings.substring_test(w, node)
+    if isinstance(held, Tensor) and held.dtype == "string":
+        if held.role in STRING_ROLES or held.shape == ():
+            return strings.substring_test(w, node)
     if isinstance(held, Dict) and not (
         w.lifted(node.left) or node in w.group or w.is_tensor(node.left)
     ):
@@ -244,11 +231,8 @@ def unstacked(w: Writer, node: ast.expr, count: int | None) -> str:
             f"tf.unstack needs the length of {w.quoted(node)} to be static",
             may_fail=True,
         )
-    return w.fill(
-        "tf.unstack($x, $count)",
-        x=w.code(node),
-        count="" if count is None or length == count else str(count),
-    )
+    number = "" if count is None or length == count else str(count)
+    return w.call("tf.unstack", w.code(node), number)
 
 
 def returned(w: Writer, node: ast.expr) -> str:
@@ -296,9 +280,6 @@ def operands_of(node: ast.AST) -> list[ast.expr]:
         if isinstance(child, ast.keyword | ast.comprehension | ast.withitem | ast.FormattedValue):
             found += operands_of(child)
         elif isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", None), ast.Store):
-            found += (
-                []
-                if isinstance(node, ast.JoinedStr) or child is getattr(node, "format_spec", None)
-                else [child]
-            )
+            if not (isinstance(node, ast.JoinedStr) or child is getattr(node, "format_spec", None)):
+                found.append(child)
     return found

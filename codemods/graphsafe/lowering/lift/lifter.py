@@ -128,24 +128,13 @@ def _write(draft: Draft, events: list[Event]) -> None:
         w = Translator(draft, module, module.tree)
         statements: list[ast.AST] = []
         for event in events:
-            if (
-                event.hazard is Hazard.STATE
-                and event.frame.module is module
-                and isinstance(event.node, ast.Attribute)
-                and not statements
-            ):
+            is_state = event.hazard is Hazard.STATE and event.frame.module is module
+            if is_state and isinstance(event.node, ast.Attribute) and not statements:
                 statements += counters.prepare(w, event.node)
         for scope in [] if works_as_it_is else eager_code.get(module, []):
             eager_callers.convert_back(w, scope)
-        sites = sorted(
-            {
-                site
-                for e in events
-                if e.hazard is Hazard.APPEND and e.frame.module is module
-                for site in e.seeds
-            },
-            key=w.source.span,
-        )
+        appends = [e for e in events if e.hazard is Hazard.APPEND and e.frame.module is module]
+        sites = sorted({site for e in appends for site in e.seeds}, key=w.source.span)
         for scope in graph_code.get(module, []):
             plan(w, scope, sites)
         _emit(w, graph_code.get(module, []))
@@ -180,11 +169,7 @@ def _emit(w: Writer, scopes: list[ast.AST]) -> None:
         if isinstance(unit, ast.FunctionDef):
             spans += function_spans(w, unit, spans_of(w, unit.body))
         elif lambdas := [s for s in scopes if isinstance(s, ast.Lambda) and contains(unit, s)]:
-            outer = [
-                s
-                for s in lambdas
-                if not any(other is not s and contains(other, s) for other in lambdas)
-            ]
+            outer = [s for s in lambdas if not any(o is not s and contains(o, s) for o in lambdas)]
             spans += _lambda_spans(w, unit, outer)
         else:
             spans += spans_of(w, [unit])
@@ -205,5 +190,5 @@ def _emit(w: Writer, scopes: list[ast.AST]) -> None:
 
 
 def _lambda_spans(w: Writer, statement: ast.stmt, lambdas: list[ast.Lambda]) -> list[Span]:
-    new = w.edit.splice(statement, {node: w.code(node) for node in lambdas})
+    new = w.with_code(statement, lambdas)
     return [(*w.source.span(statement), w.edit.keep_comments(statement, w.text(statement), new))]

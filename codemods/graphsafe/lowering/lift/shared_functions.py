@@ -42,11 +42,8 @@ def function_spans(w: Writer, function: ast.FunctionDef, spans: list[Span]) -> l
     start, end = w.source.span(first)[0], w.source.span(last)[1]
     inside = [span for span in spans if start <= span[0] < end]
     w.near = first
-    guarded = w.edit.block(
-        f"if {w.fill('tf.is_tensor($x)', x=parameter)}:",
-        [w.edit.assemble(start, end, inside)],
-        first,
-    )
+    test = w.call("tf.is_tensor", parameter)
+    guarded = w.edit.block(f"if {test}:", [w.edit.assemble(start, end, inside)], first)
     old = w.source.text[start:end]
     rest = old if always_returns([last]) else w.edit.block("else:", [old], first)
     return [

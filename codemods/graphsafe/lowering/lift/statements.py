@@ -6,31 +6,17 @@ import ast
 import re
 from collections.abc import Mapping
 
-from graphsafe.analysis.domain.values import (
-    Dict,
-    Role,
-    Seq,
-    Stack,
-    StaticShape,
-    Tensor,
-    has_role,
-)
+from graphsafe.analysis.domain.values import Dict, Role, Seq, Stack, StaticShape, Tensor, has_role
 from graphsafe.analysis.program.flow import stored_names
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import accumulators, branching, loops
 from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.editor import Span
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.expressions import operands_of, unstacked
 from graphsafe.lowering.lift.shared_functions import function_spans
-from graphsafe.lowering.values import (
-    arithmetic,
-    assignment,
-    conditions,
-    messages,
-    sizes,
-    stacks,
-)
+from graphsafe.lowering.values import arithmetic, assignment, conditions, messages, sizes, stacks
 
 _SELF_ASSIGNMENT = re.compile(r"(\w+) = \1")  # what is left of `x = x.numpy()`
 
@@ -89,26 +75,16 @@ def _statement(w: Writer, node: ast.stmt) -> str:
     is_elif = branching.is_elif(w, node)
     outer = w.near, w.plan.prelude
     hoisted: list[str] = []
-    w.near, w.plan.prelude = (
-        node,
-        None if is_elif or (isinstance(node, ast.While) and w.has_autograph(node)) else hoisted,
-    )
+    cannot_hoist = is_elif or (isinstance(node, ast.While) and w.has_autograph(node))
+    w.near, w.plan.prelude = node, None if cannot_hoist else hoisted
     try:
         text = _new_statement(w, node)
     finally:
         w.near, w.plan.prelude = outer
-    lines = [
-        *w.plan.before.get(node, ()),
-        *hoisted,
-        text,
-        *w.plan.after.get(w.plan.absorbs.get(node, node), ()),
-    ]
-    if is_elif and not text.startswith("elif"):
-        return (
-            w.edit.block("else:", lines, node)
-            if node not in w.plan.left_alone
-            else w.edit.lines(node, lines)
-        )
+    after = w.plan.after.get(w.plan.absorbs.get(node, node), ())
+    lines = [*w.plan.before.get(node, ()), *hoisted, text, *after]
+    if is_elif and not text.startswith("elif") and node not in w.plan.left_alone:
+        return w.edit.block("else:", lines, node)
     return w.edit.lines(node, lines)
 
 
@@ -148,14 +124,11 @@ def _new_statement(w: Writer, node: ast.stmt) -> str:
             return loops.loop_statement(w, node)
         case ast.With(items=[item], body=[only]) if w.lifted(item.context_expr):
             return w.nested([only], node)  # the file is read by an op now
-    for part in operands_of(node):
-        is_container = isinstance(w.value(part), Seq | Dict)
-        if (
-            w.lifted(part)
-            and isinstance(node, ast.With | ast.Match | ast.If | ast.While | ast.For)
-            and not is_container
-        ) and (w.traced_frames(node) or not w.is_tensor(part)):
-            raise w.refuse_use(part)
+    if isinstance(node, ast.With | ast.Match | ast.If | ast.While | ast.For):
+        for part in operands_of(node):
+            if w.lifted(part) and not isinstance(w.value(part), Seq | Dict):
+                if w.traced_frames(node) or not w.is_tensor(part):
+                    raise w.refuse_use(part)
     return w.compound(node, {part: w.code(part) for part in operands_of(node)})
 
 
@@ -198,7 +171,7 @@ def _assignment(w: Writer, node: ast.Assign | ast.AnnAssign, value: ast.expr) ->
             ):
                 return sizes.unpacked_dimensions(w, node, target)
             if w.lifted(value) or target in w.group:
-                is_starred = any(isinstance(name, ast.Starred) for name in target.elts)
+                is_starred = has_starred(target.elts)
                 changes[value] = unstacked(w, value, None if is_starred else len(target.elts))
         _check_target(w, target)
         if isinstance(target, ast.Subscript | ast.Attribute):
@@ -216,14 +189,10 @@ def _stores_in_array(w: Writer, target: ast.Subscript, value: ast.expr) -> bool:
 
 def _is_lifted_by_guard(w: Writer, target: ast.Subscript) -> bool:
     name = target.value
-    later = (
-        [use for use in w.flow(target).loads(name.id) if use.lineno > target.lineno]
-        if isinstance(name, ast.Name)
-        else []
-    )
-    return isinstance(w.value(name), Tensor) and any(
-        target in w.value(use).origins and w.lifted(use) for use in later
-    )
+    if not (isinstance(name, ast.Name) and isinstance(w.value(name), Tensor)):
+        return False
+    later = [use for use in w.flow(target).loads(name.id) if use.lineno > target.lineno]
+    return any(target in w.value(use).origins and w.lifted(use) for use in later)
 
 
 def _check_target(w: Writer, target: ast.expr) -> None:
@@ -240,28 +209,21 @@ def _check_target(w: Writer, target: ast.expr) -> None:
                 Cause.OUTLIVES_TRACE,
                 f"the value is kept in {w.quoted(part)}, where a symbolic tensor would outlive its trace",
             )
-        if (
-            isinstance(part, ast.Tuple | ast.List)
-            and part is not target
-            and isinstance(w.value(part), Tensor | Stack)
-        ):
+        is_nested = isinstance(part, ast.Tuple | ast.List) and part is not target
+        if is_nested and isinstance(w.value(part), Tensor | Stack):
             raise w.refuse_use(part)
 
 
 def _augmented(w: Writer, node: ast.AugAssign) -> str:
     target = node.target
-    if isinstance(target, ast.Subscript) and (
-        (
-            _stores_in_array(w, target, node.value)
-            and not isinstance(w.value(target.value), Dict | Seq)
-        )
-        or target in w.group
-    ):
-        return assignment.store(w, node, target)
+    if isinstance(target, ast.Subscript):
+        in_container = isinstance(w.value(target.value), Dict | Seq)
+        if (_stores_in_array(w, target, node.value) and not in_container) or target in w.group:
+            return assignment.store(w, node, target)
     if not (node in w.group or w.lifted(node, node.value)) or (
         isinstance(w.value(node), Seq) and not w.is_tensor(node.value)
     ):
-        return w.edit.splice(node, {node.value: w.code(node.value)})
+        return w.with_code(node, [node.value])
     _check_target(w, target)
     if isinstance(w.value(node), Stack):
         return stacks.extended(w, node)
@@ -276,12 +238,7 @@ def _augmented(w: Writer, node: ast.AugAssign) -> str:
         assignment.check_owned(w, node, target, before)
         if dtype != before.dtype:  # in place, an array keeps its dtype
             left, right = w.text(target), as_dtype(w, node.value, before.dtype)
-    if (
-        left == w.text(target)
-        and not (
-            isinstance(before, Tensor) and before.sometimes_python and before.role is Role.ARRAY
-        )
-        and not (has_role(before, Role.ARRAY) and not w.lifted(node))
-    ):
+    may_be_numpy = has_role(before, Role.ARRAY) and (before.sometimes_python or not w.lifted(node))
+    if left == w.text(target) and not may_be_numpy:
         return w.edit.splice(node, {node.value: right})
     return w.fill(f"{w.text(target)} = $x {arithmetic.SYMBOLS[type(node.op)]} $y", x=left, y=right)

@@ -27,12 +27,7 @@ def unroll(workshop: Workshop, event: Event) -> Fix:
             changes[clause.iter] = _python_items(w, clause.iter, clause.target, node)
     elif isinstance(node, ast.Call) and w.callee(node).startswith("builtins."):
         sources = node.args[1:] if w.callee(node) == "builtins.map" else node.args[:1]
-        if w.callee(node) not in (
-            "builtins.map",
-            "builtins.list",
-            "builtins.tuple",
-            "builtins.sum",
-        ):
+        if w.callee(node).removeprefix("builtins.") not in ("map", "list", "tuple", "sum"):
             raise w.refusal(Cause.NEEDS_VALUE, "it tests the truth of tensors")
         changes = {source: _python_items(w, source, None, node) for source in sources}
     else:
@@ -81,7 +76,7 @@ def _python_items(w: Writer, node: ast.expr, target: ast.expr | None, scope: ast
         bounds = ", ".join(_static(w, bound) for bound in node.args)
         if name == "builtins.range" or (target is not None and _only_indexes(w, target, scope)):
             return f"range({bounds})"
-        return w.fill("tf.unstack($x)", x=f"{w.text(node.func)}({bounds})")
+        return w.call("tf.unstack", f"{w.text(node.func)}({bounds})")
     if value.origins or isinstance(value, Rows):
         raise w.refusal(Cause.NOT_STATIC, "it iterates over a value that is itself a fault")
     if not is_real(value):
@@ -91,7 +86,7 @@ def _python_items(w: Writer, node: ast.expr, target: ast.expr | None, scope: ast
         raise w.refusal(Cause.NOT_STATIC, "its length is not static")
     if not shapes.is_fixed(length):
         w.doubt(Cause.SHAPE_UNSEEN, f"tf.unstack needs the length of {w.quoted(node)} to be static")
-    return w.fill("tf.unstack($x)", x=w.text(node))
+    return w.call("tf.unstack", w.text(node))
 
 
 def _static(w: Writer, bound: ast.expr) -> str:

@@ -56,7 +56,7 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
             and dtypes.kind(variable.dtype) in "f?"
             and not w.callee(initial).startswith(("tf.zeros", "tf.ones", "tf.constant"))
         )
-        text = w.fill("tf.stop_gradient($x)", x=text) if is_cut else text
+        text = w.call("tf.stop_gradient", text) if is_cut else text
     else:
         dtype = (
             w.text(given["dtype"])
@@ -65,7 +65,7 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
             if w.dtype_of(initial) != variable.dtype
             else ""
         )
-        text = w.fill("tf.constant($x, $dtype)", x=text, dtype=dtype)
+        text = w.call("tf.constant", text, dtype)
     for node, new in [(call, text), *edits]:
         w.edit.replace(node, new)
 

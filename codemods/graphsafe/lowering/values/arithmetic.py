@@ -59,11 +59,10 @@ def operands(
         converted = w.code(other) if is_real(w.value(other)) else as_dtype(w, other, dtype, peer)
         codes = (w.code(left), converted) if peer is left else (converted, w.code(right))
         return *codes, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
-    dtype = (
-        _array_dtype(w, op, values, node)
-        if _meets_array(values)
-        else _number_dtype(w, op, left, right, node)
-    )
+    if _meets_array(values):
+        dtype = _array_dtype(w, op, values, node)
+    else:
+        dtype = _number_dtype(w, op, left, right, node)
     tensor = left if w.is_tensor(left) else right
     like = tensor if dtypes.same(w.dtype_of(tensor), dtype) or w.dtype_of(tensor) == dtype else None
     left_code, right_code = (
@@ -89,30 +88,22 @@ def _texts(
 ) -> tuple[str, str, DType]:
     if not isinstance(op, ast.Add | ast.Eq | ast.NotEq):
         raise w.refuse_use(node)
-    if {text_kind(w.value(left)), text_kind(w.value(right))} == {"str", "bytes"} and not isinstance(
-        op, ast.Add
-    ):
+    kinds = {text_kind(w.value(left)), text_kind(w.value(right))}
+    if kinds == {"str", "bytes"} and not isinstance(op, ast.Add):
         raise w.refusal(
             Cause.NEVER_MATCHES,
             f"{w.quoted(node)} compares bytes with str, so eagerly they are never equal",
         )
-    if any(dtypes.kind(w.dtype_of(side)) in "bif" for side in (left, right)):
+    if any(w.kind(side) in "bif" for side in (left, right)):
         raise w.refuse_use(node)
     return w.code(left), w.code(right), "string"
 
 
 def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_float: bool) -> None:
     """NumPy's promotion can be followed only for dtypes that are in sight."""
-    typed = [
-        w.dtype(value)
-        for value in values
-        if not python_type(value) and not isinstance(value, Unknown)
-    ]
-    if any(isinstance(value, Unknown) or python_type(value) == "any" for value in values) and (
-        not typed
-        or dtypes.kind(typed[0]) != "f"
-        or any(isinstance(value, Unknown) for value in values)
-    ):
+    typed = [w.dtype(v) for v in values if not python_type(v) and not isinstance(v, Unknown)]
+    has_float = typed and dtypes.kind(typed[0]) == "f"
+    if any(isinstance(v, Unknown) or (python_type(v) == "any" and not has_float) for v in values):
         w.doubt(Cause.VALUE_UNSEEN, f"the type of an operand of {w.quoted(node)} is not in sight")
     unsure = [dtype for dtype in typed if not dtypes.is_known(dtype)]
     if (needs_float and any(dtypes.kind(dtype) == "?" for dtype in unsure)) or (
@@ -182,9 +173,7 @@ def _dtype_beside_unknown(
     if isinstance(w.value(other), Unknown) or dtypes.kind(dtype) != "f":
         is_count = isinstance(op, ast.cmpop) and dtypes.kind(dtype) == "i"
         reason = f"the type of an operand of {w.quoted(node)} is not in sight"
-        w.doubt(Cause.VALUE_UNSEEN, reason) if is_count or dtypes.kind(dtype) == "f" else w.doubt(
-            Cause.VALUE_UNSEEN, reason, may_fail=True
-        )
+        w.doubt(Cause.VALUE_UNSEEN, reason, may_fail=not (is_count or dtypes.kind(dtype) == "f"))
     wants_float = isinstance(op, ast.Div) or python_type(w.value(other)) == "float"
     return w.width.float if wants_float else dtype
 
@@ -200,12 +189,8 @@ def binary(w: Writer, node: ast.BinOp) -> str:
             raise w.refusal(Cause.RANK_UNSEEN, f"the ranks in {w.quoted(node)} are not in sight")
         return w.fill("tf.tensordot($x, $y, 1)", x=left, y=right)
     text = w.edit.splice(node, {node.left: left, node.right: right})
-    result = w.value(node)
-    return (
-        cast(w, text, dtype, w.dtype(result))
-        if dtype == "int32" and w.dtype(result) == "uint8"
-        else text
-    )
+    is_widened = dtype == "int32" and w.dtype(w.value(node)) == "uint8"
+    return cast(w, text, dtype, "uint8") if is_widened else text
 
 
 def unary(w: Writer, node: ast.UnaryOp) -> str:
@@ -216,4 +201,4 @@ def unary(w: Writer, node: ast.UnaryOp) -> str:
         return w.code(node.operand)
     if value.role is Role.NUMBER and value.dtype == "bool":
         raise w.refuse_use(node)
-    return w.edit.splice(node, {node.operand: w.code(node.operand)})
+    return w.with_code(node, [node.operand])

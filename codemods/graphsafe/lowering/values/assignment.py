@@ -102,13 +102,8 @@ def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -
             )
     for use in flow.loads(name):
         parent = w.parent(use)
-        view = (
-            parent
-            if isinstance(parent, ast.Subscript)
-            and isinstance(parent.ctx, ast.Load)
-            and w.rank(parent) != 0
-            else use
-        )
+        is_part = isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Load)
+        view = parent if is_part and w.rank(parent) != 0 else use
         holder = w.parent(view)
         if (
             isinstance(holder, ast.Assign)
@@ -139,16 +134,14 @@ def _new_value(
     if isinstance(statement, ast.Assign):
         if w.dtype_of(node) == dtype and w.is_tensor(node):
             return w.code(node)
-        truncates = dtypes.kind(dtype) in "bi" and dtypes.kind(w.dtype_of(node)) == "f"
+        truncates = dtypes.kind(dtype) in "bi" and w.kind(node) == "f"
         return (
             cast(w, w.code(node), "float32", dtype, peer)
             if truncates
             else as_dtype(w, node, dtype, peer, strong=True)
         )
     symbol = arithmetic.SYMBOLS.get(type(statement.op))
-    if symbol is None or (
-        dtypes.kind(dtype) in "bi" and (symbol == "/" or dtypes.kind(w.dtype_of(node)) == "f")
-    ):
+    if symbol is None or (dtypes.kind(dtype) in "bi" and (symbol == "/" or w.kind(node) == "f")):
         raise w.refuse_use(statement)
     if isinstance(target.slice, ast.Call):
         w.plan.overrides[target.slice] = w.reusable(w.code(target.slice), "index")
@@ -170,66 +163,36 @@ def _updated(
     arrays = [part for part in held if indexing.is_array_index(w, part)]
     is_plain = isinstance(statement, ast.Assign)
     if len(held) == 1 and arrays and indexing.is_mask(w, held[0]):
-        mask = w.code(held[0])
-        same_shape = (
-            w.tensor(held[0]).shape == owner.shape
-            or w.mentions([held[0]], [array])
-            or None in (w.rank(held[0]), w.rank(target.value))
-        )
-        if (
-            is_plain
-            and w.rank(statement.value) == 0
-            and (
-                w.rank(held[0]) == w.rank(target.value) or (same_shape and w.rank(held[0]) is None)
-            )
-        ):
-            return w.fill("tf.where($mask, $value, $x)", mask=mask, value=value, x=array)
-        if (
-            not is_plain
-            and w.rank(statement.value) == 0
-            and w.rank(held[0]) == w.rank(target.value)
-            and isinstance(statement, ast.AugAssign)
-        ):
+        mask, rank = w.code(held[0]), w.rank(held[0])
+        is_scalar, covers = w.rank(statement.value) == 0, rank == w.rank(target.value)
+        if is_plain and is_scalar and (covers or rank is None):
+            return w.call("tf.where", mask, value, array)
+        if isinstance(statement, ast.AugAssign) and is_scalar and covers:
             operand = as_dtype(w, statement.value, w.dtype(owner))
-            return w.fill(
-                f"tf.where($mask, $x {arithmetic.SYMBOLS[type(statement.op)]} $operand, $x)",
-                mask=mask,
-                x=array,
-                operand=operand,
-            )
+            symbol = arithmetic.SYMBOLS[type(statement.op)]
+            return w.fill(f"tf.where($mask, $x {symbol} $y, $x)", mask=mask, x=array, y=operand)
     is_numbers = not arrays and all(
         not isinstance(part, ast.Slice) and known(w.value(part), 0) not in (..., None)
         for part in held
     )
     if is_numbers and is_plain and w.rank(statement.value) == _rank_of_part(w, owner, held) == 0:
         place = ", ".join(_place(w, part, array, axis) for axis, part in enumerate(held))
-        return w.fill(
-            "tf.tensor_scatter_nd_update($x, $place, [$value])",
-            x=array,
-            place=f"[[{place}]]",
-            value=value,
-        )
+        return w.call("tf.tensor_scatter_nd_update", array, f"[[{place}]]", w.fill("[$x]", x=value))
     helper = w.names.helper("_with_items")
+    name = "whole" if w.mentions(held, ["t"]) else "t"
     if not arrays:
         index = ", ".join(indexing.basic_index(w, part) for part in held)
-        picker = (
-            w.fill("lambda t: t[$index]", index=index)
-            if not w.mentions(held, ["t"])
-            else w.fill("lambda whole: whole[$index]", index=index)
-        )
+        picker = w.fill(f"lambda {name}: {name}[$index]", index=index)
     else:
         if len(held) != len(indexing.parts_of(target.slice)):
             raise w.refuse_use(target)
-        name = "whole" if w.mentions(held, ["t"]) else "t"
         with w.inside_lambda():
-            picker = w.fill(
-                f"lambda {name}: $items", items=indexing.array_subscript(w, target, name)
-            )
-    return w.fill(f"{helper}($x, $picker, $value)", x=array, picker=picker, value=value)
+            picker = w.fill(f"lambda {name}: $x", x=indexing.array_subscript(w, target, name))
+    return w.call(helper, array, picker, value)
 
 
 def _place(w: Writer, part: ast.expr, array: str, axis: int) -> str:
-    number = known(w.value(part), None)
+    number = w.constant(part)
     if type(number) is int and isinstance(part, ast.Constant | ast.UnaryOp):
         return (
             w.code(part)

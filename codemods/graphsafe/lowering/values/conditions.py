@@ -16,6 +16,7 @@ from graphsafe.analysis.domain.values import (
     Stack,
     Tensor,
     Value,
+    has_role,
     is_none,
     is_real,
 )
@@ -57,16 +58,13 @@ def negated(w: Writer, node: ast.Compare, test: str) -> str:
 
 
 def negation(w: Writer, node: ast.UnaryOp) -> str:
-    if (
-        w.is_tensor(node.operand)
-        and isinstance(w.value(node.operand), Tensor)
-        and dtypes.kind(w.dtype_of(node.operand)) in "if"
-    ):
-        return w.fill("$x == 0", x=w.code(node.operand))
+    if w.is_tensor(node.operand) and isinstance(w.value(node.operand), Tensor):
+        if w.kind(node.operand) in "if":
+            return w.fill("$x == 0", x=w.code(node.operand))
     test = truth(w, node.operand)
     if converts(w, node) or not w.is_tensor(node.operand):
         return w.edit.splice(node, {node.operand: test})
-    return w.fill("tf.logical_not($x)", x=test)
+    return w.call("tf.logical_not", test)
 
 
 def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
@@ -77,7 +75,7 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
                 Cause.PYTHON_OBJECT,
                 f"{w.quoted(node)} returns one of its operands, chosen by a tensor",
             )
-        return w.edit.splice(node, {tensors[0]: w.code(tensors[0])})
+        return w.with_code(node, [tensors[0]])
     tests = {node.values[0]: truth(w, node.values[0])}
     with w.inside_lambda():
         tests |= {value: truth(w, value) for value in node.values[1:] if w.was_evaluated(value)}
@@ -88,24 +86,21 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
 
     def combine(left: str, right: ast.expr) -> str:
         test = tests.get(right, w.text(right))
-        test = test if right in tensors or _is_bool(w.value(right)) else w.fill("bool($x)", x=test)
+        test = test if right in tensors or _is_bool(w.value(right)) else w.call("bool", test)
         can_fail = any(
             isinstance(part, ast.Subscript) and w.is_tensor(part.slice) for part in ast.walk(right)
         )
         if w.batched or (effects.is_pure(w, right) and not can_fail):
-            return w.fill(f"tf.logical_{word}($x, $y)", x=left, y=test)
-        branches = (
-            "lambda: $y, lambda: tf.constant(False)"
-            if word == "and"
-            else "lambda: tf.constant(True), lambda: $y"
-        )
-        return w.fill(f"tf.cond($x, {branches})", x=left, y=test)
+            return w.call(f"tf.logical_{word}", left, test)
+        if word == "and":
+            return w.fill("tf.cond($x, lambda: $y, lambda: tf.constant(False))", x=left, y=test)
+        return w.fill("tf.cond($x, lambda: tf.constant(True), lambda: $y)", x=left, y=test)
 
     text = reduce(combine, node.values[first + 1 :], tests[tensors[0]])
     for value in reversed(node.values[:first]):
-        test = tests[value] if _is_bool(w.value(value)) else w.fill("bool($x)", x=tests[value])
+        test = tests[value] if _is_bool(w.value(value)) else w.call("bool", tests[value])
         text = w.fill(f"$x {word} $y", x=test, y=text)
-    return w.fill("tf.convert_to_tensor($x)", x=text) if first else text
+    return w.call("tf.convert_to_tensor", text) if first else text
 
 
 def _is_bool(value: Value) -> bool:
@@ -115,15 +110,13 @@ def _is_bool(value: Value) -> bool:
 def comparison(w: Writer, node: ast.Compare) -> str:
     sides = [node.left, *node.comparators]
     if isinstance(node.ops[0], ast.Is | ast.IsNot) or any(is_none(w.value(side)) for side in sides):
-        if any(
-            isinstance(value := w.value(side), Tensor) and value.role is Role.DIM for side in sides
-        ):
+        if any(has_role(w.value(side), Role.DIM) for side in sides):
             raise w.refusal(
                 Cause.NOT_STATIC, f"{w.quoted(node)} relies on the dimension being None"
             )
         if not any(is_none(w.value(side)) for side in sides):
             raise w.refuse_use(node)
-        return w.edit.splice(node, {side: w.code(side) for side in sides})
+        return w.with_code(node, sides)
     if len(node.ops) == 1:
         left, right, _ = arithmetic.operands(w, node.ops[0], node.left, sides[1], node)
         return w.edit.splice(node, {node.left: left, sides[1]: right})
@@ -193,7 +186,7 @@ def conditional(w: Writer, node: ast.IfExp) -> str:
     with w.inside_lambda():
         body, orelse = map(w.code, sides)
     if w.rank(node.test):
-        return w.fill("tf.where($test, $x, $y)", test=test, x=body, y=orelse)
+        return w.call("tf.where", test, body, orelse)
     if w.has_autograph(node):
         return w.edit.splice(node, {node.test: test, node.body: body, node.orelse: orelse})
     return w.fill("tf.cond($test, lambda: $x, lambda: $y)", test=test, x=body, y=orelse)

@@ -14,12 +14,12 @@ from graphsafe.analysis.domain.values import (
     StaticShape,
     Tensor,
     is_none,
-    known,
     parts,
 )
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.lowering.core.casts import as_dtype, cast, spell
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes
 from graphsafe.rewrite.code import Code
@@ -51,16 +51,10 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
     )
     if spec.parameters == ("*size",):
         given = {}
-        spread = (
-            call.args[0].value
-            if len(call.args) == 1 and isinstance(call.args[0], ast.Starred)
-            else None
-        )
-        shape = (
-            shape_argument(w, spread)
-            if spread
-            else f"[{', '.join(as_dtype(w, size, 'int32') for size in call.args)}]"
-        )
+        if len(call.args) == 1 and isinstance(call.args[0], ast.Starred):
+            shape = shape_argument(w, call.args[0].value)
+        else:
+            shape = f"[{', '.join(as_dtype(w, size, 'int32') for size in call.args)}]"
     else:
         named = w.arguments(call, spec.parameters)
         given = {
@@ -73,19 +67,14 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
         return _choice(w, call, given, shape)
     if spec.family == "permutation":
         source = given["a"]
-        items = (
-            w.fill("tf.range($n, dtype=tf.int64)", n=w.code(source))
-            if w.rank(source) == 0
-            else as_dtype(w, source, w.dtype_of(call))
-        )
-        return (
-            w.fill(
-                "tf.gather($x, tf.random.shuffle(tf.range(tf.shape($x)[0])))",
-                x=w.reusable(items, "items"),
-            )
-            if w.is_tensor(source) and w.rank(source) != 0
-            else w.fill("tf.random.shuffle($x)", x=items)
-        )
+        if w.rank(source) == 0:
+            items = w.fill("tf.range($n, dtype=tf.int64)", n=w.code(source))
+        else:
+            items = as_dtype(w, source, w.dtype_of(call))
+        if w.is_tensor(source) and w.rank(source) != 0:
+            items = w.reusable(items, "items")
+            return w.fill("tf.gather($x, tf.random.shuffle(tf.range(tf.shape($x)[0])))", x=items)
+        return w.call("tf.random.shuffle", items)
     if any(w.rank(node) for node in given.values()):
         raise w.refusal(Cause.NO_GRAPH_FORM, f"the parameters of {w.quoted(call)} are arrays")
     dtype = w.plan.natural.pop(call, None) or w.dtype_of(call)
@@ -100,11 +89,7 @@ def draw(w: Writer, call: ast.Call, name: str) -> str:
     if spec.family in ("integer", "inclusive"):
         if "low" not in parameters:
             raise w.refuse_use(call)
-        low, high = (
-            (parameters["low"], parameters["high"])
-            if "high" in parameters
-            else ("0", parameters["low"])
-        )
+        low, high = ["0", *(parameters[key] for key in ("low", "high") if key in parameters)][-2:]
         if spec.family == "inclusive":
             high = _plus_one(w, high, dtype)
         return _integers(w, shape, low, high, dtype)
@@ -122,52 +107,29 @@ def _plus_one(w: Writer, bound: str, dtype: DType) -> str:
 
 
 def _integers(w: Writer, shape: str, low: str, high: str, dtype: DType) -> str:
-    return w.fill(
-        "tf.random.uniform($shape, $low, $high, $dtype)",
-        shape=shape,
-        low=low,
-        high=high,
-        dtype=spell(w, dtype),
-    )
+    return w.call("tf.random.uniform", shape, low, high, spell(w, dtype))
 
 
 def _other_distribution(
     w: Writer, family: str, given: dict[str, str], shape: str, dtype: DType
 ) -> str:
     spelled = spell(w, dtype)
+
+    def gamma(alpha: str) -> str:
+        return w.fill(
+            "tf.random.gamma($x, $alpha, dtype=$dtype)", x=shape, alpha=alpha, dtype=spelled
+        )
+
     if family == "poisson":
-        return w.fill(
-            "tf.random.poisson($shape, $rate, $dtype)",
-            shape=shape,
-            rate=given.get("lam", "1.0"),
-            dtype=spelled,
-        )
+        return w.call("tf.random.poisson", shape, given.get("lam", "1.0"), spelled)
     if family == "exponential":
-        return w.fill(
-            "$scale * tf.random.gamma($shape, 1.0, dtype=$dtype)",
-            scale=given.get("scale", "1.0"),
-            shape=shape,
-            dtype=spelled,
-        )
+        return w.fill("$x * $y", x=given.get("scale", "1.0"), y=gamma("1.0"))
     if family == "binomial":
         trials = shape if given["n"] == "1" else w.fill("[$n, *$shape]", n=given["n"], shape=shape)
-        hits = w.fill(
-            "tf.cast(tf.random.uniform($shape) < $p, $dtype)",
-            shape=trials,
-            p=given["p"],
-            dtype=spelled,
-        )
+        hits = w.fill("tf.random.uniform($shape) < $p", shape=trials, p=given["p"])
+        hits = w.call("tf.cast", hits, spelled)
         return hits if given["n"] == "1" else w.fill("tf.reduce_sum($x, axis=0)", x=hits)
-    gammas = [
-        w.fill(
-            "tf.random.gamma($shape, $alpha, dtype=$dtype)",
-            shape=shape,
-            alpha=given[key],
-            dtype=spelled,
-        )
-        for key in "ab"
-    ]
-    return w.fill("1 / (1 + $b / $a)", a=gammas[0], b=gammas[1])
+    return w.fill("1 / (1 + $b / $a)", a=gamma(given["a"]), b=gamma(given["b"]))
 
 
 def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -> str:
@@ -197,32 +159,23 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
         source, ast.List | ast.Tuple
     ):
         raise w.refusal(Cause.DTYPES_DIFFER, f"the items of {w.quoted(source)} differ in type")
-    if isinstance(source, ast.List | ast.Tuple) and not any(
-        isinstance(item, ast.Starred) for item in source.elts
-    ):
+    if isinstance(source, ast.List | ast.Tuple) and not has_starred(source.elts):
         count = str(len(source.elts))
     else:
         items = w.reusable(items, "options")
-        count = (
-            as_dtype(w, source, "int32")
-            if is_count
-            else w.length(items)
-            if w.is_tensor(source)
-            else w.fill("len($x)", x=items)
-        )
-    if "replace" in given and known(w.value(given["replace"]), None) is not True:
-        if (
-            known(w.value(given["replace"]), None) is not False
-            or "p" in given
-            or "," in shape
-            or shape == "[]"
-        ):
+        if is_count:
+            count = as_dtype(w, source, "int32")
+        else:
+            count = w.length(items) if w.is_tensor(source) else w.call("len", items)
+    replaces = w.constant(given["replace"]) if "replace" in given else True
+    if replaces is not True:
+        if replaces is not False or "p" in given or "," in shape or shape == "[]":
             raise w.refuse_use(call)
         index = w.fill(
             "tf.random.shuffle(tf.range($count))[:$size]", count=count, size=Code(shape).items
         )
     elif "p" in given:
-        total = "1" if shape == "[]" else w.fill("tf.reduce_prod($shape)", shape=shape)
+        total = "1" if shape == "[]" else w.call("tf.reduce_prod", shape)
         index = w.fill(
             "tf.reshape(tf.random.categorical(tf.math.log([$p]), $total, tf.int32), $shape)",
             p=as_dtype(w, given["p"], "float32"),
@@ -235,21 +188,13 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
         return index
     if is_count:
         return cast(w, index, "int32", w.dtype(result))
-    table = (
-        w.fill("list($x)", x=items)
-        if getattr(w.value(source), "kind", "list") not in ("list", "tuple")
-        else items
-    )
+    is_listed = getattr(w.value(source), "kind", "list") in ("list", "tuple")
+    table = items if is_listed else w.call("list", items)
     dtype = w.dtype(result)
     if dtypes.is_known(dtype) and dtype != w.dtype_of(source):
-        table = w.fill(
-            "tf.constant($x, $dtype)"
-            if isinstance(w.value(source), Seq)
-            else "tf.cast($x, $dtype)",
-            x=table,
-            dtype=spell(w, dtype),
-        )
-    return w.fill("tf.gather($table, $index)", table=table, index=index)
+        function = "tf.constant" if isinstance(w.value(source), Seq) else "tf.cast"
+        table = w.call(function, table, spell(w, dtype))
+    return w.call("tf.gather", table, index)
 
 
 def clock(w: Writer, call: ast.Call, name: str) -> str:

@@ -7,7 +7,6 @@ import re
 import string
 from typing import NamedTuple
 
-from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Role, Tensor, is_real, known
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
@@ -80,11 +79,13 @@ def formatted(w: Writer, node: ast.expr) -> str:
         for part in fields
         if part != ""
     ]
-    return (
-        items[0]
-        if len(items) == 1
-        else w.fill("tf.strings.join($items)", items=f"[{', '.join(items)}]")
-    )
+    return items[0] if len(items) == 1 else w.call("tf.strings.join", f"[{', '.join(items)}]")
+
+
+def as_text(w: Writer, node: ast.expr) -> str:
+    """Code for a Python value as a str."""
+    text = w.code(node)
+    return text if getattr(w.value(node), "type", "") == "str" else w.call("str", text)
 
 
 def _field(w: Writer, field: Field, whole: ast.expr) -> str:
@@ -93,19 +94,14 @@ def _field(w: Writer, field: Field, whole: ast.expr) -> str:
         if w.lifted(node):
             raise w.refuse_use(whole)
         if field.spec:
-            return w.fill("format($x, $spec)", x=w.code(node), spec=w.literal(field.spec))
-        return (
-            w.code(node)
-            if getattr(value, "type", "") == "str"
-            else w.fill("str($x)", x=w.code(node))
-        )
+            return w.call("format", w.code(node), w.literal(field.spec))
+        return as_text(w, node)
     spec = _SPEC.fullmatch(field.spec)
+    cannot_format = f"TensorFlow cannot format {w.quoted(node)} the way Python does"
     if not isinstance(value, Tensor) or not spec or w.rank(node):
-        raise w.refusal(
-            Cause.NO_GRAPH_FORM, f"TensorFlow cannot format {w.quoted(node)} the way Python does"
-        )
+        raise w.refusal(Cause.NO_GRAPH_FORM, cannot_format)
     zero, width, precision, letter = spec.groups()
-    kind = dtypes.kind(w.dtype_of(node))
+    kind = w.kind(node)
     is_str_call = isinstance(whole, ast.Call) and w.callee(whole) == "builtins.str"
     if is_real(value) and (is_str_call or (isinstance(whole, ast.BinOp) and not letter)):
         w.doubt(
@@ -120,9 +116,7 @@ def _field(w: Writer, field: Field, whole: ast.expr) -> str:
             )
         return w.code(node)
     if kind in "bs" or (kind == "f" and letter != "f") or (kind == "i" and letter == "f"):
-        raise w.refusal(
-            Cause.NO_GRAPH_FORM, f"TensorFlow cannot format {w.quoted(node)} the way Python does"
-        )
+        raise w.refusal(Cause.NO_GRAPH_FORM, cannot_format)
     if kind == "?":
         w.doubt(
             Cause.DTYPE_UNSEEN,

@@ -5,18 +5,11 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes
-from graphsafe.analysis.domain.values import (
-    Role,
-    Seq,
-    Span,
-    Unknown,
-    has_role,
-    is_none,
-    known,
-)
+from graphsafe.analysis.domain.values import Role, Seq, Span, Unknown, has_role, is_none, known
 from graphsafe.analysis.python.subscripts import is_fancy
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.sizes import extent
 
@@ -49,7 +42,7 @@ def basic_index(w: Writer, index: ast.expr) -> str:
     ]
     tensors = [bound for bound in bounds if w.is_tensor(bound)]
     for bound in bounds:
-        if w.lifted(bound) and (bound not in tensors or dtypes.kind(w.dtype_of(bound)) in "fs"):
+        if w.lifted(bound) and (bound not in tensors or w.kind(bound) in "fs"):
             raise w.refuse_use(w.parent(index))
     used = {w.dtype_of(bound) for bound in tensors}
     agree = (
@@ -67,12 +60,9 @@ def positions(w: Writer, part: ast.expr, size: str) -> str:
     tensor = w.tensor(part)
     if tensor.span is Span.INDEX or dtypes.is_unsigned(tensor.dtype):
         dtype = w.dtype_of(part)
-        return (
-            w.code(part)
-            if dtype in ("int32", "int64") or not dtypes.is_known(dtype)
-            else as_dtype(w, part, "int32")
-        )
-    return w.fill(f"{w.names.helper('_from_front')}($index, $size)", index=w.code(part), size=size)
+        is_usable = dtype in ("int32", "int64") or not dtypes.is_known(dtype)
+        return w.code(part) if is_usable else as_dtype(w, part, "int32")
+    return w.call(w.names.helper("_from_front"), w.code(part), size)
 
 
 def index_grid(w: Writer, array: str, held: list[ast.expr]) -> str:
@@ -95,7 +85,7 @@ def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
             )
     arrays = [part for part in held if is_array_index(w, part)]
     if not arrays:
-        return w.fill("$x[$index]", x=array, index=basic_index(w, node.slice))
+        return w.subscript(array, basic_index(w, node.slice))
     if w.under_xla(node):
         w.doubt(Cause.XLA_DIFFERS, "XLA clamps an index that is out of range, where NumPy fails")
     first = held.index(arrays[0])
@@ -109,7 +99,7 @@ def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
             if is_mask(w, arrays[0]) and w.rank(arrays[0]) != 1:
                 raise w.refuse_use(node)
             sliced = ", ".join(":" if part is arrays[0] else basic_index(w, part) for part in held)
-            array = w.fill("$x[$index]", x=array, index=sliced)
+            array = w.subscript(array, sliced)
         from_end = any(not isinstance(part, ast.Slice) for part in leading)
         return _along_axis(w, node, array, arrays[0], -1 - len(trailing) if from_end else first)
     while held and is_whole(held[-1]):
@@ -134,12 +124,8 @@ def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
         and w.rank(held[0]) in (1, 2)
         and w.rank(held[1]) == w.rank(held[0])
     ):
-        return w.fill(
-            "tf.gather($x, $index, batch_dims=1)",
-            x=array,
-            index=positions(w, held[1], w.length(array, 1)),
-        )
-    return w.fill("tf.gather_nd($x, $grid)", x=array, grid=index_grid(w, array, held))
+        return w.call("tf.gather", array, positions(w, held[1], w.length(array, 1)), "batch_dims=1")
+    return w.call("tf.gather_nd", array, index_grid(w, array, held))
 
 
 def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axis: int) -> str:
@@ -153,22 +139,15 @@ def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axi
                 f"the rank of the mask in {w.quoted(node)} is not in sight",
                 may_fail=True,
             )
-        return w.fill(
-            "tf.boolean_mask($x, $mask, $axis)", x=array, mask=w.code(index), axis=keyword
-        )
-    if dtypes.kind(w.dtype_of(index)) == "?":
+        return w.call("tf.boolean_mask", array, w.code(index), keyword)
+    if w.kind(index) == "?":
         w.doubt(
             Cause.VALUE_UNSEEN,
             f"the index in {w.quoted(node)} is taken to hold integers, and not a mask",
         )
     if w.tensor(index).span is not Span.INDEX:
         array = w.reusable(array, "array")
-    return w.fill(
-        "tf.gather($x, $index, $axis)",
-        x=array,
-        index=positions(w, index, w.length(array, axis)),
-        axis=keyword,
-    )
+    return w.call("tf.gather", array, positions(w, index, w.length(array, axis)), keyword)
 
 
 def _counts_rows(w: Writer, index: ast.expr, array: ast.expr) -> bool:
@@ -177,13 +156,9 @@ def _counts_rows(w: Writer, index: ast.expr, array: ast.expr) -> bool:
         index = definition
     if isinstance(index, ast.Subscript) and ast.unparse(index.slice) in ("(:, None)", ":, None"):
         index = index.value
-    if not (
-        isinstance(index, ast.Call)
-        and w.callee(index) in ("tf.range", "np.arange")
-        and len(index.args) == 1
-    ):
+    if not (count := sole_argument(w, index, "tf.range", "np.arange")):
         return False
-    size = extent(w, index.args[0], array)
+    size = extent(w, count, array)
     owner = w.text(array).removesuffix(".numpy()")
     return (
         size is not None
@@ -194,13 +169,8 @@ def _counts_rows(w: Writer, index: ast.expr, array: ast.expr) -> bool:
 
 def _by_nonzero(w: Writer, node: ast.Subscript, array: str) -> str:
     """`array[np.where(mask)]`."""
-    index = node.slice
-    if (
-        isinstance(index, ast.Call)
-        and w.callee(index) in ("np.where", "np.nonzero")
-        and len(index.args) == 1
-    ):
-        return w.fill("tf.gather_nd($x, tf.where($mask))", x=array, mask=w.code(index.args[0]))
+    if mask := sole_argument(w, node.slice, "np.where", "np.nonzero"):
+        return w.fill("tf.gather_nd($x, tf.where($mask))", x=array, mask=w.code(mask))
     raise w.refusal(Cause.VALUE_UNSEEN, f"the kind of index in {w.quoted(node)} is not in sight")
 
 
@@ -208,11 +178,10 @@ def tensor_subscript(w: Writer, node: ast.Subscript) -> str:
     """A tensor keeps its own meaning of `[]`, under which a lifted index must be a number."""
     value = w.value(node.slice)
     if has_role(value, Role.ARRAY) and value.dtype == "bool":
-        return w.edit.splice(node, {node.value: w.code(node.value), node.slice: w.code(node.slice)})
+        return w.with_code(node, [node.value, node.slice])
     if any(is_array_index(w, part) for part in parts_of(node.slice)):
-        return array_subscript(
-            w, node, w.code(node.value)
-        )  # it failed, and NumPy's is its one meaning
+        # It failed, and NumPy's is its one meaning.
+        return array_subscript(w, node, w.code(node.value))
     return w.edit.splice(
         node, {node.value: w.code(node.value), node.slice: basic_index(w, node.slice)}
     )

@@ -25,7 +25,6 @@ from graphsafe.analysis.domain.values import (
     is_graph_valued,
     is_none,
     is_real,
-    known,
     parts,
     text_kind,
 )
@@ -34,6 +33,7 @@ from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness import effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
+from graphsafe.lowering.core.syntax import has_starred, passed_to, sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import indexing
 from graphsafe.lowering.values.conditions import negated
@@ -47,28 +47,21 @@ class _Key:
 
     def __init__(self, w: Writer, node: ast.expr, container: ast.expr) -> None:
         held = without_none(w.value(container))
-        self.items = (
-            key_of(held)
-            if isinstance(held, Dict)
-            else element_of(held)
-            if isinstance(held, Seq)
-            else held
-        )
+        self.items: Value = held
+        if isinstance(held, Dict | Seq):
+            self.items = key_of(held) if isinstance(held, Dict) else element_of(held)
         value = w.value(node)
         if not isinstance(value, Tensor):
             raise w.refuse_use(w.parent(node))
         node = _unwrapped(w, node)
-        if (number := _int_argument(w, node)) and _is_numeric_scalar(w, number):
+        if (number := sole_argument(w, node, "builtins.int")) and _is_numeric_scalar(w, number):
             # AutoGraph's own int() gives an int32, in which a large id wraps around.
             self.text, self.dtype = cast(w, w.code(number), w.dtype_of(number), "int64"), "int64"
         else:
             self.text, self.dtype = sure_tensor(w, node), w.dtype_of(node)
         self.is_scalar = w.rank(node) == 0 and not w.batched
-        kind, wanted = (
-            dtypes.kind(self.dtype),
-            python_type(self.items)
-            or dtypes.PYTHON_TYPE.get(dtypes.kind(to_tensor(self.items).dtype), ""),
-        )
+        kind, item_kind = dtypes.kind(self.dtype), dtypes.kind(to_tensor(self.items).dtype)
+        wanted = python_type(self.items) or dtypes.PYTHON_TYPE.get(item_kind, "")
         if isinstance(self.items, Seq | Instance | Either) and not (isinstance(held, Instance)):
             raise w.refusal(
                 Cause.PYTHON_OBJECT,
@@ -98,20 +91,15 @@ class _Key:
             )
 
 
-def _int_argument(w: Writer, node: ast.expr) -> ast.expr | None:
-    if isinstance(node, ast.Call) and w.callee(node) == "builtins.int" and len(node.args) == 1:
-        return node.args[0]
-    return None
-
-
 def _is_numeric_scalar(w: Writer, node: ast.expr) -> bool:
-    return is_real(w.value(node)) and dtypes.kind(w.dtype_of(node)) != "s" and not w.rank(node)
+    return is_real(w.value(node)) and w.kind(node) != "s" and not w.rank(node)
 
 
 def _unwrapped(w: Writer, node: ast.expr) -> ast.expr:
     """Look through `int()`, `.numpy()` and `.item()` where they change no value."""
     while isinstance(node, ast.Call):
-        if (number := _int_argument(w, node)) and dtypes.kind(w.dtype_of(number)) == "i":
+        number = sole_argument(w, node, "builtins.int")
+        if number and w.kind(number) == "i":
             node = number
         elif (
             isinstance(node.func, ast.Attribute)
@@ -154,12 +142,8 @@ def _table_works(w: Writer, node: ast.AST, held: Value, key: _Key) -> bool:
     is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
     modes = [frame.mode for frame in w.traced_frames(node)]
     may_be_exported = any(not mode.data for mode in modes) and w.analysis.exports_models
-    return (
-        is_hashed
-        and key.is_hashable
-        and not may_be_exported
-        and not any(mode.xla or mode.keras for mode in modes)
-    )
+    is_barred = may_be_exported or any(mode.xla or mode.keras for mode in modes)
+    return is_hashed and key.is_hashable and not is_barred
 
 
 def membership(w: Writer, node: ast.Compare) -> str:
@@ -181,21 +165,15 @@ def membership(w: Writer, node: ast.Compare) -> str:
         ):
             test = _in_range(w, key, container)
         elif _table_works(w, node, held, key):
-            test = w.fill(f"{w.names.helper('_contains')}($items, $key)", items=items, key=key.text)
+            test = w.call(w.names.helper("_contains"), items, key.text)
         elif _compares_directly(w, key, container):
-            test = w.fill(
-                "tf.reduce_any(tf.equal($key, $items))",
-                key=key.text,
-                items=f"[{Code(items).items}]" if isinstance(container, ast.Set) else items,
-            )
+            items = f"[{Code(items).items}]" if isinstance(container, ast.Set) else items
+            test = w.fill("tf.reduce_any(tf.equal($key, $items))", key=key.text, items=items)
         else:
             if isinstance(held, Tensor) and w.rank(container) != 1:
                 items = w.fill("$x.ravel()", x=items)
-            test = w.fill(
-                f"tf.reduce_any({w.names.helper('_matches')}($items, $key), axis=-1)",
-                items=items,
-                key=key.text,
-            )
+            matches = w.call(w.names.helper("_matches"), items, key.text)
+            test = w.fill("tf.reduce_any($x, axis=-1)", x=matches)
     return negated(w, node, test) if isinstance(node.ops[0], ast.NotIn) else test
 
 
@@ -205,7 +183,7 @@ def _compares_directly(w: Writer, key: _Key, container: ast.expr) -> bool:
         key.is_scalar and isinstance(container, ast.List | ast.Tuple | ast.Set) and container.elts
     ):
         return False
-    values = [known(w.value(item), None) for item in container.elts]
+    values = [w.constant(item) for item in container.elts]
     if key.dtype in ("int32", "int64"):
         return all(type(value) is int and abs(value) < 2**31 for value in values)
     is_enclosed = w.text(container)[0] in "([{"
@@ -217,10 +195,8 @@ def _compares_directly(w: Writer, key: _Key, container: ast.expr) -> bool:
 
 
 def _in_range(w: Writer, key: _Key, call: ast.Call) -> str:
-    text = w.reusable(
-        key.text if key.dtype in ("int32", "int64") else cast(w, key.text, key.dtype, "int64"),
-        "key",
-    )
+    is_usable = key.dtype in ("int32", "int64")
+    text = w.reusable(key.text if is_usable else cast(w, key.text, key.dtype, "int64"), "key")
     start, stop = ["0", *map(w.code, call.args)][-2:]
     return w.fill("tf.logical_and($key >= $start, $key < $stop)", key=text, start=start, stop=stop)
 
@@ -234,11 +210,8 @@ def _among_tensors(w: Writer, needle: ast.expr, container: ast.expr) -> str:
     ):
         dtype = dtypes.promote(dtype, w.dtype_of(needle))
     if w.batched:
-        return w.fill(
-            "tf.reduce_any(tf.equal($x[..., None], $items), axis=-1)",
-            x=as_dtype(w, needle, dtype),
-            items=as_dtype(w, container, dtype),
-        )
+        key, items = as_dtype(w, needle, dtype), as_dtype(w, container, dtype)
+        return w.fill("tf.reduce_any(tf.equal($x[..., None], $y), axis=-1)", x=key, y=items)
     if getattr(w.value(container), "kind", "") == "set":
         raise w.refuse_use(container)
     peer = container if w.is_tensor(container) else None
@@ -304,36 +277,16 @@ def mapping_item(
         w.heed(effects.check_assertions_kept(w, node, "a missing key"))
     mapping = w.code(container)
     if picks_callable(w, node) and default is None:
-        return w.fill(f"{w.names.helper('_index')}($mapping, $key)", mapping=mapping, key=key.text)
-    values = [
-        *(parts(held) or ([] if default else [UNKNOWN])),
-        *([w.value(default)] if default else []),
-    ]
+        return w.call(w.names.helper("_index"), mapping, key.text)
+    values = [*parts(held), w.value(default)] if default else [*parts(held)] or [UNKNOWN]
     if isinstance(w.value(node), Unknown):
         raise w.refusal(Cause.VALUE_UNSEEN, f"the values of {w.quoted(container)} are not in sight")
     dtype = _value_dtype(w, node, values)
-    has_tensors = any(
-        isinstance(value, Tensor) and (is_graph_valued(value) or value.shape) for value in values
-    )
-    if (
-        _table_works(w, node, held, key)
-        and not has_tensors
-        and all(isinstance(value, Scalar) for value in values)
-    ):
+    has_tensors = _has_tensors(values)
+    if _table_works(w, node, held, key) and all(isinstance(value, Scalar) for value in values):
         if default is None:
-            return w.fill(
-                f"{w.names.helper('_lookup')}($mapping, $key, $dtype)",
-                mapping=mapping,
-                key=key.text,
-                dtype=dtype,
-            )
-        return w.fill(
-            f"{w.names.helper('_lookup_or')}($mapping, $key, $default, $dtype)",
-            mapping=mapping,
-            key=key.text,
-            default=w.code(default),
-            dtype=dtype,
-        )
+            return w.call(w.names.helper("_lookup"), mapping, key.text, dtype)
+        return w.call(w.names.helper("_lookup_or"), mapping, key.text, w.code(default), dtype)
     mapping = w.reusable(mapping, "mapping")
     if default is not None and w.is_tensor(default) and not any(map(is_graph_valued, parts(held))):
         return _with_tensor_default(w, node, mapping, key, default)
@@ -346,9 +299,11 @@ def mapping_item(
         "tf.stack($x)" if has_tensors else "tf.constant($x, $dtype)", x=listed, dtype=dtype
     )
     finder = w.names.helper("_index_or_end" if default else "_index")
-    return w.fill(
-        f"tf.gather($table, {finder}($mapping, $key))", table=table, mapping=mapping, key=key.text
-    )
+    return w.call("tf.gather", table, w.call(finder, mapping, key.text))
+
+
+def _has_tensors(values: list[Value]) -> bool:
+    return any(isinstance(v, Tensor) and (is_graph_valued(v) or v.shape) for v in values)
 
 
 def _with_factory(w: Writer, node: ast.Subscript, held: Dict, key: _Key) -> str:
@@ -374,10 +329,7 @@ def _with_tensor_default(
     """`remap.get(label, label)`."""
     dtype = w.dtype_of(node)
     fallback = w.reusable(as_dtype(w, default, dtype), "default")
-    index = w.reusable(
-        w.fill(f"{w.names.helper('_index_or_end')}($mapping, $key)", mapping=mapping, key=key.text),
-        "index",
-    )
+    index = w.reusable(w.call(w.names.helper("_index_or_end"), mapping, key.text), "index")
     padding = '""' if dtype == "string" else "0"
     return w.fill(
         f"tf.where($index < len($mapping), tf.gather(tf.constant([*$mapping.values(), {padding}], $default.dtype), $index), $default)",
@@ -393,7 +345,7 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
         w.doubt(Cause.XLA_DIFFERS, "XLA clamps an index that is out of range, where Python fails")
     items = w.code(node.value)
     if isinstance(held, Tensor):
-        return indexing.array_subscript(w, node, w.fill("tf.constant($x)", x=items))
+        return indexing.array_subscript(w, node, w.call("tf.constant", items))
     index = _unwrapped(w, node.slice)
     if picks_callable(w, node):
         # Unlike switch_case, indexing counts from the end and fails out of range.
@@ -401,28 +353,20 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     if isinstance(w.value(node), Unknown):
         raise w.refusal(Cause.VALUE_UNSEEN, f"the items of {w.quoted(node.value)} are not in sight")
     dtype = _value_dtype(w, node, parts(held))
-    if any(
-        isinstance(part, Tensor) and (is_graph_valued(part) or part.shape) for part in parts(held)
-    ):
+    if _has_tensors(parts(held)):
         if not shapes.is_known(to_tensor(element_of(held)).shape if isinstance(held, Seq) else ()):
             w.doubt(
                 Cause.SHAPE_UNSEEN,
                 f"the tensors in {w.quoted(node.value)} are stacked, so they must have one shape",
                 may_fail=True,
             )
-        table = w.fill("tf.stack($x)", x=as_dtype(w, node.value, w.dtype_of(node)))
+        table = w.call("tf.stack", as_dtype(w, node.value, w.dtype_of(node)))
     else:
-        listed = (
-            items if getattr(held, "kind", "") in ("list", "tuple") else w.fill("list($x)", x=items)
-        )
-        table = w.fill("tf.constant($x, $dtype)", x=listed, dtype=dtype)
+        listed = items if getattr(held, "kind", "") in ("list", "tuple") else w.call("list", items)
+        table = w.call("tf.constant", listed, dtype)
     if w.rank(index) or w.batched:
-        return w.fill(
-            "tf.gather($table, $index)",
-            table=table,
-            index=indexing.positions(w, index, w.fill("len($x)", x=items)),
-        )
-    return w.fill("$table[$index]", table=table, index=_list_index(w, index))
+        return w.call("tf.gather", table, indexing.positions(w, index, w.call("len", items)))
+    return w.subscript(table, _list_index(w, index))
 
 
 def _list_index(w: Writer, index: ast.expr) -> str:
@@ -440,9 +384,7 @@ def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
     w.heed(effects.check_error_uncaught(w, call, "ValueError"))
     w.heed(effects.check_assertions_kept(w, call, "a missing item"))
     key = _Key(w, call.args[0], container)
-    text = w.fill(
-        f"{w.names.helper('_index')}($items, $key)", items=w.code(container), key=key.text
-    )
+    text = w.call(w.names.helper("_index"), w.code(container), key.text)
     return cast(w, text, "int32", w.dtype_of(call))
 
 
@@ -467,9 +409,7 @@ def switch(w: Writer, call: ast.Call) -> str:
     w.check_traceable_once(call, [call])
     index = w.code(call.func)
     with w.inside_lambda():
-        if isinstance(container, ast.List | ast.Tuple) and not any(
-            isinstance(item, ast.Starred) for item in container.elts
-        ):
+        if isinstance(container, ast.List | ast.Tuple) and not has_starred(container.elts):
             calls = [
                 w.fill("lambda: $call", call=_called(w, call, Code(w.code(item)).within(ATOM)))
                 for item in container.elts
@@ -483,11 +423,9 @@ def switch(w: Writer, call: ast.Call) -> str:
                 call=_called(w, call, name),
                 items=listed,
             )
-    return w.fill("tf.switch_case($index, $branches)", index=index, branches=branches)
+    return w.call("tf.switch_case", index, branches)
 
 
 def _called(w: Writer, call: ast.Call, function: str) -> str:
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    return w.edit.splice(
-        call, {call.func: function, **{argument: w.code(argument) for argument in arguments}}
-    )
+    changes = {argument: w.code(argument) for argument in passed_to(call)}
+    return w.edit.splice(call, {call.func: function, **changes})

@@ -7,6 +7,7 @@ import ast
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
 from graphsafe.fitness import effects
 from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions
 from graphsafe.lowering.values.formatting import fields_of
@@ -62,9 +63,7 @@ def print_call(w: Writer, call: ast.Call) -> str:
     if w.under_xla(call):
         raise w.refusal(Cause.NOT_UNDER_XLA, "XLA cannot run tf.print")
     options = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg != "flush"}
-    if not set(options) <= {"sep", "end"} or any(
-        isinstance(argument, ast.Starred) for argument in call.args
-    ):
+    if not set(options) <= {"sep", "end"} or has_starred(call.args):
         raise w.refuse_use(call)
     split = [pieces(w, argument) for argument in call.args]
     extras = [f"{name}={w.code(value)}" for name, value in options.items()]
@@ -74,7 +73,7 @@ def print_call(w: Writer, call: ast.Call) -> str:
             for a, found in zip(call.args, split, strict=True)
         ]
     else:
-        separator = known(w.value(options["sep"]), None) if "sep" in options else " "
+        separator = w.constant(options["sep"]) if "sep" in options else " "
         if not isinstance(separator, str):
             raise w.refuse_use(call)
         merged: list[str | ast.expr] = []
@@ -96,20 +95,19 @@ def assertion(
     data = [w.literal(fallback)]
     if message is not None:
         found = pieces(w, message)
-        data = (
-            [
-                w.literal(piece)
-                if isinstance(piece, str)
-                else _shown(w, piece)
-                if isinstance(w.value(piece), Tensor)
-                or getattr(w.value(piece), "type", "") == "str"
-                else w.fill("str($x)", x=w.code(piece))
-                for piece in found
-            ]
-            if not isinstance(w.value(message), Scalar) or len(found) > 1
-            else [w.fill("$x", x=w.code(message))]
-        )
-    return w.fill("tf.debugging.Assert($holds, $data)", holds=holds, data=f"[{', '.join(data)}]")
+        if isinstance(w.value(message), Scalar) and len(found) <= 1:
+            data = [w.fill("$x", x=w.code(message))]
+        else:
+            data = [_datum(w, piece) for piece in found]
+    return w.call("tf.debugging.Assert", holds, f"[{', '.join(data)}]")
+
+
+def _datum(w: Writer, piece: str | ast.expr) -> str:
+    if isinstance(piece, str):
+        return w.literal(piece)
+    if isinstance(w.value(piece), Tensor) or getattr(w.value(piece), "type", "") == "str":
+        return _shown(w, piece)
+    return w.call("str", w.code(piece))
 
 
 def assert_statement(w: Writer, node: ast.Assert) -> str:
@@ -128,7 +126,7 @@ def raise_as_assertion(w: Writer, guard: ast.If, node: ast.Raise, when: bool) ->
     if when and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         test, when = test.operand, False
     holds = conditions.truth(w, test)
-    holds = w.fill("tf.logical_not($x)", x=holds) if when else holds
+    holds = w.call("tf.logical_not", holds) if when else holds
     message = (
         node.exc.args[0] if isinstance(node.exc, ast.Call) and len(node.exc.args) == 1 else None
     )

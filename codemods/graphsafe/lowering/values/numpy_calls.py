@@ -26,6 +26,7 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
+from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, conditions, numpy_special, sizes
 from graphsafe.lowering.values.draws import shape_argument
@@ -38,11 +39,9 @@ def detached(w: Writer, node: ast.expr, use: ast.AST) -> str:
     held = [value.item] if isinstance(value, Stack) else parts(value) or [value]
     floats = [part for part in held if is_real(part) and dtypes.kind(w.dtype(part)) in "f?"]
     if floats and w.has_gradients(node) and _passes_gradient(w, use):
-        return w.fill("tf.stop_gradient($x)", x=text)
+        return w.call("tf.stop_gradient", text)
     if has_role(value, Role.VARIABLE):
-        return w.fill(
-            "tf.convert_to_tensor($x)", x=text
-        )  # its value now, whatever is assigned later
+        return w.call("tf.convert_to_tensor", text)  # its value now, whatever is assigned later
     return text
 
 
@@ -68,7 +67,7 @@ def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
     if not isinstance(w.value(tensor), Tensor):
         w.plan.overrides[tensor] = w.code(tensor)
         if w.has_gradients(call) and _passes_gradient(w, call):
-            return w.fill("tf.stop_gradient($x)", x=w.plan.overrides[tensor])
+            return w.call("tf.stop_gradient", w.plan.overrides[tensor])
     return detached(w, tensor, call)
 
 
@@ -77,7 +76,7 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
     if short in dtypes.NAMES and len(call.args) == 1:
         return translate(w, registry.find("np.astype"), call, {"x": call.args[0]})
     if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
-        count = w.fill("tf.reduce_prod($shape)", shape=sizes.whole_shape(w, call.args[0]))
+        count = w.call("tf.reduce_prod", sizes.whole_shape(w, call.args[0]))
         return cast(w, count, "int32", w.dtype_of(call))
     if short in ("shape", "ndim") and len(call.args) == 1:
         return w.fill(
@@ -86,15 +85,9 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
     if short in ("where", "nonzero") and len(call.args) == 1:
         return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
     if short == "frombuffer" and isinstance(w.value(call), Tensor):
-        if (
-            set(given := w.arguments(call, ["buffer", "dtype"])) == {"buffer", "dtype"}
-            and w.dtype_of(given["buffer"]) == "string"
-        ):
-            return w.fill(
-                "tf.io.decode_raw($x, $dtype)",
-                x=w.code(given["buffer"]),
-                dtype=spell(w, w.dtype_of(call)),
-            )
+        given = w.arguments(call, ["buffer", "dtype"])
+        if set(given) == {"buffer", "dtype"} and w.dtype_of(given["buffer"]) == "string":
+            return w.call("tf.io.decode_raw", w.code(given["buffer"]), spell(w, w.dtype_of(call)))
     if (
         short == "split"
         and isinstance(w.value(call), Seq)
@@ -102,12 +95,7 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
     ):
         given = w.arguments(call, ["x", "count", "axis"])
         axis = f"axis={w.code(given['axis'])}" if "axis" in given else ""
-        return w.fill(
-            "tf.split($x, $count, $axis)",
-            x=detached(w, given["x"], call),
-            count=w.code(given["count"]),
-            axis=axis,
-        )
+        return w.call("tf.split", detached(w, given["x"], call), w.code(given["count"]), axis)
     op = registry.find(name)
     if not op.template:
         raise w.refusal(
@@ -120,18 +108,11 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
 
 def nonzero_axis(w: Writer, node: ast.Subscript) -> str | None:
     """`np.where(mask)[0]`."""
-    call = node.value
-    if (
-        isinstance(call, ast.Call)
-        and w.callee(call) in ("np.where", "np.nonzero")
-        and len(call.args) == 1
-    ):
-        if isinstance(node.slice, ast.Constant):
-            return w.fill(
-                "tf.where($x)[:, $axis]",
-                x=conditions.truth(w, call.args[0]),
-                axis=w.code(node.slice),
-            )
+    mask = sole_argument(w, node.value, "np.where", "np.nonzero")
+    if mask and isinstance(node.slice, ast.Constant):
+        return w.fill(
+            "tf.where($x)[:, $axis]", x=conditions.truth(w, mask), axis=w.code(node.slice)
+        )
     return None
 
 
@@ -143,9 +124,7 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
         raise w.refuse_use(call)
     if name in ("reshape", "transpose") and len(call.args) > 1:
         listed = ", ".join(as_dtype(w, size, "int32") for size in call.args)
-        return w.fill(
-            f"tf.{name}($x, $listed)", x=detached(w, receiver, call), listed=f"[{listed}]"
-        )
+        return w.call(f"tf.{name}", detached(w, receiver, call), f"[{listed}]")
     return translate(
         w, op, call, {op.parameters[0]: receiver, **w.arguments(call, op.parameters[1:])}
     )
@@ -215,12 +194,10 @@ def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr])
     if "dtype" in given and op.operand_dtype != "same":
         dtype = to_dtype(w.value(given["dtype"]), numpy=True) or dtype
     if values:
-        arithmetic.note_unknown_dtypes(
-            w,
-            values,
-            call,
-            op.operand_dtype in ("float", "mean", "sum") or "float" in map(python_type, values),
+        needs_float = op.operand_dtype in ("float", "mean", "sum") or "float" in map(
+            python_type, values
         )
+        arithmetic.note_unknown_dtypes(w, values, call, needs_float)
     if "dtype" in given and to_dtype(w.value(given["dtype"]), numpy=True) is None:
         raise w.refusal(Cause.DTYPE_UNSEEN, f"the dtype in {w.quoted(call)} is not in sight")
     for node in () if op.has("no_gradient") else nodes:
@@ -251,9 +228,7 @@ def _from_template(c: NumpyCall) -> tuple[str, DType]:
         parts_by_name["x"] = w.reusable(parts_by_name["x"], "values")
     if "$flat" in op.template:
         x = parts_by_name["x"]
-        parts_by_name["flat"] = (
-            x if "axis" in c.given or c.rank("x") == 1 else w.fill("tf.reshape($x, [-1])", x=x)
-        )
+        parts_by_name["flat"] = x if "axis" in c.given else c.flat(x)
     if "$pi" in op.template:
         parts_by_name["pi"] = w.names.library("math") + ".pi"
     if op.name == "tensordot":
@@ -323,20 +298,20 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
         w.need_float64()
     if current == "float64" and isinstance(value, Tensor) and value.span is Span.WIDE:
         w.need_int64()
-    return w.fill("tf.cast($x, $dtype)", x=w.fill(pattern, x=w.code(node)), dtype=spell(w, target))
+    return w.call("tf.cast", w.fill(pattern, x=w.code(node)), spell(w, target))
 
 
 def attribute(w: Writer, node: ast.Attribute) -> str:
     x = node.value
     match node.attr:
         case "T":
-            return w.fill("tf.transpose($x)", x=detached(w, x, node))
+            return w.call("tf.transpose", detached(w, x, node))
         case "size":
-            return cast(w, w.fill("tf.size($x)", x=w.code(x)), "int32", w.dtype_of(node))
+            return cast(w, w.call("tf.size", w.code(x)), "int32", w.dtype_of(node))
         case "ndim":
             return w.fill("$x.shape.rank", x=sure_tensor(w, x))
         case "shape" | "dtype":
             if isinstance(w.parent(node), ast.Compare) and node.attr == "dtype":
                 w.doubt(Cause.TYPE_CHANGES, f"{w.quoted(node)} becomes a TensorFlow dtype")
-            return w.edit.splice(node, {x: w.code(x)})
+            return w.with_code(node, [x])
     raise w.refuse_use(node)

@@ -30,38 +30,30 @@ class NumpyCall:
 
     def operand(self, key: str, dtype: DType = "") -> str:
         """An op takes its dtype from its first operand, so that one must not be a bare number."""
-        node, dtype = self.given[key], dtype or self.dtype
-        if self.w.dtype_of(node) == dtype and self.w.is_tensor(node):
-            return self.w.code(node)
+        w, node, dtype = self.w, self.given[key], dtype or self.dtype
+        if w.dtype_of(node) == dtype and w.is_tensor(node):
+            return w.code(node)
         operands = [self.given[name] for name in self.op.operands if name in self.given]
-        peer = next(
-            (n for n in operands if self.w.is_tensor(n) and self.w.dtype_of(n) == dtype), None
-        )
-        if dtype == "bool" and self.w.is_tensor(node):
-            return (
-                conditions.truth(self.w, node)
-                if not isinstance(self.w.value(node), Stack)
-                else as_dtype(self.w, node, dtype)
-            )
-        text = as_dtype(
-            self.w,
-            node,
-            dtype,
-            peer,
-            strong=node is operands[0] or not any(map(self.w.is_tensor, operands)),
-        )
+        peer = next((n for n in operands if w.is_tensor(n) and w.dtype_of(n) == dtype), None)
+        if dtype == "bool" and w.is_tensor(node):
+            is_stack = isinstance(w.value(node), Stack)
+            return as_dtype(w, node, dtype) if is_stack else conditions.truth(w, node)
+        strong = node is operands[0] or not any(map(w.is_tensor, operands))
+        text = as_dtype(w, node, dtype, peer, strong)
         indexed = f"${key}[" in self.op.template or self.op.template.startswith(("$", "-$"))
-        return (
-            self.w.fill("tf.convert_to_tensor($x)", x=text)
-            if indexed and isinstance(self.w.value(node), Seq)
-            else text
-        )
+        if indexed and isinstance(w.value(node), Seq):
+            return w.call("tf.convert_to_tensor", text)
+        return text
+
+    def strong(self, key: str) -> str:
+        """An argument in the operands' dtype, even where it is a bare number."""
+        return as_dtype(self.w, self.given[key], self.dtype, strong=True)
 
     def code(self, key: str, default: str = "") -> str:
         return self.w.code(self.given[key]) if key in self.given else default
 
     def constant(self, key: str, default: object) -> object:
-        return known(self.w.value(self.given[key]), None) if key in self.given else default
+        return self.w.constant(self.given[key]) if key in self.given else default
 
     def rank(self, key: str) -> int | None:
         return self.w.rank(self.given[key])
@@ -97,7 +89,7 @@ def with_ddof(c: NumpyCall, x: str) -> str:
         "tf.math.reduce_variance($x, $rest) * $count / ($count - $ddof)",
         x=x, rest=c.rest(), count=c.w.reusable(count, "count"), ddof=c.code("ddof"),
     )  # fmt: skip
-    return c.w.fill("tf.sqrt($x)", x=variance) if c.op.name == "std" else variance
+    return c.w.call("tf.sqrt", variance) if c.op.name == "std" else variance
 
 
 def _rounding(c: NumpyCall) -> str | None:
@@ -122,9 +114,7 @@ def _rounding(c: NumpyCall) -> str | None:
             "tf.clip_by_value(tf.where(tf.math.is_nan($x), tf.zeros_like($x), $x), $x.dtype.min, $x.dtype.max)",
             x=x,
         )
-    return w.fill(
-        {"floor": "tf.floor($x)", "ceil": "tf.math.ceil($x)", "round": "tf.round($x)"}[name], x=x
-    )
+    return w.call("tf.math.ceil" if name == "ceil" else f"tf.{name}", x)
 
 
 def _creation(c: NumpyCall) -> tuple[str, DType] | None:
@@ -137,57 +127,30 @@ def _creation(c: NumpyCall) -> tuple[str, DType] | None:
     match name:
         case "array" | "astype" if source:
             text = c.operand("x", c.result)
-            return w.fill("tf.convert_to_tensor($x)", x=text) if text[0] in "[(" or (
-                isinstance(w.value(source), Seq) and text == w.code(source)
-            ) else text, c.result
+            if text[0] in "[(" or (isinstance(w.value(source), Seq) and text == w.code(source)):
+                text = w.call("tf.convert_to_tensor", text)
+            return text, c.result
         case "zeros_like" | "ones_like":
-            return w.fill(f"tf.{name}($x, $dtype)", x=c.code("x"), dtype=dtype_option()), c.result
+            return w.call(f"tf.{name}", c.code("x"), dtype_option()), c.result
         case "full_like" | "full" if "fill_value" in c.given:
             shape = (
-                w.fill("tf.shape($x)", x=c.code("x"))
-                if source
-                else shape_argument(w, c.given["shape"])
+                w.call("tf.shape", c.code("x")) if source else shape_argument(w, c.given["shape"])
             )
-            value = as_dtype(
-                w,
-                c.given["fill_value"],
-                c.result,
-                source if dtype_option() == "" else None,
-                strong=True,
-            )
-            return w.fill("tf.fill($shape, $value)", shape=shape, value=value), c.result
+            peer = source if dtype_option() == "" else None
+            value = as_dtype(w, c.given["fill_value"], c.result, peer, strong=True)
+            return w.call("tf.fill", shape, value), c.result
         case "zeros" | "ones":
             option = "" if c.result == "float32" else spell(w, c.result)
-            return w.fill(
-                f"tf.{name}($shape, $dtype)",
-                shape=shape_argument(w, c.given["shape"]),
-                dtype=option,
-            ), c.result
+            return w.call(f"tf.{name}", shape_argument(w, c.given["shape"]), option), c.result
         case "arange":
             bounds = [as_dtype(w, c.given[key], c.dtype) for key in c.op.operands if key in c.given]
             if len(bounds) == 2:  # tf.range fails where NumPy's is empty
                 start = w.reusable(bounds[0], "start")
-                bounds = [
-                    start,
-                    w.fill(
-                        "tf.maximum($stop, $start)",
-                        stop=as_dtype(w, c.given["limit"], c.dtype, strong=True),
-                        start=start,
-                    ),
-                ]
-            return w.fill(
-                f"tf.range({', '.join(f'$b{i}' for i in range(len(bounds)))}, dtype=$dtype)",
-                dtype=spell(w, c.dtype),
-                **{f"b{i}": b for i, b in enumerate(bounds)},
-            ), c.dtype
+                bounds = [start, w.call("tf.maximum", c.strong("limit"), start)]
+            return w.call("tf.range", *bounds, f"dtype={spell(w, c.dtype)}"), c.dtype
         case "linspace":
-            ends = [as_dtype(w, c.given[key], c.dtype, strong=True) for key in ("start", "stop")]
-            return w.fill(
-                "tf.linspace($start, $stop, $num)",
-                start=ends[0],
-                stop=ends[1],
-                num=c.code("num", "50"),
-            ), c.dtype
+            ends = c.strong("start"), c.strong("stop")
+            return w.call("tf.linspace", *ends, c.code("num", "50")), c.dtype
     return None
 
 
@@ -197,29 +160,18 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
         case "where" if {"x", "y"} <= set(c.given):
             condition = conditions.truth(w, c.given["condition"])
             x, y = (
-                as_dtype(
-                    w, c.given[key], c.dtype, strong=key == "x" or not w.is_tensor(c.given["x"])
-                )
-                for key in "xy"
+                c.strong("x"),
+                as_dtype(w, c.given["y"], c.dtype, strong=not w.is_tensor(c.given["x"])),
             )
-            return w.fill("tf.where($condition, $x, $y)", condition=condition, x=x, y=y)
+            return w.call("tf.where", condition, x, y)
         case "clip":
             x = c.operand("x")
             bounds = [key for key in ("a_min", "a_max") if key in c.given]
             low, high = (c.constant(key, None) for key in ("a_min", "a_max"))
             if isinstance(low, int | float) and isinstance(high, int | float) and low <= high:
-                return w.fill(
-                    "tf.clip_by_value($x, $low, $high)",
-                    x=x,
-                    low=c.operand("a_min"),
-                    high=c.operand("a_max"),
-                )
+                return w.call("tf.clip_by_value", x, c.operand("a_min"), c.operand("a_max"))
             for key in bounds:  # in this order, NumPy's upper bound wins over a higher lower one
-                x = w.fill(
-                    f"tf.{'maximum' if key == 'a_min' else 'minimum'}($x, $bound)",
-                    x=x,
-                    bound=c.operand(key),
-                )
+                x = w.call("tf.maximum" if key == "a_min" else "tf.minimum", x, c.operand(key))
             return x
         case "take" if "indices" in c.given:
             x = c.operand("x")
@@ -238,17 +190,15 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
                 "tf.math.bincount($x, $minimum, dtype=tf.int64)", x=c.operand("x"), minimum=minimum
             ), "int64"
         case "searchsorted":
-            values = w.reusable(as_dtype(w, c.given["v"], c.dtype, strong=True), "values")
+            values = w.reusable(c.strong("v"), "values")
             side = "side=" + c.code("side") if "side" in c.given else ""
             found = "tf.searchsorted($a, tf.reshape($v, [-1]), $side, out_type=tf.int64)"
             return w.fill(
                 f"tf.reshape({found}, tf.shape($v))", a=c.operand("a"), v=values, side=side
             ), "int64"
         case "median" | "percentile" | "quantile" if "q" not in c.given or c.rank("q") == 0:
-            x, fraction = (
-                c.operand("x"),
-                as_dtype(w, c.given["q"], c.dtype) if "q" in c.given else "0.5",
-            )
+            x = c.operand("x")
+            fraction = as_dtype(w, c.given["q"], c.dtype) if "q" in c.given else "0.5"
             if isinstance(w.value(c.given.get("axis", c.call)), Seq):
                 return None
             return w.fill(
@@ -256,7 +206,7 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
                 x=x if "axis" in c.given else c.flat(x), fraction=fraction, axis=c.code("axis", "0"),
             )  # fmt: skip
         case "isclose" | "allclose":
-            y = w.reusable(as_dtype(w, c.given["y"], c.dtype, strong=True), "expected")
+            y = w.reusable(c.strong("y"), "expected")
             close = w.fill(
                 "tf.abs($x - $y) <= $atol + $rtol * tf.abs($y)",
                 x=c.operand("x"),
@@ -264,7 +214,7 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
                 atol=c.code("atol", "1e-8"),
                 rtol=c.code("rtol", "1e-5"),
             )
-            return close if c.op.name == "isclose" else w.fill("tf.reduce_all($x)", x=close), "bool"
+            return close if c.op.name == "isclose" else w.call("tf.reduce_all", close), "bool"
         case "array_equal":
             if w.tensor(c.given["x"]).shape != w.tensor(c.given["y"]).shape or c.rank("x") is None:
                 w.doubt(
@@ -286,24 +236,17 @@ def _algebra(c: NumpyCall) -> str | None:
             if 0 in (left, right):
                 return w.fill("$a * $b", a=a, b=b)
             if (left or 0) >= 2 and (right == 2 or (c.op.name == "matmul" and (right or 0) > 2)):
-                return w.fill("tf.matmul($a, $b)", a=a, b=b)
+                return w.call("tf.matmul", a, b)
             if right in (1, 2):
                 return w.fill("tf.tensordot($a, $b, 1)", a=a, b=b)
             if right is None:
-                return w.fill(f"tf.experimental.numpy.{c.op.name}($a, $b)", a=a, b=b)
+                return w.call(f"tf.experimental.numpy.{c.op.name}", a, b)
             return w.fill("tf.tensordot($a, $b, [[-1], [-2]])", a=a, b=b)
         case "einsum" if isinstance(c.constant("subscripts", None), str) and c.result != "bool":
             second = c.operand("b") if "b" in c.given else ""
-            return w.fill(
-                "tf.einsum($equation, $a, $b)",
-                equation=c.code("subscripts"),
-                a=c.operand("a"),
-                b=second,
-            )
+            return w.call("tf.einsum", c.code("subscripts"), c.operand("a"), second)
         case "corrcoef" if "y" in c.given and c.rank("x") == c.rank("y") == 1:
-            return w.fill(
-                f"{w.names.helper('_corrcoef')}($x, $y)", x=c.operand("x"), y=c.operand("y")
-            )
+            return w.call(w.names.helper("_corrcoef"), c.operand("x"), c.operand("y"))
         case "tril" | "triu" if "k" not in c.given or isinstance(
             c.given["k"], ast.Constant | ast.UnaryOp
         ):
@@ -342,7 +285,7 @@ def _triangle(c: NumpyCall, extra: int) -> str:
 
 
 def _without_nans(c: NumpyCall) -> str | None:
-    w, kind = c.w, dtypes.kind(c.w.dtype_of(c.given["x"]))
+    w, kind = c.w, c.w.kind(c.given["x"])
     if kind != "f":
         plain = f"tf.reduce_{c.op.name.removeprefix('nan')}($x, $rest)"
         return None if kind == "?" else w.fill(plain, x=c.operand("x"), rest=c.rest())
@@ -364,33 +307,23 @@ def _arrangement(c: NumpyCall) -> str | None:
         case "transpose":
             axes = w.value(c.given["perm"]) if "perm" in c.given else None
             if isinstance(axes, Seq) and any(known(axis, 0) < 0 for axis in axes.items or ()):
-                return w.fill(
-                    "tf.experimental.numpy.transpose($x, $axes)", x=x, axes=c.code("perm")
-                )
-            return w.fill("tf.transpose($x, $axes)", x=x, axes=c.code("perm"))
+                return w.call("tf.experimental.numpy.transpose", x, c.code("perm"))
+            return w.call("tf.transpose", x, c.code("perm"))
         case "flip":
-            if "axis" not in c.given:
-                axes_text = (
-                    str(list(range(rank))) if rank is not None else f"list(range({rank_text}))"
+            if "axis" in c.given:
+                is_listed = isinstance(w.value(c.given["axis"]), Seq)
+                return w.call(
+                    "tf.reverse", x, c.code("axis") if is_listed else f"[{c.code('axis')}]"
                 )
-            else:
-                axes_text = (
-                    c.code("axis")
-                    if isinstance(w.value(c.given["axis"]), Seq)
-                    else f"[{c.code('axis')}]"
-                )
-            return w.fill("tf.reverse($x, $axes)", x=x, axes=axes_text)
+            every_axis = f"list(range({rank_text}))" if rank is None else str(list(range(rank)))
+            return w.call("tf.reverse", x, every_axis)
         case "rot90" if rank in (2, 3):
-            turned = w.fill(
-                "tf.image.rot90($x, $k)",
-                x=x if rank == 3 else w.fill("$x[..., None]", x=x),
-                k=as_dtype(w, c.given["k"], "int32") if "k" in c.given else "",
-            )
+            image = x if rank == 3 else w.fill("$x[..., None]", x=x)
+            turns = as_dtype(w, c.given["k"], "int32") if "k" in c.given else ""
+            turned = w.call("tf.image.rot90", image, turns)
             return turned if rank == 3 else f"{turned}[..., 0]"
         case "roll" if "axis" in c.given or rank == 1:
-            return w.fill(
-                "tf.roll($x, $shift, $axis)", x=x, shift=c.code("shift"), axis=c.code("axis", "0")
-            )
+            return w.call("tf.roll", x, c.code("shift"), c.code("axis", "0"))
         case "roll":
             return w.fill(
                 "tf.reshape(tf.roll(tf.reshape($x, [-1]), $shift, 0), tf.shape($x))",
@@ -399,23 +332,13 @@ def _arrangement(c: NumpyCall) -> str | None:
             )
         case "tile":
             counts = c.given["reps"]
-            listed = [
-                as_dtype(w, n, "int32")
-                for n in (counts.elts if isinstance(counts, ast.List | ast.Tuple) else [counts])
-            ]
-            if rank is None or (
-                len(listed) == 1
-                and w.rank(counts) != 0
-                and not isinstance(counts, ast.List | ast.Tuple)
-            ):
-                return w.fill("tf.experimental.numpy.tile($x, $counts)", x=x, counts=w.code(counts))
+            written = counts.elts if isinstance(counts, ast.List | ast.Tuple) else [counts]
+            listed = [as_dtype(w, n, "int32") for n in written]
+            if rank is None or (written == [counts] and w.rank(counts) != 0):
+                return w.call("tf.experimental.numpy.tile", x, w.code(counts))
             if len(listed) > rank:
                 x = w.fill(f"$x[{', '.join(['None'] * (len(listed) - rank))}]", x=x)
-            return w.fill(
-                "tf.tile($x, $counts)",
-                x=x,
-                counts=f"[{', '.join(['1'] * (rank - len(listed)) + listed)}]",
-            )
+            return w.call("tf.tile", x, f"[{', '.join(['1'] * (rank - len(listed)) + listed)}]")
         case "pad" if (mode := c.constant("mode", "constant")) in _PAD_MODES:
             return _pad(c, x, rank_text, _PAD_MODES[str(mode)])
     return None
@@ -445,7 +368,7 @@ def _pad(c: NumpyCall, x: str, rank: str, mode: str) -> str | None:
 def _joining(c: NumpyCall) -> str | None:
     w, name = c.w, c.op.name
     if name == "append":
-        x, values = (as_dtype(w, c.given[key], c.dtype, strong=True) for key in ("x", "values"))
+        x, values = c.strong("x"), c.strong("values")
         if "axis" not in c.given:
             x, values = c.flat(x), c.flat(values, "values")
         return w.fill(
@@ -463,15 +386,10 @@ def _joining(c: NumpyCall) -> str | None:
         axis = "1" if c.op.name == "hstack" and item_rank > 1 else "0"
     values = as_dtype(w, node, c.dtype)
     if not isinstance(w.value(node), Seq) or values.startswith(w.names.library("tf") + "."):
-        number = Code(axis).integer
-        return (stacks.stacked if name == "stack" else stacks.concatenated)(
-            w, c.call, node, values, number
-        )
-    return w.fill(
-        f"tf.{'stack' if name == 'stack' else 'concat'}($values, axis=$axis)",
-        values=values,
-        axis=axis,
-    )
+        join = stacks.stacked if name == "stack" else stacks.concatenated
+        return join(w, c.call, node, values, Code(axis).integer)
+    function = "stack" if name == "stack" else "concat"
+    return w.fill(f"tf.{function}($values, axis=$axis)", values=values, axis=axis)
 
 
 def _stack_listed(c: NumpyCall, items: list[ast.expr], least_rank: int) -> str | None:

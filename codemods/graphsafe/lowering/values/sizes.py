@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import StaticShape, known
-from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.lowering.core.casts import cast
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.code import Code
 
@@ -42,16 +43,20 @@ def shape_of(w: Writer, node: ast.expr, use: ast.AST) -> ShapeOf | None:
         case ast.Call(args=[tensor]) if w.callee(node).endswith((".shape", ".int_shape")):
             found = ShapeOf(tensor, 0, "")
         case ast.Subscript(slice=ast.Slice(lower=lower, step=None)):
-            whole, start = shape_of(w, node.value, use), known(w.value(lower), None) if lower else 0
+            whole, start = shape_of(w, node.value, use), w.constant(lower) if lower else 0
             if whole and not whole.bounds and type(start) is int:
                 return ShapeOf(whole.tensor, start, w.text(node.slice))
         case ast.Name() if definition := w.definition(node):
             return shape_of(w, definition, use)
     if found and w.module.statement_of(node) is not w.module.statement_of(use):
-        names = [name.id for name in ast.walk(found.tensor) if isinstance(name, ast.Name)]
-        if any(w.flow(node).is_rebound_between(name, node, use) for name in names):
+        if _is_rebound(w, found.tensor, node, node, use):
             return None
     return found
+
+
+def _is_rebound(w: Writer, tensor: ast.expr, at: ast.expr, start: ast.AST, use: ast.AST) -> bool:
+    names = [name.id for name in ast.walk(tensor) if isinstance(name, ast.Name)]
+    return any(w.flow(at).is_rebound_between(name, start, use) for name in names)
 
 
 def extent(w: Writer, node: ast.expr, use: ast.AST) -> Extent | None:
@@ -60,11 +65,8 @@ def extent(w: Writer, node: ast.expr, use: ast.AST) -> Extent | None:
             return Extent(tensor, 0)
         case ast.Subscript() if type(axis := known(w.value(node.slice))) is int:
             shape = shape_of(w, node.value, use)
-            return (
-                Extent(shape.tensor, axis + shape.first_axis)
-                if shape and (axis >= 0 or not shape.bounds)
-                else None
-            )
+            if shape and (axis >= 0 or not shape.bounds):
+                return Extent(shape.tensor, axis + shape.first_axis)
         case ast.BinOp(op=ast.Add() | ast.Sub(), right=ast.Constant(value=int(number))):
             inner = extent(w, node.left, use)
             return inner and inner._replace(
@@ -72,16 +74,8 @@ def extent(w: Writer, node: ast.expr, use: ast.AST) -> Extent | None:
             )
         case ast.Name() if definition := w.definition(node):
             found = extent(w, definition, use)
-            names = (
-                [name.id for name in ast.walk(found.tensor) if isinstance(name, ast.Name)]
-                if found
-                else []
-            )
-            return (
-                None
-                if any(w.flow(node).is_rebound_between(name, definition, use) for name in names)
-                else found
-            )
+            if found and not _is_rebound(w, found.tensor, node, definition, use):
+                return found
         case ast.Name() if store := w.flow(node).only_definition(node):
             return _unpacked_extent(w, store, use)
     return None
@@ -96,7 +90,7 @@ def _unpacked_extent(w: Writer, store: ast.Name, use: ast.AST) -> Extent | None:
     if isinstance(statement.value, ast.Tuple) and len(statement.value.elts) == len(targets.elts):
         return extent(w, statement.value.elts[index], use)
     shape = shape_of(w, statement.value, use)
-    if any(isinstance(earlier, ast.Starred) for earlier in targets.elts[:index]):
+    if has_starred(targets.elts[:index]):
         return (
             Extent(shape.tensor, index - len(targets.elts)) if shape and not shape.bounds else None
         )
@@ -105,9 +99,7 @@ def _unpacked_extent(w: Writer, store: ast.Name, use: ast.AST) -> Extent | None:
 
 def _dynamic(w: Writer, found: Extent | None, node: ast.AST) -> str:
     if found is None:
-        raise w.refusal(
-            Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} measures is not at hand there"
-        )
+        raise _not_at_hand(w, node, "measures")
     return cast(w, w.length(w.code(found.tensor), found.axis), "int32", w.width.int)
 
 
@@ -145,20 +137,22 @@ def whole_shape(w: Writer, node: ast.expr) -> str:
         )
     shape = shape_of(w, node, node)
     if shape is None:
-        raise w.refusal(
-            Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} describes is not at hand there"
-        )
-    text = w.fill("tf.shape($x)", x=w.code(shape.tensor))
+        raise _not_at_hand(w, node)
+    text = w.call("tf.shape", w.code(shape.tensor))
     return f"{text}[{shape.bounds}]" if shape.bounds else text
+
+
+def _not_at_hand(w: Writer, node: ast.AST, verb: str = "describes") -> Refusal:
+    return w.refusal(
+        Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} {verb} is not at hand there"
+    )
 
 
 def listed_sizes(w: Writer, node: ast.expr) -> str:
     """A shape that is spread with `*`, as a list in which the static sizes stay static."""
     shape, value = shape_of(w, node, node), w.value(node)
     if shape is None or not isinstance(value, StaticShape):
-        raise w.refusal(
-            Cause.NOT_AT_HAND, f"the tensor that {w.quoted(node)} describes is not at hand there"
-        )
+        raise _not_at_hand(w, node)
     if w.width.int != "int32":
         raise w.too_narrow(f"the sizes in {w.quoted(node)} would change their dtype")
     listed = [

@@ -8,7 +8,7 @@ from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, is_real
 from graphsafe.fitness.objections import Cause
-from graphsafe.lowering.core.casts import as_dtype, cast
+from graphsafe.lowering.core.casts import as_dtype, recast
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.code import Code
 
@@ -22,10 +22,10 @@ def merge_rows(w: Writer, text: str, item_rank: int | None, wish: str = "rows") 
         or item_rank > 2
         or not (Code(text).is_simple or w.plan.prelude is not None)
     ):
-        return w.fill(f"{w.names.helper('_merge_rows')}($x)", x=text)
+        return w.call(w.names.helper("_merge_rows"), text)
     text = w.reusable(text, wish)
     sizes = ", ".join(w.length(text, axis + 2) for axis in range(item_rank))
-    return w.fill("tf.reshape($x, $shape)", x=text, shape=f"[-1, {sizes}]")
+    return w.call("tf.reshape", text, f"[-1, {sizes}]")
 
 
 def _moved(w: Writer, text: str, rank: int | None, axis: int) -> str:
@@ -54,7 +54,7 @@ def concatenated(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int
     axis %= rank - 1
     text = w.reusable(_moved(w, text, rank, axis), "pieces")
     sizes = ["-1" if n == axis else w.length(text, n + (n > axis)) for n in range(rank - 1)]
-    return w.fill("tf.reshape($x, $shape)", x=text, shape=f"[{', '.join(sizes)}]")
+    return w.call("tf.reshape", text, f"[{', '.join(sizes)}]")
 
 
 def joined(w: Writer, node: ast.BinOp) -> str:
@@ -65,9 +65,7 @@ def joined(w: Writer, node: ast.BinOp) -> str:
         and w.rank(node.right) == 0
     ):
         item = as_dtype(w, node.left.elts[0], w.dtype_of(node), strong=True)
-        count = w.fill(
-            "tf.maximum($n, 0)", n=w.code(node.right)
-        )  # as Python takes a negative count
+        count = w.call("tf.maximum", w.code(node.right), "0")  # as Python takes a negative count
         return w.fill("tf.fill([$count], $item)", count=count, item=item)
     if not isinstance(node.op, ast.Add):
         raise w.refuse_use(node)
@@ -109,9 +107,9 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
     dtype = w.dtype_of(node) if isinstance(source, Stack) else w.dtype_of(call)
     if name in ("any", "all"):
         text = text if w.dtype_of(node) == "bool" else w.fill("$x != 0", x=text)
-        return w.fill(f"tf.reduce_{name}($x)", x=text)
+        return w.call(f"tf.reduce_{name}", text)
     if name == "sum":
-        text = cast(w, text, dtype, w.dtype_of(call)) if dtype != w.dtype_of(call) else text
+        text = recast(w, text, dtype, w.dtype_of(call))
         total = w.fill(
             "tf.reduce_sum($x)" if w.rank(node) == 1 else "tf.reduce_sum($x, axis=0)", x=text
         )
@@ -127,10 +125,7 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
     item = source.item if isinstance(source, Stack) else source
     has_gradient = is_real(item) and w.has_gradients(call) and dtypes.kind(dtype) != "i"
     if length > 0 and not has_gradient:
-        return w.fill(
-            f"tf.reduce_{name}($x)" if w.rank(node) == 1 else f"tf.reduce_{name}($x, axis=0)",
-            x=text,
-        )
+        return w.call(f"tf.reduce_{name}", text, "" if w.rank(node) == 1 else "axis=0")
     # Like Python, and unlike reduce_max, this fails on no items and gives a tie to the first.
     text = w.reusable(text, "values")
     flat = text if w.rank(node) == 1 else w.fill("tf.reshape($x, [-1])", x=text)

@@ -9,8 +9,12 @@ from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, is_none, 
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import patterns
 from graphsafe.lowering.core.casts import cast
+from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.conditions import negated
+from graphsafe.lowering.values.formatting import as_text
+
+_SPLITS = ("os.path.split", "os.path.splitext")
 
 _CLASSES = {
     "isdigit": r"\p{Nd}+",
@@ -19,6 +23,7 @@ _CLASSES = {
     "isalnum": r"[\pL\pN]+",
     "isspace": r"\s+",
 }
+_REPLACE = "tf.strings.regex_replace"
 _STEM = r"(?s)^((?:.*/)?\.*[^./][^/]*?)(\.[^./]*)?$"
 
 
@@ -29,13 +34,9 @@ def _escaped(text: str) -> str:
 def _constant(w: Writer, node: ast.expr) -> str | None:
     """A string that is written out, and so cannot differ between callers."""
     value = node.value if isinstance(node, ast.Constant) else None
-    return (
-        value.decode("ascii")
-        if isinstance(value, bytes) and value.isascii()
-        else value
-        if isinstance(value, str)
-        else None
-    )
+    if isinstance(value, bytes) and value.isascii():
+        return value.decode("ascii")
+    return value if isinstance(value, str) else None
 
 
 def pattern(w: Writer, node: ast.expr, prefix: str = "", suffix: str = "") -> str:
@@ -50,7 +51,7 @@ def pattern(w: Writer, node: ast.expr, prefix: str = "", suffix: str = "") -> st
         getattr(part, "type", "") != "str" for part in parts(value) or [value]
     ):
         raise w.refusal(Cause.NEEDS_VALUE, f"{w.quoted(node)} is not known to be a Python str")
-    code = w.fill(f"{w.names.library('re')}.escape($x)", x=w.code(node))
+    code = w.call(f"{w.names.library('re')}.escape", w.code(node))
     if isinstance(value, Seq):
         code = w.fill(f'"|".join(map({w.names.library("re")}.escape, $x))', x=w.code(node))
         prefix, suffix = prefix + "(", ")" + suffix
@@ -89,15 +90,10 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
     x = w.code(receiver)
 
     def replaced(regex: str, replacement: str = "") -> str:
-        return w.fill(
-            "tf.strings.regex_replace($x, $old, $new)",
-            x=x,
-            old=regex,
-            new=replacement or w.literal(""),
-        )
+        return w.call(_REPLACE, x, regex, replacement or w.literal(""))
 
     def matches(regex: str) -> str:
-        return w.fill("tf.strings.regex_full_match($x, $pattern)", x=x, pattern=regex)
+        return w.call("tf.strings.regex_full_match", x, regex)
 
     match name, args:
         case "decode" | "encode", _:
@@ -118,11 +114,11 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
             encoding_text = (
                 "" if _role(w, receiver) is Role.BYTES else "encoding=" + w.literal("utf-8")
             )
-            return w.fill(f"tf.strings.{name}($x, $encoding)", x=x, encoding=encoding_text)
+            return w.call(f"tf.strings.{name}", x, encoding_text)
         case "strip" | "lstrip" | "rstrip", []:
             _note_rare_characters(w, receiver, "non-ASCII white space")
             if name == "strip":
-                return w.fill("tf.strings.strip($x)", x=x)
+                return w.call("tf.strings.strip", x)
             return replaced(w.literal(r"^[\s\v]+" if name == "lstrip" else r"[\s\v]+$"))
         case "strip" | "lstrip" | "rstrip", [characters] if text := _constant(w, characters):
             run = "[" + re.sub(r"[\\\]\[^-]", r"\\\g<0>", text) + "]+"
@@ -163,26 +159,22 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
 
 def substitution(w: Writer, call: ast.Call) -> str:
     old, new, subject = call.args
-    regex = known(w.value(old), None)
-    if not patterns.can_substitute(regex, known(w.value(new), None)):
+    regex = w.constant(old)
+    if not patterns.can_substitute(regex, w.constant(new)):
         raise w.refuse_use(call)
     if texts := patterns.difference(regex):
         w.doubt(Cause.TEXT_DIFFERS, f"tf.strings and Python's `re` differ on {texts}")
-    return w.fill(
-        "tf.strings.regex_replace($x, $old, $new)",
-        x=w.code(subject),
-        old=w.code(old),
-        new=w.code(new),
-    )
+    return w.call(_REPLACE, w.code(subject), w.code(old), w.code(new))
 
 
 def decoded(w: Writer, node: ast.expr, encoding: ast.expr | None) -> str:
-    if encoding and str(known(w.value(encoding), "?")).lower().replace("-", "") not in (
-        "utf8",
-        "ascii",
-    ):
+    if encoding and not _is_utf8(w, encoding):
         raise w.refusal(Cause.NO_GRAPH_FORM, "tf.strings works on UTF-8 only")
     return w.code(node)
+
+
+def _is_utf8(w: Writer, encoding: ast.expr) -> bool:
+    return str(known(w.value(encoding), "?")).lower().replace("-", "") in ("utf8", "ascii")
 
 
 def split_end(w: Writer, node: ast.Subscript) -> str | None:
@@ -191,29 +183,22 @@ def split_end(w: Writer, node: ast.Subscript) -> str | None:
         case ast.Call(
             func=ast.Attribute(value=text, attr="rsplit"), args=[separator, ast.Constant(value=1)]
         ):
-            index = known(w.value(node.slice), None)
+            index = w.constant(node.slice)
             if index in (0, -1) and w.is_tensor(text):
                 old = pattern(w, separator, "(?s)^(.*)", "(.*)$")
-                return w.fill(
-                    "tf.strings.regex_replace($x, $old, $new)",
-                    x=w.code(text),
-                    old=old,
-                    new=w.literal(r"\2" if index else r"\1"),
-                )
+                return w.call(_REPLACE, w.code(text), old, w.literal(r"\2" if index else r"\1"))
     return None
 
 
 def substring_test(w: Writer, node: ast.Compare) -> str:
     regex = pattern(w, node.left, "(?s).*", ".*")
-    test = w.fill(
-        "tf.strings.regex_full_match($x, $pattern)", x=w.code(node.comparators[0]), pattern=regex
-    )
+    test = w.call("tf.strings.regex_full_match", w.code(node.comparators[0]), regex)
     return negated(w, node, test) if isinstance(node.ops[0], ast.NotIn) else test
 
 
 def length(w: Writer, node: ast.expr) -> str:
     unit = "" if _role(w, node) is Role.BYTES else "unit=" + w.literal("UTF8_CHAR")
-    return w.fill("tf.strings.length($x, $unit)", x=w.code(node), unit=unit)
+    return w.call("tf.strings.length", w.code(node), unit)
 
 
 def subscript(w: Writer, node: ast.Subscript) -> str:
@@ -222,17 +207,18 @@ def subscript(w: Writer, node: ast.Subscript) -> str:
     if _role(w, node.value) is Role.BYTES:
         if not is_slice:
             raise w.refuse_use(node)
-        characters = w.fill("tf.strings.bytes_split($x)", x=w.code(node.value))
+        characters = w.call("tf.strings.bytes_split", w.code(node.value))
     else:
         characters = w.fill('tf.strings.unicode_split($x, "UTF-8")', x=w.code(node.value))
-    picked = w.fill("$x[$index]", x=characters, index=w.code(node.slice))
-    return w.fill("tf.strings.reduce_join($x)", x=picked) if is_slice else picked
+    picked = w.subscript(characters, w.code(node.slice))
+    return w.call("tf.strings.reduce_join", picked) if is_slice else picked
 
 
 def path_function(w: Writer, call: ast.Call, name: str) -> str:
-    if call.keywords or any(
-        isinstance(argument, ast.Starred) or isinstance(w.value(argument), Stack)
-        for argument in call.args
+    if (
+        call.keywords
+        or has_starred(call.args)
+        or any(isinstance(w.value(a), Stack) for a in call.args)
     ):
         raise w.refuse_use(call)
     if name == "os.path.join":
@@ -241,54 +227,33 @@ def path_function(w: Writer, call: ast.Call, name: str) -> str:
                 Cause.TEXT_DIFFERS,
                 "os.path.join restarts at an absolute part, and a plain join does not",
             )
-        items = [
-            w.code(a)
-            if w.is_tensor(a) or getattr(w.value(a), "type", "") == "str"
-            else w.fill("str($x)", x=w.code(a))
-            for a in call.args
-        ]
-        head = (
-            _constant(w, call.args[0])
-            if isinstance(call.args[0], ast.Constant)
-            else known(w.value(call.args[0]), None)
-        )
+        items = [w.code(a) if w.is_tensor(a) else as_text(w, a) for a in call.args]
+        first = call.args[0]
+        head = _constant(w, first) if isinstance(first, ast.Constant) else w.constant(first)
         joined = w.fill('tf.strings.join($items, "/")', items=f"[{', '.join(items)}]")
         is_clean = isinstance(head, str) and head and not head.endswith("/") and len(items) == 2
         return joined if is_clean else w.fill('tf.strings.regex_replace($x, "//+", "/")', x=joined)
     path = w.code(call.args[0])
-    if name in ("os.path.split", "os.path.splitext") and not isinstance(
-        w.parent(call), ast.Subscript
-    ):
+    if name in _SPLITS and not isinstance(w.parent(call), ast.Subscript):
         path = w.reusable(path, "path")
 
     def replaced(regex: str, replacement: str) -> str:
-        return w.fill(
-            "tf.strings.regex_replace($x, $old, $new)",
-            x=path,
-            old=w.literal(regex),
-            new=w.literal(replacement),
-        )
+        return w.call(_REPLACE, path, w.literal(regex), w.literal(replacement))
 
     basename = w.fill('tf.strings.split($x, "/")[-1]', x=path)
     dirname = replaced(r"(?s)^(/+)[^/]*$|/*[^/]*$", r"\1")
-    pair = (
-        (dirname, basename)
-        if name != "os.path.splitext"
-        else (replaced(_STEM, r"\1"), replaced(_STEM + "|^.*$", r"\2"))
-    )
-    if name in ("os.path.dirname", "os.path.basename"):
-        return pair[name == "os.path.basename"]
-    return f"({pair[0]}, {pair[1]})"
+    if name == "os.path.splitext":
+        stem, extension = replaced(_STEM, r"\1"), replaced(_STEM + "|^.*$", r"\2")
+        return f"({stem}, {extension})"
+    halves = {"os.path.dirname": dirname, "os.path.basename": basename}
+    return halves.get(name, f"({dirname}, {basename})")
 
 
 def path_part(w: Writer, node: ast.Subscript) -> str | None:
     """`os.path.splitext(path)[0]`, without the half that is not used."""
-    if not isinstance(node.value, ast.Call) or w.callee(node.value) not in (
-        "os.path.split",
-        "os.path.splitext",
-    ):
+    if not isinstance(node.value, ast.Call) or w.callee(node.value) not in _SPLITS:
         return None
-    index = known(w.value(node.slice), None)
+    index = w.constant(node.slice)
     text = w.code(node.value)
     pair = ast.parse(text, mode="eval").body
     if index not in (0, 1, -1, -2) or not isinstance(pair, ast.Tuple):
@@ -302,9 +267,10 @@ def read_file(w: Writer, opening: ast.expr) -> str:
         raise w.refuse_use(opening)
     given = w.arguments(opening, ["file", "mode"])
     mode = known(w.value(given["mode"]), "?") if "mode" in given else "r"
-    encoding = str(known(w.value(given["encoding"]), "?")) if "encoding" in given else "utf-8"
-    if mode not in ("r", "rb", "rt") or encoding.lower().replace("-", "") not in ("utf8", "ascii"):
+    if mode not in ("r", "rb", "rt") or (
+        "encoding" in given and not _is_utf8(w, given["encoding"])
+    ):
         raise w.refuse_use(opening)
     if mode != "rb" and _worked_eagerly(w, given["file"]):
         w.doubt(Cause.TEXT_DIFFERS, "tf.io.read_file does not translate line endings")
-    return w.fill("tf.io.read_file($path)", path=w.code(given["file"]))
+    return w.call("tf.io.read_file", w.code(given["file"]))

@@ -19,7 +19,6 @@ from graphsafe.analysis.domain.values import (
     Value,
     has_role,
     is_real,
-    known,
     parts,
 )
 from graphsafe.analysis.python.operators import python_type
@@ -28,6 +27,7 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes, stacks
 
@@ -46,11 +46,8 @@ def converted(w: Writer, node: ast.expr) -> str:
         return w.edit.splice(node, {item: converted(w, item) for item in items})
     if isinstance(value, Tensor | Stack) or isinstance(node, ast.List):
         dtype = to_tensor(value).dtype
-        return (
-            as_dtype(w, node, dtype)
-            if (dtypes.is_known(dtype) and dtype != w.dtype_of(node)) or isinstance(node, ast.List)
-            else w.code(node)
-        )
+        differs = dtypes.is_known(dtype) and dtype != w.dtype_of(node)
+        return as_dtype(w, node, dtype) if differs or isinstance(node, ast.List) else w.code(node)
     _check_default_dtypes(w, value, node)
     return w.code(node)
 
@@ -94,11 +91,7 @@ def _check_default_dtypes(w: Writer, value: Value, node: ast.expr) -> None:
 def op_call(w: Writer, call: ast.Call, op: Record) -> str:
     given = w.arguments(call, op.parameters)
     first = given.get(op.parameters[0]) if op.parameters else None
-    if (
-        first is not None
-        and w.lifted(first)
-        and (whole := _on_whole_value(w, call, op, first, given))
-    ):
+    if first and w.lifted(first) and (whole := _on_whole_value(w, call, op, first, given)):
         return whole
     shared = [node for name, node in given.items() if name in op.operands]
     peer = next((node for node in shared if is_real(w.value(node))), None)
@@ -121,11 +114,8 @@ def op_call(w: Writer, call: ast.Call, op: Record) -> str:
         elif name in op.operands and (
             isinstance(value, Tensor | Stack) or isinstance(node, ast.List | ast.Tuple)
         ):
-            changes[node] = (
-                w.code(node)
-                if w.dtype_of(node) == dtype and not isinstance(value, Seq)
-                else as_dtype(w, node, dtype, peer)
-            )
+            fits = w.dtype_of(node) == dtype and not isinstance(value, Seq)
+            changes[node] = w.code(node) if fits else as_dtype(w, node, dtype, peer)
         elif isinstance(value, Tensor) and name in _ANY_INTEGER and dtypes.kind(value.dtype) != "f":
             changes[node] = w.code(node)
         else:
@@ -153,10 +143,10 @@ def _on_whole_value(
             raise w.refuse_use(call)
         dtype = w.tensor(call).dtype
         if "dtype" in given and not dtypes.is_known(dtype):
-            return w.fill("tf.cast($x, $dtype)", x=w.code(first), dtype=w.code(given["dtype"]))
+            return w.call("tf.cast", w.code(first), w.code(given["dtype"]))
         text = as_dtype(w, first, dtype) if dtypes.is_known(dtype) else w.code(first)
         stays_python = isinstance(value, Seq) or getattr(value, "sometimes_python", False)
-        return w.fill("tf.convert_to_tensor($x)", x=text) if stays_python else text
+        return w.call("tf.convert_to_tensor", text) if stays_python else text
     if op.name == "cast" and isinstance(value, Tensor | Stack) and "dtype" in given:
         if (
             to_dtype(w.value(given["dtype"])) == w.dtype_of(first)
@@ -171,7 +161,7 @@ def _on_whole_value(
             and not w.draft.hazards & {Hazard.RANDOM, Hazard.CLOCK}
         ):
             return None
-        return w.edit.splice(call, {node: w.code(node) for node in given.values()})
+        return w.with_code(call, given.values())
     if (op.shape not in ("stack", "concat") and op.name != "add_n") or isinstance(value, Seq):
         return None
     if not isinstance(value, Stack):
@@ -179,20 +169,12 @@ def _on_whole_value(
     text = converted(w, first)
     if op.name == "add_n":
         return w.fill("tf.reduce_sum($x, axis=0)", x=text)
-    axis = (
-        known(w.value(given["axis"]), None)
-        if "axis" in given
-        else -1
-        if "concatenate" in w.callee(call) and "backend" in w.callee(call)
-        else 0
-    )
-    if (
-        op.shape == "concat" and call in w.plan.natural
-    ):  # its pieces differ in length, and are joined already
-        return text
-    return (stacks.stacked if op.shape == "stack" else stacks.concatenated)(
-        w, call, first, text, axis
-    )
+    if op.shape == "concat" and call in w.plan.natural:
+        return text  # its pieces differ in length, and are joined already
+    default = -1 if "concatenate" in w.callee(call) and "backend" in w.callee(call) else 0
+    axis = w.constant(given["axis"]) if "axis" in given else default
+    join = stacks.stacked if op.shape == "stack" else stacks.concatenated
+    return join(w, call, first, text, axis)
 
 
 def other_call(w: Writer, call: ast.Call, name: str) -> str:
@@ -226,7 +208,7 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
 def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
     """`variable.assign(value)` and its kin."""
     changes: dict[ast.AST, str] = {call.func: w.code(call.func)}
-    for node in [*call.args, *(keyword.value for keyword in call.keywords)]:
+    for node in passed_to(call):
         changes[node] = (
             as_dtype(w, node, w.dtype_of(variable), variable) if w.lifted(node) else w.code(node)
         )
