@@ -203,8 +203,6 @@ def math_function(name: str, call: Call) -> Value:
         python = "any" if origins or not held else python_type(held[0]) or "any"
     if origins and python != "any":
         return Tensor(dtypes.TF_DEFAULT[python], (), Role.NUMBER, symbolic, origins=origins)
-    return (
-        Unknown(origins=origins)
-        if origins
-        else {"int": INT, "bool": BOOL, "float": FLOAT}.get(python, UNKNOWN)
-    )
+    if origins:
+        return Unknown(origins=origins)
+    return {"int": INT, "bool": BOOL, "float": FLOAT}.get(python, UNKNOWN)

@@ -149,7 +149,7 @@ def _read_early(w: Writer, use: ast.Name, name: str) -> None:
         w.plan.overrides[parent] = (
             f"{name}.read({name}.size() - {-index})" if index < 0 else f"{name}.read({index})"
         )
-    elif w.callee(parent) == "builtins.len" and isinstance(w.value(parent), Tensor):
+    elif w.callee(parent) == "builtins.len" and w.holds(parent, Tensor):
         w.plan.overrides[parent] = cast(w, f"{name}.size()", "int32", w.dtype_of(parent))
     else:
         raise w.refusal(
@@ -176,9 +176,9 @@ def _clauses(w: Writer, loop: ast.For) -> tuple[list[ast.comprehension], ast.exp
     leaks = any(w.flow(loop).is_live_after(name, loop) for name in stored_names([loop]))
     python_filter = any(not w.is_tensor(test) for clause in clauses for test in clause.ifs)
     over_python = any(
-        isinstance(w.value(clause.iter), Seq) and clause.ifs for clause in clauses
+        w.holds(clause.iter, Seq) and clause.ifs for clause in clauses
     ) or not w.merges(loop)
-    over_tensor = isinstance(w.value(loop.iter), Tensor | Stack | Rows)
+    over_tensor = w.holds(loop.iter, Tensor | Stack | Rows)
     if leaks or python_filter or over_python or not over_tensor:
         return None
     return clauses, node.value.args[0]

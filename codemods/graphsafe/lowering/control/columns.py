@@ -9,17 +9,7 @@ from functools import reduce
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.joins import element_of
-from graphsafe.analysis.domain.values import (
-    Role,
-    Rows,
-    Scalar,
-    Seq,
-    Span,
-    Stack,
-    Tensor,
-    has_role,
-    known,
-)
+from graphsafe.analysis.domain.values import Role, Rows, Scalar, Seq, Stack, Tensor, has_role, known
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import has_starred, sole_argument
@@ -67,7 +57,7 @@ def rows_of(w: Writer, text: str, is_index: bool = False) -> Column:
 
 def _size(w: Writer, node: ast.expr) -> int:
     value = w.value(node)
-    return value.length if isinstance(value, Rows) else shapes.size(w.tensor(node).shape, 0)
+    return value.length if isinstance(value, Rows) else w.size(node)
 
 
 def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
@@ -113,7 +103,7 @@ def source_of(w: Writer, node: ast.expr, indexed: bool = False) -> Source:
         return Source(Column(text, lambda i: i, 0, count, is_index=True), stop, size)
     wish = f"{node.id.lower()}_tensor" if isinstance(node, ast.Name) else "rows"
     text = w.reusable(text, wish) if indexed else text
-    column = rows_of(w, text, w.tensor(node).span is Span.INDEX and not isinstance(value, Stack))
+    column = rows_of(w, text, w.is_index(node) and not isinstance(value, Stack))
     if (
         name == "tf.range"
         and isinstance(node, ast.Call)
@@ -130,12 +120,12 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
     bounds = [as_dtype(w, bound, dtype) for bound in call.args]
     start, stop = ("0", bounds[0]) if len(bounds) == 1 else bounds[:2]
     step = w.constant(call.args[2]) if len(bounds) == 3 else 1
-    if step is None and w.tensor(call.args[2]).span is not Span.INDEX:
+    if step is None and not w.is_index(call.args[2]):
         w.doubt(Cause.VALUE_UNSEEN, f"the step of {w.quoted(call)} is taken to be positive")
     stop_node = call.args[min(1, len(bounds) - 1)]
     measured = extent(w, stop_node, call)
     is_ordered = start == "0" and (
-        w.tensor(stop_node).span is Span.INDEX or (measured is not None and measured.offset >= 0)
+        w.is_index(stop_node) or (measured is not None and measured.offset >= 0)
     )
     if not is_ordered or (step or 1) < 0:  # tf.range fails where Python's range is empty
         strong = as_dtype(w, stop_node, dtype, strong=True)
@@ -143,7 +133,7 @@ def _range(w: Writer, call: ast.Call, size: int) -> Source:
     listed = [stop] if len(bounds) == 1 else [start, stop, *bounds[2:]]
     text = f"{w.fill('tf.range')}({', '.join(listed + [f'dtype={spell(w, dtype)}'] * (dtype != 'int32'))})"
     first = int(start) if start.isdigit() and step == 1 else None
-    counts_up = w.tensor(call.args[0]).span is Span.INDEX and (step or 1) > 0
+    counts_up = w.is_index(call.args[0]) and (step or 1) > 0
     column = replace(rows_of(w, text, counts_up or len(bounds) == 1), first=first, stop=stop_node)
     if start == "0" and step == 1:
         column = replace(column, pick=lambda i: cast(w, i, "int32", dtype))

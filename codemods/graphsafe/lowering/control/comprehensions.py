@@ -122,7 +122,7 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     dtype, body = _item_dtype(w, item), [item, *rest]
     if (
         not rest
-        and isinstance(w.value(item), Scalar)
+        and w.holds(item, Scalar)
         and effects.is_pure(w, item)
         and not w.mentions([item], bound)
     ):
@@ -161,11 +161,7 @@ def _python_list(w: Writer, clauses: Clauses, item: Callable[[], str]) -> str:
 def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     """Vectorize all the loops at once, and those of directly nested comprehensions too."""
     flat_loops = len(clauses)
-    while (
-        isinstance(item, ast.ListComp)
-        and len(item.generators) == 1
-        and isinstance(w.value(item), Stack)
-    ):
+    while isinstance(item, ast.ListComp) and len(item.generators) == 1 and w.holds(item, Stack):
         clauses, item = [*clauses, *item.generators], item.elt
     names = stored_names([clause.target for clause in clauses])
     if any(
@@ -355,7 +351,7 @@ def mapped(w: Writer, call: ast.Call) -> str:
 
 def all_items(w: Writer, node: ast.expr) -> str:
     """The tensor that holds what iterating over the node yields."""
-    if not isinstance(w.value(node), Rows):
+    if not w.holds(node, Rows):
         return w.code(node)
     found = columns.source_of(w, node).columns
     if not isinstance(found, Column):

@@ -177,7 +177,7 @@ def _while_loop(w: Writer, node: Loop) -> str:
     lines: list[str] = []
     start = results = names
     if isinstance(node, ast.For):
-        if isinstance(w.value(node.iter), Dataset):
+        if w.holds(node.iter, Dataset):
             raise w.refuse_use(node.iter)
         index, count, lines = _by_index(w, node)
         test = w.fill(

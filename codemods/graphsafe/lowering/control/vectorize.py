@@ -10,16 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from graphsafe.analysis.domain import shapes
-from graphsafe.analysis.domain.values import (
-    Dict,
-    Method,
-    Seq,
-    Span,
-    Tensor,
-    is_none,
-    is_real,
-    known,
-)
+from graphsafe.analysis.domain.values import Dict, Method, Seq, Tensor, is_none, known
 from graphsafe.fitness import effects
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control.columns import Column
@@ -145,7 +136,7 @@ class Vectorizer:
         batches = {operand: self.batch(operand) for operand in operands}
         varying = [batch for batch in batches.values() if batch]
         if any(
-            isinstance(w.value(operand), Seq) and not isinstance(node, ast.BinOp | ast.Call)
+            w.holds(operand, Seq) and not isinstance(node, ast.BinOp | ast.Call)
             for operand in operands
         ):
             raise NotVectorizable
@@ -400,8 +391,8 @@ class Vectorizer:
         measured = Extent(column.stop, 0) if column.counts_rows else extent(w, column.stop, part)
         if measured is None or measured.offset + offset > 0:
             return None
-        size = shapes.size(w.tensor(base).shape, axis)
-        other = shapes.size(w.tensor(measured.tensor).shape, measured.axis)
+        size = w.size(base, axis)
+        other = w.size(measured.tensor, measured.axis)
         is_same_axis = measured.axis in (axis, axis - (w.rank(base) or 0))
         is_same = is_same_axis and w.text(measured.tensor) == w.text(base)
         if not is_same and not size == other == shapes.BATCH:
@@ -454,9 +445,9 @@ class Vectorizer:
         ):
             raise NotVectorizable
         if (
-            not (is_index or w.tensor(part).span is Span.INDEX)
+            not (is_index or w.is_index(part))
             or w.dtype_of(part) not in ("int32", "int64")
-            or not is_real(w.value(base))
+            or not w.is_real(base)
         ):
             raise NotVectorizable
         batch = self._need(part)

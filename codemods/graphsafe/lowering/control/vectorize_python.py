@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from graphsafe.analysis.domain.values import Method, Tensor, is_real
+from graphsafe.analysis.domain.values import Method, Tensor
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.control.vectorize import Batch, NotVectorizable, Vectorizer
@@ -69,9 +69,7 @@ class PythonVectorizer(Vectorizer):
     def _choice(self, node: ast.IfExp) -> Batch:
         """tf.where computes both sides for every item, so neither may fail or spoil a gradient."""
         w, sides = self.w, [node.body, node.orelse]
-        is_scalar = isinstance(w.value(node), Tensor) and all(
-            w.rank(part) == 0 for part in (node.test, *sides)
-        )
+        is_scalar = w.holds(node, Tensor) and all(w.rank(part) == 0 for part in (node.test, *sides))
         if (
             not is_scalar
             or w.dtype_of(node.test) != "bool"
@@ -106,4 +104,4 @@ class PythonVectorizer(Vectorizer):
         return True
 
     def _has_no_gradient(self, node: ast.expr) -> bool:
-        return not (self.w.has_gradients(node) and is_real(self.w.value(node)))
+        return not (self.w.has_gradients(node) and self.w.is_real(node))

@@ -35,7 +35,7 @@ _DRAWN = ("float32", "float64", "int32", "int64")
 
 def spell(w: Writer, dtype: DType, peer: ast.AST | None = None) -> str:
     """An expression for a dtype. `peer` is a tensor that has it."""
-    if peer is not None and is_real(w.value(peer)) and Code(w.code(peer)).is_simple:
+    if peer is not None and w.is_real(peer) and Code(w.code(peer)).is_simple:
         return f"{w.code(peer)}.dtype"
     if dtypes.is_known(dtype):
         return w.fill(f"tf.{dtype}")
@@ -134,7 +134,7 @@ def as_dtype(
 def makes_any_dtype(w: Writer, node: ast.AST) -> bool:
     """A draw, or a choice between two constants, can be made in the dtype that is wanted."""
     if isinstance(node, ast.Call) and w.callee(node) == "np.where" and len(node.args) == 3:
-        return all(isinstance(w.value(side), Scalar) for side in node.args[1:]) and w.lifted(node)
+        return all(w.holds(side, Scalar) for side in node.args[1:]) and w.lifted(node)
     return w.event(node, Hazard.RANDOM) is not None
 
 

@@ -7,12 +7,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from types import UnionType
 from typing import Any
 
-from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.hazards import Hazard
-from graphsafe.analysis.domain.values import known
+from graphsafe.analysis.domain.values import Span, is_real, known
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness import effects
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Refusal, verdict
@@ -73,12 +74,26 @@ class Writer(View, ABC):
     def dtype_of(self, node: ast.AST) -> DType:
         return self.plan.coerced.get(node) or super().dtype_of(node)
 
+    def holds(self, node: ast.AST, kinds: type | UnionType) -> bool:
+        return isinstance(self.value(node), kinds)
+
+    def is_real(self, node: ast.AST) -> bool:
+        """Is it a tensor when the code runs eagerly?"""
+        return is_real(self.value(node))
+
     def kind(self, node: ast.AST) -> dtypes.Kind:
         return dtypes.kind(self.dtype_of(node))
 
     def constant(self, node: ast.AST) -> Any:
         """The node's value where that is a known constant, and else None."""
         return known(self.value(node), None)
+
+    def size(self, node: ast.AST, axis: int = 0) -> int:
+        return shapes.size(self.tensor(node).shape, axis)
+
+    def is_index(self, node: ast.AST) -> bool:
+        """Is it sure not to be negative?"""
+        return self.tensor(node).span is Span.INDEX
 
     def need_float64(self) -> None:
         """Python computes in float64, and the result is about to show that."""

@@ -33,7 +33,7 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
         return messages.print_call(w, call)
     if (
         registry.find(f"builtins.{name}").has("on_containers")
-        and all(isinstance(w.value(a), Seq | Dict) or not w.lifted(a) for a in arguments)
+        and all(w.holds(a, Seq | Dict) or not w.lifted(a) for a in arguments)
         and call not in w.group
     ):
         if name != "dict" and any(
@@ -87,17 +87,15 @@ def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
     value = w.value(node)
     if has_role(value, *STRING_ROLES):
         return cast(w, strings.length(w, node), "int32", w.dtype_of(call))
-    if isinstance(w.value(call), Tensor):
+    if w.holds(call, Tensor):
         return cast(w, w.length(w.code(node)), "int32", w.dtype_of(call))
-    if not shapes.is_fixed(shapes.size(w.tensor(node).shape, 0)):
+    if not shapes.is_fixed(w.size(node)):
         w.doubt(
             Cause.SHAPE_UNSEEN, f"the length in {w.quoted(call)} may not be static", may_fail=True
         )
-    return (
-        w.with_code(call, [node])
-        if w.has_autograph(call)
-        else w.fill("$x.shape[0]", x=w.code(node))
-    )
+    if w.has_autograph(call):
+        return w.with_code(call, [node])
+    return w.fill("$x.shape[0]", x=w.code(node))
 
 
 def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
@@ -106,7 +104,7 @@ def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
         return w.call(
             "tf.strings.to_number", w.code(node), "" if target == "float32" else spell(w, target)
         )
-    if is_real(w.value(node)) and name == "float":
+    if w.is_real(node) and name == "float":
         w.plan.overrides[node] = numpy_calls.detached(w, node, call)
     if w.rank(node) and not w.batched:
         w.plan.overrides[node] = w.fill("tf.reshape($x, [])", x=w.code(node))
@@ -135,7 +133,7 @@ def _round(w: Writer, call: ast.Call, node: ast.expr) -> str:
 
 def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str:
     dtype = w.dtype_of(call)
-    peer = next((item for item in items if is_real(w.value(item))), None)
+    peer = next((item for item in items if w.is_real(item)), None)
     kinds = {w.kind(item) for item in items}
     if (
         kinds & set("bs")
@@ -146,9 +144,7 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
             Cause.DTYPES_DIFFER, f"the arguments of {w.quoted(call)} have no dtype in common"
         )
     codes = [
-        w.code(item)
-        if is_real(w.value(item))
-        else as_dtype(w, item, dtype, peer, strong=item is items[0])
+        w.code(item) if w.is_real(item) else as_dtype(w, item, dtype, peer, strong=item is items[0])
         for item in items
     ]
     return reduce(lambda x, y: w.call(f"tf.{name}imum", x, y), codes)

@@ -81,7 +81,7 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
     record = registry.find(name)
     if record.library == "builtins":
         return builtin_calls.call_builtin(w, node, name.removeprefix("builtins."))
-    if name == "re.sub" and isinstance(w.value(node), Tensor):
+    if name == "re.sub" and w.holds(node, Tensor):
         return strings.substitution(w, node)
     if record.has("host"):
         raise w.refusal(
@@ -147,7 +147,7 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         if (
             keeps_values
             and (is_local or not w.lifted(*arguments))
-            and not any(isinstance(w.value(a), Stack) and name == "extend" for a in arguments)
+            and not any(w.holds(a, Stack) and name == "extend" for a in arguments)
         ):
             return None
         raise w.refuse_use(node)

@@ -34,7 +34,7 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
             Cause.MAKES_VARIABLES,
             f"`{target.attr}` is not set once in __init__ and otherwise only by its own class",
         )
-    if not isinstance(w.value(target), Tensor) or w.rank(target) != 0:
+    if not w.holds(target, Tensor) or w.rank(target) != 0:
         raise w.refusal(
             Cause.SHAPES_DIFFER,
             f"`{target.attr}` is a Python number that turns into a tensor of another shape",
@@ -62,7 +62,7 @@ def prepare(w: Writer, target: ast.Attribute) -> list[ast.stmt]:
         name, value = w.text(store), as_dtype(w, statement.value, dtype)
         if store in starts:
             start = statement.value
-            is_default = isinstance(w.value(start), Scalar) and w.dtype_of(start) == dtype
+            is_default = w.holds(start, Scalar) and w.dtype_of(start) == dtype
             option = "" if is_default else f"dtype={spell(w, dtype)}"
             variable = w.fill("tf.Variable($x, $dtype, trainable=False)", x=value, dtype=option)
             w.plan.overrides[statement] = w.edit.splice(statement, {start: variable})

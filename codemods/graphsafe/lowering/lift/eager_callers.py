@@ -34,7 +34,7 @@ def convert_back(w: Writer, scope: ast.AST) -> None:
 def _arrives(w: Writer, node: ast.expr) -> bool:
     if isinstance(node, ast.Attribute):
         is_read = isinstance(node.ctx, ast.Load)
-        return is_read and isinstance(w.value(node), Tensor) and not w.lifted(node.value)
+        return is_read and w.holds(node, Tensor) and not w.lifted(node.value)
     callees = [callee for frame in w.frames(node) for site, callee in frame.callees if site is node]
     return any(frame.traced for callee in callees for frame in w.analysis.frames_of[callee.node])
 

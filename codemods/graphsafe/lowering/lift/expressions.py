@@ -88,8 +88,7 @@ def _expression(w: Writer, node: ast.AST) -> str | None:
     is_origin = node in w.group
     if isinstance(node, _PASS_THROUGH) or not (is_origin or w.lifted(*operands_of(node))):
         if isinstance(node, ast.IfExp | ast.BoolOp):
-            with w.inside_lambda():
-                return w.with_code(node, operands_of(node))
+            return _deferred(w, node)
         if isinstance(node, ast.Attribute) and w.lifted(node) and w.draft.hazards & {Hazard.STATE}:
             return _counter_read(w, node)
         return None
@@ -120,11 +119,10 @@ def _expression(w: Writer, node: ast.AST) -> str | None:
             is_ours = is_origin or w.lifted(node.test) or w.traced_frames(node)
             return conditions.conditional(w, node) if is_ours else None
         case ast.IfExp() if not w.lifted(node.test):
-            with w.inside_lambda():
-                return w.with_code(node, operands_of(node))
+            return _deferred(w, node)
         case ast.JoinedStr():
             return formatting.formatted(w, node)
-        case ast.Starred(value=value) if isinstance(w.value(value), StaticShape):
+        case ast.Starred(value=value) if w.holds(value, StaticShape):
             return "*" + sizes.listed_sizes(w, value)
         case ast.Starred(value=value):
             return Code(unstacked(w, value, None)).starred
@@ -155,6 +153,10 @@ def _comprehension(
         return comprehensions.list_expression(w, node)
     if any(w.lifted(test) for clause in node.generators for test in clause.ifs):
         raise w.refuse_use(node)
+    return _deferred(w, node)
+
+
+def _deferred(w: Writer, node: ast.AST) -> str:
     with w.inside_lambda():
         return w.with_code(node, operands_of(node))
 
@@ -163,9 +165,9 @@ def _binary(w: Writer, node: ast.BinOp) -> str | None:
     left, right = w.value(node.left), w.value(node.right)
     if isinstance(node.op, ast.Mod) and isinstance(left, Scalar) and left.type == "str":
         return formatting.formatted(w, node)
-    if isinstance(w.value(node), Stack):
+    if w.holds(node, Stack):
         return stacks.joined(w, node)
-    if isinstance(w.value(node), Seq):
+    if w.holds(node, Seq):
         # A tensor can be in a list, but cannot be the count in `a * n`.
         if w.is_tensor(node.left) or w.is_tensor(node.right):
             raise w.refuse_use(node)
@@ -219,7 +221,7 @@ def _subscript(w: Writer, node: ast.Subscript) -> str | None:
 def unstacked(w: Writer, node: ast.expr, count: int | None) -> str:
     if not w.is_tensor(node):
         return w.code(node)
-    length = shapes.size(w.tensor(node).shape, 0)
+    length = w.size(node)
     if count is None and shapes.is_dynamic(length):
         raise w.refusal(
             Cause.NOT_STATIC,
@@ -245,7 +247,7 @@ def returned(w: Writer, node: ast.expr) -> str:
     kinds = w.analysis.kinds_entering(frames)
     if TraceKind.DATASET_TEST in kinds:
         return conditions.truth(w, node)
-    if TraceKind.DATASET_MAP in kinds and isinstance(w.value(node), Stack):
+    if TraceKind.DATASET_MAP in kinds and w.holds(node, Stack):
         w.doubt(
             Cause.CALLERS_UNSEEN,
             "Dataset.map takes a list for a tuple of components, and a tensor for one component",

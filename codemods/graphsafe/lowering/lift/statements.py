@@ -102,7 +102,7 @@ def _new_statement(w: Writer, node: ast.stmt) -> str:
             return accumulators.append(w, call)
         case ast.Expr(
             value=ast.Call(func=ast.Attribute(value=owner, attr="append"), args=[_]) as call
-        ) if isinstance(w.value(owner), Stack) and w.lifted(owner) and w.traced_frames(node):
+        ) if w.holds(owner, Stack) and w.lifted(owner) and w.traced_frames(node):
             return accumulators.append_to_stack(w, call)
         case ast.Assign() | ast.AnnAssign() if node.value:
             return _assignment(w, node, node.value)
@@ -126,7 +126,7 @@ def _new_statement(w: Writer, node: ast.stmt) -> str:
             return w.nested([only], node)  # the file is read by an op now
     if isinstance(node, ast.With | ast.Match | ast.If | ast.While | ast.For):
         for part in operands_of(node):
-            if w.lifted(part) and not isinstance(w.value(part), Seq | Dict):
+            if w.lifted(part) and not w.holds(part, Seq | Dict):
                 if w.traced_frames(node) or not w.is_tensor(part):
                     raise w.refuse_use(part)
     return w.compound(node, {part: w.code(part) for part in operands_of(node)})
@@ -166,9 +166,7 @@ def _assignment(w: Writer, node: ast.Assign | ast.AnnAssign, value: ast.expr) ->
                 raise w.refuse_use(node)
             return assignment.store(w, node, target)
         if isinstance(target, ast.Tuple | ast.List) and isinstance(node, ast.Assign):
-            if isinstance(w.value(value), StaticShape) and any(
-                name in w.group for name in target.elts
-            ):
+            if w.holds(value, StaticShape) and any(name in w.group for name in target.elts):
                 return sizes.unpacked_dimensions(w, node, target)
             if w.lifted(value) or target in w.group:
                 is_starred = has_starred(target.elts)
@@ -183,13 +181,13 @@ def _stores_in_array(w: Writer, target: ast.Subscript, value: ast.expr) -> bool:
     if target in w.group or w.lifted(target.slice):
         return True
     return (
-        isinstance(w.value(target.value), Tensor | Stack) and w.lifted(target.value, value)
+        w.holds(target.value, Tensor | Stack) and w.lifted(target.value, value)
     ) or _is_lifted_by_guard(w, target)
 
 
 def _is_lifted_by_guard(w: Writer, target: ast.Subscript) -> bool:
     name = target.value
-    if not (isinstance(name, ast.Name) and isinstance(w.value(name), Tensor)):
+    if not (isinstance(name, ast.Name) and w.holds(name, Tensor)):
         return False
     later = [use for use in w.flow(target).loads(name.id) if use.lineno > target.lineno]
     return any(target in w.value(use).origins and w.lifted(use) for use in later)
@@ -199,7 +197,7 @@ def _check_target(w: Writer, target: ast.expr) -> None:
     for part in ast.walk(target):
         if not isinstance(getattr(part, "ctx", None), ast.Store) or not w.lifted(part):
             continue
-        if isinstance(part, ast.Subscript) and isinstance(w.value(part.value), Dict | Seq):
+        if isinstance(part, ast.Subscript) and w.holds(part.value, Dict | Seq):
             continue
         declared = isinstance(part, ast.Name) and any(
             part.id in frame.outer_names for frame in w.frames(part)
@@ -210,22 +208,22 @@ def _check_target(w: Writer, target: ast.expr) -> None:
                 f"the value is kept in {w.quoted(part)}, where a symbolic tensor would outlive its trace",
             )
         is_nested = isinstance(part, ast.Tuple | ast.List) and part is not target
-        if is_nested and isinstance(w.value(part), Tensor | Stack):
+        if is_nested and w.holds(part, Tensor | Stack):
             raise w.refuse_use(part)
 
 
 def _augmented(w: Writer, node: ast.AugAssign) -> str:
     target = node.target
     if isinstance(target, ast.Subscript):
-        in_container = isinstance(w.value(target.value), Dict | Seq)
+        in_container = w.holds(target.value, Dict | Seq)
         if (_stores_in_array(w, target, node.value) and not in_container) or target in w.group:
             return assignment.store(w, node, target)
     if not (node in w.group or w.lifted(node, node.value)) or (
-        isinstance(w.value(node), Seq) and not w.is_tensor(node.value)
+        w.holds(node, Seq) and not w.is_tensor(node.value)
     ):
         return w.with_code(node, [node.value])
     _check_target(w, target)
-    if isinstance(w.value(node), Stack):
+    if w.holds(node, Stack):
         return stacks.extended(w, node)
     # The statement stands for what the target held before it.
     w.plan.overrides[node] = w.text(target)

@@ -81,7 +81,7 @@ def _python_items(w: Writer, node: ast.expr, target: ast.expr | None, scope: ast
         raise w.refusal(Cause.NOT_STATIC, "it iterates over a value that is itself a fault")
     if not is_real(value):
         return w.text(node)
-    length = shapes.size(w.tensor(node).shape, 0)
+    length = w.size(node)
     if shapes.is_dynamic(length):
         raise w.refusal(Cause.NOT_STATIC, "its length is not static")
     if not shapes.is_fixed(length):
@@ -94,7 +94,7 @@ def _static(w: Writer, bound: ast.expr) -> str:
     if isinstance(value, Scalar) and value.type == "int":
         return w.text(bound)
     found = extent(w, bound, bound)
-    if found is None or not shapes.is_fixed(shapes.size(w.tensor(found.tensor).shape, found.axis)):
+    if found is None or not shapes.is_fixed(w.size(found.tensor, found.axis)):
         raise w.refusal(Cause.NOT_STATIC, "its length is not static")
     offset = f" {'+' if found.offset > 0 else '-'} {abs(found.offset)}" if found.offset else ""
     return w.fill(f"$x.shape[{found.axis}]{offset}", x=w.text(found.tensor))

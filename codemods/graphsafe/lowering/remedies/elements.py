@@ -19,36 +19,21 @@ def describe(element: Value) -> str:
     if isinstance(element, Seq) and element.items is not None:
         return "(" + ", ".join(map(describe, element.items)) + "," * (len(element.items) == 1) + ")"
     if isinstance(element, Dict) and element.items is not None:
-        return (
-            "{"
-            + ", ".join(f"{key!r}: {describe(item)}" for key, item in element.items.items())
-            + "}"
-        )
+        pairs = (f"{key!r}: {describe(item)}" for key, item in element.items.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(element, Tensor):
         return f"{element.dtype if dtypes.is_known(element.dtype) else 'tensor'}[{shapes.describe(element.shape)[1:-1]}]"
-    return (
-        "a window"
-        if isinstance(element, Dataset)
-        else "a dict"
-        if isinstance(element, Dict)
-        else "?"
-    )
+    if isinstance(element, Dataset):
+        return "a window"
+    return "a dict" if isinstance(element, Dict) else "?"
 
 
 def spread_tuple(w: Writer, call: ast.Call) -> None:
     """`f(pair)` becomes `f(*pair)`."""
     argument = call.args[-1]
-    if (
-        isinstance(argument, ast.Starred)
-        or len(
-            {
-                len(getattr(f.facts.get(argument), "items", None) or ())
-                for f in w.all_frames(call)
-                if argument in f.facts
-            }
-        )
-        > 1
-    ):
+    values = [f.facts[argument] for f in w.all_frames(call) if argument in f.facts]
+    lengths = {len(getattr(value, "items", None) or ()) for value in values}
+    if isinstance(argument, ast.Starred) or len(lengths) > 1:
         raise w.refusal(
             Cause.CALLERS_DIFFER, f"{w.quoted(argument)} is a tuple for only some callers"
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
@@ -16,7 +17,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     parts,
 )
-from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.lowering.control import branching
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.code import OR, Code
@@ -48,10 +49,8 @@ def _check_serializable(w: Writer, dataset: Dataset) -> None:
 
 
 def _is_strings(dataset: Dataset) -> bool:
-    return isinstance(dataset.element, Tensor) and (
-        dataset.element.dtype,
-        dataset.element.shape,
-    ) == ("string", ())
+    element = dataset.element
+    return isinstance(element, Tensor) and element.dtype == "string" and element.shape == ()
 
 
 def _datasets(w: Writer, node: ast.expr) -> tuple[Dataset, bool]:
@@ -97,11 +96,15 @@ def _all_parts(w: Writer, dataset: Dataset, text: str) -> str:
     )
 
 
+def _callers_differ(w: Writer, node: ast.expr) -> Refusal:
+    return w.refusal(
+        Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
+    )
+
+
 def _if_dataset(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -> str:
     if not isinstance(node, ast.Name | ast.Attribute):
-        raise w.refusal(
-            Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
-        )
+        raise _callers_differ(w, node)
     test = w.fill("isinstance($x, tf.data.Dataset)", x=w.text(node))
     return w.edit.block(f"if {test}:", lines, statement)
 
@@ -110,13 +113,8 @@ def _guarded(w: Writer, statement: ast.stmt, node: ast.expr, lines: list[str]) -
     """Keep the statement as it is for the callers that pass bytes."""
     branch = _if_dataset(w, statement, node, lines)
     old = w.text(statement)
-    return w.edit.lines(
-        statement,
-        [
-            branch,
-            old if isinstance(statement, ast.Return) else w.edit.block("else:", [old], statement),
-        ],
-    )
+    rest = old if isinstance(statement, ast.Return) else w.edit.block("else:", [old], statement)
+    return w.edit.lines(statement, [branch, rest])
 
 
 def dataset_as_bytes(w: Writer, event: Event) -> None:
@@ -127,15 +125,8 @@ def dataset_as_bytes(w: Writer, event: Event) -> None:
     if event.form is Form.WRITE:
         _write(w, statement, call, argument)
     elif event.form is Form.BYTES_LIST:
-        is_wrapped = isinstance(argument, ast.List | ast.Tuple) and len(argument.elts) == 1
-        _into_list(
-            w,
-            statement,
-            argument,
-            argument.elts[0]
-            if is_wrapped and isinstance(argument, ast.List | ast.Tuple)
-            else argument,
-        )
+        items = argument.elts if isinstance(argument, ast.List | ast.Tuple) else []
+        _into_list(w, statement, argument, items[0] if len(items) == 1 else argument)
     else:
         _serialized(w, statement, call, argument)
 
@@ -147,11 +138,7 @@ def _write(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> No
     element, write = w.names.fresh("element"), w.text(call.func)
     body = [f"{write}({element}.numpy())"]
     if not _is_strings(dataset):
-        example, held, part = (
-            w.names.fresh("example"),
-            w.names.fresh("parts"),
-            w.names.fresh("part"),
-        )
+        example, held, part = map(w.names.fresh, ("example", "parts", "part"))
         body = [
             w.fill(
                 f"{held} = [tf.io.serialize_tensor({part}).numpy() for {part} in tf.nest.flatten({element})]"
@@ -171,37 +158,31 @@ def _write(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> No
 def _into_list(w: Writer, statement: ast.stmt, argument: ast.expr, node: ast.expr) -> None:
     dataset, is_shared = _datasets(w, node)
     text = _all_parts(w, dataset, w.text(node))
-    if hasattr(statement, "body") or isinstance(w.scope_of(node), ast.Lambda):
-        if is_shared:
-            text = w.fill(
-                "$new if isinstance($x, tf.data.Dataset) else $old",
-                new=text,
-                x=w.text(node),
-                old=w.text(argument),
-            )
+    if not is_shared:
         w.edit.replace(argument, text)
-    elif is_shared:
-        name = w.names.fresh("parts")
-        w.edit.replace(
-            statement,
-            _guarded(
-                w, statement, node, [f"{name} = {text}", w.edit.splice(statement, {argument: name})]
-            ),
-        )
+    elif hasattr(statement, "body") or isinstance(w.scope_of(node), ast.Lambda):
+        choice = "$new if isinstance($x, tf.data.Dataset) else $old"
+        w.edit.replace(argument, w.fill(choice, new=text, x=w.text(node), old=w.text(argument)))
     else:
-        w.edit.replace(argument, text)
+        name = w.names.fresh("parts")
+        lines = [f"{name} = {text}", w.edit.splice(statement, {argument: name})]
+        w.edit.replace(statement, _guarded(w, statement, node, lines))
+
+
+def _past_numpy(w: Writer, node: ast.expr) -> ast.expr:
+    """The node with the `.numpy()` calls that follow it."""
+    while (
+        isinstance(above := w.parent(node), ast.Attribute)
+        and above.attr == "numpy"
+        and isinstance(outer := w.parent(above), ast.Call)
+    ):
+        node = outer
+    return node
 
 
 def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> None:
     """`tf.io.serialize_tensor(dataset)`, whose bytes go on to a BytesList or a writer."""
-    result: ast.expr = call
-    while (
-        isinstance(above := w.parent(result), ast.Attribute)
-        and above.attr == "numpy"
-        and isinstance(outer := w.parent(above), ast.Call)
-    ):
-        result = outer
-    use = result
+    use = result = _past_numpy(w, call)
     if isinstance(assign := w.parent(result), ast.Assign) and isinstance(
         name := assign.targets[0], ast.Name
     ):
@@ -211,13 +192,7 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
                 Cause.NOT_EVIDENT,
                 f"`{name.id}` is used more than once, and a dataset has no single bytes value",
             )
-        use = readers[0]
-        while (
-            isinstance(above := w.parent(use), ast.Attribute)
-            and above.attr == "numpy"
-            and isinstance(outer := w.parent(above), ast.Call)
-        ):
-            use = outer
+        use = _past_numpy(w, readers[0])
     holder = w.parent(use)
     consumer = w.parent(holder) if isinstance(holder, ast.List | ast.keyword) else holder
     consumer = w.parent(consumer) if isinstance(consumer, ast.keyword) else consumer
@@ -235,15 +210,11 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
     if is_shared:
         last = w.module.statement_of(consumer)
         if w.callee(consumer) != "tf.train.BytesList" or not isinstance(holder, ast.List):
-            raise w.refusal(
-                Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
-            )
+            raise _callers_differ(w, node)
         if last is statement:
             return _into_list(w, statement, holder, node)
         if not isinstance(last, ast.Return) or branching.following(w, statement) != [last]:
-            raise w.refusal(
-                Cause.CALLERS_DIFFER, f"{w.quoted(node)} holds a dataset for only some callers"
-            )
+            raise _callers_differ(w, node)
         held = w.names.fresh("parts")
         lines = [
             f"{held} = {_all_parts(w, dataset, w.text(node))}",
@@ -261,10 +232,12 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
     return None
 
 
+def _callees(w: Writer, call: ast.Call) -> list[Frame]:
+    return [callee for f in w.all_frames(call) for site, callee in f.callees if site is call]
+
+
 def _wraps_in_bytes_list(w: Writer, call: ast.Call) -> bool:
-    callees = [
-        callee for frame in w.all_frames(call) for site, callee in frame.callees if site is call
-    ]
+    callees = _callees(w, call)
     return bool(callees) and all(
         "BytesList" in callee.module.source.segment(callee.node) for callee in callees
     )
@@ -305,12 +278,7 @@ def example_into_loop(w: Writer, mapping: ast.Call) -> None:
             "the structure of the dataset's elements is not in sight, and is taken from the parameters",
         )
     function = w.arguments(mapping, ["map_func"])["map_func"]
-    callees = [
-        callee
-        for frame in w.all_frames(mapping)
-        for site, callee in frame.callees
-        if site is mapping
-    ]
+    callees = _callees(w, mapping)
     if not all(getattr(callee.result, "type", "") == "bytes" for callee in callees):
         raise w.refusal(
             Cause.NOT_EVIDENT, f"{w.quoted(function)} does not plainly return the serialized bytes"

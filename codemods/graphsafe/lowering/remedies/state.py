@@ -21,9 +21,9 @@ def depends_on_earlier_calls(w: View, event: Event) -> bool:
     if event.form is Form.CONTAINER:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             written = w.text(node.func.value)
-            is_reset = any(
-                w.text(store) == written for store in _stores(w, statement)
-            ) or f"{written}.clear()" in w.text(w.scope_of(node))
+            is_reset = _is_reset(w, written, statement) or f"{written}.clear()" in w.text(
+                w.scope_of(node)
+            )
             is_setup = _is_guarded_by(w, node, written) and not any(
                 map(holds_symbolic, event.values[1:])
             )
@@ -39,13 +39,8 @@ def depends_on_earlier_calls(w: View, event: Event) -> bool:
     is_computed = isinstance(statement, ast.AugAssign) or isinstance(
         getattr(statement, "value", None), ast.BinOp
     )
-    is_reset = any(w.text(store) == written for store in _stores(w, statement))
-    return (
-        reads_itself
-        and is_computed
-        and not is_reset
-        and isinstance(event.values[0], Scalar | Tensor)
-    )
+    is_number = isinstance(event.values[0], Scalar | Tensor)
+    return reads_itself and is_computed and is_number and not _is_reset(w, written, statement)
 
 
 def _may_run_once(w: View, event: Event) -> bool:
@@ -56,19 +51,13 @@ def _may_run_once(w: View, event: Event) -> bool:
     return is_guessed or any("function" not in w.text(decorator) for decorator in decorators)
 
 
-def _stores(w: View, before: ast.stmt) -> list[ast.expr]:
-    """What the same function assigns afresh before a statement."""
-    earlier = (
-        n
-        for n in ast.walk(w.scope_of(before))
-        if isinstance(n, ast.Assign) and n.lineno < before.lineno
+def _is_reset(w: View, written: str, before: ast.stmt) -> bool:
+    """Does the same function assign it afresh before the statement?"""
+    return any(
+        written in map(w.text, node.targets) and written not in w.text(node.value)
+        for node in ast.walk(w.scope_of(before))
+        if isinstance(node, ast.Assign) and node.lineno < before.lineno
     )
-    return [
-        target
-        for node in earlier
-        for target in node.targets
-        if w.text(target) not in w.text(node.value)
-    ]
 
 
 def _is_guarded_by(w: View, node: ast.AST, written: str) -> bool:
@@ -79,20 +68,17 @@ def _is_guarded_by(w: View, node: ast.AST, written: str) -> bool:
 def is_made_on_every_call(w: View, event: Event) -> bool:
     """False where a condition, or an object that keeps the result, may make it a one-time step."""
     node, frame = event.node, event.frame
+    is_kept = node in w.analysis.world.uses.kept
     if any(
         isinstance(above, ast.If | ast.IfExp | ast.Try)
         for above in w.module.ancestors(node)
         if w.scope_of(above) is w.scope_of(node)
     ):
-        is_local = node not in w.analysis.world.uses.kept and isinstance(event.values[0], Tensor)
-        if not is_local:
+        if is_kept or not isinstance(event.values[0], Tensor):
             return False
     if frame in w.analysis.traces_entering:
-        return (
-            node not in w.analysis.world.uses.kept
-            or not getattr(frame.node, "decorator_list", [])[1:]
-        )
-    return node not in w.analysis.world.uses.kept and not _is_returned(node, frame)
+        return not is_kept or not getattr(frame.node, "decorator_list", [])[1:]
+    return not is_kept and not _is_returned(node, frame)
 
 
 def _is_returned(site: ast.AST, frame: Frame) -> bool:

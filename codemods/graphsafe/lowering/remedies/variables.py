@@ -8,7 +8,7 @@ from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Tensor
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
-from graphsafe.lowering.core.casts import cast, spell
+from graphsafe.lowering.core.casts import recast, spell
 from graphsafe.lowering.core.writer import Writer
 
 _UPDATES = {"assign": "=", "assign_add": "+=", "assign_sub": "-="}
@@ -46,26 +46,18 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
     w.near = statement
     text = w.text(initial)
     if w.is_tensor(initial):
-        text = (
-            cast(w, text, w.dtype_of(initial), variable.dtype)
-            if w.dtype_of(initial) != variable.dtype
-            else text
-        )
+        text = recast(w, text, w.dtype_of(initial), variable.dtype)
         is_cut = (
             w.has_gradients(call)
             and dtypes.kind(variable.dtype) in "f?"
             and not w.callee(initial).startswith(("tf.zeros", "tf.ones", "tf.constant"))
         )
         text = w.call("tf.stop_gradient", text) if is_cut else text
+    elif "dtype" in given:
+        text = w.call("tf.constant", text, w.text(given["dtype"]))
     else:
-        dtype = (
-            w.text(given["dtype"])
-            if "dtype" in given
-            else spell(w, variable.dtype)
-            if w.dtype_of(initial) != variable.dtype
-            else ""
-        )
-        text = w.call("tf.constant", text, dtype)
+        is_default = w.dtype_of(initial) == variable.dtype
+        text = w.call("tf.constant", text, "" if is_default else spell(w, variable.dtype))
     for node, new in [(call, text), *edits]:
         w.edit.replace(node, new)
 
@@ -100,10 +92,8 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
         case ast.Subscript(), ast.Attribute(attr="assign") as method_node if isinstance(
             statement, ast.Expr
         ) and isinstance(update := w.parent(method_node), ast.Call):
-            return (
-                statement,
-                f"{w.text(parent)} = {w.text(update.args[0])}",
-            )  # the next pass turns this into a scatter
+            # The next pass turns this into a scatter.
+            return statement, f"{w.text(parent)} = {w.text(update.args[0])}"
         case (
             ast.Attribute(attr="shape" | "dtype")
             | ast.BinOp()
@@ -121,11 +111,9 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
         for above in w.module.ancestors(use)
         if not isinstance(above, ast.List | ast.Tuple | ast.keyword)
     )
-    if registry.op(w.callee(consumer)) or (
-        w.callee(consumer).startswith(("keras.backend.", "keras.ops.", "tf.nn.", "tf.linalg."))
-        and "update" not in w.callee(consumer)
-        and "set_value" not in w.callee(consumer)
-    ):
+    callee = w.callee(consumer)
+    is_math = callee.startswith(("keras.backend.", "keras.ops.", "tf.nn.", "tf.linalg."))
+    if registry.op(callee) or (is_math and "update" not in callee and "set_value" not in callee):
         return None
     raise w.refusal(
         Cause.MAKES_VARIABLES,

@@ -56,7 +56,7 @@ def operands(
                 Cause.DTYPES_DIFFER,
                 f"{w.quoted(node)} mixes a float with an integer tensor, which fails eagerly too",
             )
-        converted = w.code(other) if is_real(w.value(other)) else as_dtype(w, other, dtype, peer)
+        converted = w.code(other) if w.is_real(other) else as_dtype(w, other, dtype, peer)
         codes = (w.code(left), converted) if peer is left else (converted, w.code(right))
         return *codes, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
     if _meets_array(values):
@@ -109,10 +109,12 @@ def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_flo
     if (needs_float and any(dtypes.kind(dtype) == "?" for dtype in unsure)) or (
         unsure and len(set(typed)) > 1
     ):
-        w.doubt(
-            Cause.DTYPE_UNSEEN,
-            f"the dtype in {w.quoted(node)} is not in sight, and is taken to be a float",
-        )
+        take_for_float(w, node)
+
+
+def take_for_float(w: Writer, node: ast.AST) -> None:
+    reason = f"the dtype in {w.quoted(node)} is not in sight, and is taken to be a float"
+    w.doubt(Cause.DTYPE_UNSEEN, reason)
 
 
 def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> DType:
@@ -170,7 +172,7 @@ def _dtype_beside_unknown(
     """A number whose type is not in sight adapts to a float tensor, whatever it is."""
     lifted, other = (left, right) if w.lifted(left) else (right, left)
     dtype = w.dtype_of(lifted)
-    if isinstance(w.value(other), Unknown) or dtypes.kind(dtype) != "f":
+    if w.holds(other, Unknown) or dtypes.kind(dtype) != "f":
         is_count = isinstance(op, ast.cmpop) and dtypes.kind(dtype) == "i"
         reason = f"the type of an operand of {w.quoted(node)} is not in sight"
         w.doubt(Cause.VALUE_UNSEEN, reason, may_fail=not (is_count or dtypes.kind(dtype) == "f"))

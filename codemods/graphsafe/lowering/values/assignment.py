@@ -17,7 +17,7 @@ from graphsafe.lowering.values import arithmetic, indexing, numpy_calls
 def store(w: Writer, statement: ast.Assign | ast.AugAssign, target: ast.Subscript) -> str:
     """`x[index] = value` and `x[index] += value`."""
     base, held = target.value, indexing.parts_of(target.slice)
-    while isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Tensor):
+    while isinstance(base, ast.Subscript) and w.holds(base.value, Tensor):
         earlier = indexing.parts_of(base.slice)
         if any(isinstance(part, ast.Slice) or w.rank(part) != 0 for part in earlier):
             raise w.refuse_use(target)
@@ -44,11 +44,9 @@ def store(w: Writer, statement: ast.Assign | ast.AugAssign, target: ast.Subscrip
             )
         return w.fill("$x[$index].assign($value)", x=array, index=index, value=value)
     updated = _updated(w, statement, target, array, owner, held, value)
-    return (
-        w.fill("$x.assign($value)", x=array, value=updated)
-        if is_variable
-        else f"{w.text(base)} = {updated}"
-    )
+    if is_variable:
+        return w.fill("$x.assign($value)", x=array, value=updated)
+    return f"{w.text(base)} = {updated}"
 
 
 def _rank_of_part(w: Writer, owner: Tensor, held: list[ast.expr]) -> int | None:
@@ -62,7 +60,7 @@ def _rank_of_part(w: Writer, owner: Tensor, held: list[ast.expr]) -> int | None:
 
 def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -> None:
     """A new tensor takes the old one's name, so no other name may lead to the old one."""
-    if is_real(owner) and isinstance(base, ast.Subscript) and isinstance(w.value(base.value), Dict):
+    if is_real(owner) and isinstance(base, ast.Subscript) and w.holds(base.value, Dict):
         return  # the dict's entry takes the new tensor
     if not isinstance(base, ast.Name):
         raise w.refusal(
@@ -129,17 +127,15 @@ def _new_value(
 ) -> str:
     dtype, node = w.dtype(owner), statement.value
     peer = base if is_real(owner) else None
-    if not is_real(owner) and is_real(w.value(node)):
+    if not is_real(owner) and w.is_real(node):
         w.plan.overrides[node] = numpy_calls.detached(w, node, statement)
     if isinstance(statement, ast.Assign):
         if w.dtype_of(node) == dtype and w.is_tensor(node):
             return w.code(node)
         truncates = dtypes.kind(dtype) in "bi" and w.kind(node) == "f"
-        return (
-            cast(w, w.code(node), "float32", dtype, peer)
-            if truncates
-            else as_dtype(w, node, dtype, peer, strong=True)
-        )
+        if truncates:
+            return cast(w, w.code(node), "float32", dtype, peer)
+        return as_dtype(w, node, dtype, peer, strong=True)
     symbol = arithmetic.SYMBOLS.get(type(statement.op))
     if symbol is None or (dtypes.kind(dtype) in "bi" and (symbol == "/" or w.kind(node) == "f")):
         raise w.refuse_use(statement)
@@ -194,14 +190,10 @@ def _updated(
 def _place(w: Writer, part: ast.expr, array: str, axis: int) -> str:
     number = w.constant(part)
     if type(number) is int and isinstance(part, ast.Constant | ast.UnaryOp):
-        return (
-            w.code(part)
-            if number >= 0
-            else w.fill(f"$size - {-number}", size=w.length(array, axis))
-        )
+        if number >= 0:
+            return w.code(part)
+        return w.fill(f"$size - {-number}", size=w.length(array, axis))
     text = indexing.positions(w, part, w.length(array, axis))
-    return (
-        cast(w, text, w.dtype_of(part), "int32")
-        if text == w.code(part) and w.is_tensor(part)
-        else text
-    )
+    if text == w.code(part) and w.is_tensor(part):
+        return cast(w, text, w.dtype_of(part), "int32")
+    return text

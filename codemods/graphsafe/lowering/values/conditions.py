@@ -58,7 +58,7 @@ def negated(w: Writer, node: ast.Compare, test: str) -> str:
 
 
 def negation(w: Writer, node: ast.UnaryOp) -> str:
-    if w.is_tensor(node.operand) and isinstance(w.value(node.operand), Tensor):
+    if w.is_tensor(node.operand) and w.holds(node.operand, Tensor):
         if w.kind(node.operand) in "if":
             return w.fill("$x == 0", x=w.code(node.operand))
     test = truth(w, node.operand)
@@ -86,7 +86,7 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
 
     def combine(left: str, right: ast.expr) -> str:
         test = tests.get(right, w.text(right))
-        test = test if right in tensors or _is_bool(w.value(right)) else w.call("bool", test)
+        test = test if right in tensors else _as_bool(w, right, test)
         can_fail = any(
             isinstance(part, ast.Subscript) and w.is_tensor(part.slice) for part in ast.walk(right)
         )
@@ -98,13 +98,13 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
 
     text = reduce(combine, node.values[first + 1 :], tests[tensors[0]])
     for value in reversed(node.values[:first]):
-        test = tests[value] if _is_bool(w.value(value)) else w.call("bool", tests[value])
-        text = w.fill(f"$x {word} $y", x=test, y=text)
+        text = w.fill(f"$x {word} $y", x=_as_bool(w, value, tests[value]), y=text)
     return w.call("tf.convert_to_tensor", text) if first else text
 
 
-def _is_bool(value: Value) -> bool:
-    return isinstance(value, Scalar) and value.type == "bool"
+def _as_bool(w: Writer, node: ast.expr, test: str) -> str:
+    value = w.value(node)
+    return test if isinstance(value, Scalar) and value.type == "bool" else w.call("bool", test)
 
 
 def comparison(w: Writer, node: ast.Compare) -> str:
@@ -161,7 +161,7 @@ def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:
 
 def _can_lend_dtype(w: Writer, peer: ast.expr, node: ast.expr) -> bool:
     """Whether `peer` names a tensor that is already the same one where `node` runs."""
-    if not isinstance(peer, ast.Name) or not is_real(w.value(peer)):
+    if not isinstance(peer, ast.Name) or not w.is_real(peer):
         return False
     flow = w.flow(peer)
     stores = flow.stores(peer.id)

@@ -148,9 +148,7 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
             raise w.refusal(
                 Cause.PYTHON_OBJECT, "it picks among Python objects that are not written out here"
             )
-    elif not isinstance(result, Tensor | Stack) or (
-        isinstance(w.value(source), Scalar) and not is_count
-    ):
+    elif not isinstance(result, Tensor | Stack) or (w.holds(source, Scalar) and not is_count):
         raise w.refusal(
             Cause.VALUE_UNSEEN,
             f"what {w.quoted(source)} holds is not in sight, or is no number or string",
@@ -192,7 +190,7 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
     table = items if is_listed else w.call("list", items)
     dtype = w.dtype(result)
     if dtypes.is_known(dtype) and dtype != w.dtype_of(source):
-        function = "tf.constant" if isinstance(w.value(source), Seq) else "tf.cast"
+        function = "tf.constant" if w.holds(source, Seq) else "tf.cast"
         table = w.call(function, table, spell(w, dtype))
     return w.call("tf.gather", table, index)
 

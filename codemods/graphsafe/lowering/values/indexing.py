@@ -116,7 +116,7 @@ def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
         )
     if any(is_mask(w, part) for part in held):
         raise w.refuse_use(node)
-    if any(w.tensor(part).span is not Span.INDEX for part in held):
+    if any(not w.is_index(part) for part in held):
         array = w.reusable(array, "array")
     if (
         len(held) == 2
@@ -145,7 +145,7 @@ def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axi
             Cause.VALUE_UNSEEN,
             f"the index in {w.quoted(node)} is taken to hold integers, and not a mask",
         )
-    if w.tensor(index).span is not Span.INDEX:
+    if not w.is_index(index):
         array = w.reusable(array, "array")
     return w.call("tf.gather", array, positions(w, index, w.length(array, axis)), keyword)
 

@@ -92,7 +92,7 @@ class _Key:
 
 
 def _is_numeric_scalar(w: Writer, node: ast.expr) -> bool:
-    return is_real(w.value(node)) and w.kind(node) != "s" and not w.rank(node)
+    return w.is_real(node) and w.kind(node) != "s" and not w.rank(node)
 
 
 def _unwrapped(w: Writer, node: ast.expr) -> ast.expr:
@@ -205,7 +205,7 @@ def _among_tensors(w: Writer, needle: ast.expr, container: ast.expr) -> str:
     dtype = w.dtype_of(container)
     if (
         w.is_tensor(needle)
-        and not is_real(w.value(container))
+        and not w.is_real(container)
         and not any(map(is_real, parts(w.value(container))))
     ):
         dtype = dtypes.promote(dtype, w.dtype_of(needle))
@@ -249,7 +249,7 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
 
 
 def picks_callable(w: Writer, node: ast.AST) -> bool:
-    return isinstance(w.value(node), Either) and w.lifted(node)
+    return w.holds(node, Either) and w.lifted(node)
 
 
 def mapping_item(
@@ -279,7 +279,7 @@ def mapping_item(
     if picks_callable(w, node) and default is None:
         return w.call(w.names.helper("_index"), mapping, key.text)
     values = [*parts(held), w.value(default)] if default else [*parts(held)] or [UNKNOWN]
-    if isinstance(w.value(node), Unknown):
+    if w.holds(node, Unknown):
         raise w.refusal(Cause.VALUE_UNSEEN, f"the values of {w.quoted(container)} are not in sight")
     dtype = _value_dtype(w, node, values)
     has_tensors = _has_tensors(values)
@@ -350,7 +350,7 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     if picks_callable(w, node):
         # Unlike switch_case, indexing counts from the end and fails out of range.
         return w.fill("tf.range(len($items))[$index]", items=items, index=_list_index(w, index))
-    if isinstance(w.value(node), Unknown):
+    if w.holds(node, Unknown):
         raise w.refusal(Cause.VALUE_UNSEEN, f"the items of {w.quoted(node.value)} are not in sight")
     dtype = _value_dtype(w, node, parts(held))
     if _has_tensors(parts(held)):
@@ -400,9 +400,9 @@ def switch(w: Writer, call: ast.Call) -> str:
             Cause.PYTHON_OBJECT,
             f"{w.quoted(call.func)} is a Python object that a graph cannot pick",
         )
-    if w.lifted(call) or not isinstance(w.value(call), Tensor | Seq | Unknown):
+    if w.lifted(call) or not w.holds(call, Tensor | Seq | Unknown):
         raise w.refuse_use(call)
-    if isinstance(w.value(call), Tensor) and dtypes.is_mixed(w.dtype_of(call)):
+    if w.holds(call, Tensor) and dtypes.is_mixed(w.dtype_of(call)):
         raise w.refusal(
             Cause.DTYPES_DIFFER, f"the functions in {w.quoted(container)} return different dtypes"
         )
@@ -417,7 +417,7 @@ def switch(w: Writer, call: ast.Call) -> str:
             branches = f"[{', '.join(calls)}]"
         else:
             name = w.names.fresh("branch")
-            listed = w.code(container) + ".values()" * isinstance(w.value(container), Dict)
+            listed = w.code(container) + ".values()" * w.holds(container, Dict)
             branches = w.fill(
                 f"[lambda {name}={name}: $call for {name} in $items]",
                 call=_called(w, call, name),

@@ -29,11 +29,9 @@ def pieces(w: Writer, node: ast.expr) -> list[str | ast.expr]:
         case ast.Call(args=[inner]) if w.callee(node) in ("builtins.str", "builtins.repr"):
             return pieces(w, inner)
     fields = fields_of(w, node)
-    return (
-        [node]
-        if fields is None
-        else [field if isinstance(field, str) else field.value for field in fields]
-    )
+    if fields is None:
+        return [node]
+    return [field if isinstance(field, str) else field.value for field in fields]
 
 
 def _is_message(w: Writer, node: ast.expr) -> bool:
@@ -95,7 +93,7 @@ def assertion(
     data = [w.literal(fallback)]
     if message is not None:
         found = pieces(w, message)
-        if isinstance(w.value(message), Scalar) and len(found) <= 1:
+        if w.holds(message, Scalar) and len(found) <= 1:
             data = [w.fill("$x", x=w.code(message))]
         else:
             data = [_datum(w, piece) for piece in found]
@@ -105,7 +103,7 @@ def assertion(
 def _datum(w: Writer, piece: str | ast.expr) -> str:
     if isinstance(piece, str):
         return w.literal(piece)
-    if isinstance(w.value(piece), Tensor) or getattr(w.value(piece), "type", "") == "str":
+    if w.holds(piece, Tensor) or getattr(w.value(piece), "type", "") == "str":
         return _shown(w, piece)
     return w.call("str", w.code(piece))
 

@@ -64,7 +64,7 @@ def _passes_gradient(w: Writer, use: ast.AST) -> bool:
 
 def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
     """`tensor.numpy()`."""
-    if not isinstance(w.value(tensor), Tensor):
+    if not w.holds(tensor, Tensor):
         w.plan.overrides[tensor] = w.code(tensor)
         if w.has_gradients(call) and _passes_gradient(w, call):
             return w.call("tf.stop_gradient", w.plan.overrides[tensor])
@@ -75,7 +75,7 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
     short = name.removeprefix("np.")
     if short in dtypes.NAMES and len(call.args) == 1:
         return translate(w, registry.find("np.astype"), call, {"x": call.args[0]})
-    if short == "prod" and len(call.args) == 1 and isinstance(w.value(call.args[0]), StaticShape):
+    if short == "prod" and len(call.args) == 1 and w.holds(call.args[0], StaticShape):
         count = w.call("tf.reduce_prod", sizes.whole_shape(w, call.args[0]))
         return cast(w, count, "int32", w.dtype_of(call))
     if short in ("shape", "ndim") and len(call.args) == 1:
@@ -84,15 +84,11 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
         )
     if short in ("where", "nonzero") and len(call.args) == 1:
         return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
-    if short == "frombuffer" and isinstance(w.value(call), Tensor):
+    if short == "frombuffer" and w.holds(call, Tensor):
         given = w.arguments(call, ["buffer", "dtype"])
         if set(given) == {"buffer", "dtype"} and w.dtype_of(given["buffer"]) == "string":
             return w.call("tf.io.decode_raw", w.code(given["buffer"]), spell(w, w.dtype_of(call)))
-    if (
-        short == "split"
-        and isinstance(w.value(call), Seq)
-        and len(call.args) + len(call.keywords) <= 3
-    ):
+    if short == "split" and w.holds(call, Seq) and len(call.args) + len(call.keywords) <= 3:
         given = w.arguments(call, ["x", "count", "axis"])
         axis = f"axis={w.code(given['axis'])}" if "axis" in given else ""
         return w.call("tf.split", detached(w, given["x"], call), w.code(given["count"]), axis)
@@ -131,7 +127,7 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
 
 
 def _as_python(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
-    if not isinstance(w.value(call), Tensor | Stack):
+    if not w.holds(call, Tensor | Stack):
         raise w.refusal(Cause.RANK_UNSEEN, f"the rank of {w.quoted(receiver)} is not in sight")
     text = detached(w, receiver, call)
     if name == "item" and w.rank(receiver) != 0:
@@ -147,7 +143,7 @@ def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     is_wide = current in ("int64", "uint32", "uint64") or (
         not dtypes.is_known(current) and dtypes.kind(current) != "f"
     )
-    if is_wide and dtypes.kind(dtype) == "i" and w.tensor(node).span is not Span.INDEX:
+    if is_wide and dtypes.kind(dtype) == "i" and not w.is_index(node):
         w.need_int64()
     return cast(w, text, current, dtype)
 
@@ -202,7 +198,7 @@ def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr])
         raise w.refusal(Cause.DTYPE_UNSEEN, f"the dtype in {w.quoted(call)} is not in sight")
     for node in () if op.has("no_gradient") else nodes:
         for item in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
-            if not w.lifted(item) or isinstance(w.value(item), Stack):
+            if not w.lifted(item) or w.holds(item, Stack):
                 w.plan.overrides[item] = detached(w, item, call)
     if op.name == "where" and call in w.plan.natural:
         dtype = w.plan.natural.pop(call)
@@ -247,11 +243,11 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
     if (
         call.keywords
         or not call.args
-        or not all(isinstance(w.value(a), Tensor) or python_type(w.value(a)) for a in call.args)
+        or not all(w.holds(a, Tensor) or python_type(w.value(a)) for a in call.args)
     ):
         raise w.refuse_use(call)
     for argument in call.args:
-        if is_real(w.value(argument)):
+        if w.is_real(argument):
             w.plan.overrides[argument] = detached(w, argument, call)
         if w.dtype_of(argument) == "float64":
             w.need_float64()
@@ -267,9 +263,7 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
     op = registry.find(f"np.{short}")
     if op.shape != "elementwise" or op.template == "*" or len(codes) != len(op.operands):
         raise w.refuse_use(call)
-    is_in_domain = short == "sqrt" and (
-        w.tensor(first).span is Span.INDEX or w.callee(first).endswith("abs")
-    )
+    is_in_domain = short == "sqrt" and (w.is_index(first) or w.callee(first).endswith("abs"))
     if short.startswith(("log", "sqrt", "acos", "asin")) and not is_in_domain:
         w.doubt(
             Cause.ERROR_DIFFERS, f"{name} raises outside its domain, where TensorFlow gives NaN"

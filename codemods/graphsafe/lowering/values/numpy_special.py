@@ -12,7 +12,7 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import conditions, indexing, stacks
+from graphsafe.lowering.values import arithmetic, conditions, indexing, stacks
 from graphsafe.lowering.values.draws import shape_argument
 from graphsafe.rewrite.code import Code
 
@@ -36,12 +36,12 @@ class NumpyCall:
         operands = [self.given[name] for name in self.op.operands if name in self.given]
         peer = next((n for n in operands if w.is_tensor(n) and w.dtype_of(n) == dtype), None)
         if dtype == "bool" and w.is_tensor(node):
-            is_stack = isinstance(w.value(node), Stack)
+            is_stack = w.holds(node, Stack)
             return as_dtype(w, node, dtype) if is_stack else conditions.truth(w, node)
         strong = node is operands[0] or not any(map(w.is_tensor, operands))
         text = as_dtype(w, node, dtype, peer, strong)
         indexed = f"${key}[" in self.op.template or self.op.template.startswith(("$", "-$"))
-        if indexed and isinstance(w.value(node), Seq):
+        if indexed and w.holds(node, Seq):
             return w.call("tf.convert_to_tensor", text)
         return text
 
@@ -100,10 +100,7 @@ def _rounding(c: NumpyCall) -> str | None:
     if dtypes.kind(c.dtype) in "bi":
         return x if c.constant("decimals", 0) == 0 else None
     if dtypes.kind(c.dtype) == "?":
-        w.doubt(
-            Cause.DTYPE_UNSEEN,
-            f"the dtype in {w.quoted(c.call)} is not in sight, and is taken to be a float",
-        )
+        arithmetic.take_for_float(w, c.call)
     if name == "round" and "decimals" in c.given:
         return w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=x, n=c.code("decimals"))
     if name == "trunc":
@@ -127,7 +124,7 @@ def _creation(c: NumpyCall) -> tuple[str, DType] | None:
     match name:
         case "array" | "astype" if source:
             text = c.operand("x", c.result)
-            if text[0] in "[(" or (isinstance(w.value(source), Seq) and text == w.code(source)):
+            if text[0] in "[(" or (w.holds(source, Seq) and text == w.code(source)):
                 text = w.call("tf.convert_to_tensor", text)
             return text, c.result
         case "zeros_like" | "ones_like":
@@ -181,11 +178,9 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
             )
             return w.fill("tf.gather($x, $index, $rest)", x=x, index=index, rest=c.rest())
         case "bincount":
-            minimum = (
-                "minlength=" + as_dtype(w, c.given["minlength"], "int32")
-                if "minlength" in c.given
-                else ""
-            )
+            minimum = ""
+            if "minlength" in c.given:
+                minimum = "minlength=" + as_dtype(w, c.given["minlength"], "int32")
             return w.fill(
                 "tf.math.bincount($x, $minimum, dtype=tf.int64)", x=c.operand("x"), minimum=minimum
             ), "int64"
@@ -199,7 +194,7 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
         case "median" | "percentile" | "quantile" if "q" not in c.given or c.rank("q") == 0:
             x = c.operand("x")
             fraction = as_dtype(w, c.given["q"], c.dtype) if "q" in c.given else "0.5"
-            if isinstance(w.value(c.given.get("axis", c.call)), Seq):
+            if w.holds(c.given.get("axis", c.call), Seq):
                 return None
             return w.fill(
                 f"{w.names.helper('_quantile')}($x, $fraction{' / 100' * (c.op.name == 'percentile')}, $axis)",
@@ -311,7 +306,7 @@ def _arrangement(c: NumpyCall) -> str | None:
             return w.call("tf.transpose", x, c.code("perm"))
         case "flip":
             if "axis" in c.given:
-                is_listed = isinstance(w.value(c.given["axis"]), Seq)
+                is_listed = w.holds(c.given["axis"], Seq)
                 return w.call(
                     "tf.reverse", x, c.code("axis") if is_listed else f"[{c.code('axis')}]"
                 )
@@ -385,7 +380,7 @@ def _joining(c: NumpyCall) -> str | None:
         name = "stack" if item_rank == (name == "vstack") else "concatenate"
         axis = "1" if c.op.name == "hstack" and item_rank > 1 else "0"
     values = as_dtype(w, node, c.dtype)
-    if not isinstance(w.value(node), Seq) or values.startswith(w.names.library("tf") + "."):
+    if not w.holds(node, Seq) or values.startswith(w.names.library("tf") + "."):
         join = stacks.stacked if name == "stack" else stacks.concatenated
         return join(w, c.call, node, values, Code(axis).integer)
     function = "stack" if name == "stack" else "concat"
@@ -400,7 +395,7 @@ def _stack_listed(c: NumpyCall, items: list[ast.expr], least_rank: int) -> str |
     codes = []
     for item, rank in zip(items, ranks, strict=True):
         code, missing = as_dtype(c.w, item, c.dtype, strong=True), least_rank - (rank or 0)
-        if missing > 0 and (rank == 0 or isinstance(c.w.value(item), Seq)):
+        if missing > 0 and (rank == 0 or c.w.holds(item, Seq)):
             code = "[" * missing + code + "]" * missing
         elif missing > 0:
             code = c.w.fill("$x[None]", x=code)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, is_real
 from graphsafe.fitness.objections import Cause
@@ -114,14 +114,14 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
             "tf.reduce_sum($x)" if w.rank(node) == 1 else "tf.reduce_sum($x, axis=0)", x=text
         )
         start = w.arguments(call, ["items", "start"]).get("start")
-        return (
-            w.fill("$total + $start", total=total, start=as_dtype(w, start, w.dtype_of(call)))
-            if start
-            else total
-        )
+        if start:
+            return w.fill(
+                "$total + $start", total=total, start=as_dtype(w, start, w.dtype_of(call))
+            )
+        return total
     if call.keywords or dtypes.kind(dtype) in "bs":
         raise w.refuse_use(call)
-    length = shapes.size(w.tensor(node).shape, 0)
+    length = w.size(node)
     item = source.item if isinstance(source, Stack) else source
     has_gradient = is_real(item) and w.has_gradients(call) and dtypes.kind(dtype) != "i"
     if length > 0 and not has_gradient:

@@ -215,11 +215,7 @@ def subscript(w: Writer, node: ast.Subscript) -> str:
 
 
 def path_function(w: Writer, call: ast.Call, name: str) -> str:
-    if (
-        call.keywords
-        or has_starred(call.args)
-        or any(isinstance(w.value(a), Stack) for a in call.args)
-    ):
+    if call.keywords or has_starred(call.args) or any(w.holds(a, Stack) for a in call.args):
         raise w.refuse_use(call)
     if name == "os.path.join":
         if any(_worked_eagerly(w, argument) for argument in call.args[1:]):

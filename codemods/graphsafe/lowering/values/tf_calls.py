@@ -18,7 +18,6 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Value,
     has_role,
-    is_real,
     parts,
 )
 from graphsafe.analysis.python.operators import python_type
@@ -94,7 +93,7 @@ def op_call(w: Writer, call: ast.Call, op: Record) -> str:
     if first and w.lifted(first) and (whole := _on_whole_value(w, call, op, first, given)):
         return whole
     shared = [node for name, node in given.items() if name in op.operands]
-    peer = next((node for node in shared if is_real(w.value(node))), None)
+    peer = next((node for node in shared if w.is_real(node)), None)
     dtype = w.dtype_of(peer) if peer else _shared_dtype(w, call, op, shared)
     changes: dict[ast.AST, str] = {}
     for name, node in given.items():
