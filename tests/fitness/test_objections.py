@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from analysing import analysed, first, frames_of, module_of
-from graphsafe.fitness import calls, choices, effects, state
+from graphsafe.fitness.checks import calls, choices, effects, state
 from graphsafe.fitness.objections import Fitness, spelling, verdict
 from graphsafe.fitness.region import Region
 from graphsafe.fitness.view import Index, View

@@ -16,7 +16,7 @@ from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module, no_such_function
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.callers import eager_calls
-from graphsafe.fitness.calls import library_name
+from graphsafe.fitness.checks.calls import library_name
 from graphsafe.fitness.objections import Cause, spelling
 from graphsafe.fitness.region import Region, called_by
 from graphsafe.inputs.source import position

@@ -29,7 +29,7 @@ from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.calls import OUT_OF_SIGHT, why_not
+from graphsafe.fitness.checks.calls import OUT_OF_SIGHT, why_not
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge import tracers

@@ -18,7 +18,7 @@ from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
 from graphsafe.engine.passes import MAX_PASSES, write_obstacle
 from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
-from graphsafe.fitness import calls, speed, state, tensors
+from graphsafe.fitness.checks import calls, speed, state, tensors
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
 from graphsafe.inputs.source import Source

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from graphsafe.analysis.domain.frames import Call, Frame, Mode, Trace
 from graphsafe.analysis.domain.hazards import Event
+from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import (
     Instance,
     Tensor,
@@ -112,6 +113,7 @@ class World(ABC):
         self.escapes = Escapes()
         self.writes = Writes()
         self.uses = Uses()
+        self.targets = Targets()
         self.functional_layers: list[Value] = []  # of the Keras model that is being built
 
     def supposes_gone(self, site: ast.AST) -> bool:

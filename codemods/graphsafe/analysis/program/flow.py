@@ -173,3 +173,10 @@ def _always_sets_first(statement: ast.stmt, name: str) -> bool:
 def _loop_nesting(node: ast.AST) -> int:
     inner = (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt))
     return max(map(_loop_nesting, inner), default=0) + isinstance(node, ast.For | ast.While)
+
+
+def last_word(node: ast.AST | None) -> str:
+    """`rows`, for `rows`, `self.rows` and `rows[0]`."""
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")

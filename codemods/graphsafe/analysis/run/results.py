@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Instance
 from graphsafe.analysis.domain.world import Sighting, WhatIf
+from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
 from graphsafe.knowledge import tracers
@@ -168,6 +169,19 @@ class Analysis:
             for site, callee in frame.callees:
                 callers[callee].append((frame, site))
         return callers
+
+    def mentioning(self, module: Module) -> list[Module]:
+        """The module, and the files other than tests that could import it."""
+        word = module.folder.name if module.is_package else module.path.stem
+        others = self.project.modules.values()
+        return [m for m in others if m is module or (word in m.source.text and not m.is_test)]
+
+    def uses_of(self, word: str) -> Iterator[tuple[Frame, ast.Name | ast.Attribute]]:
+        """Each name or attribute that is spelt so, in each context that evaluates it."""
+        for frame in self.live:
+            for node in frame.facts if word in frame.module.source.text else ():
+                if isinstance(node, ast.Name | ast.Attribute) and last_word(node) == word:
+                    yield frame, node
 
     def frames_above(self, frames: Iterable[Frame]) -> set[Frame]:
         """These, and all that lead to them."""

@@ -7,7 +7,7 @@ import ast
 from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.values import Rows, Scalar, Seq, Stack, Tensor, known
 from graphsafe.analysis.program.flow import contains, stored_names
-from graphsafe.fitness import effects, uniformity
+from graphsafe.fitness.checks import effects, uniformity
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import branching, columns, comprehensions
 from graphsafe.lowering.core.casts import as_dtype, cast, spell

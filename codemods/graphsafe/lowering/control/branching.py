@@ -9,7 +9,7 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import as_alternatives, join_all, select
 from graphsafe.analysis.domain.values import STRING_ROLES, Scalar, Stack, Tensor, Value, is_real
 from graphsafe.analysis.program.flow import always_returns, block_of, stored_names, walk_scope
-from graphsafe.fitness import choices
+from graphsafe.fitness.checks import choices
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import spell
 from graphsafe.lowering.core.writer import Writer

@@ -19,7 +19,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import names_in, stored_names
-from graphsafe.fitness import effects, uniformity
+from graphsafe.fitness.checks import effects, uniformity
 from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.lowering.control import columns
 from graphsafe.lowering.control.columns import Column

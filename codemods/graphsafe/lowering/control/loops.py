@@ -9,7 +9,7 @@ from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.frames import Merge
 from graphsafe.analysis.domain.values import Dataset, Instance, Rows, Scalar, Stack, Tensor, known
 from graphsafe.analysis.program.flow import stored_names, walk_scope
-from graphsafe.fitness import choices
+from graphsafe.fitness.checks import choices
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.view import View
 from graphsafe.lowering.control import branching, columns

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import Dict, Method, Seq, Tensor, is_none, known
-from graphsafe.fitness import effects
+from graphsafe.fitness.checks import effects
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control.columns import Column
 from graphsafe.lowering.core.syntax import has_starred

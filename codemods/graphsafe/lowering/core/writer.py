@@ -15,7 +15,7 @@ from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Span, is_real, known
 from graphsafe.analysis.program.project import Module
-from graphsafe.fitness import effects
+from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Refusal, verdict
 from graphsafe.fitness.view import View
 from graphsafe.lowering.core.draft import Draft, OtherWidth, Plan, saved

@@ -20,7 +20,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
     is_real,
 )
-from graphsafe.fitness import choices, effects
+from graphsafe.fitness.checks import choices, effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic

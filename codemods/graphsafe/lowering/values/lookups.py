@@ -30,7 +30,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.python.lookups import UNSEEN_MAPPING
 from graphsafe.analysis.python.operators import python_type
-from graphsafe.fitness import effects
+from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import has_starred, passed_to, sole_argument

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
-from graphsafe.fitness import effects
+from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer

@@ -21,7 +21,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.python.operators import python_type
-from graphsafe.fitness import effects
+from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record

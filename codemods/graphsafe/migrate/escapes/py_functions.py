@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness import calls
+from graphsafe.fitness.checks import calls
 from graphsafe.fitness.objections import Cause, spelling
 from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge import registry

@@ -14,7 +14,8 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness import callers, calls, retracing, variables
+from graphsafe.fitness import callers
+from graphsafe.fitness.checks import calls, retracing, variables
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import Region, callee_name, value_at
 from graphsafe.migrate.edits.places import Place

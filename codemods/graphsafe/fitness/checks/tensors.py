@@ -18,7 +18,7 @@ from graphsafe.analysis.domain.values import (
     is_symbolic,
     known,
 )
-from graphsafe.fitness import choices
+from graphsafe.fitness.checks import choices
 from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import (
     Region,

@@ -1,0 +1,1 @@
+"""Each module yields the objections of one kind."""
