@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from graphsafe import rules
@@ -14,7 +15,9 @@ from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness import gate
 from graphsafe.fitness.objections import Cause, Objection, Refusal
+from graphsafe.fitness.region import Region
 from graphsafe.inputs.config import Settings
 from graphsafe.inputs.files import matcher
 from graphsafe.inputs.source import position
@@ -75,6 +78,7 @@ class Diagnoser:
         problems = self._problems(self.analysis.events)
         silent = (p.event for p in problems if p.symptom is not Symptom.CRASH)
         diagnoses = self._with_fixes(problems, Lifter(self.workshop, silent))
+        self._pass_gate(diagnoses)
         self._keep_crashes_loud(diagnoses)
         return diagnoses
 
@@ -166,6 +170,29 @@ class Diagnoser:
                 raise Refusal(Cause.INTERNAL, reason, module, module.tree)
         fix.is_checked = True
 
+    def _pass_gate(self, diagnoses: list[Diagnosis]) -> None:
+        """A fix is only as safe as the whole graphs that it lets run."""
+        faults = {d.problem.event.node for d in diagnoses}
+        faults |= {event.node for event in self.analysis.events if event.treatment.lifts}
+        judge = cache(lambda entry: list(gate.objections(Region(self.analysis, [entry]), faults)))
+        judged: dict[Fix, Fix | Objection] = {}
+        for diagnosis in diagnoses:
+            # The fix for a protocol buffer takes its code out of the graph.
+            if (fix := diagnosis.fix) and diagnosis.problem.event.hazard is not Hazard.PROTO:
+                if fix not in judged:
+                    frames = (
+                        event.frame for node in fix.covers for event in self.workshop.events[node]
+                    )
+                    above = self.analysis.frames_above(frames)
+                    entries = (frame for frame in self.analysis.traces_entering if frame in above)
+                    found = gate.with_places(each for entry in entries for each in judge(entry))
+                    stop = next(filter(gate.stops_a_fix, found), None)
+                    judged[fix] = stop or replace(fix, doubts=(*fix.doubts, *found))
+                verdict = judged[fix]
+                diagnosis.fix, diagnosis.refusal = (
+                    (verdict, None) if isinstance(verdict, Fix) else (None, verdict)
+                )
+
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
         """A crash hides the silent faults of its trace, so it goes only when they go too."""
         unfixed = (d for d in diagnoses if not d.fix or d.fix.doubt)
@@ -178,9 +205,9 @@ class Diagnoser:
                 reason = f"it would turn a crash into the silent fault at {other.module.path.name}:{line}"
                 if crash.fix and other.fix is None:
                     crash.withhold(Cause.HIDES_FAULT, reason)
-                elif crash.fix and not crash.fix.doubt:
+                elif crash.fix:
                     doubt = Objection(Cause.HIDES_FAULT, reason, other.module, other.problem.node)
-                    crash.fix = replace(crash.fix, doubts=(doubt,))
+                    crash.fix = replace(crash.fix, doubts=(*crash.fix.doubts, doubt))
 
     def finding(self, diagnosis: Diagnosis) -> Finding:
         problem, source = diagnosis.problem, diagnosis.module.source

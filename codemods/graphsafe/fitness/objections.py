@@ -26,6 +26,7 @@ class Cause(Enum):
     USE_HAS_NO_FORM = _UNFIT, "A value that would become a tensor reaches a use with no graph form"
     ON_HOST = _UNFIT, "A call needs values on the host, or works only eagerly"
     RUNS_ONCE = _UNFIT, "A Python effect would happen once, at trace time"
+    SHOWN_ONCE = _UNFIT, "A message would be shown once, at trace time"
     STALE_READ = _UNFIT, "The graph would keep a Python value that changes later"
     LOST_ERROR = _UNFIT, "A handler could not catch the error of a graph"
     NEEDS_VALUE = _UNFIT, "Python needs a value where a graph has only a tensor"
@@ -59,6 +60,14 @@ class Cause(Enum):
     DTYPE_UNSEEN = _UNKNOWN, "A dtype is out of sight"
     RANK_UNSEEN = _UNKNOWN, "A rank is out of sight"
     SHAPE_UNSEEN = _UNKNOWN, "Shapes may differ, or may not be static"
+    MAY_GO_STALE = _UNKNOWN, "A store elsewhere may change a Python value that the graph keeps"
+    WRITE_UNSEEN = _UNKNOWN, "A store that cannot be resolved, or code out of sight, may change it"
+    VALUE_LOST = _UNKNOWN, "The analysis gave up on a value, so some of its uses are out of sight"
+    NAN_DIFFERS = _UNKNOWN, "The two forms treat NaN differently"
+    ZERO_GRADIENT = (
+        _UNKNOWN,
+        "A variable that a branch skips gets a gradient of zeros, and not None",
+    )
     MAY_BE_ARRAY = _UNKNOWN, "An argument may be a NumPy array, which a graph gets as a tensor"
     SECOND_MODEL = _UNKNOWN, "A second call may bring new variables"
     ERROR_DIFFERS = _UNKNOWN, "On some inputs only one of the two forms raises"
@@ -114,7 +123,7 @@ def spelling(module: Module, node: ast.AST) -> str:
         return node.name
     if isinstance(node, ast.Lambda | ast.arg):
         return getattr(node, "arg", "lambda")
-    if isinstance(node, ast.stmt):
+    if isinstance(node, ast.stmt | ast.ExceptHandler):
         return spelling_of_line(module.source.lines[node.lineno - 1])
     return _shortened(ast.unparse(node.func if isinstance(node, ast.Call) else node))
 
@@ -125,3 +134,13 @@ def spelling_of_line(line: str) -> str:
 
 def _shortened(text: str) -> str:
     return text if len(text) <= 48 else text[:45] + "..."
+
+
+def note(objections: Iterable[Objection]) -> str:
+    """Every reason, once."""
+    return "; ".join(dict.fromkeys(each.reason for each in objections))
+
+
+def place(module: Module, node: ast.AST) -> str:
+    line = module.source.locate(vars(node).get("lineno", 1))[1]
+    return f"`{spelling(module, node)}` ({module.path.name}:{line})"

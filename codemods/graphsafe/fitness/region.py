@@ -27,7 +27,7 @@ from graphsafe.analysis.run.results import Analysis
 
 
 def called_by(call: Call) -> list[Frame]:
-    return [callee for site, callee in call.frame.callees if site is call.node]
+    return called_at(call.frame, call.node)
 
 
 def body_of(frame: Frame) -> Iterator[ast.AST]:
@@ -158,3 +158,7 @@ class Region:
     def uses_in(self, scope: ast.AST) -> list[ast.AST]:
         frames = (frame for frame in self._uses if frame.node is scope and frame.facts)
         return [site for frame in frames for site in self._uses[frame]]
+
+
+def called_at(frame: Frame, node: ast.AST) -> list[Frame]:
+    return [callee for site, callee in frame.callees if site is node]

@@ -9,13 +9,13 @@ append extend update | mutates adds blind
 add insert | mutates adds
 pop remove discard clear sort | mutates removes
 setdefault | mutates
-reverse | mutates removes missed_by_verify
-appendleft | mutates adds missed_by_fix missed_by_verify
-popleft | mutates removes missed_by_fix missed_by_verify
-popitem | mutates missed_by_fix missed_by_verify
+reverse | mutates removes
+appendleft | mutates adds
+popleft | mutates removes
+popitem difference_update intersection_update symmetric_difference_update extendleft rotate | mutates
 items keys values copy | pure reads blind
 get | pure reads
-index count | pure
+index count union difference intersection issubset issuperset isdisjoint _replace _asdict | pure
 """
 
 _TEXT = """
@@ -40,12 +40,12 @@ _OTHERS = """
 names | traits
 array.item array.tolist | pure telling
 array.view | pure view
-array.fill array.put array.resize | mutates missed_by_fix missed_by_verify
+array.fill array.put array.resize | mutates
 tensor.assign tensor.assign_add tensor.assign_sub tensor.set_shape | mutates op telling
 tensor.assign* tensor.scatter_* | mutates op
 tensor.read_value tensor.value | unknown op
 ragged.to_tensor ragged.row_lengths ragged.with_flat_values ragged.merge_dims | pure op telling
-file.write | mutates missed_by_migrate missed_by_verify
+file.write | mutates
 logger.debug logger.info logger.warning logger.warn logger.error logger.exception logger.log | shows
 """
 
@@ -53,7 +53,7 @@ logger.debug logger.info logger.warning logger.warn logger.error logger.exceptio
 _KERAS = """
 names | traits
 update_state result reset_state reset_states apply_gradients | unknown op telling
-add_loss add_metric | mutates missed_by_migrate missed_by_verify
+add_loss add_metric | mutates
 __init__ __call__ call apply minimize compiled_loss loss compute_loss compute_metrics compute_mask \
 get_metrics_result train_step test_step predict_step scale_loss get_scaled_loss \
 get_unscaled_gradients | unknown op

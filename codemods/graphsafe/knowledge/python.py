@@ -17,7 +17,9 @@ sum any all | pure stacks impure_to_fix
 list tuple | pure on_containers
 zip enumerate reversed | pure on_containers impure_to_fix
 sorted map filter set frozenset bool divmod str repr format hasattr ord chr bytes issubclass | pure impure_to_fix
-iter next | unknown on_containers
+iter | pure on_containers impure_to_fix
+next | unknown on_containers
+*Error Exception id hash | pure blind impure_to_fix
 print | shows
 """
 
@@ -68,6 +70,8 @@ random.* np.random.* | random
 random.Random random.SystemRandom np.random.RandomState np.random.default_rng np.random.Generator | random family=generator
 random.seed random.getstate random.setstate np.random.seed np.random.get_state np.random.set_state \
 np.random.spawn np.random.SeedSequence np.random.PCG64 np.random.MT19937 np.random.Philox | random family=seeding
+operator.setitem operator.delitem operator.i* heapq.* bisect.insort* | mutates foreign
+operator.is_ operator.is_not operator.index operator.invert operator.itemgetter | pure impure_to_fix
 random.*.* np.random.*.* time.* os.path.* | unknown
 operator.* itertools.* functools.* collections.* string.* typing.* copy.* os.path.split* | pure impure_to_fix
 einops.* functools.partial* collections.OrderedDict* typing.cast | pure impure_to_fix blind

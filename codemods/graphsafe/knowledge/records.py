@@ -52,9 +52,6 @@ Trait = Literal[
     # Where a command departs from the effect.
     "impure_to_fix",  # `fix` will not repeat, move or drop this pure call
     "pure_to_fix",  # `fix` does that to this call, although it is not pure
-    "missed_by_fix",  # that command does not see that this method mutates
-    "missed_by_migrate",
-    "missed_by_verify",
 ]
 EFFECTS, TRAITS = frozenset(get_args(Effect)), frozenset(get_args(Trait))
 # Keywords that take a Python value in every op that has them.

@@ -62,7 +62,7 @@ def method_has(name: str, trait: Trait, *receivers: str) -> bool:
     return record is not None and record.has(trait)
 
 
-def mutates(name: str, unless: Trait) -> bool:
+def mutates(name: str) -> bool:
     """Does a method of this name change a Python object?"""
     record = method(name)
-    return record is not None and record.at_trace_time("mutates") and not record.has(unless)
+    return record is not None and record.at_trace_time("mutates")

@@ -13,6 +13,7 @@ UNREACHED = "graphsafe cannot follow the code that reaches it"
 _DOUBTS = frozenset({
     Cause.CALLERS_UNSEEN, Cause.VALUE_UNSEEN, Cause.DTYPE_UNSEEN, Cause.RANK_UNSEEN,
     Cause.MAY_BE_ARRAY, Cause.SECOND_MODEL, Cause.ERROR_DIFFERS,
+    Cause.WRITE_UNSEEN, Cause.ZERO_GRADIENT, Cause.OTHER_STREAM,
 })  # fmt: skip
 
 

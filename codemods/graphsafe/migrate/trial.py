@@ -18,7 +18,8 @@ from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
 from graphsafe.engine.passes import MAX_PASSES, write_obstacle
 from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
-from graphsafe.fitness.checks import calls, speed, state, tensors
+from graphsafe.fitness import gate
+from graphsafe.fitness.checks import calls, differences, speed, state, tensors
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
 from graphsafe.inputs.source import Source
@@ -206,8 +207,8 @@ class Trial:
         self.heed(
             state.check_hazards(region),
             calls.check_calls(region),
-            state.check_side_effects(region),
-            state.check_stale_reads(region),
+            gate.objections(region),
+            differences.check_first_trace(region),
             speed.check_loops(region, self._first_text),
             tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),
         )

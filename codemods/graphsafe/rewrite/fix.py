@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from graphsafe.fitness.objections import Objection
+from graphsafe.fitness.objections import Objection, note
 
 
 class Edit(NamedTuple):
@@ -36,7 +36,7 @@ class Fix:
 
     @property
     def doubt(self) -> str:
-        return self.doubts[0].reason if self.doubts else ""
+        return note(self.doubts)
 
     def in_file(self, path: Path) -> tuple[list[Edit], list[Addition]]:
         edits = [edit for edit in self.edits if edit.path == path]

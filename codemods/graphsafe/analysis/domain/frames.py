@@ -147,6 +147,13 @@ class Frame:
         self.report(Hazard.NONE_DIM, node, value, seeds=value.origins)
         return replace(value, role=Role.NUMBER, symbolic=True)
 
+    def home_of(self, name: str) -> Frame | None:
+        """The frame that binds a name which is read here."""
+        frame: Frame | None = self
+        while frame and name not in frame.env:
+            frame = frame.outer
+        return frame
+
     def outlives_trace(self, home: Frame | None) -> bool:
         """Was an object made before the trace that this frame belongs to?"""
         return self.mode.traced and home is not None and not home.traced

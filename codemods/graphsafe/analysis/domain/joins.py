@@ -68,7 +68,17 @@ def join(first: Value, second: Value, depth: int = MAX_DEPTH) -> Value:
         joined = _join_alike(first, second, depth - 1)
     else:
         joined = _join_unlike(first, second) or _join_unlike(second, first)
+    if isinstance(joined, Seq | Dict):
+        share_identity(joined, first, second)
     return joined or _either(first, second)
+
+
+def share_identity(holder: Value, *others: Value) -> None:
+    """A change of the first may be a change of any of the others."""
+    if isinstance(holder, Seq | Dict) and holder.home and not holder.home.traced:
+        for other in others:
+            if isinstance(other, Seq | Dict) and other.identity is not holder.identity:
+                holder.identity |= other.identity
 
 
 def join_all(values: Iterable[Value], depth: int = MAX_DEPTH) -> Value:

@@ -26,6 +26,11 @@ NO_ORIGINS: Origins = frozenset()
 MISSING: Any = object()
 
 
+def _new_identity() -> set[object]:
+    """Two containers may be one object if their identities overlap."""
+    return {object()}
+
+
 class Role(Enum):
     """What a tensor-like value is when the code runs eagerly."""
 
@@ -108,6 +113,7 @@ class Seq(Value):
     home: Frame | None = None
     site: ast.AST | None = None
     depth: int = 0  # how many tensor conditions and loops enclosed its creation
+    identity: set[object] = field(default_factory=_new_identity, kw_only=True)
 
 
 @_by_identity
@@ -119,6 +125,7 @@ class Dict(Value):
     element: Value | None = None
     home: Frame | None = None
     has_factory: bool = False  # a defaultdict or Counter
+    identity: set[object] = field(default_factory=_new_identity, kw_only=True)
 
 
 @_by_identity
@@ -189,6 +196,7 @@ class Function(Value):
     binding: str = ""  # staticmethod, classmethod or property
     converted: bool = True  # False under tf.autograph.experimental.do_not_convert
     cached: bool = False
+    is_wrapped: bool = False  # by a decorator that was not run
 
 
 @_by_identity

@@ -6,17 +6,20 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Call, Frame, Mode, Trace
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import (
     Instance,
+    Origins,
     Tensor,
     Unseen,
     Value,
     Wrapped,
     holds_symbolic,
+    origins_of,
 )
 from graphsafe.analysis.program.project import Module, Project
 
@@ -68,6 +71,7 @@ class Cursor:
     stack: list[Frame]
     trace: Trace | None = None  # the one being followed
     entering: Trace | None = None  # set until its entry frame is made
+    calls: int = 0  # how many of the project's functions it has entered
 
 
 class Escapes:
@@ -79,13 +83,40 @@ class Escapes:
         self.owners: set[Value | Module] = set()
 
 
+CONTENTS, ANY_ATTRIBUTE = "", "*"
+
+
+class Write(NamedTuple):
+    """A change of one object. Its owner is unknown where the store cannot be resolved."""
+
+    owner: Value
+    name: str  # of an attribute, or CONTENTS or ANY_ATTRIBUTE
+    node: ast.AST
+    frame: Frame
+    target: ast.AST | None = None  # the code that gives the owner
+    method: str = ""
+    is_sure: bool = True  # False where the object is only handed to code out of sight
+
+
+class Loss(NamedTuple):
+    """A place where the interpreter gave up on values, whose later uses are so out of sight."""
+
+    origins: Origins
+    why: str
+    node: ast.AST
+    frame: Frame
+
+
 class Writes:
     """Python values that a graph has read, and what changes them afterwards."""
 
     def __init__(self) -> None:
         self.baked: dict[tuple[object, str], tuple[Wrapped, Event]] = {}
         self.stale_count = 0
-        self.in_place: dict[Value, dict[ast.AST, Module]] = {}  # in a what-if
+        self.by_name: dict[str, dict[Hashable, Write]] = {}
+
+    def note(self, write: Write) -> None:
+        self.by_name.setdefault(write.name, {})[write.owner, write.node, write.frame] = write
 
 
 class Uses:
@@ -108,6 +139,7 @@ class World(ABC):
         self.keras = keras
         self.what_if = what_if
         self.events: list[Event] = []
+        self.losses: list[Loss] = []
         self.contexts = Contexts()
         self.cursor = Cursor([])
         self.escapes = Escapes()
@@ -119,9 +151,9 @@ class World(ABC):
     def supposes_gone(self, site: ast.AST) -> bool:
         return self.what_if is not None and site in self.what_if.sites
 
-    def note_in_place(self, changed: Value, node: ast.AST, frame: Frame) -> None:
-        if self.what_if and not frame.mode.traced:
-            self.writes.in_place.setdefault(changed, {})[node] = frame.module
+    def lose(self, why: str, node: ast.AST, frame: Frame, *values: Value) -> None:
+        if origins := origins_of(*values):
+            self.losses.append(Loss(origins, why, node, frame))
 
     def note_unseen_layer(self, call: Call) -> None:
         """Something out of sight takes part in the functional model that is being built."""

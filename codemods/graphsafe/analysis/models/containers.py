@@ -35,7 +35,6 @@ from graphsafe.knowledge import registry
 
 
 def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Value) -> None:
-    frame.world.note_in_place(container, node, frame)
     if frame.outlives_trace(container.home):
         frame.report(Hazard.STATE, node, container, *added, form=Form.CONTAINER)
     elif frame.world.writes.baked and not frame.mode.traced:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Hashable
 from functools import lru_cache, partial, reduce
 
 from graphsafe.analysis.domain.frames import EAGER, Call, Environment, Frame, Mode
 from graphsafe.analysis.domain.hazards import Form, Hazard
-from graphsafe.analysis.domain.joins import fingerprint, join_all, map_leaves, select
+from graphsafe.analysis.domain.joins import (
+    fingerprint,
+    join_all,
+    map_leaves,
+    select,
+    share_identity,
+)
 from graphsafe.analysis.domain.values import (
     MISSING,
     UNKNOWN,
@@ -20,6 +27,7 @@ from graphsafe.analysis.domain.values import (
     Scalar,
     Seq,
     Tensor,
+    Unknown,
     Value,
     Wrapped,
     many,
@@ -46,7 +54,7 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     mode = mode or caller.mode
     if function.cached:  # it runs once, whoever calls it
         mode = EAGER
-    elif mode.autograph and not function.converted:
+    elif mode.autograph and not (function.converted and _converts(node, world.keras)):
         mode = mode._replace(autograph=False)
     trace, world.cursor.entering = world.cursor.entering, None
     env = _bind(function, call)
@@ -63,11 +71,13 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     if frame is None:
         if _is_exhausted(node, known_frames, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
             world.contexts.unfollowed.add(node)
+            world.lose("has more calls than graphsafe follows", call.node, caller, *call.values())
             return unknown_from(*call.values())
         frame = Frame(world, function.closure.module, node, function.closure, mode)
         world.contexts.frames[key] = frame
         known_frames.append(frame)
     caller.callees[call.node, frame] = None
+    world.cursor.calls += 1
     if trace:
         trace.entries.append(frame)
     if is_new:
@@ -80,7 +90,34 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         finally:
             world.cursor.stack.pop()
         frame.result = _result(frame)
-    return frame.result or UNKNOWN  # None while a recursive call is under way
+    else:  # the frame stands for these objects too
+        for parameter in _all_parameters(node):
+            share_identity(frame.facts[parameter], env[parameter.arg])
+    result = frame.result or UNKNOWN  # None while a recursive call is under way
+    if function.is_wrapped:
+        world.lose(
+            "runs a decorator that graphsafe skips", call.node, caller, result, *call.values()
+        )
+    elif frame.result is None:
+        world.lose(
+            "is recursive",
+            call.node,
+            caller,
+            *call.values(),
+            Unknown(origins=frozenset(frame.origins)),
+        )
+    return result
+
+
+@lru_cache(maxsize=4096)
+def _converts(function: FunctionNode, keras: int) -> bool:
+    """AutoGraph gives up on these, for the whole function and for all that it calls."""
+    for node in ast.walk(function):
+        is_private = isinstance(node, ast.Attribute) and re.fullmatch(r"__.*(?<!__)", node.attr)
+        has_else = isinstance(node, ast.For | ast.While) and node.orelse
+        if is_private or has_else or (isinstance(node, ast.NamedExpr) and keras == 3):
+            return False
+    return True
 
 
 def _is_initializer(node: FunctionNode) -> bool:

@@ -27,6 +27,7 @@ from graphsafe.analysis.domain.values import (
     known,
     origins_of,
 )
+from graphsafe.analysis.domain.world import CONTENTS, Write
 from graphsafe.analysis.models import containers
 from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate, unpack
@@ -61,7 +62,7 @@ def _store_item(
     target: ast.Subscript, owner: Value, index: Value, value: Value, frame: Frame
 ) -> None:
     frame.record(target, value)
-    frame.world.note_in_place(owner, target, frame)
+    frame.world.writes.note(Write(owner, CONTENTS, target, frame, target.value))
     frame.world.uses.keep(value)
     if isinstance(owner, Unknown) and owner.hint is Hint.TENSORS and isinstance(index, Seq):
         owner = as_tensor(owner, frame.mode.traced)
@@ -121,8 +122,9 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
         if isinstance(owner, Dict | Seq):
             containers.note_change(owner, target, frame)
     frame.record(node, before)
-    if has_role(before, Role.ARRAY) and before.shape:
-        frame.world.note_in_place(before, target, frame)
+    if isinstance(before, Seq | Dict | Unknown) or (has_role(before, Role.ARRAY) and before.shape):
+        is_sure = not isinstance(before, Unknown)  # that is more often a number
+        frame.world.writes.note(Write(before, CONTENTS, target, frame, target, is_sure=is_sure))
     operand = evaluate(node.value, frame)
     if isinstance(before, Seq) and before.kind == "list" and isinstance(node.op, ast.Add):
         containers.extend(before, iterate(operand, frame).item, node, frame)

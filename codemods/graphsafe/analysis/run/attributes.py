@@ -49,7 +49,7 @@ from graphsafe.analysis.domain.values import (
     parts,
     unknown_from,
 )
-from graphsafe.analysis.domain.world import Sighting
+from graphsafe.analysis.domain.world import Sighting, Write
 from graphsafe.analysis.models import keras, tables
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.python.scopes import (
@@ -209,6 +209,7 @@ def _of_super(owner: Super, name: str, node: ast.AST, frame: Frame) -> Value:
 def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> None:
     name, world = target.attr, frame.world
     world.uses.keep(value, *parts(value))
+    world.writes.note(Write(owner, name, target, frame, target.value))
     if name == "run_eagerly" and truth(value) is not False:
         keras.keep_eager(owner, frame)
         sighting = Sighting(

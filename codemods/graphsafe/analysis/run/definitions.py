@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.scopes import class_member
+from graphsafe.knowledge.names import PLAIN_DECORATORS
 
 _BINDINGS = {
     "builtins.staticmethod": "staticmethod", "builtins.classmethod": "classmethod",
@@ -48,7 +49,11 @@ def define_function(node: FunctionNode, frame: Frame) -> Value:
     world.contexts.definitions.append((function, frame, node))
     value: Value = function
     for decorator in reversed(() if isinstance(node, ast.Lambda) else node.decorator_list):
-        value = _decorate(value, function, decorator, frame)
+        decorated = _decorate(value, function, decorator, frame)
+        head = frame.facts.get(decorator.func if isinstance(decorator, ast.Call) else decorator)
+        is_plain = isinstance(head, External) and PLAIN_DECORATORS.match(head.name)
+        function.is_wrapped |= decorated is value and not is_plain
+        value = decorated
     return value
 
 

@@ -16,6 +16,8 @@ from graphsafe.analysis.domain.values import (
     NONE,
     UNKNOWN,
     Dict,
+    External,
+    Method,
     Role,
     Rows,
     Scalar,
@@ -40,7 +42,7 @@ from graphsafe.analysis.python import branches, lookups, operators, subscripts, 
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.scopes import bind, lookup
 from graphsafe.analysis.python.type_tests import narrow
-from graphsafe.analysis.run import attributes
+from graphsafe.analysis.run import attributes, writes
 from graphsafe.analysis.run.calls import call_value
 from graphsafe.analysis.run.definitions import define_function
 
@@ -56,7 +58,10 @@ def evaluate(node: ast.expr, frame: Frame) -> Value:
 
 
 def _attribute(node: ast.Attribute, frame: Frame) -> Value:
-    return attributes.read(evaluate(node.value, frame), node.attr, node, frame)
+    owner = evaluate(node.value, frame)
+    if node.attr == "__dict__":
+        writes.note_namespace(owner, node, frame)
+    return attributes.read(owner, node.attr, node, frame)
 
 
 def _call(node: ast.Call, frame: Frame) -> Value:
@@ -67,6 +72,7 @@ def _call(node: ast.Call, frame: Frame) -> Value:
     else:
         callee = evaluate(node.func, frame)
     call = Call(node, frame, [])
+    lost: list[Value] = []
     for argument in node.args:
         if isinstance(argument, ast.Starred):
             spread = _starred(argument, frame)
@@ -74,10 +80,9 @@ def _call(node: ast.Call, frame: Frame) -> Value:
                 call.args += spread.items
             else:
                 call.partly_known = True
+                lost.append(spread)
         else:
-            value = evaluate(argument, frame)
-            if not call.partly_known:
-                call.args.append(value)
+            (lost if call.partly_known else call.args).append(evaluate(argument, frame))
     for keyword in node.keywords:
         value = evaluate(keyword.value, frame)
         if keyword.arg:
@@ -86,7 +91,13 @@ def _call(node: ast.Call, frame: Frame) -> Value:
             call.kwargs.update({str(name): item for name, item in value.items.items()})
         else:
             call.partly_known = True
-    return call_value(callee, call)
+            lost.append(value)
+    if lost and not isinstance(callee, External | Method):  # a library's lowering sees them all
+        frame.world.lose("is given arguments that are spread with * or **", node, frame, *lost)
+    calls_before = frame.world.cursor.calls
+    result = call_value(callee, call)
+    writes.note_call(callee, call, was_followed=frame.world.cursor.calls > calls_before)
+    return result
 
 
 def _starred(node: ast.Starred, frame: Frame) -> Value:

@@ -25,6 +25,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     is_symbolic,
 )
+from graphsafe.analysis.domain.world import CONTENTS, Write
 from graphsafe.analysis.python import branches
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import is_tensor_test, truth
@@ -35,7 +36,7 @@ from graphsafe.analysis.run.definitions import define_class, define_function
 from graphsafe.analysis.run.expressions import evaluate
 
 MAX_LOOP_PASSES = 3
-_EXPECTS_ERROR = re.compile(r"assertRaises|raises$|suppress$")
+EXPECTS_ERROR = re.compile(r"assertRaises|raises$|suppress$")
 _CATCHES_GRAPH_ERRORS = re.compile(
     r"\b(Exception|BaseException|AttributeError|TypeError|NotImplementedError|OperatorNotAllowed\w+)\b"
 )
@@ -224,6 +225,13 @@ def _loop(
         is_settled = frame.traced or baked == (writes.stale_count, len(writes.baked))
         if is_settled and not _changed(before, frame.env):
             break
+    else:
+        frame.world.lose(
+            "changes its values over more passes than graphsafe follows",
+            node,
+            frame,
+            *frame.env.values(),
+        )
     frame.jumps = outer_jumps
     frame.undecided -= test is None
     if test:
@@ -268,7 +276,7 @@ def _with(node: ast.With, frame: Frame) -> bool:
             word = getattr(head, "attr", "") or getattr(head, "id", "")
             if word == "init_scope" or _is_init_scope(frame.facts.get(head) if head else None):
                 stack.enter_context(frame.running(ESCAPED))
-            elif _EXPECTS_ERROR.search(word):
+            elif EXPECTS_ERROR.search(word):
                 stack.enter_context(frame.shielding())
             if item.optional_vars:
                 assign(item.optional_vars, value if isinstance(value, Instance) else UNKNOWN, frame)
@@ -365,6 +373,18 @@ def _note_import(frame: Frame, path: str, level: int) -> None:
     frame.world.contexts.imports.setdefault(frame.module, set()).add((path, level))
 
 
+def _delete(node: ast.Delete, frame: Frame) -> bool:
+    for target in node.targets:
+        if isinstance(target, ast.Attribute | ast.Subscript):
+            owner, name = evaluate(target.value, frame), getattr(target, "attr", CONTENTS)
+            frame.world.writes.note(Write(owner, name, target, frame, target.value))
+            if isinstance(target, ast.Subscript):
+                frame.world.lose(
+                    "deletes an item", node, frame, owner, evaluate(target.slice, frame)
+                )
+    return True
+
+
 def _declare(node: ast.Global | ast.Nonlocal, frame: Frame) -> bool:
     frame.outer_names.update(node.names)
     return True
@@ -394,6 +414,7 @@ _HANDLERS: dict[type, Callable[[Any, Frame], bool]] = {
     ast.ClassDef: _class,
     ast.Import: _import,
     ast.ImportFrom: _import_from,
+    ast.Delete: _delete,
     ast.Global: _declare,
     ast.Nonlocal: _declare,
 }

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import ast
+from sys import stdlib_module_names
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import RUNS_ONCE
@@ -60,6 +61,8 @@ def why_not(name: str) -> Reason:
     if record.has("own_format"):
         return (Cause.ON_HOST, "no TensorFlow op reads or writes this format")
     if record.at_trace_time("shows"):
+        return Cause.SHOWN_ONCE, RUNS_ONCE
+    if record.at_trace_time("mutates"):
         return _ONCE
     library = record.library
     if library in ("tf", "keras") and not record.has("host"):
@@ -71,28 +74,38 @@ def why_not(name: str) -> Reason:
 
 def check_calls(region: Region) -> Objections:
     for frame in region.frames:
-        yield from _check_followed(region, frame)
-    yield from _check_overrides(region)
+        yield from check_followed(region, frame)
+    yield from check_overrides(region)
     for frame, node in region.nodes():
-        for operand in _handed_to_python(frame, node):
-            yield from _check_operand(region, frame, operand)
-        if isinstance(node, ast.Call):
-            for callee in options_of(value_at(frame, node.func)):
-                if isinstance(function := _unwrapped(callee), Function):
-                    yield from check_decorators(function)
-                if reason := _fault_of_call(region, frame, node, callee):
-                    yield Objection(*reason, frame.module, node)
-            yield from _check_callbacks(region, frame, node)
-        elif isinstance(node, ast.With):
-            for item in node.items:
-                manager = value_at(frame, item.context_expr)
-                name = (
-                    manager.external
-                    if isinstance(manager, Instance)
-                    else callee_name(frame, item.context_expr)
-                )
-                if item.context_expr in frame.facts and not registry.find(name).has("context"):
-                    yield Objection(Cause.RUNS_ONCE, RUNS_ONCE, frame.module, item.context_expr)
+        yield from check_node(region, frame, node)
+
+
+def check_node(region: Region, frame: Frame, node: ast.AST) -> Objections:
+    for operand in _handed_to_python(frame, node):
+        yield from _check_operand(region, frame, operand)
+    if isinstance(node, ast.Call):
+        for callee in options_of(value_at(frame, node.func)):
+            if isinstance(function := _unwrapped(callee), Function):
+                yield from check_decorators(function)
+            if reason := _fault_of_call(region, frame, node, callee):
+                yield Objection(*reason, frame.module, node)
+        yield from _check_callbacks(region, frame, node)
+        yield from _check_outputs(region, frame, node)
+    for item in node.items if isinstance(node, ast.With) else ():
+        manager = value_at(frame, item.context_expr)
+        name = (
+            manager.external
+            if isinstance(manager, Instance)
+            else callee_name(frame, item.context_expr)
+        )
+        if item.context_expr in frame.facts and not registry.find(name).has("context"):
+            yield Objection(Cause.CODE_UNSEEN, RUNS_ONCE, frame.module, item.context_expr)
+
+
+def _check_outputs(region: Region, frame: Frame, call: ast.Call) -> Objections:
+    for keyword in call.keywords if callee_name(frame, call).startswith("np.") else ():
+        if keyword.arg == "out" and getattr(keyword.value, "id", "") not in frame.env:
+            yield Objection(*_ONCE, frame.module, call)
 
 
 def _handed_to_python(frame: Frame, node: ast.AST) -> list[ast.expr]:
@@ -127,7 +140,7 @@ def _check_operand(region: Region, frame: Frame, operand: ast.expr) -> Objection
         )
 
 
-def _check_followed(region: Region, frame: Frame) -> Objections:
+def check_followed(region: Region, frame: Frame) -> Objections:
     if frame.node in region.analysis.world.contexts.unfollowed:
         yield Objection(
             Cause.CODE_UNSEEN, "graphsafe could not follow all its calls", frame.module, frame.node
@@ -136,7 +149,7 @@ def _check_followed(region: Region, frame: Frame) -> Objections:
         yield from check_decorators(frame.function)
 
 
-def _check_overrides(region: Region) -> Objections:
+def check_overrides(region: Region) -> Objections:
     """A subclass inherits the migrated method, even if nothing in sight makes one."""
     holders = [*region.entries, *(call.frame for call in region.starts)]
     owners = {frame.function.owner for frame in holders if frame.function and frame.function.owner}
@@ -253,6 +266,9 @@ def _fault_of_function(frame: Frame, node: ast.Call, name: str) -> Reason | None
         return None
     if record.effect == "pure":
         return _NEEDS_VALUES if gets_tensor else None
+    is_for_its_effect = isinstance(frame.module.parent(node), ast.Expr) and record.effect != "shows"
+    if is_for_its_effect and record.library in stdlib_module_names:
+        return _ONCE
     return why_not(name)
 
 
@@ -289,7 +305,10 @@ def _fault_of_builtin(frame: Frame, node: ast.Call, builtin: Record) -> Reason |
     elif builtin.has("converted"):
         unseen = unseen and not (name == "len" and frame.mode.autograph)
     elif builtin.effect != "pure":
-        return _ONCE
+        is_unseen = name == "next" and not isinstance(value_at(frame, arguments[0]), Seq)
+        return (
+            OUT_OF_SIGHT if is_unseen else why_not("builtins.print") if name == "print" else _ONCE
+        )
     return (Cause.NEEDS_VALUE, "it may need the values of a tensor") if unseen else None
 
 
@@ -306,20 +325,14 @@ def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Metho
             else (Cause.NEEDS_VALUE, "a symbolic tensor has no such method")
         )
     if isinstance(receiver, Seq | Dict):
-        if registry.mutates(name, unless="missed_by_migrate"):
+        if getattr(registry.method(name, "container"), "effect", "") != "pure":
             return None if receiver.home in region.frames else _ONCE
         looks_up = (
             name in ("index", "count", "get") and node.args and may_be_tensor(frame, node.args[0])
         )
         return (Cause.NEEDS_VALUE, "it needs the value of a tensor") if looks_up else None
     if isinstance(receiver, Scalar | Tensor):
-        return (
-            _ONCE
-            if registry.mutates(name, unless="missed_by_migrate")
-            else _NEEDS_VALUES
-            if gets_tensor
-            else None
-        )
+        return _ONCE if registry.mutates(name) else _NEEDS_VALUES if gets_tensor else None
     if isinstance(receiver, StaticShape):
         return None
     if isinstance(receiver, Instance):

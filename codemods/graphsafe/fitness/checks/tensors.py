@@ -23,7 +23,6 @@ from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import (
     Region,
     arguments_of,
-    body_of,
     callee_name,
     is_unseen_tensor,
     may_be_tensor,
@@ -70,7 +69,6 @@ def check_uses(region: Region, was_numpy: Callable[[Frame], bool]) -> Objections
             yield from _check_static_shape(region, frame, node)
     for frame in region.frames:
         yield from choices.check_branches(frame)
-        yield from _check_autograph(region, frame)
 
 
 def _tests(node: ast.AST) -> list[ast.expr]:
@@ -244,19 +242,3 @@ def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> Objecti
     )
     if not (is_passed_on or is_message or is_layer_size):
         yield Objection(Cause.NOT_STATIC, _MAY_BE_NONE, frame.module, node)
-
-
-def _check_autograph(region: Region, frame: Frame) -> Objections:
-    """AutoGraph gives up on a function with a walrus or a loop's `else`, and on all that it calls."""
-    for node in body_of(frame) if frame.mode.autograph else ():
-        if isinstance(node, ast.NamedExpr) or (
-            isinstance(node, ast.For | ast.While) and node.orelse
-        ):
-            below = Region(region.analysis, [frame])
-            if any(may_be_tensor(f, test) for f, inner in below.nodes() for test in _tests(inner)):
-                yield Objection(
-                    Cause.NO_AUTOGRAPH,
-                    "it turns AutoGraph off, which this code needs",
-                    frame.module,
-                    node,
-                )

@@ -98,13 +98,13 @@ def _check_late_variables(region: Region, frames: list[Frame]) -> Objections:
 
 
 def _unseen_start(analysis: Analysis, frame: Frame) -> Frame | None:
-    """The function above this one that nothing in sight calls, unless it is a program's `main`."""
+    """The function above this one that nothing in sight calls."""
     seen = {frame}
     while links := [
         caller for caller, _ in analysis.callers[frame] if caller.facts and caller not in seen
     ]:
         seen.add(frame := links[0])
-    return frame if getattr(frame.node, "name", "main") != "main" else None
+    return frame if frame.function else None
 
 
 def _varies_as_object(links: list[Link], frame: Frame, parameter: ast.arg) -> bool:

@@ -7,7 +7,7 @@ import ast
 from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.values import Rows, Scalar, Seq, Stack, Tensor, known
 from graphsafe.analysis.program.flow import contains, stored_names
-from graphsafe.fitness.checks import effects, uniformity
+from graphsafe.fitness.checks import aliases, effects, uniformity
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import branching, columns, comprehensions
 from graphsafe.lowering.core.casts import as_dtype, cast, spell
@@ -206,15 +206,8 @@ def append(w: Writer, call: ast.Call) -> str:
 def append_to_stack(w: Writer, call: ast.Call) -> str:
     """An `append` outside any tensor loop, to a list that is a tensor by now."""
     assert isinstance(call.func, ast.Attribute)
-    owner, flow = call.func.value, w.flow(call)
-    is_local = isinstance(owner, ast.Name) and bool(flow.stores(owner.id))
-    if not is_local or any(
-        isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(owner))
-    ):
-        raise w.refusal(
-            Cause.SHARED_MEMORY,
-            f"{w.quoted(owner)} has other names, which would not see the new item",
-        )
+    owner = call.func.value
+    w.heed(aliases.check_in_place(w, w.module.statement_of(call), owner))
     item = as_dtype(w, call.args[0], w.dtype_of(owner), strong=True)
     return w.fill(f"{w.text(owner)} = tf.concat([{w.text(owner)}, [$item]], 0)", item=item)
 

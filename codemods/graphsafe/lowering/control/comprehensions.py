@@ -213,15 +213,12 @@ def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
 
 def _masked_python_items(w: Writer, clause: ast.comprehension, item: ast.expr) -> str:
     """`[f(x) for x in python_list if tensor]`: compute every item, and keep some."""
-    if not effects.is_pure(w, item):
+    if not effects.cannot_fail(w, item):
         raise w.refusal(
             Cause.RUNS_TWICE,
             f"{w.quoted(item)} would run for the items that the filter rejects too",
         )
-    if any(
-        isinstance(part, ast.Call | ast.Div | ast.FloorDiv | ast.Subscript | ast.Pow)
-        for part in ast.walk(item)
-    ):
+    if any(isinstance(part, ast.Call | ast.Div | ast.Pow) for part in ast.walk(item)):
         w.doubt(
             Cause.ERROR_DIFFERS,
             f"{w.quoted(item)} is computed for the items that the filter rejects too",

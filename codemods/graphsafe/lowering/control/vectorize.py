@@ -164,13 +164,8 @@ class Vectorizer:
 
     def _logical(self, node: ast.BoolOp, values: list[ast.expr]) -> Batch:
         # A later test may be valid only where an earlier one holds.
-        for later in values[1:]:
-            if any(
-                isinstance(part, ast.Subscript | ast.FloorDiv | ast.Mod)
-                and self._may_fail(part, later)
-                for part in ast.walk(later)
-            ):
-                raise NotVectorizable
+        if not all(effects.cannot_fail(self.w, later) for later in values[1:]):
+            raise NotVectorizable
         batches = [self._need(value) for value in values]
         text = batches[0].text
         for batch in batches[1:]:
@@ -180,14 +175,6 @@ class Vectorizer:
         if any(batch.rank != 0 for batch in batches):
             raise NotVectorizable
         return Batch(text, frozenset().union(*(batch.loops for batch in batches)), 0)
-
-    def _may_fail(self, part: ast.AST, test: ast.expr) -> bool:
-        if isinstance(part, ast.Subscript):
-            return self.w.mentions([part.slice], self.variables)
-        divisions = (
-            node for node in ast.walk(test) if isinstance(node, ast.BinOp) and node.op is part
-        )
-        return any(not isinstance(division.right, ast.Constant) for division in divisions)
 
     def _call(self, node: ast.Call) -> Batch:
         w, name = self.w, self.w.callee(node)

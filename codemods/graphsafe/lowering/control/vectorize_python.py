@@ -6,6 +6,7 @@ import ast
 from dataclasses import replace
 
 from graphsafe.analysis.domain.values import Method, Tensor
+from graphsafe.fitness.checks import effects
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.control.vectorize import Batch, NotVectorizable, Vectorizer
@@ -13,8 +14,6 @@ from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.values import numpy_calls
 from graphsafe.rewrite.code import Code
-
-_CANNOT_FAIL = (ast.Add, ast.Sub, ast.Mult, ast.USub)
 
 
 class PythonVectorizer(Vectorizer):
@@ -85,23 +84,27 @@ class PythonVectorizer(Vectorizer):
 
     def _is_harmless(self, side: ast.expr) -> bool:
         w = self.w
-        for part in ast.walk(side):
-            if isinstance(part, ast.Subscript) and w.mentions([part.slice], self.variables):
-                if (
-                    not w.is_tensor(part.value)
-                    or w.fill("tf.gather") in Code(self._need(part).text).callees
-                ):
-                    return False  # the test may be what keeps the index in range
-            if isinstance(part, ast.BinOp | ast.UnaryOp) and not isinstance(part.op, _CANNOT_FAIL):
-                is_constant = isinstance(part, ast.BinOp) and isinstance(part.right, ast.Constant)
-                if not is_constant and not (
-                    isinstance(part.op, ast.Div) and self._has_no_gradient(part)
-                ):
-                    return False
-            if isinstance(part, ast.Call) and not registry.find(w.callee(part)).has("finite_slope"):
-                if not (w.callee(part).startswith(("np.", "tf.")) and self._has_no_gradient(part)):
-                    return False
-        return True
+        # A counter that walks through a slice is in range whatever the test says.
+        sliced = {
+            part
+            for part in ast.walk(side)
+            if isinstance(part, ast.Subscript)
+            and w.is_tensor(part.value)
+            and w.mentions([part.slice], self.variables)
+            if w.fill("tf.gather") not in Code(self._need(part).text).callees
+        }
+        return effects.cannot_fail(w, side, sliced) and all(
+            map(self._keeps_gradient_finite, ast.walk(side))
+        )
 
-    def _has_no_gradient(self, node: ast.expr) -> bool:
-        return not (self.w.has_gradients(node) and self.w.is_real(node))
+    def _keeps_gradient_finite(self, part: ast.AST) -> bool:
+        match part:
+            case ast.BinOp(op=ast.Div() | ast.FloorDiv() | ast.Mod(), right=right):
+                is_finite = bool(self.w.constant(right))
+            case ast.BinOp(op=ast.Pow(), right=right):
+                is_finite = type(power := self.w.constant(right)) is int and power >= 1
+            case ast.Call():
+                is_finite = registry.find(self.w.callee(part)).has("finite_slope")
+            case _:
+                return True
+        return is_finite or not (self.w.has_gradients(part) and self.w.is_real(part))

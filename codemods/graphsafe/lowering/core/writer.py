@@ -13,7 +13,7 @@ from typing import Any
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.hazards import Hazard
-from graphsafe.analysis.domain.values import Span, is_real, known
+from graphsafe.analysis.domain.values import Role, Scalar, Span, is_real, known
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Refusal, verdict
@@ -94,6 +94,59 @@ class Writer(View, ABC):
     def is_index(self, node: ast.AST) -> bool:
         """Is it sure not to be negative?"""
         return self.tensor(node).span is Span.INDEX
+
+    def is_small(self, node: ast.AST, depth: int = 4) -> bool:
+        """Is it a size, an index or a small constant, or only a little arithmetic on such?"""
+        value = self.value(node)
+        if isinstance(value, Scalar):  # one that is not known is a setting, or a static size
+            return (
+                abs(known(value, 0) or 0) < 2**15
+                if value.type in ("int", "float", "bool")
+                else False
+            )
+        match node:
+            case ast.BinOp(op=ast.Mod(), right=right):
+                return self.is_small(right, depth)
+            case ast.BinOp(op=ast.Mult(), left=left, right=right) if not self._is_size(node):
+                factors = [abs(self.constant(side) or 2**7) for side in (left, right)]
+                return (
+                    min(factors) < 2**7
+                    and self.is_small(left, depth)
+                    and self.is_small(right, depth)
+                )
+            case ast.BinOp(op=op, left=left, right=right):
+                is_tame = isinstance(op, ast.Add | ast.Sub | ast.Mult | ast.FloorDiv) or (
+                    isinstance(op, ast.Div) and abs(self.constant(right) or 0) >= 1
+                )
+                return is_tame and self.is_small(left, depth) and self.is_small(right, depth)
+            case ast.UnaryOp(operand=inner):
+                return self.is_small(inner, depth)
+            case ast.Name() if depth and (definition := self.definition(node)):
+                return self.is_small(definition, depth - 1)
+            case ast.Call(args=[inner]) if self.callee(node) in (
+                "builtins.int",
+                "builtins.float",
+                "builtins.round",
+                "builtins.abs",
+            ):
+                return self.is_small(inner, depth)
+        is_narrow = self.kind(node) == "b" or (
+            self.kind(node) == "i" and 0 < dtypes.bits(self.dtype_of(node)) < 32
+        )
+        return is_narrow or self.is_index(node) or self._is_size(node)
+
+    def _is_size(self, node: ast.AST) -> bool:
+        """TensorFlow itself holds sizes, and their products, in 32 bits."""
+        if isinstance(node, ast.BinOp):
+            sides = [side for side in (node.left, node.right) if not self.holds(side, Scalar)]
+            return bool(sides) and all(map(self._is_size, sides))
+        tensor = self.tensor(node)
+        return (
+            tensor.role in (Role.DIM, Role.NUMBER)
+            and tensor.sizes is not None
+            and self.holds_lifted(self.value(node))
+            and tensor.span is Span.INDEX
+        )
 
     def need_float64(self) -> None:
         """Python computes in float64, and the result is about to show that."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from functools import reduce
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.hazards import Hazard
@@ -74,6 +73,10 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
         case "sorted" if w.rank(first) == 1 and all(k.arg == "reverse" for k in call.keywords):
             descending = w.constant(call.keywords[0].value) if call.keywords else False
             if isinstance(descending, bool) and w.kind(first) in "if":
+                if w.kind(first) == "f":
+                    w.doubt(
+                        Cause.NAN_DIFFERS, f"{w.quoted(call)} and tf.sort place a NaN differently"
+                    )
                 direction = "direction=" + w.literal("DESCENDING") if descending else ""
                 return w.call("tf.sort", w.code(first), direction)
         case "min" | "max" if len(call.args) > 1 and not call.keywords:
@@ -106,7 +109,7 @@ def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
         )
     if w.is_real(node) and name == "float":
         w.plan.overrides[node] = numpy_calls.detached(w, node, call)
-    if w.rank(node) and not w.batched:
+    if w.rank(node) != 0 and not w.batched:
         w.plan.overrides[node] = w.fill("tf.reshape($x, [])", x=w.code(node))
     if name == "int":
         return numpy_calls.rounded(w, node, "$x")
@@ -147,7 +150,16 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
         w.code(item) if w.is_real(item) else as_dtype(w, item, dtype, peer, strong=item is items[0])
         for item in items
     ]
-    return reduce(lambda x, y: w.call(f"tf.{name}imum", x, y), codes)
+    text = codes[0]
+    for item, code in zip(items[1:], codes[1:], strict=True):
+        if w.kind(item) in "bi" or w.constant(item) is not None or Hazard.RANDOM in w.draft.hazards:
+            text = w.call(f"tf.{name}imum", text, code)
+        else:  # Python passes over a later NaN, and tf.minimum returns it
+            text, code = w.reusable(text, "bound"), w.reusable(code, "value")
+            text = w.fill(
+                f"tf.where($y {'<' if name == 'min' else '>'} $x, $y, $x)", x=text, y=code
+            )
+    return text
 
 
 def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
+from graphsafe.fitness import gate
 from graphsafe.fitness.objections import Refusal
 from graphsafe.fitness.view import Width
 from graphsafe.lowering.core.draft import Draft, OtherWidth, Workshop
@@ -123,6 +124,7 @@ def _write(draft: Draft, events: list[Event]) -> None:
         for scope in sorted(scopes[module], key=lambda node: getattr(node, "lineno", 0)):
             is_graph_code = any(frame.traced for frame in analysis.frames_of[scope])
             (graph_code if is_graph_code else eager_code).setdefault(module, []).append(scope)
+    draft.doubts += gate.losses(analysis, draft.group)
     works_as_it_is = _works_as_it_is(draft, eager_code)
     for module in sorted(scopes, key=lambda module: module.path):
         w = Translator(draft, module, module.tree)

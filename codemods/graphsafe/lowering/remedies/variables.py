@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.frames import DATASET_TRACES, TraceKind
 from graphsafe.analysis.domain.values import Tensor
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
@@ -42,6 +43,7 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
             "it is kept on an object; create it once, in __init__ or under `if ... is None`",
         )
     uses: list[ast.expr] = [*w.flow(call).readers(store)] if store else [call]
+    _check_not_returned(w, call, uses)
     edits = [edit for use in uses if (edit := _use(w, use, variable))]
     w.near = statement
     text = w.text(initial)
@@ -119,3 +121,42 @@ def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | No
         Cause.MAKES_VARIABLES,
         f"{w.quoted(consumer)} may need `{name}` to be a variable; create it once, outside the traced function",
     )
+
+
+def _check_not_returned(w: Writer, call: ast.Call, uses: list[ast.expr]) -> None:
+    """A caller can assign to a variable that it is handed, and a tape watches it."""
+    holders = (
+        w.parent(w.parent(use)) if isinstance(w.parent(use), ast.Tuple) else w.parent(use)
+        for use in uses
+    )
+    if not any(isinstance(holder, ast.Return) for holder in holders):
+        return
+    if not any(
+        getattr(w.parent(use), "attr", "") in _UPDATES or isinstance(w.parent(use), ast.Subscript)
+        for use in uses
+    ):
+        raise w.refusal(
+            Cause.MAKES_VARIABLES,
+            "it is made for its callers; create it outside the traced function",
+        )
+    entries = [
+        frame
+        for frame in w.frames(call)
+        if w.analysis.kinds_entering([frame]) & {*DATASET_TRACES, TraceKind.KERAS}
+    ]
+    is_watched = w.analysis.takes_gradients and w.kind(call) in "f?"
+    updates = any(
+        name in module.source.text
+        for module in w.analysis.mentioning(w.module)
+        if module is not w.module
+        for name in _UPDATES
+    )
+    if len(entries) < len(w.frames(call)) and (
+        is_watched or updates or _is_updated_outside(w, call)
+    ):
+        w.doubt(Cause.TYPE_CHANGES, "its callers would get a tensor where they get a variable")
+
+
+def _is_updated_outside(w: Writer, call: ast.Call) -> bool:
+    updates = (node for node in ast.walk(w.module.tree) if getattr(node, "attr", "") in _UPDATES)
+    return any(w.scope_of(node) is not w.scope_of(call) for node in updates)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import struct
 
-from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
@@ -21,6 +22,7 @@ from graphsafe.analysis.domain.values import (
     known,
     text_kind,
 )
+from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.python.operators import numpy_dtype, python_type
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast
@@ -147,23 +149,81 @@ def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: a
         op, ast.BitAnd | ast.BitOr | ast.BitXor | ast.Eq | ast.NotEq
     ):
         return "bool"
-    negative_power = isinstance(op, ast.Pow) and known(values[1], 0) < 0
-    if "float" in types or isinstance(op, ast.Div) or negative_power:
-        inexact = any(
-            struct.unpack("f", struct.pack("f", n))[0] != n for n in constants if abs(n) < 1e38
+    is_float = "float" in types or isinstance(op, ast.Div)
+    is_natural = python_type(values[1]) == "int" and w.is_index(right)
+    if isinstance(op, ast.Pow) and not (is_natural or (is_float and known(values[0], 0) > 0)):
+        w.doubt(
+            Cause.ERROR_DIFFERS,
+            f"for some numbers {w.quoted(node)} raises in Python, or changes its type",
         )
-        computed = any(isinstance(side, ast.BinOp) for side in (left, right))
-        if isinstance(op, ast.FloorDiv | ast.Mod) or (
-            isinstance(op, ast.cmpop) and (inexact or computed)
+        is_float |= known(values[1], 0) < 0
+    if is_float and isinstance(op, ast.Div | ast.FloorDiv | ast.Mod) and not _is_nonzero(w, right):
+        w.doubt(
+            Cause.ERROR_DIFFERS,
+            f"{w.quoted(node)} raises on a divisor of 0, where TensorFlow gives inf or NaN",
+        )
+    if is_float:
+        # A product in 32 bits is off in its last place. Anything else may lose every digit.
+        is_product = isinstance(op, ast.Mult | ast.Div) and all(
+            n == 0 or 1e-15 < abs(n) < 1e15 for n in constants
+        )
+        if not is_product and not (
+            isinstance(op, ast.cmpop) and _is_exact(w, left) and _is_exact(w, right)
         ):
             w.need_float64()
         return w.width.float
-    grows = isinstance(op, ast.Pow) or (
-        isinstance(op, ast.Mult) and any(abs(n) >= 2**15 for n in constants)
+    may_grow = isinstance(op, ast.Add | ast.Sub | ast.Mult | ast.Pow)
+    is_small = (
+        w.is_small(node)
+        if isinstance(node, ast.BinOp)
+        else isinstance(op, ast.Add | ast.Sub) and w.is_small(right) and w.is_index(node)
     )
-    if grows:
+    is_drawn = (
+        Hazard.RANDOM in w.draft.hazards
+        and not isinstance(op, ast.Pow)
+        and all(abs(n) < 2**15 for n in constants)
+    )
+    if may_grow and not (is_small or is_drawn):
         w.need_int64()
     return w.width.int
+
+
+def _is_exact(w: Writer, node: ast.AST) -> bool:
+    """Does float32 hold just the value that Python has here?"""
+    if isinstance(number := w.constant(node), int | float):
+        return abs(number) < 1e38 and bool(
+            struct.unpack("f", struct.pack("f", number))[0] == number
+        )
+    if isinstance(node, ast.Name) and (definition := w.definition(node)):
+        return _is_exact(w, definition)
+    is_read_out = (
+        w.callee(node) == "builtins.float" and w.is_real(node.args[0])
+        if isinstance(node, ast.Call) and node.args
+        else False
+    )
+    return is_read_out or (w.kind(node) in "bi" and w.is_small(node))
+
+
+def _is_nonzero(w: Writer, node: ast.AST) -> bool:
+    """A Python divisor of 0 fails on every call, so no code that works has one."""
+    if not w.is_tensor(node) or w.tensor(node).sizes == (shapes.BATCH,):
+        return True
+    match node:
+        case ast.Name() if (definition := w.definition(node)) and _is_nonzero(w, definition):
+            return True
+        case ast.Call(args=items) if w.callee(node) == "builtins.max":
+            return any((w.constant(item) or 0) > 0 for item in items)
+        case ast.Call(args=[inner]) if w.callee(node) == "builtins.float":
+            return _is_nonzero(w, inner)
+        case ast.BinOp(op=ast.Add(), left=left, right=right):
+            is_unsigned = w.is_index(left) or w.callee(left) == "builtins.abs"
+            return is_unsigned and (w.constant(right) or 0) > 0
+    text = w.text(node)
+    guards = (above for above in w.module.ancestors(node) if isinstance(above, ast.IfExp))
+    return any(
+        contains(g.body, node) and w.text(g.test) in (text, f"{text} > 0", f"{text} != 0")
+        for g in guards
+    )
 
 
 def _dtype_beside_unknown(

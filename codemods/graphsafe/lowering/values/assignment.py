@@ -6,9 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.values import Dict, Role, Tensor, is_real, known
-from graphsafe.analysis.program.flow import contains
+from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge import registry
 from graphsafe.lowering.core.casts import as_dtype, cast, sure_tensor
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, indexing, numpy_calls
@@ -60,62 +59,21 @@ def _rank_of_part(w: Writer, owner: Tensor, held: list[ast.expr]) -> int | None:
 
 def check_owned(w: Writer, statement: ast.stmt, base: ast.expr, owner: Tensor) -> None:
     """A new tensor takes the old one's name, so no other name may lead to the old one."""
-    if is_real(owner) and isinstance(base, ast.Subscript) and w.holds(base.value, Dict):
-        return  # the dict's entry takes the new tensor
+    if not is_real(owner):
+        return w.heed(aliases.check_in_place(w, statement, base))
+    # The store always raised. Its one meaning needs a name that is read afterwards.
+    if isinstance(base, ast.Subscript) and w.holds(base.value, Dict):
+        return None  # the dict's entry takes the new tensor
     if not isinstance(base, ast.Name):
-        raise w.refusal(
-            Cause.SHARED_MEMORY,
-            f"the store goes into {w.quoted(base)}, which has no name to bind the result to",
-        )
+        return w.heed(aliases.check_in_place(w, statement, base))
     flow, name = w.flow(statement), base.id
-    stores = [s for s in flow.stores(name) if s.lineno <= statement.lineno and s is not base]
-    if not stores:
-        used_later = any(use.lineno > (statement.end_lineno or 0) for use in flow.loads(name))
-        if name not in flow.parameters or not used_later:
-            raise w.refusal(
-                Cause.SHARED_MEMORY,
-                f"`{name}` belongs to the caller, who would not see the new tensor",
-            )
-        sites = (site for frame in w.all_frames(base) for _, site in w.analysis.callers[frame])
-        if not is_real(owner) and not all(map(w.analysis.world.supposes_gone, sites)):
-            w.doubt(
-                Cause.CALLERS_UNSEEN,
-                f"`{name}` is changed in place, and the caller would no longer see that",
-            )
-    if is_real(owner):
-        return
-    for store in stores:
-        assigned = getattr(w.parent(store), "value", None)
-        is_view = isinstance(assigned, ast.Name | ast.Subscript | ast.Attribute) or (
-            isinstance(assigned, ast.Call)
-            and isinstance(assigned.func, ast.Attribute)
-            and registry.method_has(assigned.func.attr, "view")
-            and isinstance(assigned.func.value, ast.Name)
-            and assigned.func.value.id != name
+    is_bound_here = any(s.lineno <= statement.lineno and s is not base for s in flow.stores(name))
+    is_read_later = any(use.lineno > (statement.end_lineno or 0) for use in flow.loads(name))
+    if not (is_bound_here or (name in flow.parameters and is_read_later)):
+        raise w.refusal(
+            Cause.SHARED_MEMORY, f"`{name}` belongs to the caller, who would not see the new tensor"
         )
-        if is_view and not isinstance(w.parent(store), ast.AugAssign):
-            raise w.refusal(
-                Cause.SHARED_MEMORY,
-                f"`{name}` shares its memory with {w.quoted(assigned or store)}, which would not change",
-            )
-    for use in flow.loads(name):
-        parent = w.parent(use)
-        is_part = isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Load)
-        view = parent if is_part and w.rank(parent) != 0 else use
-        holder = w.parent(view)
-        if (
-            isinstance(holder, ast.Assign)
-            and holder.value is view
-            and isinstance(alias := holder.targets[0], ast.Name)
-            and use.lineno < statement.lineno
-        ) and any(
-            reader.lineno > statement.lineno and not contains(statement, reader)
-            for reader in flow.readers(alias)
-        ):
-            raise w.refusal(
-                Cause.SHARED_MEMORY,
-                f"`{alias.id}` shares its memory with `{name}`, and would not change",
-            )
+    return None
 
 
 def _new_value(

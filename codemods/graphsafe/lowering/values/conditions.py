@@ -87,10 +87,7 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
     def combine(left: str, right: ast.expr) -> str:
         test = tests.get(right, w.text(right))
         test = test if right in tensors else _as_bool(w, right, test)
-        can_fail = any(
-            isinstance(part, ast.Subscript) and w.is_tensor(part.slice) for part in ast.walk(right)
-        )
-        if w.batched or (effects.is_pure(w, right) and not can_fail):
+        if w.batched or effects.cannot_fail(w, right):
             return w.call(f"tf.logical_{word}", left, test)
         if word == "and":
             return w.fill("tf.cond($x, lambda: $y, lambda: tf.constant(False))", x=left, y=test)

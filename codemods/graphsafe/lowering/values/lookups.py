@@ -30,7 +30,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.python.lookups import UNSEEN_MAPPING
 from graphsafe.analysis.python.operators import python_type
-from graphsafe.fitness.checks import effects
+from graphsafe.fitness.checks import effects, errors
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import has_starred, passed_to, sole_argument
@@ -273,7 +273,7 @@ def mapping_item(
                 f"{w.quoted(node)} gives None for a missing key, which a graph cannot",
             )
     else:
-        w.heed(effects.check_error_uncaught(w, node, "KeyError LookupError"))
+        w.heed(errors.check_uncaught(w, node, "KeyError LookupError"))
         w.heed(effects.check_assertions_kept(w, node, "a missing key"))
     mapping = w.code(container)
     if picks_callable(w, node) and default is None:
@@ -340,7 +340,7 @@ def _with_tensor_default(
 def sequence_item(w: Writer, node: ast.Subscript) -> str:
     """`items[index]`, for a list, a tuple or a NumPy constant."""
     held = _check_container(w, node.value, node)
-    w.heed(effects.check_error_uncaught(w, node, "IndexError LookupError"))
+    w.heed(errors.check_uncaught(w, node, "IndexError LookupError"))
     if w.under_xla(node):
         w.doubt(Cause.XLA_DIFFERS, "XLA clamps an index that is out of range, where Python fails")
     items = w.code(node.value)
@@ -381,7 +381,7 @@ def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
     held = _check_container(w, container, call)
     if len(call.args) != 1 or any(map(is_graph_valued, parts(held))):
         raise w.refuse_use(call)
-    w.heed(effects.check_error_uncaught(w, call, "ValueError"))
+    w.heed(errors.check_uncaught(w, call, "ValueError"))
     w.heed(effects.check_assertions_kept(w, call, "a missing item"))
     key = _Key(w, call.args[0], container)
     text = w.call(w.names.helper("_index"), w.code(container), key.text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
-from graphsafe.fitness.checks import effects
+from graphsafe.fitness.checks import effects, errors
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
@@ -109,7 +109,7 @@ def _datum(w: Writer, piece: str | ast.expr) -> str:
 
 
 def assert_statement(w: Writer, node: ast.Assert) -> str:
-    w.heed(effects.check_error_uncaught(w, node, "AssertionError"))
+    w.heed(errors.check_uncaught(w, node, "AssertionError"))
     return assertion(
         w, node, conditions.truth(w, node.test), node.msg, " ".join(w.text(node.test).split())
     )
@@ -119,7 +119,7 @@ def raise_as_assertion(w: Writer, guard: ast.If, node: ast.Raise, when: bool) ->
     """Check that the test of `guard` does not come out as `when`."""
     error = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
     name = w.text(error) if error else "error"
-    w.heed(effects.check_error_uncaught(w, guard, name))
+    w.heed(errors.check_uncaught(w, guard, name))
     test = guard.test
     if when and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         test, when = test.operand, False

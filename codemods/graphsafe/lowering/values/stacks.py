@@ -6,7 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
-from graphsafe.analysis.domain.values import Seq, Stack, is_real
+from graphsafe.analysis.domain.values import Role, Seq, Stack, has_role, is_real
+from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, recast
 from graphsafe.lowering.core.writer import Writer
@@ -74,14 +75,10 @@ def joined(w: Writer, node: ast.BinOp) -> str:
 
 def extended(w: Writer, node: ast.AugAssign) -> str:
     """`items += more`, where `items` is a stack. The statement stands for what it held before."""
-    target, flow = node.target, w.flow(node)
-    is_own = isinstance(target, ast.Name) and target.id not in flow.parameters
-    if (
-        not isinstance(node.op, ast.Add)
-        or not is_own
-        or any(isinstance(w.parent(use), ast.Assign) for use in flow.loads(w.text(target)))
-    ):
+    target = node.target
+    if not isinstance(node.op, ast.Add):
         raise w.refuse_use(node)
+    w.heed(aliases.check_in_place(w, node, target))
     w.plan.overrides[node] = w.text(target)
     try:
         return (
@@ -109,6 +106,8 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
         text = text if w.dtype_of(node) == "bool" else w.fill("$x != 0", x=text)
         return w.call(f"tf.reduce_{name}", text)
     if name == "sum":
+        if has_role(w.value(call), Role.NUMBER) and dtypes.kind(dtype) != "b":
+            (w.need_float64 if w.kind(call) == "f" else w.need_int64)()
         text = recast(w, text, dtype, w.dtype_of(call))
         total = w.fill(
             "tf.reduce_sum($x)" if w.rank(node) == 1 else "tf.reduce_sum($x, axis=0)", x=text
@@ -121,6 +120,10 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
         return total
     if call.keywords or dtypes.kind(dtype) in "bs":
         raise w.refuse_use(call)
+    if dtypes.kind(dtype) != "i":
+        w.doubt(
+            Cause.NAN_DIFFERS, f"what {w.quoted(call)} makes of a NaN depends on where it stands"
+        )
     length = w.size(node)
     item = source.item if isinstance(source, Stack) else source
     has_gradient = is_real(item) and w.has_gradients(call) and dtypes.kind(dtype) != "i"

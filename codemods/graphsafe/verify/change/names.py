@@ -93,7 +93,7 @@ def filled_in(statement: ast.AST) -> set[str]:
         if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
             found |= _spelled(node)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            mutates = registry.mutates(called_name(node), unless="missed_by_verify")
+            mutates = registry.mutates(called_name(node))
             found |= _spelled(node.func.value) if mutates else set()
     return found
 

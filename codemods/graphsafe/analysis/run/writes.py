@@ -1,0 +1,96 @@
+"""Record the calls that change an object, or that may."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.values import (
+    Class,
+    Dict,
+    External,
+    Instance,
+    Method,
+    ModuleValue,
+    Role,
+    Seq,
+    Unknown,
+    Value,
+    Wrapped,
+    has_role,
+    known,
+)
+from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
+from graphsafe.analysis.models import keras
+from graphsafe.knowledge import registry
+
+_READS_A_NAMESPACE = ("items", "keys", "values", "get", "copy")
+
+
+def note_call(callee: Value, call: Call, was_followed: bool) -> None:
+    node, frame = call.node, call.frame
+    assert isinstance(node, ast.Call)
+    note = frame.world.writes.note
+    written = [*node.args, *(keyword.value for keyword in node.keywords)]
+    for keyword in node.keywords:
+        if keyword.arg == "out" and not was_followed:
+            note(Write(call.kwargs["out"], CONTENTS, node, frame, keyword.value))
+    if isinstance(callee, Method):
+        record = registry.method(callee.name)
+        if callee.name == "__setattr__":
+            _note_by_name(callee.receiver, call.arg(0), call)
+        elif _changes_receiver(callee, call):
+            target = getattr(node.func, "value", None)
+            note(Write(callee.receiver, CONTENTS, node, frame, target, callee.name))
+        is_known = record is not None or not isinstance(callee.receiver, Unknown | Instance)
+        is_known |= bool(keras.kind_of(callee.receiver))
+    elif isinstance(callee, External):
+        record = registry.find(callee.name)
+        if callee.name in ("builtins.setattr", "builtins.delattr") and call.args:
+            _note_by_name(call.args[0], call.arg(1), call)
+        elif callee.name == "builtins.vars" and call.args:
+            note_namespace(call.args[0], node, frame)
+        elif callee.name == "builtins.globals":
+            note_namespace(ModuleValue(frame.module), node, frame)
+        elif (
+            call.args and written and (record.at_trace_time("mutates") or record.name == "shuffle")
+        ):
+            note(Write(call.args[0], CONTENTS, node, frame, written[0]))
+        is_known = record.effect != "unknown" or record.library in ("builtins", "tf", "keras", "pd")
+    else:
+        is_known = (
+            was_followed or isinstance(callee, Class | Wrapped) or bool(keras.kind_of(callee))
+        )
+    for argument in () if is_known else written:
+        given = frame.facts.get(argument)
+        if isinstance(given, Seq | Dict) or has_role(given, Role.ARRAY):
+            note(Write(given, CONTENTS, node, frame, argument, is_sure=False))
+        elif isinstance(given, Instance) and given.cls:
+            note(Write(given, ANY_ATTRIBUTE, node, frame, argument, is_sure=False))
+
+
+def _changes_receiver(method: Method, call: Call) -> bool:
+    receiver, name = method.receiver, method.name
+    if "inplace" in call.kwargs or name.startswith(("__set", "__del", "__i")):
+        return name not in ("__init__", "__iter__")
+    if isinstance(receiver, Seq | Dict) or has_role(receiver, Role.ARRAY):
+        record = registry.method(name, "container", "array")
+        return record is None or record.effect != "pure"
+    return isinstance(receiver, Unknown) and registry.mutates(name)
+
+
+def _note_by_name(owner: Value, name: Value | None, call: Call) -> None:
+    word = known(name) if isinstance(known(name), str) else ANY_ATTRIBUTE
+    call.frame.world.writes.note(Write(owner, word, call.node, call.frame))
+
+
+def note_namespace(owner: Value, node: ast.AST, frame: Frame) -> None:
+    """`vars(owner)` or `owner.__dict__`, through which any attribute can be stored."""
+    match frame.module.parent(node):
+        case ast.Attribute(attr=name) if name in _READS_A_NAMESPACE:
+            pass
+        case ast.Subscript(ctx=ast.Load()) | ast.keyword(arg=None) | ast.Compare():
+            pass
+        case user:
+            is_sure = isinstance(user, ast.Attribute | ast.Subscript)
+            frame.world.writes.note(Write(owner, ANY_ATTRIBUTE, node, frame, is_sure=is_sure))

@@ -1,0 +1,147 @@
+"""Where a graph does otherwise than eager code, although each of its ops does the same."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.values import (
+    FALSE,
+    NONE,
+    Role,
+    Unknown,
+    Value,
+    has_role,
+    is_none,
+)
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.python.operators import is_tensor_test
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.region import Region, body_of, called_at, callee_name, value_at
+from graphsafe.inputs.source import position
+from graphsafe.knowledge import registry
+from graphsafe.knowledge.records import Record
+
+_WEIGHTS = ("trainable_variables", "trainable_weights", "variables", "weights")
+
+
+def check_branch_gradients(region: Region) -> Objections:
+    """Zeros, unlike None, let momentum and weight decay move a variable."""
+    nodes = list(region.nodes())
+    if not any(
+        f.mode.gradients and (f.mode.keras or callee_name(f, n) == "tf.GradientTape")
+        for f, n in nodes
+    ):
+        return
+    for frame, node in nodes:
+        if isinstance(node, ast.If | ast.IfExp) and is_tensor_test(
+            value_at(frame, node.test), frame
+        ):
+            sides = [
+                side if isinstance(side, list) else [side] for side in (node.body, node.orelse)
+            ]
+            first, second = (_weights_in(region, frame, side) for side in sides)
+            if first != second:
+                reason = (
+                    "a variable that this branch skips would get a gradient of zeros, and not None"
+                )
+                yield Objection(Cause.ZERO_GRADIENT, reason, frame.module, node.test)
+
+
+def _weights_in(region: Region, frame: Frame, side: list[Any]) -> set[Value]:
+    own = [(frame, node) for node in walk_scope(side)]
+    below = Region(
+        region.analysis, [callee for _, node in own for callee in called_at(frame, node)]
+    )
+    found = set()
+    for holder, node in (*own, *below.nodes()):
+        value, user = value_at(holder, node), holder.module.parent(node)
+        is_weight = has_role(value, Role.VARIABLE) and dtypes.kind(value.dtype) in "f?"
+        is_layer = (
+            keras.kind_of(value) in ("layer", "model") and getattr(user, "func", None) is node
+        )
+        if is_layer or (is_weight and not isinstance(user, ast.Attribute)):
+            found.add(value)
+    return found
+
+
+def check_first_trace(region: Region) -> Objections:
+    """What changes when code that has only ever run eagerly is traced."""
+    world, built = region.analysis.world, _called_eagerly(region.analysis)
+    for frame, node in region.nodes():
+        if isinstance(node, ast.Attribute) and node.attr in _WEIGHTS:
+            owner = value_at(frame, node.value)
+            if (
+                getattr(owner, "cls", None)
+                and owner not in built
+                and _is_called_after(frame, node, owner)
+            ):
+                reason = (
+                    "it is read before the model is built, and a trace would read it again after"
+                )
+                yield Objection(Cause.MAKES_VARIABLES, reason, frame.module, node)
+        if not isinstance(node, ast.Call):
+            continue
+        record, callee = registry.find(callee_name(frame, node)), value_at(frame, node.func)
+        if record.has("op") and not is_none(name := _name_given(frame, node, record) or NONE):
+            if not isinstance(name, Unknown) and getattr(name, "type", "") not in ("str", "any"):
+                yield Objection(
+                    Cause.NEEDS_VALUE,
+                    "only a graph checks that an op's name is a string",
+                    frame.module,
+                    node,
+                )
+        has_seed = any(
+            k.arg == "seed" and not is_none(value_at(frame, k.value)) for k in node.keywords
+        )
+        drops = world.keras == 2 and any(
+            "Dropout" in getattr(each, "external", "") for each in keras.objects_in(callee)
+        )
+        if ((record.effect == "random" and record.has("op")) or drops) and (
+            has_seed or world.targets.seeded
+        ):
+            yield Objection(
+                Cause.OTHER_STREAM,
+                "a graph draws other numbers from the same seed",
+                frame.module,
+                node,
+            )
+
+
+def _name_given(frame: Frame, call: ast.Call, op: Record) -> Value | None:
+    for keyword in call.keywords:
+        if keyword.arg == "name":  # the few ops whose default is a string do not take None
+            given = value_at(frame, keyword.value)
+            return FALSE if is_none(given) and op.shape == "mask" else given
+    takes_name = op.library == "tf" and op.shape == "elementwise" and not op.has("has_options")
+    return (
+        value_at(frame, call.args[-1])
+        if takes_name and len(call.args) == len(op.parameters) + 1
+        else None
+    )
+
+
+def _called_eagerly(analysis: Analysis) -> set[Value]:
+    """The Keras objects that eager code calls or builds."""
+    callees = (
+        value_at(frame, node.func)
+        for frame in analysis.live
+        for node in (frame.facts if not frame.traced else ())
+        if isinstance(node, ast.Call)
+    )
+    return {
+        getattr(callee, "receiver", callee)
+        for callee in callees
+        if getattr(callee, "name", "build") == "build"
+    }
+
+
+def _is_called_after(frame: Frame, read: ast.AST, owner: Value) -> bool:
+    calls = [
+        n for n in body_of(frame) if isinstance(n, ast.Call) and value_at(frame, n.func) is owner
+    ]
+    return bool(calls) and all(position(call) > position(read) for call in calls)

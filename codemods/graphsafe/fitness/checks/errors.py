@@ -1,0 +1,120 @@
+"""An error of a graph has another type than Python's, and comes later."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.values import Dataset, Seq
+from graphsafe.analysis.program.flow import contains, last_word
+from graphsafe.analysis.run.results import Analysis, closure
+from graphsafe.analysis.run.statements import EXPECTS_ERROR
+from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.region import Region
+from graphsafe.fitness.view import View
+from graphsafe.inputs.source import position
+
+# No op raises these, and no fix takes them away.
+_UNRELATED = frozenset(
+    {"KeyboardInterrupt", "SystemExit", "StopIteration", "ImportError", "OutOfRangeError"}
+)
+
+
+class _Handler(NamedTuple):
+    frame: Frame
+    node: ast.AST
+    errors: set[str]
+
+    @property
+    def catches_all(self) -> bool:
+        return not self.errors.isdisjoint(("Exception", "BaseException"))
+
+    @property
+    def catches_ops(self) -> bool:
+        """What a graph raises comes when it runs, which is too late for traced code."""
+        is_named = self.catches_all or not self.errors.isdisjoint(
+            ("InvalidArgumentError", "OpError")
+        )
+        return is_named and not self.frame.traced
+
+
+def _handlers(analysis: Analysis, places: Iterable[tuple[Frame, ast.AST]]) -> Iterator[_Handler]:
+    """Those around these places, and around every call that leads to one."""
+    for frame, site in closure(places, lambda place: analysis.callers[place[0]]):
+        for above in frame.module.ancestors(site) if site in frame.facts or frame.traced else ():
+            if above is frame.node:
+                break
+            if any(
+                contains(statement, site)
+                for statement in getattr(above, "body", ())
+                if isinstance(above, ast.Try | ast.With)
+            ):
+                yield from _of_statement(frame, above)
+
+
+def _of_statement(frame: Frame, statement: ast.AST) -> Iterator[_Handler]:
+    for handler in statement.handlers if isinstance(statement, ast.Try) else ():
+        yield _Handler(frame, handler, _named(handler.type) if handler.type else {"Exception"})
+    for item in statement.items if isinstance(statement, ast.With) else ():
+        call = item.context_expr
+        if isinstance(call, ast.Call) and call.args and EXPECTS_ERROR.search(last_word(call.func)):
+            yield _Handler(frame, call, set().union(*map(_named, call.args)))
+
+
+def _named(types: ast.expr) -> set[str]:
+    return {last_word(each) for each in getattr(types, "elts", [types])} - _UNRELATED
+
+
+def check_uncaught(w: View, node: ast.AST, errors: str) -> Objections:
+    """The fix turns one of these errors into an InvalidArgumentError, raised when the graph runs."""
+    for handler in _handlers(w.analysis, [(frame, node) for frame in w.frames(node)]):
+        catches = handler.catches_all or not handler.errors.isdisjoint(errors.split())
+        line = handler.frame.module.source.locate(position(handler.node)[0])[1]
+        if handler.catches_ops and not catches:
+            yield w.objection(
+                Cause.ERROR_DIFFERS, f"the `except` at line {line} would catch its error too"
+            )
+        elif catches and not handler.catches_ops:
+            yield w.objection(
+                Cause.LOST_ERROR, f"the `except` at line {line} cannot catch an error of a graph"
+            )
+
+
+def check_handlers(region: Region) -> Objections:
+    """A program that catches errors may rely on just which ones are raised."""
+    analysis = region.analysis
+    places = [link for entry in region.entries for link in analysis.callers[entry]]
+    handlers = list(_handlers(analysis, places))
+    if any(frame.mode.data for frame in region.entries):  # it fails where the dataset is read
+        handlers += _around_datasets(analysis)
+        if analysis.world.targets.ignores_errors:
+            entry = region.entries[0]
+            yield Objection(
+                Cause.ERROR_DIFFERS,
+                "`ignore_errors` may drop other elements than before",
+                entry.module,
+                entry.node,
+            )
+    for handler in handlers:
+        if handler.errors and not handler.catches_ops:
+            yield Objection(
+                Cause.ERROR_DIFFERS,
+                "it may no longer catch the same errors",
+                handler.frame.module,
+                handler.node,
+            )
+
+
+def _around_datasets(analysis: Analysis) -> Iterator[_Handler]:
+    for frame in analysis.live:
+        if frame.facts and not frame.traced and not frame.module.is_test:
+            reads = [node for node, value in frame.facts.items() if isinstance(value, Dataset)]
+            if reads:
+                inside = [
+                    n
+                    for n, value in frame.facts.items()
+                    if isinstance(value, Seq) and value.kind == "iterator"
+                ]
+                yield from _handlers(analysis, [(frame, node) for node in (*reads, *inside)])

@@ -1,0 +1,430 @@
+"""A graph keeps the Python values that it read while it was traced."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
+from itertools import chain, product
+from typing import NamedTuple
+
+from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame, TraceKind
+from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.analysis.domain.values import (
+    Class,
+    Dict,
+    Either,
+    External,
+    Instance,
+    Method,
+    ModuleValue,
+    Role,
+    Seq,
+    Unknown,
+    Value,
+    has_role,
+    parts,
+)
+from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.flow import Flow, contains, last_word, walk_scope
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.fitness.callers import repeats
+from graphsafe.fitness.checks import aliases
+from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, spelling
+from graphsafe.fitness.region import Region, callee_name, may_be_tensor, options_of, value_at
+from graphsafe.inputs.source import position
+from graphsafe.knowledge import registry
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
+# Attributes of Keras objects: those kept in a variable, those that no graph reads, and settings.
+_RATES = ("learning_rate", "lr")
+_UNTRACED = ("stop_training", "run_eagerly", "history", "name", "_name")
+_SETTINGS = ("trainable", "rate", "momentum", "activation")
+_READ_TO_THE_END = ("builtins.list", "builtins.tuple", "builtins.sorted", "builtins.sum")
+_TYPES: dict[str, type] = {"list": list, "set": set, "deque": deque}
+
+
+class _Change(NamedTuple):
+    cause: Cause  # how sure it is that this is a change of what was read
+    module: Module
+    node: ast.AST
+
+
+def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
+    seen: set[object] = set()
+    arguments = _traced_afresh(region)
+    for frame, node in region.nodes():
+        value = value_at(frame, node)
+        if not isinstance(node, ast.expr) or not isinstance(
+            getattr(node, "ctx", ast.Load()), ast.Load
+        ):
+            continue
+        if isinstance(value, External) and value.name == "os.environ":
+            yield Objection(Cause.MAY_GO_STALE, Hazard.STALE.value.frozen, frame.module, node)
+        if isinstance(value, External | Method | ModuleValue | Class) or value in arguments:
+            continue
+        if any(origin in faults and isinstance(origin, ast.Attribute) for origin in value.origins):
+            continue  # a counter, which has a finding of its own
+        place, changes = _rebindings(region, frame, node)
+        is_outer = place is not None or getattr(value, "home", None) not in (None, *region.frames)
+        if is_outer and (place, value) not in seen:
+            seen.add((place, value))
+            changes = chain(changes, _changes_in_place(region, frame, node, place is not None))
+            yield from _check_settled(region, f"`{spelling(frame.module, node)}`", changes)
+    if region.keras_objects:
+        yield from _check_settled(region, "this setting", _changes_of_settings(region))
+
+
+def _traced_afresh(region: Region) -> set[Value]:
+    """A tf.function traces again when a container among its arguments has changed."""
+    pending = [
+        value
+        for entry in region.entries
+        if TraceKind.FUNCTION in region.analysis.kinds_entering([entry])
+        for node, value in entry.facts.items()
+        if isinstance(node, ast.arg) and isinstance(value, Seq | Dict) and entry.function
+        if node.arg not in entry.function.defaults or entry.function.defaults[node.arg] is not value
+    ]
+    found: set[Value] = set()
+    while pending:
+        found.add(held := pending.pop())
+        pending += [
+            part for part in parts(held) if isinstance(part, Seq | Dict) and part not in found
+        ]
+    return found
+
+
+def _check_settled(region: Region, what: str, changes: Iterable[_Change]) -> Objections:
+    found = []
+    for cause, module, node in changes:
+        if lateness := _lateness(region, module, node):
+            is_guess = cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN
+            verb = "may" if cause is Cause.WRITE_UNSEEN else "would"
+            reason = f"the graph {verb} keep the first value of {what}"
+            found.append(
+                Objection(
+                    Cause.MAY_GO_STALE if is_guess else cause,
+                    reason,
+                    module,
+                    module.statement_of(node),
+                )
+            )
+    order = (Cause.STALE_READ, Cause.MAY_GO_STALE, Cause.WRITE_UNSEEN)
+    yield from sorted(found, key=lambda each: order.index(each.cause))[:1]
+
+
+def _writes(region: Region, *names: str) -> Iterator[Write]:
+    analysis = region.analysis
+    for name in names:
+        for write in analysis.world.writes.by_name.get(name, {}).values():
+            frame = write.frame
+            if frame in analysis.live and frame not in region.frames and not frame.module.is_test:
+                yield write
+
+
+def _rebindings(region: Region, frame: Frame, node: ast.expr) -> tuple[object, Iterator[_Change]]:
+    """The name or attribute from outside the region that is read, if any, and the stores to it."""
+    if isinstance(node, ast.Name):
+        home = frame.home_of(node.id)
+        if home and home not in region.frames:
+            return (home, node.id), _of_name(region, home, node.id)
+    elif isinstance(node, ast.Attribute) and not may_be_tensor(frame, node.value):
+        owner = value_at(frame, node.value)
+        if getattr(owner, "home", None) not in region.frames:
+            return (owner, node.attr), _of_attribute(region, frame, owner, node.attr)
+    return None, iter(())
+
+
+def _of_name(region: Region, home: Frame, name: str) -> Iterator[_Change]:
+    module = home.module
+    own = set(walk_scope([] if isinstance(home.node, ast.Lambda) else vars(home.node)["body"]))
+    for node in ast.walk(home.node) if name in module.rebound_names else own:
+        if isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load):
+            if node in own or _is_declared_outer(module, node):
+                yield _Change(Cause.STALE_READ, module, node)
+    if isinstance(home.node, ast.Module):  # `config.RATE = ...`, from another module
+        yield from _of_attribute(region, home, ModuleValue(module), name)
+
+
+def _is_declared_outer(module: Module, store: ast.Name) -> bool:
+    declarations = (
+        n for n in ast.walk(_scope_of(module, store)) if isinstance(n, ast.Global | ast.Nonlocal)
+    )
+    return any(store.id in declaration.names for declaration in declarations)
+
+
+def _of_attribute(region: Region, frame: Frame, owner: Value, name: str) -> Iterator[_Change]:
+    if getattr(owner, "external", "").startswith("keras.optimizers.") and name in _RATES:
+        return
+    for write in _writes(region, name, ANY_ATTRIBUTE):
+        for written in options_of(write.owner):
+            if cause := _meets(written, owner, write):
+                yield _Change(cause, write.frame.module, write.node)
+    yield from _unfollowed(
+        region, frame, owner, name, lambda _, node: not isinstance(node.ctx, ast.Load)
+    )
+
+
+def _meets(written: Value, owner: Value, write: Write) -> Cause | None:
+    """May a store to an attribute of one object be a store to that of the other?"""
+    if isinstance(written, Unknown) or isinstance(owner, Unknown | Either):
+        if isinstance(owner, ModuleValue):
+            return None
+        return Cause.WRITE_UNSEEN if write.name == ANY_ATTRIBUTE else Cause.MAY_GO_STALE
+    if isinstance(owner, ModuleValue):
+        return Cause.STALE_READ if getattr(written, "module", None) is owner.module else None
+    if written is owner:
+        return Cause.STALE_READ if write.is_sure else Cause.WRITE_UNSEEN
+    # The analysis may take two objects of a class for one, or one for two.
+    ours, theirs = (getattr(each, "cls", each) for each in (owner, written))
+    if isinstance(ours, Class) and isinstance(theirs, Class):
+        is_related = ours in theirs.ancestors or theirs in ours.ancestors
+        return (Cause.MAY_GO_STALE if write.is_sure else Cause.WRITE_UNSEEN) if is_related else None
+    return None
+
+
+def _unfollowed(
+    region: Region,
+    frame: Frame,
+    owner: Value,
+    name: str,
+    is_change: Callable[[Module, ast.Name | ast.Attribute], bool],
+) -> Iterator[_Change]:
+    """Code that the analysis never ran is searched by name, in the files that can reach the object."""
+    analysis = region.analysis
+    cls = owner.cls if isinstance(owner, Instance) else None
+    home = (
+        owner.module
+        if isinstance(owner, ModuleValue)
+        else cls.frame.module
+        if cls
+        else frame.module
+    )
+    spelt = re.compile(rf"\b{name}\b *(\[|\.\w+\(|[-+*/|&]?=(?!=))")
+    for module in analysis.mentioning(home):
+        for node in ast.walk(module.tree) if spelt.search(module.source.text) else ():
+            is_attribute = isinstance(node, ast.Attribute) and node.attr == name
+            is_imported = (
+                isinstance(node, ast.Name)
+                and node.id == name
+                and isinstance(node.ctx, ast.Load)
+                and isinstance(owner, ModuleValue)
+            )
+            if (
+                (is_attribute or is_imported)
+                and isinstance(node, ast.Name | ast.Attribute)
+                and is_change(module, node)
+            ):
+                scope = _scope_of(module, node)
+                if scope not in analysis.frames_of or scope in analysis.world.contexts.unfollowed:
+                    yield _Change(Cause.MAY_GO_STALE, module, node)
+
+
+def _changes_in_place(
+    region: Region, frame: Frame, node: ast.expr, is_named: bool
+) -> Iterator[_Change]:
+    value = value_at(frame, node)
+    held = [
+        each
+        for each in (value, *parts(value))
+        if _is_mutable(each) and getattr(each, "home", None) not in region.frames
+    ]
+    if not held or not (is_named or value in held):
+        return
+    is_exposed = cache(lambda: held != [value] or _is_exposed(region, frame, node))
+    for write in _writes(region, CONTENTS):
+        for written, each in product(options_of(write.owner), held):
+            cause = _shares(written, each, write, node)
+            if cause and (cause is not Cause.WRITE_UNSEEN or is_exposed()):
+                yield _Change(cause, write.frame.module, write.node)
+    if isinstance(node, ast.Attribute):
+        yield from _unfollowed(region, frame, value_at(frame, node.value), node.attr, _is_mutated)
+    elif isinstance(node, ast.Name) and is_named:
+        yield from _unfollowed(region, frame, ModuleValue(frame.module), node.id, _is_mutated)
+
+
+def _is_mutable(value: Value) -> bool:
+    if isinstance(value, Seq):
+        return value.kind in _TYPES
+    is_table = isinstance(value, Instance) and value.external.startswith("pd.")
+    return (
+        is_table
+        or isinstance(value, Dict | Unknown)
+        or (has_role(value, Role.ARRAY) and value.shape != ())
+    )
+
+
+def _shares(written: Value, held: Value, write: Write, read: ast.expr) -> Cause | None:
+    """May a change inside one object be a change inside the other?"""
+    is_spelt_alike = last_word(write.target) == last_word(read) != ""
+    if written is held and not isinstance(held, Unknown):
+        return Cause.STALE_READ if write.is_sure else Cause.WRITE_UNSEEN
+    if isinstance(written, Seq | Dict) and isinstance(held, Seq | Dict):
+        if written.identity.isdisjoint(held.identity):
+            return None
+        return Cause.MAY_GO_STALE if write.is_sure else Cause.WRITE_UNSEEN
+    if isinstance(written, Unknown):
+        kind = (
+            _TYPES[held.kind] if isinstance(held, Seq) else dict if isinstance(held, Dict) else None
+        )
+        if kind and write.method and not hasattr(kind, write.method):
+            return None
+    elif not (isinstance(held, Unknown) or type(written) is type(held)):
+        return None
+    elif isinstance(write.target, ast.Name) and not is_spelt_alike:
+        statement = write.frame.module.statement_of(write.node)
+        if aliases.other_holder(write.frame, write.target.id, statement) is None:
+            return None  # it was made on the spot, and has no other name
+    return Cause.MAY_GO_STALE if is_spelt_alike and write.is_sure else Cause.WRITE_UNSEEN
+
+
+def _is_exposed(region: Region, frame: Frame, node: ast.expr) -> bool:
+    """Can it be reached other than through its own name? If not, no other store can hit it."""
+    word, analysis = last_word(node), region.analysis
+    if not isinstance(node, ast.Name | ast.Attribute) or (
+        isinstance(node, ast.Name) and node.id in frame.env
+    ):
+        return True
+    for user, use in analysis.uses_of(word):
+        if isinstance(use.ctx, ast.Load):
+            if not aliases.only_reads(user, use):
+                return True
+        elif not aliases.is_fresh(user, getattr(user.module.parent(use), "value", use)):
+            return True
+    home = frame.home_of(word) if isinstance(node, ast.Name) else None
+    return home is not None and word in Flow(home.node).parameters
+
+
+def _is_mutated(module: Module, node: ast.AST) -> bool:
+    parent = module.parent(node)
+    while isinstance(parent, ast.Subscript) and parent.value is node:
+        if not isinstance(parent.ctx, ast.Load):
+            return True
+        node, parent = parent, module.parent(parent)
+    return isinstance(parent, ast.Attribute) and registry.mutates(parent.attr)
+
+
+def _changes_of_settings(region: Region) -> Iterator[_Change]:
+    """Keras reads `trainable`, a rate or a momentum while it is traced."""
+    names = set(region.analysis.world.writes.by_name) - {CONTENTS, *_RATES, *_UNTRACED}
+    for write in _writes(region, *sorted(names)):
+        is_setting = write.name in _SETTINGS
+        root = write.frame.env.get(_root_name(write.node))
+        is_reached_by_keras = any(
+            base.startswith("keras.")
+            for base in getattr(
+                getattr(root, "cls", None), "external_bases", [getattr(root, "external", "")]
+            )
+        )
+        for owner in options_of(write.owner):
+            if (
+                owner in region.keras_objects
+                and write.is_sure
+                and (is_setting or not getattr(owner, "cls", None))
+            ):
+                yield _Change(Cause.STALE_READ, write.frame.module, write.node)
+            elif isinstance(owner, Unknown) and write.is_sure:
+                yield _Change(
+                    Cause.MAY_GO_STALE if is_setting or is_reached_by_keras else Cause.WRITE_UNSEEN,
+                    write.frame.module,
+                    write.node,
+                )
+
+
+def _scope_of(module: Module, node: ast.AST) -> ast.AST:
+    return next(above for above in module.ancestors(node) if isinstance(above, _SCOPES))
+
+
+def _lateness(
+    region: Region, module: Module, change: ast.AST, seen: frozenset[ast.AST] = frozenset()
+) -> Fitness:
+    """Unfit if this is seen to happen once the graph has been traced, and fit if it cannot."""
+    scope, analysis = _scope_of(module, change), region.analysis
+    frames, uses = analysis.frames_of.get(scope, []), region.uses_in(scope)
+    if uses:
+        return (
+            Fitness.UNFIT if _follows(region, frames[0], change, uses, bool(seen)) else Fitness.FIT
+        )
+    if scope in seen or _sets_up(frames, change) or (isinstance(scope, ast.Module) and frames):
+        return Fitness.FIT  # a module that was imported has run by now
+    calls = [link for frame in frames for link in analysis.callers[frame]]
+    each = (
+        _lateness(region, caller.module, site, seen | {scope})
+        if site in caller.facts
+        else Fitness.UNKNOWN
+        for caller, site in calls
+    )
+    return max(each, default=Fitness.UNKNOWN)
+
+
+def _follows(
+    region: Region, frame: Frame, change: ast.AST, uses: list[ast.AST], is_call: bool
+) -> bool:
+    """Can the change run after one of the graph's uses in the same function?"""
+    module = frame.module
+    statement = module.statement_of(change)
+    if is_call and any(contains(statement, use) for use in uses):
+        return True  # the call that makes the change also uses the graph
+    uses = [use for use in uses if not _is_spent(frame, use, statement)]
+    loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
+    if any(
+        position(use)[:2] < position(statement)[:2] or any(contains(loop, use) for loop in loops)
+        for use in uses
+    ):
+        return True
+    # A function that runs again makes its change again, to a graph that has outlived it.
+    is_own = any(entry.outer and entry.outer.node is frame.node for entry in region.entries)
+    return (
+        bool(uses)
+        and not is_own
+        and not _is_local(frame, change)
+        and repeats(region.analysis, frame)
+    )
+
+
+def _is_spent(frame: Frame, use: ast.AST, change: ast.stmt) -> bool:
+    """A dataset is traced anew where it is made, so one that is read on the spot is not stale."""
+    if not any(trace.site is use and trace.kind in DATASET_TRACES for trace in frame.traces):
+        return False
+    user = frame.module.parent(use)
+    while isinstance(user, ast.Attribute) and isinstance(
+        call := frame.module.parent(user), ast.Call
+    ):
+        user = frame.module.parent(call)
+    if isinstance(user, ast.For):
+        return not contains(user, change)
+    is_listed = isinstance(user, ast.comprehension) and isinstance(
+        frame.module.parent(user), ast.ListComp
+    )
+    return is_listed or (user is not None and callee_name(frame, user) in _READ_TO_THE_END)
+
+
+def _root_name(node: ast.AST) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", "")
+
+
+def _is_local(frame: Frame, change: ast.AST) -> bool:
+    """Does it go through a name that each call of the function binds anew?"""
+    flow, name = Flow(frame.node), _root_name(change)
+    return (
+        bool(flow.stores(name))
+        and name not in frame.outer_names
+        and aliases.makes_own(frame, flow, name)
+    )
+
+
+def _sets_up(frames: list[Frame], change: ast.AST) -> bool:
+    """Python and Keras run these methods on an object before anything can use it."""
+    function = frames[0].function if frames else None
+    if not (function and function.owner and isinstance(function.node, ast.FunctionDef)):
+        return False
+    first = ("build", "compile") if keras.kind_of(function.owner) else ()
+    receiver = [parameter.arg for parameter in parameters_of(function.node)[:1]]
+    is_own = _root_name(change) in (*receiver, "super", "setattr") or _is_local(frames[0], change)
+    return is_own and function.node.name in ("__init__", "__post_init__", *first)

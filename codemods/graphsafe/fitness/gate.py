@@ -1,0 +1,51 @@
+"""The gate that every fix and every migration passes. A change is safe only if nothing comes out."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Container, Iterable
+
+from graphsafe.analysis.domain.values import Origins
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.checks import differences, effects, errors, stale
+from graphsafe.fitness.objections import Cause, Objection, Objections, place
+from graphsafe.fitness.region import Region
+
+MAX_PLACES = 3  # named for each reason
+
+
+def objections(region: Region, faults: Container[ast.AST] = ()) -> Objections:
+    """Why the graph may not do what the eager code did. `faults` are replaced or reported."""
+    yield from effects.check_effects(region, faults)
+    yield from stale.check_stale_reads(region, faults)
+    yield from errors.check_handlers(region)
+    yield from differences.check_branch_gradients(region)
+
+
+def losses(analysis: Analysis, group: Origins) -> Objections:
+    """A value that turns into a tensor must have all its uses in sight."""
+    for loss in analysis.world.losses:
+        if loss.frame in analysis.live and not group.isdisjoint(loss.origins):
+            module = loss.frame.module
+            yield Objection(
+                Cause.VALUE_LOST, f"{place(module, loss.node)} {loss.why}", module, loss.node
+            )
+
+
+def stops_a_fix(objection: Objection) -> bool:
+    """The owner put the rest of that code in a graph, so only a sure and silent fault counts."""
+    is_lost_call = objection.cause is Cause.RUNS_ONCE and isinstance(objection.node, ast.Call)
+    return is_lost_call or objection.cause is Cause.STALE_READ
+
+
+def with_places(found: Iterable[Objection]) -> list[Objection]:
+    """One objection for each reason, which names the places that it holds for."""
+    by_reason: dict[str, list[Objection]] = {}
+    for each in found:
+        by_reason.setdefault(each.reason, []).append(each)
+    merged = []
+    for reason, alike in by_reason.items():
+        places = list(dict.fromkeys(place(each.module, each.node) for each in alike))
+        more = f" and {len(places) - MAX_PLACES} more" * (len(places) > MAX_PLACES)
+        merged.append(alike[0]._replace(reason=f"{', '.join(places[:MAX_PLACES])}{more}: {reason}"))
+    return merged
