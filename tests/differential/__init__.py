@@ -1,0 +1,1 @@
+"""Generate programs from seeds, apply the safe changes, and execute both sides."""
