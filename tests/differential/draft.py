@@ -33,6 +33,9 @@ class Draft:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.traps = self.random.sample(TRAPS, self.pick([0, 0, 0, 1, 1, 2]))
+        # An edge shows only where it meets the right op, so it is the commonest trap.
+        if self.traps and "edge" not in self.traps and self.chance(0.35):
+            self.traps.append("edge")
         edgy = "edge" in self.traps
         self.floats = self.pick(["float32", "float32", "float64", *["float16"] * edgy])
         self.ints = self.pick(["int32", "int64", *["int64", "uint8"] * edgy])

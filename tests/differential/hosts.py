@@ -122,10 +122,8 @@ def _numpy_function(draft, body):
 
 
 def _step(draft, body):
-    weight, tape, loss = (
-        draft.define(f"tf.Variable(0.5, dtype=tf.{draft.floats})"),
-        *(draft.name() for _ in range(2)),
-    )
+    weight = draft.define(f"tf.Variable(0.5, dtype=tf.{draft.floats})")
+    tape, loss = draft.name(), draft.name()
     draft.observed.append(f"{weight}.numpy()")
     descent = [
         f"with tf.GradientTape() as {tape}:",
@@ -137,7 +135,8 @@ def _step(draft, body):
     def drive(inputs):
         batch = ", ".join(draft.name() for _ in draft.parameters)
         passes = [*_attempt(draft, f"{function}({batch})"), *draft.mutations]
-        return [f"for {batch} in {_slices(draft, inputs)}:", *indented(passes)]
+        data = draft.name()
+        return [f"{data} = {_slices(draft, inputs)}", f"for {batch} in {data}:", *indented(passes)]
 
     return drive
 

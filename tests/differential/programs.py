@@ -44,13 +44,14 @@ def _inputs(draft):
     ordinary = [ordinary_input(draft, 3) for _ in range(3)]
     if "handler" in draft.traps:
         ordinary.insert(2, missing_key_input(draft))
-    edges = [[edge_input(draft)] for _ in range(3 * ("edge" in draft.traps))]
+    edges = [[missing_key_input(draft)]] * ("guard" in draft.traps)
+    edges += [[edge_input(draft)] for _ in range(4 * ("edge" in draft.traps))]
     return [ordinary, *edges]
 
 
 def generate(seed):
     draft = Draft(seed)
-    host = draft.pick([*HOSTS, "function", "function", "map", "py_function"])
+    host = draft.pick([*HOSTS, "function", "function", "map", "layer", "py_function"])
     if host == "numpy_function":
         draft.kind = "array"
     types = draft.real(MATRIX), draft.whole(VECTOR), draft.whole()

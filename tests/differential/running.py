@@ -1,6 +1,7 @@
 """Execute a generated program, eagerly or as written."""
 
 import contextlib
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -66,6 +67,13 @@ def _numpy_2_promotion():
         np._set_promotion_state(saved)
 
 
+def _summary(error):
+    """AutoGraph puts a traceback before the message, and Keras a layer's arguments after it."""
+    message = re.split(r"(?:Call a|A)rguments received", str(error))[0]
+    last_line = message.strip().rpartition("\n")[2].strip()
+    return f"{type(error).__name__}: {last_line[:200]}"
+
+
 def outcomes(text, entries, eager):
     """What each entry returns, up to the first error, after which state may differ."""
     results = []
@@ -80,6 +88,5 @@ def outcomes(text, entries, eager):
             for entry in entries:
                 results.append(getattr(program, entry)())
         except Exception as error:
-            last_line = str(error).strip().rpartition("\n")[2].strip()
-            results.append(Raised(f"{type(error).__name__}: {last_line[:200]}"))
+            results.append(Raised(_summary(error)))
     return results

@@ -70,21 +70,26 @@ def _effect(draft):
 
 
 def _guard(draft):
-    """Ordinary items run from 0 to 4, so each guard is needed."""
+    """Ordinary items run from 0 to 4, and one input has a missing key, so each guard is needed."""
+    _, ids, index = draft.parameters
 
     def choose(item):
-        form = draft.pick(["divide", "index", "table"])
+        form = draft.pick(["divide", "index", "table", "invariant"])
+        if form == "invariant":
+            return f"{index} < 3", f"{item} + {lookup(draft, draft.whole())}", item
         if form == "divide":
             return f"{item} != 0", f"12 {draft.pick(['//', '%'])} {item}", item
         if form == "index":
-            return f"{item} < 3", f"{draft.parameters[1]}[int({item})]", item
+            gather = "tf.gather" if draft.kind == "tensor" else "np.take"
+            read = draft.pick([f"{ids}[int({item})]", f"{gather}({ids}, int({item}))"])
+            return f"{item} < 3", read, item
         table = state.table(draft, draft.whole(), keys=(1, 2, 4))
         return f"int({item}) in {table}", f"{item} + {table}[int({item})]", item
 
     if draft.chance(0.7):
         return _choice_per_item(draft, draft.whole(), choose)
-    table, index = state.table(draft, FLOAT, keys=(1, 2, 4)), key(draft)
-    return [f"{draft.declare(FLOAT)} = {table}[{index}] if {index} in {table} else 0.0"]
+    table, wanted = state.table(draft, FLOAT, keys=(1, 2, 4)), key(draft)
+    return [f"{draft.declare(FLOAT)} = {table}[{wanted}] if {wanted} in {table} else 0.0"]
 
 
 def _handler(draft):
