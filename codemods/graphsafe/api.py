@@ -7,8 +7,8 @@ from pathlib import Path
 
 from graphsafe.engine import run
 from graphsafe.inputs.config import Settings, load_settings
-from graphsafe.inputs.source import replace_file
-from graphsafe.model import FixPlan, Report, Skipped, UnusableFile
+from graphsafe.inputs.writing import write_changes
+from graphsafe.model import FixPlan, Report, Skipped
 
 Paths = Path | str | Iterable[Path | str]
 
@@ -33,11 +33,5 @@ def plan_fixes(
 
 
 def apply_fixes(plan: FixPlan) -> tuple[Skipped, ...]:
-    """Write each changed file atomically, and return those that could not be written."""
-    skipped = []
-    for change in plan.changes:
-        try:
-            replace_file(change.location, change.before, change.after)
-        except UnusableFile as error:
-            skipped.append(Skipped(change.path, str(error)))
-    return tuple(skipped)
+    """Write each fix whole or not at all, and return the files that were not written."""
+    return write_changes(plan.changes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os.path import relpath
 from pathlib import Path
 from typing import Literal
@@ -50,7 +50,7 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """A file, or one function of it, that was not checked or not written."""
+    """A file, or one function of it, that was not checked, not finished or not written."""
 
     path: str
     reason: str
@@ -73,6 +73,9 @@ class FileChange:
     location: Path
     before: bytes
     after: bytes
+    # The paths of the files that its fixes change, repair or rest on. Changes with the same
+    # ones are written together or not at all, and a change with none is written alone.
+    tied: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ import bowler
 import click
 from bowler.helpers import filename_endswith
 
-from graphsafe.api import apply_fixes
 from graphsafe.bowler.prompt import Questions
 from graphsafe.engine import run
 from graphsafe.engine.workspace import workspaces
@@ -50,8 +48,8 @@ class Query(bowler.Query):  # type: ignore[misc]
         if not is_silent and not questions:
             click.echo(patch(*plan.changes, colour=paint.enabled), nl=False)
         writes = bool(questions or options.get("write"))
-        skipped = (*plan.remaining.skipped, *(apply_fixes(plan) if writes else ()))
-        self.plan = replace(plan, remaining=replace(plan.remaining, skipped=skipped))
+        self.plan = run.written(plan, files, self._settings_for) if writes else plan
+        skipped = self.plan.remaining.skipped
         for problem in skipped:
             log.error("graphsafe skipped %s: %s", problem.path, problem.reason)
         self.retcode = 0

@@ -42,8 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.command = words[end + 1 :]
     try:
         return int(options.handler(options))
-    except KeyboardInterrupt:
-        code, problem = INTERRUPTED, "interrupted; every file is whole, old or new"
+    except KeyboardInterrupt as interrupt:  # it has a text only if a rollback failed
+        code, problem = INTERRUPTED, f"interrupted; {str(interrupt) or 'no change is half written'}"
     except GraphsafeError as error:
         code, problem = FAILED, f"error: {error}"
     except Exception as error:

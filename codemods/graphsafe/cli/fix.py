@@ -2,16 +2,13 @@
 
 import argparse
 import sys
-from dataclasses import replace
 
 from graphsafe.cli.check import add_since_option, arguments_since, settings_since
 from graphsafe.cli.options import add_run_options
 from graphsafe.cli.prompt import planning
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
 from graphsafe.engine import run
-from graphsafe.model import Proposal
 from graphsafe.report import text
-from graphsafe.review import apply_reviewed
 
 SUMMARY = "rewrite that code"
 
@@ -28,20 +25,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     paths, settings_for = options.paths or ["."], settings_since(options)
-    accepted: list[Proposal] = []
-    with planning(options.interactive, accepted) as (progress, review):
+    with planning(options.interactive) as (progress, review):
         plan = run.plan(paths, settings_for, options.unsafe, progress, review)
     stream = sys.stderr if options.diff else sys.stdout
+    has_fixes = bool(plan.changes)
     if options.diff:
         write_patch(plan.changes)
-    elif failed := apply_reviewed(plan.changes, accepted):
-        unwritten = {problem.path for problem in failed}
-        plan = replace(
-            plan,
-            changes=tuple(change for change in plan.changes if change.path not in unwritten),
-            fixed=tuple(finding for finding in plan.fixed if finding.path not in unwritten),
-            remaining=replace(plan.remaining, skipped=(*plan.remaining.skipped, *failed)),
-        )
+    else:
+        plan = run.written(plan, paths, settings_for)
     left, paint = plan.remaining, paint_for(stream)
     if options.diff and not options.statistics:
         body = text.skipped_text(left.skipped, paint)
@@ -49,7 +40,9 @@ def execute(options: argparse.Namespace) -> int:
         body = text.listing(left, paint, options.statistics)
     arguments = ["--interactive"] * options.interactive + arguments_since(options)
     summary = text.fix_summary(plan, arguments, options.diff, options.unsafe)
-    if options.interactive and left.findings:  # some may have been offered
-        summary = summary.replace("Nothing to fix.", "Nothing was changed.", 1)
+    if has_fixes or (options.interactive and left.findings):  # unwritten, or perhaps declined
+        summary = summary.replace(
+            "Nothing to fix.", "Nothing was fixed." if has_fixes else "Nothing was changed.", 1
+        )
     write(stream, body + summary)
     return FINDINGS if left.findings or left.skipped or (options.diff and plan.changes) else CLEAN

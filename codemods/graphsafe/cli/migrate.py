@@ -7,9 +7,10 @@ from dataclasses import replace
 from graphsafe.cli.options import add_rewrite_options, repeated_arguments, settings_from
 from graphsafe.cli.prompt import planning
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
-from graphsafe.model import GraphsafeError, Migration, Obstacle, Proposal
+from graphsafe.engine.ties import lost_with
+from graphsafe.inputs.writing import write_changes
+from graphsafe.model import GraphsafeError, Migration, Obstacle
 from graphsafe.report import text
-from graphsafe.review import apply_reviewed
 
 SUMMARY = "move working eager code into graphs"
 
@@ -30,11 +31,10 @@ def execute(options: argparse.Namespace) -> int:
     if options.interactive and options.format == "json":
         raise GraphsafeError("--interactive needs the terminal, so it cannot go with --format json")
     paths, settings_for = options.paths or ["."], settings_from(options, with_entries=False)
-    accepted: list[Proposal] = []
-    with planning(options.interactive, accepted) as (progress, review):
+    with planning(options.interactive) as (progress, review):
         plan = migrate.plan(paths, settings_for, options.unsafe, progress, review, options.entry)
     if not options.diff:
-        plan = _written(plan, accepted)
+        plan = _written(plan)
     if options.format == "json":
         write(sys.stdout, report.migration_json(plan))
     else:
@@ -47,9 +47,9 @@ def execute(options: argparse.Namespace) -> int:
     return FINDINGS if plan.skipped or (options.diff and plan.changes) else CLEAN
 
 
-def _written(plan: Migration, accepted: list[Proposal]) -> Migration:
-    failed = apply_reviewed(plan.changes, accepted)
-    reasons = {problem.path: problem.reason for problem in failed}
+def _written(plan: Migration) -> Migration:
+    failed = write_changes(plan.changes)
+    reasons = lost_with(failed, plan.changes)
     escapes = (
         replace(e, status="kept", held_by=Obstacle(e.path, e.line, e.kind, reasons[e.path], e.cell))
         if e.status == "removed" and e.path in reasons

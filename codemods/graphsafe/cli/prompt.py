@@ -12,16 +12,16 @@ from graphsafe.model import GraphsafeError, Proposal, Review
 
 
 @contextlib.contextmanager
-def planning(asks: bool, accepted: list[Proposal]) -> Iterator[tuple[Progress, Review | None]]:
-    """A progress bar, or else a review that adds what it takes to `accepted`."""
+def planning(asks: bool) -> Iterator[tuple[Progress, Review | None]]:
+    """A progress bar, or else a review."""
     if asks:
-        yield no_progress, _interactive_review(accepted)
+        yield no_progress, _interactive_review()
     else:
         with progress_bar() as progress:
             yield progress, None
 
 
-def _interactive_review(accepted: list[Proposal]) -> Review:
+def _interactive_review() -> Review:
     """Ask on standard error, so that `--diff` keeps standard output.
 
     After "quit", or the end of the input, every proposal is left. An input that is no terminal and
@@ -42,8 +42,6 @@ def _interactive_review(accepted: list[Proposal]) -> Review:
 
     def review(proposal: Proposal) -> bool:
         with contextlib.redirect_stdout(sys.stderr):
-            if is_taken := questions(proposal):
-                accepted.append(proposal)
-        return is_taken
+            return questions(proposal)
 
     return review

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.proposals import applied, by_fix, proposal
 from graphsafe.engine.recognition import Version, passed_over, recognised
+from graphsafe.engine.ties import Ties, joined_by_calls
 from graphsafe.engine.workspace import Progress, Workspace
-from graphsafe.inputs.source import Source, check_writable
+from graphsafe.inputs.source import Source
+from graphsafe.inputs.writing import check_writable
 from graphsafe.model import FileChange, Finding, Review, Skipped, UnusableFile
 
 if TYPE_CHECKING:
@@ -45,6 +47,13 @@ def inspect(space: Workspace, analysis: Analysis) -> Outcome:
             what = "is nested too deeply" if isinstance(error, RecursionError) else what
             reason = f"`{module.qualified_name(node)}` {what}, so its findings may be missing"
             outcome.skipped.append(Skipped(module.source.name, reason))
+    for node, module in analysis.world.contexts.too_deep.items():
+        if module.path in space.targets:
+            reason = (
+                f"`{module.qualified_name(node)}` is called past the limit on the depth of calls, "
+                "so its findings, and those of what it calls, may be missing"
+            )
+            outcome.skipped.append(Skipped(module.source.name, reason))
     for path in space.targets & set(modules):
         if problem := modules[path].syntax_problem():
             outcome.skipped.append(Skipped(modules[path].source.name, problem))
@@ -66,6 +75,7 @@ def fix_project(
     earlier: Version | None = None
     hidden: set[Finding] = set()
     declined: set[Finding] = set()
+    ties = Ties()
     for passes_left in reversed(range(MAX_PASSES + 1)):
         analysis = space.analyse(sources, progress)
         outcome = inspect(space, analysis)
@@ -82,13 +92,19 @@ def fix_project(
         wanted = {f: fix for f, fix in shown.items() if fix and (unsafe or not fix.doubt)}
         chosen: list[Fix] = []
         repaired: set[Finding] = set()
-        for fix, findings in by_fix(wanted) if passes_left else ():
+        # A later pass sees the earlier ones' code, so its fixes may be right only with theirs.
+        edited = {s.name for path, s in sources.items() if s is not original[path]}
+        calls = joined_by_calls(analysis) if edited and wanted else Ties()
+        for fix, findings in by_fix(wanted):
             if obstacle := write_obstacle(space, fix, sources, unwritable):
                 for finding in findings:
                     del outcome.findings[finding]
                     outcome.findings[replace(finding, fix=None, fix_note=obstacle)] = None
             elif not declined.isdisjoint(findings):
                 declined.update(findings)
+            elif not passes_left:
+                reason = f"has fixes left after the limit of {MAX_PASSES} passes; run `fix` again"
+                outcome.skipped.append(Skipped(findings[0].path, reason))
             elif any(map(fix.overlaps, chosen)):
                 continue
             elif review and not review(proposal(analysis, fix, findings, width)):
@@ -97,6 +113,8 @@ def fix_project(
                 chosen.append(fix)
                 repaired.update(findings)
                 fixed += findings
+                own = {sources[edit.path].name for edit in fix.edits} | {f.path for f in findings}
+                ties.join(own.union(*(edited & calls.of(path) for path in own)))
         if not chosen:
             break
         earlier = Version(sources, [each for each in now.findings if each not in repaired])
@@ -107,7 +125,7 @@ def fix_project(
         for path, s in sources.items()
         if s.text != original[path].text
     ]
-    return changes, fixed, outcome
+    return ties.marked(changes), fixed, outcome
 
 
 def write_obstacle(

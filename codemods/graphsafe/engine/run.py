@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from graphsafe.engine.passes import Filter, fix_project, inspect
 from graphsafe.engine.proposals import by_fix, proposal
 from graphsafe.engine.recognition import Version, passed_over
+from graphsafe.engine.ties import lost_with
 from graphsafe.engine.workspace import (
     Progress,
     SettingsFor,
@@ -23,7 +24,8 @@ from graphsafe.engine.workspace import (
     workspaces,
 )
 from graphsafe.inputs.baseline import Baseline
-from graphsafe.model import Finding, FixPlan, Proposal, Report, Review, UnusableFile
+from graphsafe.inputs.writing import write_changes
+from graphsafe.model import Finding, FixPlan, GraphsafeError, Proposal, Report, Review, UnusableFile
 
 FILES_PER_PROCESS = 50
 Result = TypeVar("Result")
@@ -148,3 +150,18 @@ def plan(
     changes = sorted((change for each in plans for change in each.changes), key=lambda c: c.path)
     fixed = sorted((finding for each in plans for finding in each.fixed), key=_place)
     return FixPlan(tuple(changes), tuple(fixed), _merged([each.remaining for each in plans]))
+
+
+def written(plan: FixPlan, paths: Iterable[Path | str], settings_for: SettingsFor) -> FixPlan:
+    """Write the plan for these paths, and return what came of it."""
+    if not (failed := write_changes(plan.changes)):
+        return plan
+    lost, left = lost_with(failed, plan.changes), plan.remaining
+    # What the plan has left is about text that is not on disk.
+    with contextlib.suppress(GraphsafeError):  # a path is gone, which `failed` tells
+        left = check(paths, settings_for)
+    return FixPlan(
+        tuple(change for change in plan.changes if change.path not in lost),
+        tuple(finding for finding in plan.fixed if finding.path not in lost),
+        _merged([left, Report((), (*plan.remaining.skipped, *failed), 0)]),
+    )

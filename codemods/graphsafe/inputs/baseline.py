@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from os.path import relpath
 from pathlib import Path
 
-from graphsafe.inputs.source import replace_file
+from graphsafe.inputs.writing import replace_file
 from graphsafe.model import Finding, GraphsafeError, UnusableFile, display_path
 
 FORMAT_VERSION = 1
@@ -60,6 +60,6 @@ def write_baseline(file: Path, findings: Iterable[Finding], checked: Iterable[Pa
     entries = [dict(zip(_FIELDS, key, strict=True)) for key in keys]
     content = {"version": FORMAT_VERSION, "findings": entries}
     try:
-        replace_file(file, None, (json.dumps(content, indent=2) + "\n").encode())
+        replace_file(file, (json.dumps(content, indent=2) + "\n").encode())
     except UnusableFile as error:
         raise GraphsafeError(f"{display_path(file)}: {error}") from error

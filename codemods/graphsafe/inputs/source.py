@@ -1,11 +1,9 @@
-"""Read a file as its owner saved it, and write it back the same way."""
+"""Read a file as its owner saved it, and encode its new text the same way."""
 
 from __future__ import annotations
 
 import ast
-import contextlib
 import io
-import os
 import re
 import stat
 import sys
@@ -207,45 +205,3 @@ def _restore_endings(old: str, new: str) -> str:
             index = min(old_start + step, max(old_end - 1, old_start), len(endings) - 1)
             written += [line, endings[index]]
     return "".join(written[:-1])
-
-
-def check_writable(path: Path) -> None:
-    # Root may write anywhere, but a file marked read-only was marked for a reason.
-    if not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222:
-        raise UnusableFile("read-only, so it was not fixed")
-
-
-def replace_file(path: Path, before: bytes | None, after: bytes) -> None:
-    """Write atomically, unless the file no longer holds `before`."""
-    import tempfile
-
-    path = path.resolve()
-    scratch = None
-    try:
-        if before is not None:
-            check_writable(path)
-        descriptor, scratch = tempfile.mkstemp(prefix=".graphsafe-", dir=path.parent)
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(after)
-            file.flush()
-            os.fsync(descriptor)
-        _copy_permissions(path, scratch)
-        if before is not None and path.read_bytes() != before:
-            raise UnusableFile("changed since it was read, so it was not fixed")
-        os.replace(scratch, path)
-    except OSError as error:
-        raise UnusableFile(f"cannot be written: {error.strerror}") from error
-    finally:
-        if scratch:
-            with contextlib.suppress(OSError):
-                os.unlink(scratch)
-
-
-def _copy_permissions(path: Path, scratch: str) -> None:
-    if not path.exists():
-        os.chmod(scratch, 0o644)
-        return
-    status = path.stat()
-    with contextlib.suppress(OSError, AttributeError):
-        os.chown(scratch, status.st_uid, status.st_gid)
-    os.chmod(scratch, stat.S_IMODE(status.st_mode))

@@ -10,6 +10,7 @@ from pathlib import Path
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.proposals import current_bytes
+from graphsafe.engine.ties import Ties
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.fitness.objections import Cause, Objection, spelling, spelling_of_line
 from graphsafe.fitness.region import Region
@@ -27,6 +28,7 @@ from graphsafe.model import (
     Obstacle,
     Proposal,
     Review,
+    Skipped,
     UnusableFile,
 )
 from graphsafe.rewrite.layout import wrap_changed_lines
@@ -43,7 +45,9 @@ class Migrator:
         self.sources = self.original = self._finished = space.read()
         self._shortened: list[str] = []
         self._removed: list[Escape] = []
-        self._failed: list[dict[Path, Source]] = []  # the files of each trial that came to nothing
+        # Each trial that came to nothing: the path of its escape, and the files that it read.
+        self._failed: list[tuple[str, dict[Path, Source]]] = []
+        self._ties = Ties()
         self._declined: set[_Row] = set()
 
     def run(self, progress: Progress) -> Migration:
@@ -52,12 +56,21 @@ class Migrator:
         skipped = (*self.space.skipped, *inspect(self.space, analysis).skipped)
         for _ in range(MAX_ROUNDS):
             kept = self._round(analysis, progress)
-            tried = (each for files in self._failed for each in files.items())
-            if all(self.sources[path] is source for path, source in tried):
+            if not (unfinished := self._worth_another_round()):
                 break
             analysis = self.space.analyse(self.sources, progress)
-        changes = _changes(self.original, self._finished)
+        reason = f"has escapes left after the limit of {MAX_ROUNDS} rounds; run `migrate` again"
+        skipped += tuple(Skipped(path, reason) for path in unfinished)
+        changes = tuple(self._ties.marked(_changes(self.original, self._finished)))
         return Migration(changes, (*self._removed, *kept), skipped, len(self.space.targets))
+
+    def _worth_another_round(self) -> set[str]:
+        """The files with an escape that was kept for code that has changed since."""
+        return {
+            name
+            for name, files in self._failed
+            if any(self.sources[path] is not source for path, source in files.items())
+        }
 
     def _round(self, analysis: Analysis, progress: Progress) -> list[Escape]:
         candidates = find_candidates(analysis, self.space.targets, self.entries)
@@ -86,7 +99,7 @@ class Migrator:
                 raise candidate.held
             gc.collect(0)  # the last trial, whose frames refer to each other
             starts = candidate.starts(analysis)
-            self._failed.append({path: self.sources[path] for path in starts})
+            self._failed.append((rows[0].path, {path: self.sources[path] for path in starts}))
             trial = Trial(self.space, self.sources, analysis, starts, places)
             trial.entry_points += [candidate.entry] if candidate.entry else []
             region = candidate.remove(trial)
@@ -111,9 +124,16 @@ class Migrator:
         if not self._is_accepted(first, rows, changes):
             reason = "it was skipped in review"
             return self._kept(rows, Objection(Cause.ON_PURPOSE, reason, first.module, first.node))
+        self._tie(rows, changes, region)
         self.sources, self._finished, self._shortened = trial.sources, finished, shortened
         self._failed.pop()
         return [replace(row, status="removed", functions=_functions(region)) for row in rows]
+
+    def _tie(self, rows: list[Escape], changes: tuple[FileChange, ...], region: Region) -> None:
+        """A removal also rests on what earlier ones did to the code that it puts in a graph."""
+        run = {frame.module.path for frame in region.frames} & self.sources.keys()
+        earlier = (self.sources[p].name for p in run if self.sources[p] is not self.original[p])
+        self._ties.join([*(row.path for row in rows), *(c.path for c in changes), *earlier])
 
     def _tidied(self, source: Source, sources: dict[Path, Source], shortened: list[str]) -> Source:
         """Lines are wrapped last, since a later removal may make one short again."""

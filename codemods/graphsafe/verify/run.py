@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphsafe import migrate
-from graphsafe.api import apply_fixes
 from graphsafe.engine import run as engine
 from graphsafe.engine.workspace import Progress, SettingsFor, tuned_interpreter, workspaces
-from graphsafe.model import FixPlan, Migration, Report, Review
+from graphsafe.inputs.writing import write_changes
+from graphsafe.model import Migration, Review
 from graphsafe.verify import process, scratch, verdicts
 from graphsafe.verify.approval import Approval
 from graphsafe.verify.change.subjects import Subject
@@ -104,7 +104,7 @@ class Verifier:
         # What was verified is the text as it was read, which the command may have changed since.
         read = {change.location: change.before for change in self._planned.changes}
         changes = tuple(replace(c, before=read.get(c.location, b"")) for c in changes)
-        failed = apply_fixes(FixPlan(changes, (), Report((), (), 0)))
+        failed = write_changes(changes)
         unwritten = {problem.path for problem in failed}
         written = tuple(change.path for change in changes if change.path not in unwritten)
         return replace(verification, written=written, skipped=(*verification.skipped, *failed))

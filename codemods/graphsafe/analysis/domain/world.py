@@ -62,6 +62,7 @@ class Contexts:
         self.definitions: list[tuple[Value, Frame, ast.AST]] = []
         self.called_wrappers: set[ast.AST] = set()
         self.unfollowed: set[ast.AST] = set()  # functions with more contexts than were followed
+        self.too_deep: dict[ast.AST, Module] = {}  # functions not followed because of the depth
 
 
 @dataclass(slots=True)

@@ -72,6 +72,8 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         if _is_exhausted(node, known_frames, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
             world.contexts.unfollowed.add(node)
             world.lose("has more calls than graphsafe follows", call.node, caller, *call.values())
+            if len(world.cursor.stack) > MAX_CALL_DEPTH:
+                world.contexts.too_deep[node] = function.closure.module
             return unknown_from(*call.values())
         frame = Frame(world, function.closure.module, node, function.closure, mode)
         world.contexts.frames[key] = frame
