@@ -12,7 +12,7 @@ from graphsafe.engine.passes import inspect
 from graphsafe.engine.proposals import current_bytes
 from graphsafe.engine.ties import Ties
 from graphsafe.engine.workspace import Progress, Workspace
-from graphsafe.fitness.objections import Cause, Objection, spelling, spelling_of_line
+from graphsafe.fitness.objections import Cause, Objection, note, spelling, spelling_of_line
 from graphsafe.fitness.region import Region
 from graphsafe.inputs.source import Source
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
@@ -117,8 +117,10 @@ class Migrator:
             reason = str(error) if isinstance(error, UnusableFile) else reason
             return self._kept(rows, Objection(Cause.INTERNAL, reason, first.module, first.node))
         doubt = trial.doubts[0] if trial.doubts else None
-        note = doubt.reason if doubt else ""
-        rows = [replace(row, safety="unsafe" if doubt else "safe", note=note) for row in rows]
+        rows = [
+            replace(row, safety="unsafe" if doubt else "safe", note=note(trial.doubts))
+            for row in rows
+        ]
         if doubt and not self.unsafe:
             return self._kept(rows, doubt)
         if not self._is_accepted(first, rows, changes):

@@ -115,9 +115,25 @@ class Flow:
         users = self._users
         updates = [node for node in self.stores(store.id) if node in self._updated]
         if users is None or updates:
-            return [*self.loads(store.id), *updates]
+            return self._before_rebinding(store, [*self.loads(store.id), *updates])
         reached = users.get((store.lineno, store.col_offset), set())
         return [node for node in self.loads(store.id) if (node.lineno, node.col_offset) in reached]
+
+    def _before_rebinding(self, store: ast.Name, uses: list[ast.Name]) -> list[ast.Name]:
+        """No use is reached past an assignment that every path takes, but for one in a closure."""
+        body = self._scope.body if isinstance(self._scope, ast.FunctionDef) else []
+        if not any(node is store for node in walk_scope(body)):
+            return uses
+        for index, statement in enumerate(body):
+            is_later = position(statement)[:2] > position(store)[:2]
+            if (
+                is_later
+                and isinstance(statement, ast.Assign)
+                and store.id in stored_names([statement])
+            ):
+                past = set(walk_scope(body[index + 1 :]))
+                return [use for use in uses if use not in past]
+        return uses
 
     def only_definition(self, use: ast.Name) -> ast.Name | None:
         """The one binding that reaches a use, if there is just one."""

@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.values import (
     known,
 )
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import Flow, last_word, names_in
+from graphsafe.analysis.program.flow import Flow, contains, last_word, names_in
 from graphsafe.fitness.callers import LOOPS
 from graphsafe.fitness.region import arguments_of, called_at, callee_name, value_at
 from graphsafe.fitness.view import View
@@ -229,6 +229,11 @@ def is_stacked_by_all(w: View, users: list[ast.AST]) -> bool:
     """Does eager code already fail unless the items have one shape?"""
 
     def stacks(user: ast.AST) -> bool:
+        branches = (
+            a for a in w.module.ancestors(user) if isinstance(a, ast.If | ast.IfExp | ast.Try)
+        )
+        if not all(contains(branch, w.near) for branch in branches):
+            return False  # it may not run
         op = registry.op(w.callee(user))
         return op.shape != "concat" if op else registry.find(w.callee(user)).has("stacks")
 

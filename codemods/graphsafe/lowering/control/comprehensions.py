@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     Rows,
@@ -138,10 +138,25 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         for clause in rest
     ):
         shape = w.tensor(item).shape if w.rank(item) is not None else None
-        return _ragged(w, bound, body, lambda: _stack(w, rest, item), dtype, shape)
+        return _ragged(w, bound, body, lambda: _piece(w, rest, item), dtype, shape)
     return stacks.merge_rows(
         w, _map(w, bound, body, lambda: _stack(w, rest, item), dtype), w.rank(item)
     )
+
+
+def _piece(w: Writer, clauses: Clauses, item: ast.expr) -> str:
+    """Run eagerly over no rows, tf.map_fn loses the shape of an item."""
+    text, shape = _stack(w, clauses, item), w.tensor(item).shape
+    if shape == ():
+        return text
+    if shapes.is_known(shape):
+        return w.call("tf.reshape", text, str([-1, *shape]))
+    w.doubt(
+        Cause.SHAPE_UNSEEN,
+        f"an inner loop over no {w.quoted(item)} would fail eagerly",
+        may_fail=True,
+    )
+    return text
 
 
 def _is_python(w: Writer, clause: ast.comprehension) -> bool:
