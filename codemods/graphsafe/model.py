@@ -46,6 +46,7 @@ class Finding:
     source: str  # the text of the first line
     chain: tuple[Step, ...] = ()
     cell: int | None = None
+    causes: tuple[str, ...] = ()  # the codes of what `fix_note` says
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +139,7 @@ class Escape:
     held_by: Obstacle | None
     functions: tuple[GraphFunction, ...] = ()
     cell: int | None = None
+    causes: tuple[str, ...] = ()  # the codes of what holds it, or makes its removal unsafe
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import gate
-from graphsafe.fitness.objections import Cause, Objection, Refusal
+from graphsafe.fitness.objections import Cause, Objection, Refusal, codes, note
 from graphsafe.fitness.region import Region
 from graphsafe.inputs.config import Settings
 from graphsafe.inputs.files import matcher
@@ -41,8 +41,8 @@ class Diagnosis:
         self.fix, self.refusal = None, Objection(cause, reason, self.module, self.problem.node)
 
     @property
-    def note(self) -> str:
-        return self.fix.doubt if self.fix else self.refusal.reason if self.refusal else ""
+    def objections(self) -> tuple[Objection, ...]:
+        return self.fix.doubts if self.fix else (self.refusal,) if self.refusal else ()
 
 
 def _outer_first(problem: Problem) -> tuple[Path, int, int, int, int, str]:
@@ -224,7 +224,8 @@ class Diagnoser:
             end_column=source.column(last, end) + 1,
             message=problem.message,
             fix=None if diagnosis.fix is None else "unsafe" if diagnosis.fix.doubt else "safe",
-            fix_note=diagnosis.note,
+            fix_note=note(diagnosis.objections),
+            causes=codes(diagnosis.objections),
             function=diagnosis.module.qualified_name(problem.node),
             source=source.lines[first - 1],
             chain=self.analysis.chain(problem.event.frame),

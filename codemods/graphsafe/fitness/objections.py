@@ -144,3 +144,7 @@ def note(objections: Iterable[Objection]) -> str:
 def place(module: Module, node: ast.AST) -> str:
     line = module.source.locate(vars(node).get("lineno", 1))[1]
     return f"`{spelling(module, node)}` ({module.path.name}:{line})"
+
+
+def codes(objections: Iterable[Objection]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.cause.code for each in objections))

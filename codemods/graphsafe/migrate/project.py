@@ -12,7 +12,7 @@ from graphsafe.engine.passes import inspect
 from graphsafe.engine.proposals import current_bytes
 from graphsafe.engine.ties import Ties
 from graphsafe.engine.workspace import Progress, Workspace
-from graphsafe.fitness.objections import Cause, Objection, note, spelling, spelling_of_line
+from graphsafe.fitness.objections import Cause, Objection, codes, note, spelling, spelling_of_line
 from graphsafe.fitness.region import Region
 from graphsafe.inputs.source import Source
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
@@ -118,7 +118,12 @@ class Migrator:
             return self._kept(rows, Objection(Cause.INTERNAL, reason, first.module, first.node))
         doubt = trial.doubts[0] if trial.doubts else None
         rows = [
-            replace(row, safety="unsafe" if doubt else "safe", note=note(trial.doubts))
+            replace(
+                row,
+                safety="unsafe" if doubt else "safe",
+                note=note(trial.doubts),
+                causes=codes(trial.doubts),
+            )
             for row in rows
         ]
         if doubt and not self.unsafe:
@@ -180,7 +185,14 @@ class Migrator:
             call = spelling_of_line(original.lines[original_line(original, source, written) - 1])
         cell, line = self._locate(source, written)
         obstacle = Obstacle(source.name, line, call, held.reason, cell)
-        return [replace(row, held_by=obstacle) for row in rows]
+        return [
+            replace(
+                row,
+                held_by=obstacle,
+                causes=row.causes if held.cause.code in row.causes else codes([held]),
+            )
+            for row in rows
+        ]
 
 
 def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[FileChange, ...]:

@@ -126,6 +126,7 @@ class Uses:
     def __init__(self) -> None:
         self.kept: set[ast.AST] = set()  # stored on an object
         self.as_data: set[ast.AST] = set()  # a graph computes with them
+        self.narrowed: set[ast.AST] = set()  # AutoGraph casts them to 32 bits
         self.as_seed: set[ast.AST] = set()  # they seed an op or initialise a variable
 
     def keep(self, *values: Value) -> None:

@@ -217,6 +217,7 @@ def _convert(name: str, value: Value, call: Call) -> Value:
         value.dtype in ("int64", "float64") and value.span is not Span.INDEX
     ):
         frame.report(Hazard.CONVERSION, call.node, value, name=name)
+        frame.world.uses.narrowed.add(call.node)
     else:
         return _number(name, call, value, span=span)
     return _number(name, call, value, here=True, span=span)

@@ -87,7 +87,7 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
             result.sometimes_python = all(
                 getattr(side, "sometimes_python", False) for side in tensors
             )
-        if _mixes_dtypes(op, left, right):
+        if _mixes_dtypes(left, right, frame):
             frame.report(Hazard.MIXED_NUMBER, node, left, right)
             if not is_real(result):
                 result.origins = frozenset((node,))
@@ -228,12 +228,12 @@ def _sizes(op: ast.AST, left: Value, right: Value) -> shapes.Shape | None:
     return (shapes.derived(*(to_size(s) for s in (left, right) if isinstance(s, Tensor))),)
 
 
-def _mixes_dtypes(op: ast.AST, left: Value, right: Value) -> bool:
+def _mixes_dtypes(left: Value, right: Value, frame: Frame) -> bool:
     """Does a number that AutoGraph made a tensor meet a dtype that it no longer adapts to?"""
     for number, other in ((left, right), (right, left)):
         if not (has_role(number, Role.NUMBER) and number.symbolic):
             continue
-        if number.origins or other.origins or number.sometimes_python:
+        if not _is_converted(number, frame) or other.origins or number.sometimes_python:
             continue
         if isinstance(other, Scalar) and other.type == "float":
             return number.dtype == "int32"
@@ -241,6 +241,14 @@ def _mixes_dtypes(op: ast.AST, left: Value, right: Value) -> bool:
             both = (number.dtype, other.dtype)
             return all(map(dtypes.is_known, both)) and number.dtype != other.dtype
     return False
+
+
+def _is_converted(number: Tensor, frame: Frame) -> bool:
+    """Is it a tensor as the code stands? AutoGraph's int() is, though a fix could widen it."""
+    if not number.origins:
+        return True
+    narrowed = frame.world.uses.narrowed
+    return not frame.world.what_if and number.origins <= narrowed
 
 
 def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Frame) -> Value:

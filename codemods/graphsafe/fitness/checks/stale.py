@@ -10,7 +10,7 @@ from functools import cache
 from itertools import chain, product
 from typing import NamedTuple
 
-from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame, TraceKind
+from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     Class,
@@ -28,23 +28,17 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
-from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import Flow, contains, last_word, walk_scope
+from graphsafe.analysis.program.flow import Flow, last_word, walk_scope
 from graphsafe.analysis.program.project import Module
-from graphsafe.analysis.python.invocation import parameters_of
-from graphsafe.fitness.callers import repeats
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, spelling
-from graphsafe.fitness.region import Region, callee_name, may_be_tensor, options_of, value_at
-from graphsafe.inputs.source import position
+from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
 from graphsafe.knowledge import registry
 
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 # Attributes of Keras objects: those kept in a variable, those that no graph reads, and settings.
 _RATES = ("learning_rate", "lr")
 _UNTRACED = ("stop_training", "run_eagerly", "history", "name", "_name")
 _SETTINGS = ("trainable", "rate", "momentum", "activation")
-_READ_TO_THE_END = ("builtins.list", "builtins.tuple", "builtins.sorted", "builtins.sum")
 _TYPES: dict[str, type] = {"list": list, "set": set, "deque": deque}
 
 
@@ -333,98 +327,3 @@ def _changes_of_settings(region: Region) -> Iterator[_Change]:
                     write.frame.module,
                     write.node,
                 )
-
-
-def _scope_of(module: Module, node: ast.AST) -> ast.AST:
-    return next(above for above in module.ancestors(node) if isinstance(above, _SCOPES))
-
-
-def _lateness(
-    region: Region, module: Module, change: ast.AST, seen: frozenset[ast.AST] = frozenset()
-) -> Fitness:
-    """Unfit if this is seen to happen once the graph has been traced, and fit if it cannot."""
-    scope, analysis = _scope_of(module, change), region.analysis
-    frames, uses = analysis.frames_of.get(scope, []), region.uses_in(scope)
-    if uses:
-        return (
-            Fitness.UNFIT if _follows(region, frames[0], change, uses, bool(seen)) else Fitness.FIT
-        )
-    if scope in seen or _sets_up(frames, change) or (isinstance(scope, ast.Module) and frames):
-        return Fitness.FIT  # a module that was imported has run by now
-    calls = [link for frame in frames for link in analysis.callers[frame]]
-    each = (
-        _lateness(region, caller.module, site, seen | {scope})
-        if site in caller.facts
-        else Fitness.UNKNOWN
-        for caller, site in calls
-    )
-    return max(each, default=Fitness.UNKNOWN)
-
-
-def _follows(
-    region: Region, frame: Frame, change: ast.AST, uses: list[ast.AST], is_call: bool
-) -> bool:
-    """Can the change run after one of the graph's uses in the same function?"""
-    module = frame.module
-    statement = module.statement_of(change)
-    if is_call and any(contains(statement, use) for use in uses):
-        return True  # the call that makes the change also uses the graph
-    uses = [use for use in uses if not _is_spent(frame, use, statement)]
-    loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
-    if any(
-        position(use)[:2] < position(statement)[:2] or any(contains(loop, use) for loop in loops)
-        for use in uses
-    ):
-        return True
-    # A function that runs again makes its change again, to a graph that has outlived it.
-    is_own = any(entry.outer and entry.outer.node is frame.node for entry in region.entries)
-    return (
-        bool(uses)
-        and not is_own
-        and not _is_local(frame, change)
-        and repeats(region.analysis, frame)
-    )
-
-
-def _is_spent(frame: Frame, use: ast.AST, change: ast.stmt) -> bool:
-    """A dataset is traced anew where it is made, so one that is read on the spot is not stale."""
-    if not any(trace.site is use and trace.kind in DATASET_TRACES for trace in frame.traces):
-        return False
-    user = frame.module.parent(use)
-    while isinstance(user, ast.Attribute) and isinstance(
-        call := frame.module.parent(user), ast.Call
-    ):
-        user = frame.module.parent(call)
-    if isinstance(user, ast.For):
-        return not contains(user, change)
-    is_listed = isinstance(user, ast.comprehension) and isinstance(
-        frame.module.parent(user), ast.ListComp
-    )
-    return is_listed or (user is not None and callee_name(frame, user) in _READ_TO_THE_END)
-
-
-def _root_name(node: ast.AST) -> str:
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return getattr(node, "id", "")
-
-
-def _is_local(frame: Frame, change: ast.AST) -> bool:
-    """Does it go through a name that each call of the function binds anew?"""
-    flow, name = Flow(frame.node), _root_name(change)
-    return (
-        bool(flow.stores(name))
-        and name not in frame.outer_names
-        and aliases.makes_own(frame, flow, name)
-    )
-
-
-def _sets_up(frames: list[Frame], change: ast.AST) -> bool:
-    """Python and Keras run these methods on an object before anything can use it."""
-    function = frames[0].function if frames else None
-    if not (function and function.owner and isinstance(function.node, ast.FunctionDef)):
-        return False
-    first = ("build", "compile") if keras.kind_of(function.owner) else ()
-    receiver = [parameter.arg for parameter in parameters_of(function.node)[:1]]
-    is_own = _root_name(change) in (*receiver, "super", "setattr") or _is_local(frames[0], change)
-    return is_own and function.node.name in ("__init__", "__post_init__", *first)

@@ -1,0 +1,120 @@
+"""Tell whether a change can come once a region's graph has been traced."""
+
+from __future__ import annotations
+
+import ast
+
+from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
+from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.flow import Flow, contains
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.fitness.callers import repeats
+from graphsafe.fitness.checks import aliases
+from graphsafe.fitness.objections import Fitness
+from graphsafe.fitness.region import Region, callee_name
+from graphsafe.inputs.source import position
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
+_READ_TO_THE_END = ("builtins.list", "builtins.tuple", "builtins.sorted", "builtins.sum")
+
+
+def scope_of(module: Module, node: ast.AST) -> ast.AST:
+    return next(above for above in module.ancestors(node) if isinstance(above, _SCOPES))
+
+
+class Timing:
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._of_scope: dict[ast.AST, Fitness] = {}
+
+    def lateness(self, module: Module, change: ast.AST, is_call: bool = False) -> Fitness:
+        """Unfit if this is seen to happen after the trace, and fit if it cannot."""
+        region, scope = self._region, scope_of(module, change)
+        frames = region.analysis.frames_of.get(scope, [])
+        if uses := region.uses_in(scope):
+            is_late = _follows(region, frames[0], change, uses, is_call)
+            return Fitness.UNFIT if is_late else Fitness.FIT
+        if _sets_up(frames, change) or (isinstance(scope, ast.Module) and frames):
+            return Fitness.FIT  # a module that was imported has run by now
+        if scope not in self._of_scope:
+            self._of_scope[scope] = Fitness.FIT  # for a call of itself
+            calls = [link for frame in frames for link in region.analysis.callers[frame]]
+            each = (
+                self.lateness(caller.module, site, True)
+                if site in caller.facts
+                else Fitness.UNKNOWN
+                for caller, site in calls
+            )
+            self._of_scope[scope] = max(each, default=Fitness.UNKNOWN)
+        return self._of_scope[scope]
+
+
+def _follows(
+    region: Region, frame: Frame, change: ast.AST, uses: list[ast.AST], is_call: bool
+) -> bool:
+    """Can the change run after one of the graph's uses in the same function?"""
+    module = frame.module
+    statement = module.statement_of(change)
+    if is_call and any(contains(statement, use) for use in uses):
+        return True  # the call that makes the change also uses the graph
+    uses = [use for use in uses if not _is_spent(frame, use, statement)]
+    loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
+    if any(
+        position(use)[:2] < position(statement)[:2] or any(contains(loop, use) for loop in loops)
+        for use in uses
+    ):
+        return True
+    # A function that runs again makes its change again, to a graph that has outlived it.
+    is_own = any(entry.outer and entry.outer.node is frame.node for entry in region.entries)
+    return (
+        bool(uses)
+        and not is_own
+        and not _is_local(frame, change)
+        and repeats(region.analysis, frame)
+    )
+
+
+def _is_spent(frame: Frame, use: ast.AST, change: ast.stmt) -> bool:
+    """A dataset is traced anew where it is made, so one that is read on the spot is not stale."""
+    if not any(trace.site is use and trace.kind in DATASET_TRACES for trace in frame.traces):
+        return False
+    user = frame.module.parent(use)
+    while isinstance(user, ast.Attribute) and isinstance(
+        call := frame.module.parent(user), ast.Call
+    ):
+        user = frame.module.parent(call)
+    if isinstance(user, ast.For):
+        return not contains(user, change)
+    is_listed = isinstance(user, ast.comprehension) and isinstance(
+        frame.module.parent(user), ast.ListComp
+    )
+    return is_listed or (user is not None and callee_name(frame, user) in _READ_TO_THE_END)
+
+
+def root_name(node: ast.AST) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", "")
+
+
+def _is_local(frame: Frame, change: ast.AST) -> bool:
+    """Does it go through a name that each call of the function binds anew?"""
+    flow, name = Flow(frame.node), root_name(change)
+    return (
+        bool(flow.stores(name))
+        and name not in frame.outer_names
+        and aliases.makes_own(frame, flow, name)
+    )
+
+
+def _sets_up(frames: list[Frame], change: ast.AST) -> bool:
+    """Python and Keras run these methods on an object before anything can use it."""
+    function = frames[0].function if frames else None
+    if not (function and function.owner and isinstance(function.node, ast.FunctionDef)):
+        return False
+    first = ("build", "compile") if keras.kind_of(function.owner) else ()
+    receiver = [parameter.arg for parameter in parameters_of(function.node)[:1]]
+    if function.node.name not in ("__init__", "__post_init__", *first):
+        return False
+    return root_name(change) in (*receiver, "super", "setattr") or _is_local(frames[0], change)
