@@ -174,7 +174,7 @@ class Diagnoser:
         """A fix is only as safe as the whole graphs that it lets run."""
         faults = {d.problem.event.node for d in diagnoses}
         faults |= {event.node for event in self.analysis.events if event.treatment.lifts}
-        judge = cache(lambda entry: list(gate.objections(Region(self.analysis, [entry]), faults)))
+        judge = cache(lambda entry: self._objections_to(entry, faults))
         judged: dict[Fix, Fix | Objection] = {}
         for diagnosis in diagnoses:
             # The fix for a protocol buffer takes its code out of the graph.
@@ -192,6 +192,13 @@ class Diagnoser:
                 diagnosis.fix, diagnosis.refusal = (
                     (verdict, None) if isinstance(verdict, Fix) else (None, verdict)
                 )
+
+    def _objections_to(self, entry: Frame, faults: set[ast.AST]) -> list[Objection]:
+        try:
+            return list(gate.objections(Region(self.analysis, [entry]), faults))
+        except Exception as error:  # the findings stand, and their fixes are not proved
+            reason = f"graphsafe failed while checking this graph ({type(error).__name__}: {error})"
+            return [Objection(Cause.INTERNAL, reason, entry.module, entry.node)]
 
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
         """A crash hides the silent faults of its trace, so it goes only when they go too."""

@@ -99,7 +99,8 @@ def fix_project(
             if obstacle := write_obstacle(space, fix, sources, unwritable):
                 for finding in findings:
                     del outcome.findings[finding]
-                    outcome.findings[replace(finding, fix=None, fix_note=obstacle)] = None
+                    unfixed = replace(finding, fix=None, fix_note=obstacle, causes=())
+                    outcome.findings[unfixed] = None
             elif not declined.isdisjoint(findings):
                 declined.update(findings)
             elif not passes_left:

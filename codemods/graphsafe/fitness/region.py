@@ -156,8 +156,8 @@ class Region:
         return uses
 
     def uses_in(self, scope: ast.AST) -> list[ast.AST]:
-        frames = (frame for frame in self._uses if frame.node is scope and frame.facts)
-        return [site for frame in frames for site in self._uses[frame]]
+        frames = (frame for frame in self.analysis.frames_of.get(scope, ()) if frame.facts)
+        return [site for frame in frames for site in self._uses.get(frame, ())]
 
 
 def called_at(frame: Frame, node: ast.AST) -> list[Frame]:

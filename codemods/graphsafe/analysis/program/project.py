@@ -6,10 +6,11 @@ import ast
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from sys import stdlib_module_names
 
+from graphsafe.analysis.program.flow import Flow
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
@@ -30,6 +31,7 @@ class Module:
         self.source = source or Source(path / "__init__.py", b"")
         self.problem = ""
         self._parents: dict[ast.AST, ast.AST] = {}
+        self.flow_of = cache(Flow)
 
     @cached_property
     def tree(self) -> ast.Module:

@@ -176,7 +176,7 @@ def _callee_only_reads(
 
 def other_holder(frame: Frame, name: str, at: ast.AST, depth: int = MAX_DEPTH) -> ast.AST | None:
     """The code through which something else may hold what `name` holds at that statement."""
-    flow, module = Flow(frame.node), frame.module
+    flow, module = frame.module.flow_of(frame.node), frame.module
     stores = flow.stores(name)
     start = _last_sure_binding(frame, stores, at)
     if name in frame.outer_names or not (start or stores or name in flow.parameters):
@@ -303,7 +303,7 @@ def _is_given_away(caller: Frame, call: ast.AST, argument: ast.expr) -> bool:
         and statement.value is call
         and argument.id in stored_names(statement.targets)
     )
-    reads = Flow(caller.node).loads(argument.id)
+    reads = caller.module.flow_of(caller.node).loads(argument.id)
     is_last = not any(position(read) > position(argument) for read in reads) and not any(
         loops_around(caller.module, call)
     )

@@ -20,7 +20,6 @@ from graphsafe.analysis.domain.values import (
     parts,
     text_kind,
 )
-from graphsafe.analysis.program.flow import Flow
 from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.view import View
 
@@ -80,7 +79,7 @@ def check_selectable(w: View, sides: list[Value], what: str) -> Objections:
 
 def check_branches(frame: Frame) -> Objections:
     """Both sides of a graph's branch must give tensors of one structure."""
-    flow = Flow(frame.node)
+    flow = frame.module.flow_of(frame.node)
     for statement, merges in frame.merges.items():
         for name, (first, second, _) in merges.items():
             if (

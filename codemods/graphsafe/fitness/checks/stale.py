@@ -28,9 +28,9 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
-from graphsafe.analysis.program.flow import Flow, last_word, walk_scope
+from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
-from graphsafe.fitness.checks import aliases
+from graphsafe.fitness.checks import aliases, timing
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, spelling
 from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
 from graphsafe.knowledge import registry
@@ -50,7 +50,7 @@ class _Change(NamedTuple):
 
 def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
     seen: set[object] = set()
-    arguments = _traced_afresh(region)
+    arguments, clock = _traced_afresh(region), timing.Timing(region)
     for frame, node in region.nodes():
         value = value_at(frame, node)
         if not isinstance(node, ast.expr) or not isinstance(
@@ -68,9 +68,9 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
         if is_outer and (place, value) not in seen:
             seen.add((place, value))
             changes = chain(changes, _changes_in_place(region, frame, node, place is not None))
-            yield from _check_settled(region, f"`{spelling(frame.module, node)}`", changes)
+            yield from _check_settled(clock, f"`{spelling(frame.module, node)}`", changes)
     if region.keras_objects:
-        yield from _check_settled(region, "this setting", _changes_of_settings(region))
+        yield from _check_settled(clock, "this setting", _changes_of_settings(region))
 
 
 def _traced_afresh(region: Region) -> set[Value]:
@@ -92,23 +92,18 @@ def _traced_afresh(region: Region) -> set[Value]:
     return found
 
 
-def _check_settled(region: Region, what: str, changes: Iterable[_Change]) -> Objections:
-    found = []
+def _check_settled(clock: timing.Timing, what: str, changes: Iterable[_Change]) -> Objections:
+    """The surest of the changes that can come after the trace."""
+    found: dict[Cause, Objection] = {}
     for cause, module, node in changes:
-        if lateness := _lateness(region, module, node):
-            is_guess = cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN
+        if cause not in found and (lateness := clock.lateness(module, node)):
+            if cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN:
+                cause = Cause.MAY_GO_STALE
             verb = "may" if cause is Cause.WRITE_UNSEEN else "would"
             reason = f"the graph {verb} keep the first value of {what}"
-            found.append(
-                Objection(
-                    Cause.MAY_GO_STALE if is_guess else cause,
-                    reason,
-                    module,
-                    module.statement_of(node),
-                )
-            )
+            found.setdefault(cause, Objection(cause, reason, module, module.statement_of(node)))
     order = (Cause.STALE_READ, Cause.MAY_GO_STALE, Cause.WRITE_UNSEEN)
-    yield from sorted(found, key=lambda each: order.index(each.cause))[:1]
+    yield from [found[cause] for cause in order if cause in found][:1]
 
 
 def _writes(region: Region, *names: str) -> Iterator[Write]:
@@ -146,7 +141,9 @@ def _of_name(region: Region, home: Frame, name: str) -> Iterator[_Change]:
 
 def _is_declared_outer(module: Module, store: ast.Name) -> bool:
     declarations = (
-        n for n in ast.walk(_scope_of(module, store)) if isinstance(n, ast.Global | ast.Nonlocal)
+        n
+        for n in ast.walk(timing.scope_of(module, store))
+        if isinstance(n, ast.Global | ast.Nonlocal)
     )
     return any(store.id in declaration.names for declaration in declarations)
 
@@ -213,7 +210,7 @@ def _unfollowed(
                 and isinstance(node, ast.Name | ast.Attribute)
                 and is_change(module, node)
             ):
-                scope = _scope_of(module, node)
+                scope = timing.scope_of(module, node)
                 if scope not in analysis.frames_of or scope in analysis.world.contexts.unfollowed:
                     yield _Change(Cause.MAY_GO_STALE, module, node)
 
@@ -290,7 +287,7 @@ def _is_exposed(region: Region, frame: Frame, node: ast.expr) -> bool:
         elif not aliases.is_fresh(user, getattr(user.module.parent(use), "value", use)):
             return True
     home = frame.home_of(word) if isinstance(node, ast.Name) else None
-    return home is not None and word in Flow(home.node).parameters
+    return home is not None and word in home.module.flow_of(home.node).parameters
 
 
 def _is_mutated(module: Module, node: ast.AST) -> bool:
@@ -307,7 +304,7 @@ def _changes_of_settings(region: Region) -> Iterator[_Change]:
     names = set(region.analysis.world.writes.by_name) - {CONTENTS, *_RATES, *_UNTRACED}
     for write in _writes(region, *sorted(names)):
         is_setting = write.name in _SETTINGS
-        root = write.frame.env.get(_root_name(write.node))
+        root = write.frame.env.get(timing.root_name(write.node))
         is_reached_by_keras = any(
             base.startswith("keras.")
             for base in getattr(

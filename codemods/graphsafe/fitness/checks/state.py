@@ -14,7 +14,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     has_role,
 )
-from graphsafe.analysis.program.flow import Flow, last_word
+from graphsafe.analysis.program.flow import last_word
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause, Objection, Objections, Reason
 from graphsafe.fitness.region import Region, value_at
@@ -79,7 +79,7 @@ def _stays_inside(region: Region, frame: Frame, target: ast.AST) -> bool:
 
 
 def _is_made_here(frame: Frame, name: ast.expr) -> bool:
-    flow, word = Flow(frame.node), last_word(name)
+    flow, word = frame.module.flow_of(frame.node), last_word(name)
     return bool(flow.stores(word)) and aliases.makes_own(frame, flow, word)
 
 

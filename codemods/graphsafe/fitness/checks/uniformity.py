@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.values import (
     known,
 )
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import Flow, contains, last_word, names_in
+from graphsafe.analysis.program.flow import contains, last_word, names_in
 from graphsafe.fitness.callers import LOOPS
 from graphsafe.fitness.region import arguments_of, called_at, callee_name, value_at
 from graphsafe.fitness.view import View
@@ -59,7 +59,7 @@ class _Agreement:
         self.loop = loops[0] if loops else frame.node
         self.varying = {n.id for n in names_in([self.loop]) if isinstance(n.ctx, ast.Store)}
         if not loops:  # a callee, whose arguments are those of one pass
-            self.varying |= set(Flow(frame.node).parameters)
+            self.varying |= set(frame.module.flow_of(frame.node).parameters)
         self.pending: set[str] = set()
 
     def holds(self, node: ast.AST) -> bool:

@@ -6,7 +6,7 @@ import ast
 
 from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import Flow, contains
+from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.fitness.callers import repeats
@@ -100,7 +100,7 @@ def root_name(node: ast.AST) -> str:
 
 def _is_local(frame: Frame, change: ast.AST) -> bool:
     """Does it go through a name that each call of the function binds anew?"""
-    flow, name = Flow(frame.node), root_name(change)
+    flow, name = frame.module.flow_of(frame.node), root_name(change)
     return (
         bool(flow.stores(name))
         and name not in frame.outer_names
