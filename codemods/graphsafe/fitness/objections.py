@@ -78,6 +78,7 @@ class Cause(Enum):
     )
     TEXT_DIFFERS = _UNKNOWN, "tf.strings and Python differ on some texts"
     ROUNDING = _UNKNOWN, "A result may round the other way"
+    EDGE_DIFFERS = _UNKNOWN, "NaN, infinity or an empty array gives another result"
     TYPE_CHANGES = _UNKNOWN, "An object changes its type, or stops changing"
     HIDES_FAULT = _UNKNOWN, "The crash hides a silent fault that has no safe fix"
     A_CHOICE = _UNKNOWN, "The fix picks one of several meanings"

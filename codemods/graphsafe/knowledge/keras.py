@@ -2,34 +2,57 @@
 
 from graphsafe.knowledge.records import read
 
-# Both keras.backend and keras.ops have these. Parameters go by their names in TensorFlow.
+# Keras 3 only. These convert and promote as NumPy does, but to Keras's own widths.
 _OPS = """
 names | parameters | dtype | shape | traits
-concatenate | =values axis | same | concat | pure
-clip | =t =clip_value_min =clip_value_max | same | elementwise | pure
-equal greater greater_equal less less_equal not_equal | =x =y | bool | elementwise | pure
-pow power | =x =y | same | elementwise | pure
-maximum minimum | =x =y | same | elementwise | pure finite_slope
-cos exp log round sigmoid sign sin sqrt stop_gradient tanh | =x | same | elementwise | pure
-abs square | =x | same | elementwise | pure finite_slope
-relu | =x | same | elementwise | pure has_options
+concatenate | =xs axis | same | concat | pure promotes
+stack | =x !axis | same | stack | pure promotes
+clip | =x =x_min =x_max | same | elementwise | pure promotes
+equal greater greater_equal less less_equal not_equal | =x1 =x2 | bool | elementwise | pure promotes
+power | =x1 =x2 | same | elementwise | pure promotes
+maximum minimum | =x1 =x2 | same | elementwise | pure promotes finite_slope
+where | condition =x1 =x2 | same | where | pure promotes
+matmul | =x1 =x2 | widened | dot | pure promotes
+dot | =x1 =x2 | same | unknown | pure promotes
+cos exp log sigmoid sin sqrt tanh | =x | floating | elementwise | pure
+sign relu | =x | same | elementwise | pure
+round | =x !decimals | same | elementwise | pure
+stop_gradient | =variable | same | elementwise | pure
+abs | =x | same | elementwise | pure finite_slope
+square | =x | numeric | elementwise | pure finite_slope
 cast | x !dtype | dtype: | elementwise | pure keeps_span finite_slope
-ones_like zeros_like | =input !dtype | dtype:same | first | pure keeps_span
-convert_to_tensor | =value !dtype | dtype:same | first | pure keeps_span
-softmax | =x axis | same | first | pure keeps_span
-reshape | =tensor shape | same | given | pure keeps_span
-matmul | =a =b !transpose_a !transpose_b | same | matmul | pure
-all any mean min prod std sum var | =input_tensor axis !keepdims | same | reduce | pure
-max | =input_tensor axis !keepdims | same | reduce | pure keeps_span
-stack | =values !axis | same | stack | pure
-dot | =a =b !axes | same | unknown | pure
-where | condition =x =y | same | where | pure
+ones_like zeros_like convert_to_tensor | =x !dtype | dtype:same | first | pure keeps_span
+softmax | =x axis | floating | first | pure
+reshape | =x newshape | same | given | pure keeps_span
+all any | =x axis !keepdims | bool | reduce | pure
+max min | =x axis !keepdims | same | reduce | pure
+mean std var | =x axis !keepdims | floating | reduce | pure
+prod sum | =x axis !keepdims | widened | reduce | pure
 """
 
+# Those of Keras 2, which tf.keras.backend keeps in Keras 3.
 _BACKEND_OPS = """
 names | parameters | dtype | shape | traits
-shape | input !out_type | out_type:int32 | shape | pure indices
+concatenate | =tensors axis | same | concat | pure last_axis
+stack | =x !axis | same | stack | pure
+clip | =x =min_value =max_value | same | elementwise | pure
+equal greater greater_equal less less_equal not_equal | =x =y | bool | elementwise | pure
+pow | =x =a | same | elementwise | pure
+maximum minimum | =x =y | same | elementwise | pure finite_slope
+dot | =x =y | same | unknown | pure
+cos exp log round sigmoid sign sin sqrt tanh | =x | same | elementwise | pure
+stop_gradient | =variables | same | elementwise | pure
+abs square | =x | same | elementwise | pure finite_slope
+relu | =x !alpha !max_value !threshold | same | elementwise | pure has_options
+cast | x !dtype | dtype: | elementwise | pure keeps_span finite_slope
+ones_like zeros_like | =x !dtype | dtype:same | first | pure keeps_span
 constant | =value !dtype !shape | dtype:float32 | constant | pure no_tensor
+softmax | =x axis | same | first | pure
+reshape | =x shape | same | given | pure keeps_span
+shape | x | int32 | shape | pure indices
+all any | =x axis !keepdims | bool | reduce | pure
+max min prod sum | =x axis !keepdims | same | reduce | pure
+mean std var | =x axis !keepdims | numeric | reduce | pure
 """
 
 _WITHOUT_RULES = """
@@ -52,5 +75,5 @@ preprocessing.sequence.pad_sequences preprocessing.image.load_img preprocessing.
 utils.pad_sequences utils.load_img utils.img_to_array | unknown host
 """
 
-RECORDS = read(_OPS, "keras.ops.", "op") + read(_OPS, "keras.backend.", "op")
-RECORDS += read(_BACKEND_OPS, "keras.backend.", "op") + read(_WITHOUT_RULES, "keras.")
+RECORDS = read(_OPS, "keras.ops.", "op") + read(_BACKEND_OPS, "keras.backend.", "op")
+RECORDS += read(_WITHOUT_RULES, "keras.")

@@ -31,6 +31,11 @@ Trait = Literal[
     "stacks",  # it fails unless the items of a list have one shape
     "has_options",  # more than a name may follow its operands
     "no_booleans",  # its graph form does not take them
+    "no_nans",  # its graph form differs for NaN or infinity
+    "needs_items",  # its graph form differs for an empty array
+    "accumulates",  # it keeps a running result, which float16 may not hold
+    "promotes",  # its operands may differ in dtype, as NumPy's may
+    "last_axis",  # it joins along the last axis unless it is told another
     "typed_lists",  # every operand promotes as the array that it converts to
     "on_containers",  # it leaves the items of a Python container as they are
     # What it gives.
@@ -39,7 +44,7 @@ Trait = Literal[
     "tensors",  # a tensor or a structure of them, by no known rule
     "pieces",  # a Python list of pieces of its first argument
     "per_item",  # one result for each string
-    "view",  # an array that shares its receiver's memory
+    "view",  # an array that may share the memory of its receiver, or of its first array
     "sized",  # a tensor whose shape is its first argument
     "grows",  # a tensor of another length than its operands
     "no_gradient",  # no gradient passes through it

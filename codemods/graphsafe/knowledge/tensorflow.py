@@ -1,6 +1,7 @@
 """The records of TensorFlow's functions.
 
-A result dtype is a name, `same` (that of the operands), `quotient`, or `parameter:default`.
+Parameters have their real names and order. An argument that is not listed, other than `name`, makes
+the result unknown. A result dtype is a name, a rule of `dtypes.of_op`, or `parameter:default`.
 """
 
 from graphsafe.knowledge.records import read
@@ -9,47 +10,52 @@ _OPS = """
 names | parameters | dtype | shape | traits
 abs square | =x | same | elementwise | pure finite_slope
 negative sign sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh \
-acosh atanh sigmoid log_sigmoid softplus erf lgamma floor ceil round rint reciprocal identity \
-nn.relu6 nn.selu nn.tanh nn.sigmoid nn.softplus nn.softsign logical_not | =x | same | elementwise | pure
-stop_gradient | =x | same | elementwise | pure no_gradient
-nn.relu nn.elu nn.gelu nn.silu nn.swish | =x | same | elementwise | pure has_options
+acosh atanh sigmoid log_sigmoid erf lgamma floor ceil round rint reciprocal nn.tanh nn.sigmoid \
+logical_not | =x | same | elementwise | pure
+identity | =input | same | elementwise | pure
+stop_gradient | =input | same | elementwise | pure no_gradient
+softplus nn.relu nn.relu6 nn.elu nn.selu nn.softplus nn.softsign | =features | same | elementwise | pure
+nn.gelu | =features !approximate | same | elementwise | pure has_options
+nn.silu nn.swish | =features =beta | same | elementwise | pure has_options
 is_nan is_inf is_finite | =x | bool | elementwise | pure
-add subtract multiply pow floordiv floormod mod squared_difference atan2 xlogy divide_no_nan \
+add subtract multiply pow floordiv floormod mod squared_difference xlogy divide_no_nan \
 logical_and logical_or logical_xor | =x =y | same | elementwise | pure
+atan2 | =y =x | same | elementwise | pure
 maximum minimum | =x =y | same | elementwise | pure finite_slope
 divide truediv | =x =y | quotient | elementwise | pure
 equal not_equal less less_equal greater greater_equal | =x =y | bool | elementwise | pure
 clip_by_value | =t =clip_value_min =clip_value_max | same | elementwise | pure
 where | condition =x =y | same | where | pure
 cast | x !dtype | dtype: | elementwise | pure keeps_span finite_slope casts
-saturate_cast | x !dtype | dtype: | elementwise | pure
+saturate_cast | value !dtype | dtype: | elementwise | pure
 convert_to_tensor | =value !dtype | dtype:same | first | pure keeps_span
 constant | =value !dtype !shape | dtype:same | constant | pure keeps_span no_tensor
 zeros_like ones_like | =input !dtype | dtype:same | first | pure keeps_span
 reduce_sum reduce_mean | =input_tensor axis !keepdims | same | reduce | pure finite_slope
-reduce_max | =input_tensor axis !keepdims | same | reduce | pure keeps_span
-reduce_min reduce_prod reduce_std reduce_variance reduce_logsumexp reduce_any reduce_all | =input_tensor axis !keepdims | same | reduce | pure
+reduce_max reduce_min reduce_prod reduce_std reduce_variance reduce_logsumexp reduce_any reduce_all | =input_tensor axis !keepdims | same | reduce | pure
 norm linalg.norm | =tensor !ord !axis !keepdims | same | reduce | pure
 count_nonzero | =input axis !keepdims !dtype | dtype:int64 | reduce | pure indices
 argmax argmin | =input axis !output_type | output_type:int64 | arg_reduce | pure indices axis=0
-cumsum cumprod | =x axis !exclusive !reverse | same | first | pure keeps_span axis=0
-nn.softmax nn.log_softmax sort | =x axis | same | first | pure keeps_span axis=-1
-softmax log_softmax l2_normalize nn.l2_normalize linalg.l2_normalize | =x axis | same | first | pure keeps_span
-argsort | =values axis | int32 | first | pure indices axis=-1
+cumsum cumprod | =x axis !exclusive !reverse | same | first | pure axis=0
+nn.softmax nn.log_softmax | =logits axis | same | first | pure axis=-1
+softmax log_softmax | =logits axis | same | first | pure
+l2_normalize nn.l2_normalize linalg.l2_normalize | =x axis epsilon | same | first | pure
+sort | =values axis !direction | same | first | pure keeps_span axis=-1
+argsort | =values axis !direction !stable | int32 | first | pure indices axis=-1
 reverse | =tensor axis | same | first | pure keeps_span
 roll | =input shift axis | same | first | pure keeps_span
-nn.leaky_relu | =features !alpha | same | first | pure keeps_span
-nn.dropout | =x =rate noise_shape !seed | same | first | random keeps_span
-clip_by_norm | =t =clip_norm | same | first | pure keeps_span
+nn.leaky_relu | =features !alpha | floating | first | pure
+nn.dropout | =x =rate noise_shape !seed | same | first | random
+clip_by_norm | =t =clip_norm axes | same | first | pure
 linalg.band_part | =input num_lower num_upper | same | first | pure keeps_span
 random.shuffle | =value !seed | same | first | random keeps_span
-tensor_scatter_nd_update tensor_scatter_nd_add tensor_scatter_nd_sub | =tensor indices =updates | same | first | pure keeps_span
+tensor_scatter_nd_update tensor_scatter_nd_add tensor_scatter_nd_sub | =tensor indices =updates | same | first | pure
 ensure_shape | =x !shape | same | given | pure keeps_span
 reshape | =tensor shape | same | given | pure keeps_span
 broadcast_to | =input shape | same | given | pure keeps_span
-scatter_nd | indices =updates shape | same | given | pure keeps_span
+scatter_nd | indices =updates shape | same | given | pure
 zeros ones | shape !dtype | dtype:float32 | given | pure
-fill | shape =value | same | given | pure keeps_span
+fill | dims =value | same | given | pure keeps_span
 eye | num_rows num_columns batch_shape !dtype | dtype:float32 | matrix | pure
 random.normal | shape =mean =stddev !dtype !seed | dtype:float32 | given | random sized
 random.truncated_normal | shape =mean =stddev !dtype !seed | dtype:float32 | given | random
@@ -58,9 +64,10 @@ random.stateless_normal | shape seed =mean =stddev !dtype | dtype:float32 | give
 random.stateless_uniform | shape seed =minval =maxval !dtype | dtype:float32 | given | pure impure_to_fix
 random.categorical | logits num_samples !dtype !seed | dtype:int64 | matrix | random
 range | =start =limit =delta !dtype | dtype:same | range | pure sized
-linspace | =start =stop num | same | vector | pure
+linspace | =start =stop num | quotient | vector | pure
 shape | input !out_type | out_type:int32 | shape | pure indices
-size rank | input !out_type | out_type:int32 | scalar | pure indices
+size | input !out_type | out_type:int32 | scalar | pure indices
+rank | input | int32 | scalar | pure indices
 expand_dims | =input axis | same | expand | pure keeps_span
 squeeze | =input !axis | same | squeeze | pure keeps_span
 transpose | =a perm | same | transpose | pure keeps_span
@@ -77,54 +84,69 @@ boolean_mask | =tensor mask axis | same | mask | pure keeps_span needs_rank
 one_hot | indices depth =on_value =off_value !axis !dtype | dtype:same | one_hot | pure casts
 sequence_mask | lengths maxlen !dtype | dtype:bool | unsure | pure
 searchsorted | =sorted_sequence =values !side !out_type | out_type:int32 | unknown | pure
-bincount | arr weights minlength maxlength !dtype | dtype:int32 | unsure | pure
-matmul linalg.matmul | =a =b !transpose_a !transpose_b | same | matmul | pure
+bincount | arr =weights minlength maxlength !dtype | dtype:weighted | unsure | pure
+matmul linalg.matmul | =a =b !transpose_a !transpose_b !adjoint_a !adjoint_b | same | matmul | pure
 linalg.matvec | =a =b !transpose_a | same | matvec | pure
 tensordot | =a =b !axes | same | unknown | pure
 einsum | !equation =a =b =c | same | unknown | pure
-linalg.inv linalg.det linalg.trace linalg.diag linalg.diag_part nn.l2_loss | =x | same | unknown | pure
-nn.conv1d nn.conv2d nn.conv3d | =input =filters !strides !padding | same | same_rank | pure
-nn.max_pool nn.avg_pool nn.max_pool2d nn.avg_pool2d | =input !ksize !strides !padding | same | same_rank | pure
+linalg.inv linalg.det linalg.diag_part | =input | same | unknown | pure
+linalg.trace | =x | same | unknown | pure
+linalg.diag | =diagonal | same | unknown | pure
+nn.l2_loss | =t | same | unknown | pure
+nn.conv1d | =input =filters !stride !padding !data_format !dilations | same | same_rank | pure
+nn.conv2d nn.conv3d | =input =filters !strides !padding !data_format !dilations | same | same_rank | pure
+nn.max_pool nn.avg_pool nn.max_pool2d nn.avg_pool2d | =input !ksize !strides !padding !data_format | same | same_rank | pure
 nn.embedding_lookup | =params ids | same | unknown | pure
 nn.softmax_cross_entropy_with_logits nn.sigmoid_cross_entropy_with_logits | =labels =logits | same | unknown | pure
 nn.sparse_softmax_cross_entropy_with_logits | labels =logits | same | unknown | pure casts
-signal.frame | =signal frame_length frame_step | same | unknown | pure needs_rank
-segment_sum segment_mean unsorted_segment_sum | =data segment_ids num_segments | same | unsure | pure
-image.resize | images size !method | float32 | resize | pure needs_rank
-image.convert_image_dtype | image !dtype | dtype: | first | pure needs_rank
+signal.frame | =signal frame_length frame_step !pad_end | same | unknown | pure needs_rank
+segment_sum segment_mean | =data segment_ids | same | unsure | pure
+unsorted_segment_sum | =data segment_ids num_segments | same | unsure | pure
+image.resize | images size !method !preserve_aspect_ratio !antialias | resampled | resize | pure needs_rank
+image.convert_image_dtype | image !dtype !saturate | dtype: | first | pure needs_rank
 image.flip_left_right image.flip_up_down | =image | same | first | pure keeps_span needs_rank
 image.random_flip_left_right image.random_flip_up_down | =image !seed | same | first | random keeps_span needs_rank
-image.adjust_brightness image.adjust_contrast image.adjust_saturation image.adjust_hue \
-image.adjust_gamma | =image amount | same | first | pure keeps_span needs_rank
-image.random_brightness image.random_hue | =image !max_delta !seed | same | first | random keeps_span needs_rank
-image.random_contrast image.random_saturation | =image !lower !upper !seed | same | first | random keeps_span needs_rank
+image.adjust_brightness image.adjust_hue | =image delta | same | first | pure needs_rank
+image.adjust_contrast | =images contrast_factor | same | first | pure needs_rank
+image.adjust_saturation | =image saturation_factor | same | first | pure needs_rank
+image.adjust_gamma | =image gamma gain | same | first | pure needs_rank
+image.random_brightness image.random_hue | =image !max_delta !seed | same | first | random needs_rank
+image.random_contrast image.random_saturation | =image !lower !upper !seed | same | first | random needs_rank
 image.per_image_standardization | image | float32 | first | pure needs_rank
 image.rot90 | =image k | same | same_rank | pure needs_rank
-image.random_crop | =value shape !seed | same | given | random keeps_span needs_rank
+image.random_crop | =value size !seed | same | given | random keeps_span needs_rank
 image.central_crop | =image central_fraction | same | same_rank | pure needs_rank
 image.crop_to_bounding_box image.pad_to_bounding_box | =image offset_height offset_width target_height target_width | same | same_rank | pure needs_rank
 image.resize_with_crop_or_pad | =image target_height target_width | same | same_rank | pure needs_rank
 image.rgb_to_grayscale image.grayscale_to_rgb | =images | same | same_rank | pure needs_rank
-io.decode_png io.decode_jpeg io.decode_bmp | contents !channels | dtype:uint8 | image | pure
-image.decode_png image.decode_jpeg | contents !channels | dtype:uint8 | image | pure needs_rank
-io.decode_image | contents !channels !dtype | dtype:uint8 | decoded | pure
-image.decode_image | contents !channels !dtype | dtype:uint8 | decoded | pure needs_rank
-io.decode_raw | input_bytes !dtype | dtype: | ragged_vector | pure
-io.parse_tensor | serialized !dtype | dtype: | decoded | pure
-io.read_file | input | string | scalar | files pure_to_fix
-io.serialize_tensor io.encode_png io.encode_jpeg strings.format | input | string | scalar | pure
-strings.lower strings.upper strings.strip strings.as_string | input !encoding | string | first | pure per_item
-as_string | input !encoding | string | first | pure
-strings.regex_replace | input pattern rewrite | string | first | pure
-strings.substr | input pos len | string | first | pure
+io.decode_png | contents !channels !dtype | dtype:uint8 | image | pure
+image.decode_png | contents !channels !dtype | dtype:uint8 | image | pure needs_rank
+io.decode_jpeg io.decode_bmp | contents !channels | uint8 | image | pure
+image.decode_jpeg | contents !channels | uint8 | image | pure needs_rank
+io.decode_image | contents !channels !dtype !name !expand_animations | dtype:uint8 | decoded | pure
+image.decode_image | contents !channels !dtype !name !expand_animations | dtype:uint8 | decoded | pure needs_rank
+io.decode_raw | input_bytes !out_type | out_type: | raw | pure
+io.parse_tensor | serialized !out_type | out_type: | decoded | pure
+io.read_file | filename | string | scalar | files
+io.serialize_tensor | tensor | string | scalar | pure
+io.encode_png | image | string | encoded | pure
+io.encode_jpeg | image !format !quality | string | scalar | pure
+strings.format | !template inputs | string | scalar | pure
+strings.lower strings.upper | input !encoding | string | first | pure per_item
+strings.strip | input | string | first | pure per_item
+strings.as_string | input !precision !scientific !shortest !width !fill | string | first | pure per_item
+as_string | input !precision !scientific !shortest !width !fill | string | first | pure
+strings.regex_replace | input pattern rewrite !replace_global | string | first | pure
+strings.substr | input pos len !unit | string | first | pure
 strings.regex_full_match | input pattern | bool | first | pure
-strings.length | input !name !unit | int32 | first | pure indices per_item
+strings.length | input !unit | int32 | first | pure indices per_item
 strings.to_number | input !out_type | out_type:float32 | first | pure per_item
 strings.to_hash_bucket_fast | input !num_buckets | int64 | first | pure
 strings.join | inputs !separator | string | add_n | pure
 strings.reduce_join | inputs axis !keepdims !separator | string | reduce | pure
 strings.split | input sep !maxsplit | string | split | pure needs_rank
-strings.bytes_split strings.unicode_split | input sep !maxsplit | string | split | pure
+strings.bytes_split | input | string | split | pure
+strings.unicode_split | input !input_encoding | string | split | pure
 top_k nn.top_k | =input k !sorted | same | several | pure fields=values,indices
 timestamp | | float64 | scalar | clock
 """

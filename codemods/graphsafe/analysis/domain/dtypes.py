@@ -134,9 +134,34 @@ def under_rule(rule: str, dtype: DType) -> DType:
             return "float64" if whole else dtype
         case "sum":
             return dtype if not whole else "uint64" if is_unsigned(dtype) else "int64"
+        case "wide":
+            return "float64" if kind(dtype) == "f" else promote("int64", dtype)
         case "same" | "number":
             return dtype
     return rule
+
+
+def of_op(rule: str, dtype: DType, source: object) -> DType:
+    """What an op makes of its operands' dtype. Keras's widths vary by version and by setting."""
+    is_float = kind(dtype) == "f"
+    match rule:
+        case "same":
+            return dtype
+        case "quotient":
+            return tf_quotient(dtype)
+        case "floating":  # integers and booleans become floats
+            return dtype if is_float else token(source, "f")
+        case "numeric":  # booleans become numbers
+            return dtype if kind(dtype) in "if" else token(source)
+        case "widened":  # booleans and short integers become longer ones
+            is_long = is_float or bits(dtype) >= 32
+            return dtype if is_long else token(source, "i" if kind(dtype) == "i" else "?")
+    return rule or UNKNOWN
+
+
+def holds_indices(dtype: DType) -> bool:
+    """Does a small number that is not negative stay so in this dtype?"""
+    return dtype == "bool" or is_unsigned(dtype) or bits(dtype) >= 32
 
 
 def tf_quotient(dtype: DType) -> DType:

@@ -8,9 +8,14 @@ from math import prod
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.conversion import to_shape, to_size, to_tensor
 from graphsafe.analysis.domain.shapes import DYNAMIC, STATIC, UNSURE, Shape
-from graphsafe.analysis.domain.values import Scalar, Seq, Stack, Value, is_none, known, parts
+from graphsafe.analysis.domain.values import FALSE, Scalar, Seq, Stack, Value, is_none, known, parts
 
 Arguments = dict[str, Value]
+
+
+def _any_of(given: Arguments, *names: str) -> Value | None:
+    """Libraries differ in what they call one parameter."""
+    return next((given[name] for name in names if name in given), None)
 
 
 def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
@@ -26,7 +31,7 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
             return reduce(shapes.broadcast, operands, ())
         case "where":
             condition = to_tensor(given["condition"]).shape if "condition" in given else shapes.ANY
-            if "x" not in given:
+            if len(given.keys() - {"name"}) == 1:
                 return DYNAMIC, shapes.rank(condition) or STATIC
             return reduce(shapes.broadcast, operands, condition)
         case "reduce":
@@ -34,15 +39,21 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "arg_reduce":
             return _reduced(first, axis, None)
         case "given":
-            return _given(first if operands else (), given.get("shape"))
+            return _given(
+                first if operands else (), _any_of(given, "shape", "newshape", "dims", "size")
+            )
         case "scalar":
             return ()
         case "vector":
             return (to_size(given["num"]) if "num" in given else STATIC,)
         case "ragged_vector":
             return (DYNAMIC,)
+        case "raw":
+            return shapes.ANY if shapes.rank(first) is None else (*first, DYNAMIC)
+        case "encoded":
+            return shapes.ANY if shapes.rank(first) is None else first[:-3]
         case "matrix":
-            return UNSURE, UNSURE
+            return shapes.ANY if "batch_shape" in given else (UNSURE, UNSURE)
         case "flatten":
             return (_count(first),) if is_none(given.get("axis")) else first
         case "same_rank":
@@ -67,7 +78,7 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "add_n":
             return shapes.rest(first)
         case "concat":
-            return _joined(given.get("values"), axis)
+            return _joined(_any_of(given, "values", "tensors", "xs"), axis)
         case "repeat":
             if is_none(given.get("axis")):
                 return (UNSURE,)
@@ -86,6 +97,8 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
             return _product(rule, operands, given)
         case "resize":
             size = to_shape(given.get("size"))
+            if known(given.get("preserve_aspect_ratio", FALSE)) is not False:
+                size = UNSURE, UNSURE
             if shapes.rank(first) in (3, 4) and shapes.rank(size) == 2:
                 return *first[:-3], *size, first[-1]
             return shapes.ANY

@@ -39,6 +39,7 @@ from graphsafe.analysis.domain.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.models.tensorflow import span_in
 from graphsafe.analysis.python.operators import numpy_dtype, python_type
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
@@ -151,7 +152,7 @@ def apply(op: Record, call: Call, name: str) -> Value:
     if op.has("indices") or (op.name == "arange" and len(operands) == 1):
         result.span = Span.INDEX
     elif op.has("keeps_span") and operands:
-        result.span = to_tensor(operands[0]).span
+        result.span = span_in(to_tensor(operands[0]), dtype)
     return result
 
 

@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
     Dict,
     DTypeValue,
     Either,
+    External,
     Instance,
     Role,
     Scalar,
@@ -38,6 +39,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
     is_real,
     is_symbolic,
+    known,
     many,
     opaque,
     parts,
@@ -52,8 +54,9 @@ from graphsafe.knowledge import registry, tracers
 from graphsafe.knowledge.records import Record
 
 _SIZE_PARAMETERS = frozenset(
-    {"shape", "multiples", "size", "start", "limit", "depth", "num_rows", "num", "begin"}
-)
+    {"shape", "newshape", "dims", "multiples", "size", "start", "limit", "depth", "num_rows", "num",
+     "begin"}
+)  # fmt: skip
 
 
 def function(name: str, call: Call) -> Value:
@@ -183,26 +186,29 @@ def _op(op: Record, call: Call) -> Value:
     if op.name == "io.serialize_tensor" and isinstance(call.arg(0, "tensor"), Dataset):
         frame.report(Hazard.DATASET_AS_BYTES, call.node, call.values()[0])
         return UNKNOWN
-    data = (
-        held
-        if (op.parameters and op.parameters[0] in op.operands) or op.shape == "where"
-        else call.values()[:1]
-    )
+    symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
+    if op.has("promotes") and op.shape == "where" and not held:
+        return TENSORS if symbolic else UNKNOWN  # one array for each axis
+    if _has_unlisted_arguments(op, call):
+        return Tensor(dtypes.token(call.node), shapes.ANY, symbolic=symbolic)
+    if op.has("last_axis"):
+        given.setdefault("axis", constant(-1))
+    is_led_by_operand = set(op.parameters[:1]) <= set(op.operands) or op.shape == "where"
+    data = held if is_led_by_operand else [given.get(op.parameters[0], UNKNOWN)]
     operands = [to_tensor(value) for value in data]
     shape = result_shape(op.shape, [operand.shape for operand in operands], given)
     if op.shape == "split" and shape != (shapes.DYNAMIC,):
         is_ragged = bool(shapes.rank(operands[0].shape))
         return Instance(None, "tf.RaggedTensor", frame, call.node) if is_ragged else TENSORS
-    symbolic = frame.mode.traced or any(map(holds_symbolic, call.values()))
     dtype = _result_dtype(op, given, held, call)
     result = Tensor(dtype, shape if symbolic else shapes.as_eager(shape), Role.TENSOR, symbolic)
     if op.has("indices") or (op.shape == "where" and not held):
-        result.span = Span.INDEX
+        result.span = Span.INDEX if dtypes.holds_indices(dtype) else Span.ANY
     elif op.name == "range":
         ascending = len(held) == 1 or (len(held) == 2 and operands[0].span is Span.INDEX)
         result.span = Span.INDEX if ascending else Span.ANY
     elif operands and op.has("keeps_span"):
-        result.span = operands[0].span
+        result.span = span_in(to_tensor(held[0]) if held else operands[0], dtype)
     if op.name == "shape" and operands:
         result.sizes = operands[0].shape
     elif shape == () and symbolic and op.name != "rank":
@@ -210,6 +216,19 @@ def _op(op: Record, call: Call) -> Value:
         if op.name.startswith("random.") or (is_fed and op.name != "size"):
             result.sizes = (shapes.DYNAMIC,)
     return result
+
+
+def _has_unlisted_arguments(op: Record, call: Call) -> bool:
+    """Options that the record does not follow may change the result in any way."""
+    takes_name_next = op.library == "tf" and op.shape == "elementwise"
+    is_longer = len(call.args) > len(op.parameters) + takes_name_next
+    return is_longer or not call.kwargs.keys() <= {*op.parameters, "name"}
+
+
+def span_in(source: Tensor, dtype: DType) -> Span:
+    """The span of a tensor's numbers once they are held in a dtype."""
+    may_wrap = source.dtype != dtype and not dtypes.holds_indices(dtype)
+    return Span.ANY if may_wrap and source.span is Span.INDEX else source.span
 
 
 def _check_sizes(op: Record, given: dict[str, Value], call: Call) -> None:
@@ -240,10 +259,16 @@ def _result_dtype(op: Record, given: dict[str, Value], held: list[Value], call: 
     parameter, has_parameter, rule = op.dtype.rpartition(":")
     if has_parameter and not is_none(given.get(parameter)):
         return to_dtype(given[parameter]) or dtypes.token(call.node)
-    if rule not in ("same", "quotient"):
+    if rule == "weighted":
+        rule = "same" if held else "int32"
+    if rule == "resampled":
+        return _resampled_dtype(given, call)
+    if not rule or rule in dtypes.NAMES:
         return rule or dtypes.UNKNOWN
     if not held:
         return "int64" if op.shape == "where" else "float32"
+    if (op.has("promotes") or op.name == "range") and _are_promoted(held):
+        return dtypes.token(call.node)
     typed = [value for value in held if is_real(value)] or [
         value for value in held if not python_type(value)
     ]
@@ -257,7 +282,28 @@ def _result_dtype(op: Record, given: dict[str, Value], held: list[Value], call: 
         ),
     )
     dtype = dtype if dtypes.has_identity(dtype) else dtypes.token(call.node, dtypes.kind(dtype))
-    return dtypes.tf_quotient(dtype) if rule == "quotient" else dtype
+    return dtypes.of_op(rule, dtype, call.node)
+
+
+def _are_promoted(held: list[Value]) -> bool:
+    """Might the result's dtype be another than that of the tensors among these?"""
+    items = [item for value in held for item in parts(value) or [value]]
+    typed = [to_tensor(item).dtype for item in items if not python_type(item)]
+    if not typed:
+        return False
+    adapting = {"f": ("int", "float", "any"), "i": ("int",)}.get(dtypes.kind(typed[0]), ())
+    return any(not dtypes.same(typed[0], other) for other in typed[1:]) or any(
+        python_type(item) not in ("", "bool", *adapting) for item in items
+    )
+
+
+def _resampled_dtype(given: dict[str, Value], call: Call) -> DType:
+    """Only the nearest neighbour keeps an image's dtype."""
+    method = given.get("method", constant("bilinear"))
+    name = method.name if isinstance(method, External) else known(method, None)
+    if not isinstance(name, str):
+        return dtypes.token(call.node)
+    return to_tensor(given.get("images", UNKNOWN)).dtype if "nearest" in name.lower() else "float32"
 
 
 def _several(fields: tuple[str, ...], call: Call, symbolic: bool) -> Value:
@@ -285,9 +331,8 @@ def _pieces(name: str, call: Call, symbolic: bool) -> Value:
     elif name in ("tf.unstack", "tf.split") and rank and axes:
         middle = () if name == "tf.unstack" else (shapes.derived(source.shape[axes[0]]),)
         shape = (*source.shape[: axes[0]], *middle, *source.shape[axes[0] + 1 :])
-    return many(
-        "list", Tensor(source.dtype, shape, symbolic=symbolic, span=source.span), call.frame
-    )
+    span = Span.ANY if name == "tf.meshgrid" else source.span
+    return many("list", Tensor(source.dtype, shape, symbolic=symbolic, span=span), call.frame)
 
 
 def _variable(name: str, call: Call) -> Value:

@@ -109,6 +109,25 @@ def _corrcoef(x, y):
     units = pair / tf.norm(pair, axis=1, keepdims=True)
     return tf.matmul(units, units, transpose_b=True)
 ''',
+    "_place_of": '''
+def _place_of(find, values, axis=0):
+    """Apply tf.argmax or tf.argmin, with the first NaN winning as it does in NumPy."""
+    nans = tf.not_equal(values, values)
+    return tf.where(tf.reduce_any(nans, axis), tf.argmax(nans, axis), find(values, axis))
+''',
+    "_widened": '''
+def _widened(reduce, values, **options):
+    """Reduce a tensor, with float16 added up in float32 as it is in NumPy."""
+    if values.dtype != tf.float16:
+        return reduce(values, **options)
+    return tf.cast(reduce(tf.cast(values, tf.float32), **options), tf.float16)
+''',
+    "_isclose": '''
+def _isclose(x, y, rtol=1e-5, atol=1e-8):
+    """Compare within a tolerance. An infinity is close only to itself."""
+    is_near = tf.abs(x - y) <= atol + rtol * tf.abs(y)
+    return (is_near & tf.math.is_finite(y)) | tf.equal(x, y)
+''',
     "_quantile": '''
 def _quantile(values, fraction, axis):
     """Take a quantile along an axis, interpolating between neighbours as NumPy does."""

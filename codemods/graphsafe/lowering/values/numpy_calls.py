@@ -11,7 +11,6 @@ from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     Role,
     Seq,
-    Span,
     Stack,
     StaticShape,
     Tensor,
@@ -28,7 +27,7 @@ from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import arithmetic, conditions, numpy_special, sizes
+from graphsafe.lowering.values import arithmetic, conditions, numpy_edges, numpy_special, sizes
 from graphsafe.lowering.values.draws import shape_argument
 from graphsafe.lowering.values.numpy_special import NumpyCall
 
@@ -138,7 +137,8 @@ def _as_python(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
 def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     """Hold a tensor's values as this fix holds Python numbers, without narrowing them."""
     current = w.dtype_of(node)
-    if current == "float64" and dtypes.kind(dtype) == "f":
+    fits_float32 = current in ("bool", "float32") or 0 < dtypes.bits(current) <= 16
+    if dtypes.kind(dtype) == "f" and not fits_float32:
         w.need_float64()
     is_wide = current in ("int64", "uint32", "uint64") or (
         not dtypes.is_known(current) and dtypes.kind(current) != "f"
@@ -207,6 +207,7 @@ def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr])
         # On integers tf.reduce_mean would truncate, and this code gives the right answer today.
         op = op._replace(template="tf.experimental.numpy.mean($x, $rest)")
     context = NumpyCall(w, call, op, given, dtype, result.dtype)
+    numpy_edges.check(context)
     text, made = numpy_special.write(context) if op.template == "*" else _from_template(context)
     return text if made == result.dtype else cast(w, text, made, result.dtype)
 
@@ -232,10 +233,20 @@ def _from_template(c: NumpyCall) -> tuple[str, DType]:
     missing = [key for key in op.operands if key not in parts_by_name]
     if missing or any(w.is_tensor(c.given[key]) for key in ("axis", "keepdims") if key in c.given):
         raise w.refuse_use(c.call)
-    text = w.fill(op.template, **parts_by_name, rest=c.rest())
+    text = w.fill(_exact_template(c), **parts_by_name, rest=c.rest())
     if "ddof" in c.given:
         text = numpy_special.with_ddof(c, parts_by_name["x"])
     return text, c.dtype if op.dtype in ("same", "operand") else op.dtype
+
+
+def _exact_template(c: NumpyCall) -> str:
+    """The op by way of a helper, where alone it would differ for NaN or for float16."""
+    function, _, arguments = c.op.template.partition("(")
+    if c.op.name in ("argmax", "argmin") and not numpy_edges.is_finite(c.w, c.given["x"]):
+        return f"{c.w.names.helper('_place_of')}({function}, {arguments}"
+    if numpy_edges.is_widened(c):
+        return f"{c.w.names.helper('_widened')}({function}, {arguments}"
+    return c.op.template
 
 
 def math_function(w: Writer, call: ast.Call, name: str) -> str:
@@ -249,11 +260,11 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
     for argument in call.args:
         if w.is_real(argument):
             w.plan.overrides[argument] = detached(w, argument, call)
-        if w.dtype_of(argument) == "float64":
-            w.need_float64()
-    first, dtype = call.args[0], w.width.float
     if rounding := registry.find(name).template:
-        return rounded(w, first, rounding)
+        return rounded(w, call.args[0], rounding)
+    w.need_float64()
+    numpy_edges.check_math(w, call, name)
+    dtype = w.width.float
     codes = [
         as_dtype(w, argument, dtype, strong=not index) for index, argument in enumerate(call.args)
     ]
@@ -263,11 +274,6 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
     op = registry.find(f"np.{short}")
     if op.shape != "elementwise" or op.template == "*" or len(codes) != len(op.operands):
         raise w.refuse_use(call)
-    is_in_domain = short == "sqrt" and (w.is_index(first) or w.callee(first).endswith("abs"))
-    if short.startswith(("log", "sqrt", "acos", "asin")) and not is_in_domain:
-        w.doubt(
-            Cause.ERROR_DIFFERS, f"{name} raises outside its domain, where TensorFlow gives NaN"
-        )
     return w.fill(
         op.template,
         **dict(zip(op.operands, codes, strict=True)),
@@ -290,8 +296,9 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
     value = w.value(node)
     if has_role(value, Role.NUMBER) and w.lifted(node) and not isinstance(node, ast.Call):
         w.need_float64()
-    if current == "float64" and isinstance(value, Tensor) and value.span is Span.WIDE:
+    if not w.is_index(node):
         w.need_int64()
+    numpy_edges.check_to_integer(w, node)
     return w.call("tf.cast", w.fill(pattern, x=w.code(node)), spell(w, target))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Seq, Stack, known
 from graphsafe.fitness.objections import Cause
@@ -85,8 +85,9 @@ def write(c: NumpyCall) -> tuple[str, DType]:
 
 def with_ddof(c: NumpyCall, x: str) -> str:
     count = c.w.fill("tf.reduce_sum(tf.ones_like($x), $rest)", x=x, rest=c.rest())
+    divisor = "($count - $ddof)" if c.constant("ddof", 0) == 1 else "tf.maximum($count - $ddof, 0)"
     variance = c.w.fill(
-        "tf.math.reduce_variance($x, $rest) * $count / ($count - $ddof)",
+        f"tf.math.reduce_variance($x, $rest) * $count / {divisor}",
         x=x, rest=c.rest(), count=c.w.reusable(count, "count"), ddof=c.code("ddof"),
     )  # fmt: skip
     return c.w.call("tf.sqrt", variance) if c.op.name == "std" else variance
@@ -140,15 +141,30 @@ def _creation(c: NumpyCall) -> tuple[str, DType] | None:
             option = "" if c.result == "float32" else spell(w, c.result)
             return w.call(f"tf.{name}", shape_argument(w, c.given["shape"]), option), c.result
         case "arange":
-            bounds = [as_dtype(w, c.given[key], c.dtype) for key in c.op.operands if key in c.given]
-            if len(bounds) == 2:  # tf.range fails where NumPy's is empty
-                start = w.reusable(bounds[0], "start")
-                bounds = [start, w.call("tf.maximum", c.strong("limit"), start)]
-            return w.call("tf.range", *bounds, f"dtype={spell(w, c.dtype)}"), c.dtype
+            return w.call("tf.range", *_range_bounds(c), f"dtype={spell(w, c.dtype)}"), c.dtype
         case "linspace":
             ends = c.strong("start"), c.strong("stop")
             return w.call("tf.linspace", *ends, c.code("num", "50")), c.dtype
     return None
+
+
+def _range_bounds(c: NumpyCall) -> list[str]:
+    """tf.range fails where NumPy's is empty."""
+    w = c.w
+    nodes = [c.given[key] for key in c.op.operands if key in c.given]
+    bounds = [as_dtype(w, node, c.dtype) for node in nodes]
+    step = c.constant("delta", 1)
+    if len(nodes) == 1:
+        return bounds if w.is_index(nodes[0]) else [w.call("tf.maximum", bounds[0], "0")]
+    if not {"start", "limit"} <= c.given.keys():
+        raise w.refuse_use(c.call)
+    if not isinstance(step, int | float):
+        reason = f"{w.quoted(c.call)} is empty if its step leads away, where tf.range fails"
+        w.doubt(Cause.ERROR_DIFFERS, reason, may_fail=True)
+        return bounds
+    start = w.reusable(bounds[0], "start")
+    limit = w.call("tf.maximum" if step > 0 else "tf.minimum", c.strong("limit"), start)
+    return [start, limit, *bounds[2:]]
 
 
 def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
@@ -201,17 +217,12 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
                 x=x if "axis" in c.given else c.flat(x), fraction=fraction, axis=c.code("axis", "0"),
             )  # fmt: skip
         case "isclose" | "allclose":
-            y = w.reusable(c.strong("y"), "expected")
-            close = w.fill(
-                "tf.abs($x - $y) <= $atol + $rtol * tf.abs($y)",
-                x=c.operand("x"),
-                y=y,
-                atol=c.code("atol", "1e-8"),
-                rtol=c.code("rtol", "1e-5"),
-            )
+            tolerances = [f"{key}={c.code(key)}" for key in ("rtol", "atol") if key in c.given]
+            close = w.call(w.names.helper("_isclose"), c.strong("x"), c.strong("y"), *tolerances)
             return close if c.op.name == "isclose" else w.call("tf.reduce_all", close), "bool"
         case "array_equal":
-            if w.tensor(c.given["x"]).shape != w.tensor(c.given["y"]).shape or c.rank("x") is None:
+            first, second = (w.tensor(c.given[key]).shape for key in "xy")
+            if first != second or not all(size >= 0 or size == shapes.BATCH for size in first):
                 w.doubt(
                     Cause.SHAPE_UNSEEN,
                     "np.array_equal is False for different shapes, where TensorFlow broadcasts",

@@ -28,7 +28,7 @@ from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import sizes, stacks
+from graphsafe.lowering.values import arithmetic, sizes, stacks
 
 _ANY_INTEGER = frozenset({"indices", "ids", "segment_ids", "lengths", "x", "input", "labels"})
 
@@ -110,6 +110,11 @@ def op_call(w: Writer, call: ast.Call, op: Record) -> str:
             raise w.refusal(
                 Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value for `{name}`"
             )
+        elif name not in op.parameters:
+            _may_need_value(w, call, node)
+            changes[node] = converted(w, node)
+        elif name in op.operands and op.has("promotes"):
+            changes[node] = _for_promotion(w, call, node, shared)
         elif name in op.operands and (
             isinstance(value, Tensor | Stack) or isinstance(node, ast.List | ast.Tuple)
         ):
@@ -122,6 +127,23 @@ def op_call(w: Writer, call: ast.Call, op: Record) -> str:
     if peer and peer in w.plan.overrides:
         changes[peer] = w.plan.overrides[peer]
     return w.edit.splice(call, changes)
+
+
+def _may_need_value(w: Writer, call: ast.Call, node: ast.expr) -> None:
+    reason = f"{w.quoted(call)} may not take a tensor for {w.quoted(node)}"
+    w.doubt(Cause.CODE_UNSEEN, reason, may_fail=True)
+
+
+def _for_promotion(w: Writer, call: ast.Call, node: ast.expr, operands: list[ast.expr]) -> str:
+    """An array keeps its dtype, and a Python number takes its peer's unless that is a lower kind."""
+    number = python_type(w.value(node))
+    peer = next((other for other in operands if not python_type(w.value(other))), None)
+    if not number or peer is None:
+        return converted(w, node)
+    if w.kind(peer) == "?":
+        arithmetic.take_for_float(w, call)
+    adapts = w.kind(peer) in "f?" or (w.kind(peer) == "i" and number != "float")
+    return as_dtype(w, node, w.dtype_of(peer), peer) if adapts else converted(w, node)
 
 
 def _shared_dtype(w: Writer, call: ast.Call, op: Record, shared: list[ast.expr]) -> DType:
@@ -170,7 +192,7 @@ def _on_whole_value(
         return w.fill("tf.reduce_sum($x, axis=0)", x=text)
     if op.shape == "concat" and call in w.plan.natural:
         return text  # its pieces differ in length, and are joined already
-    default = -1 if "concatenate" in w.callee(call) and "backend" in w.callee(call) else 0
+    default = -1 if op.has("last_axis") else 0
     axis = w.constant(given["axis"]) if "axis" in given else default
     join = stacks.stacked if op.shape == "stack" else stacks.concatenated
     return join(w, call, first, text, axis)
@@ -184,6 +206,9 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
     ]
     record = registry.find(name)
     takes_any = record.has("takes_any")
+    # `keras` alone stands for a method, and tf.Variable is made from its tensor.
+    builds_ops = record.has("op") or takes_any or name in ("keras", "tf.Variable")
+    is_on_host = record.library in ("tf", "keras") and not builds_ops
     for keyword, node in named:
         value = w.value(node)
         if w.lifted(node):
@@ -194,12 +219,12 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
                 name.rpartition(".")[2][:1].isupper() and name != "tf.Variable" and not takes_any
             ):
                 raise w.refusal(Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value")
-            if not (is_data or takes_any):
-                w.doubt(
-                    Cause.CODE_UNSEEN,
-                    f"{w.quoted(call)} may not take a tensor for {w.quoted(node)}",
-                    may_fail=True,
+            if is_on_host:
+                raise w.refusal(
+                    Cause.ON_HOST, f"the value reaches {w.quoted(call)}, which is no op", call
                 )
+            if not (is_data or takes_any):
+                _may_need_value(w, call, node)
         changes[node] = converted(w, node)
     return w.edit.splice(call, changes)
 
