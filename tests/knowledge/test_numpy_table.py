@@ -182,7 +182,7 @@ def test_matches_numpy(expression):
 def outcome(function, *arguments):
     try:
         return function(*arguments)
-    except (ArithmeticError, LookupError, TypeError, ValueError, tf.errors.OpError) as error:
+    except Exception as error:
         return error
 
 

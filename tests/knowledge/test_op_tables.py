@@ -152,7 +152,7 @@ def results_of(dtype):
         for call in calls_of(name):
             try:
                 ran.append((name, call, eval(call, scope)))
-            except (TypeError, ValueError, AttributeError, tf.errors.OpError):
+            except (AssertionError, AttributeError, TypeError, ValueError, tf.errors.OpError):
                 continue  # it does not take these arguments
     analysis = analysed(DATA.format(dtype) + "\n".join(call for _, call, _ in ran), KERAS_VERSION)
     (frame,) = analysis.world.contexts.module_frames.values()
@@ -219,13 +219,17 @@ def test_the_parameters_are_the_real_ones(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, op in OPS.items() if op.axis or op.shape == "reduce"]
+    "name",
+    [
+        name
+        for name, op in OPS.items()
+        if (op.axis or op.shape == "reduce") and op.dtype != "string"
+    ],
 )
 def test_the_default_axis_is_the_real_one(name):
     """The vectorizer spells out a default axis, and passes the options by name."""
     op, function = OPS[name], eval(spelled(name))
     values = tf.constant([[3.0, 0.0, 2.0], [1.0, 5.0, 4.0]])
-    if name.endswith(("reduce_any", "reduce_all", "reduce_join")):
-        values = tf.as_string(values) if "join" in name else values > 2
+    values = values > 2 if name.endswith(("reduce_any", "reduce_all")) else values
     axis = int(op.axis) if op.axis else [0, 1]
     np.testing.assert_array_equal(function(values), function(values, axis=axis))

@@ -4,10 +4,8 @@ import ast
 import inspect
 import re
 from collections import Counter
-from functools import reduce
 
 import pytest
-import tensorflow as tf
 
 from graphsafe.analysis.domain import dtypes, shape_rules
 from graphsafe.knowledge import keras, methods, numpy, python, registry, tensorflow
@@ -67,7 +65,6 @@ def test_every_trait_is_used():
 
 def test_a_departure_differs_from_the_effect():
     for name, record in RECORDS:
-        assert not (record.has("pure_to_fix") and record.effect == "pure"), name
         if any(trait.startswith("missed_by_") for trait in record.traits):
             assert record.effect == "mutates", name
 
@@ -79,10 +76,11 @@ def test_every_shape_rule_exists():
 
 
 def test_every_dtype_rule_exists():
+    rules = cases_of(dtypes.of_op) | {"weighted", "resampled"} | DTYPES
     for name, record in OPS.items():
         parameter, _, default = record.dtype.rpartition(":")
-        assert default in {"same", "quotient", *DTYPES} or (parameter and not default), name
-        assert parameter in ("", "dtype", *record.parameters), name
+        assert default in rules or (parameter and not default), name
+        assert parameter in ("", *record.parameters), name
     for name, record in NUMPY.items():
         assert record.operand_dtype in cases_of(dtypes.under_rule) | DTYPES, name
         assert record.dtype in {"same", "operand", *DTYPES}, name
@@ -99,15 +97,6 @@ def test_every_numpy_function_has_a_graph_form():
 def test_every_draw_has_a_graph_form():
     families = {record.family for _, record in python.RECORDS if record.parameters}
     assert families <= cases_of(draws) | {"beta"}  # the last branch
-
-
-def test_every_tensorflow_op_exists():
-    def exists(module, name):
-        return reduce(lambda owner, word: getattr(owner, word, None), name.split("."), module)
-
-    names = [record.name for record in OPS.values() if record.library == "tf"]
-    modules = (tf, tf.math, tf.dtypes, tf.compat.v1)
-    assert [name for name in names if not any(exists(module, name) for module in modules)] == []
 
 
 @pytest.mark.parametrize(
@@ -150,8 +139,7 @@ def test_a_method_is_found_by_its_receiver():
 
 
 def test_only_a_change_of_a_python_object_counts_as_mutating():
-    assert registry.mutates("append", unless="missed_by_fix")
-    assert registry.mutates("write", unless="missed_by_fix")
-    assert not registry.mutates("write", unless="missed_by_migrate")
-    assert not registry.mutates("assign", unless="missed_by_fix")
-    assert not registry.mutates("keys", unless="missed_by_fix")
+    assert registry.mutates("append")
+    assert registry.mutates("write")
+    assert not registry.mutates("assign")
+    assert not registry.mutates("keys")

@@ -43,7 +43,7 @@ dot | =x =y | same | unknown | pure
 cos exp log round sigmoid sign sin sqrt tanh | =x | same | elementwise | pure
 stop_gradient | =variables | same | elementwise | pure
 abs square | =x | same | elementwise | pure finite_slope
-relu | =x !alpha !max_value !threshold | same | elementwise | pure has_options
+relu | =x !alpha !max_value !threshold | fractional | elementwise | pure has_options
 cast | x !dtype | dtype: | elementwise | pure keeps_span finite_slope
 ones_like zeros_like | =x !dtype | dtype:same | first | pure keeps_span
 constant | =value !dtype !shape | dtype:float32 | constant | pure no_tensor

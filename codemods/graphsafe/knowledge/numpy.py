@@ -123,7 +123,7 @@ arange | =start =limit =delta dtype | wide | operand | range | * | pure
 linspace | =start =stop num | float64 | operand | vector | * | pure
 reshape | =x shape | same | same | given | tf.reshape($x, $shape) | pure keeps_span view
 ravel | =x | same | same | flatten | tf.reshape($x, [-1]) | pure keeps_span view
-flatten | =x | same | same | flatten | tf.reshape($x, [-1]) | pure keeps_span
+flatten | =x | same | same | flatten | tf.reshape($x, [-1]) | pure keeps_span name=ravel
 broadcast_to | =x shape | same | same | given | tf.broadcast_to($x, $shape) | pure view
 expand_dims | =x axis | same | same | expand | tf.expand_dims($x, $axis) | pure keeps_span view
 squeeze | =x axis | same | same | squeeze | tf.squeeze($x, $rest) | pure view
@@ -160,7 +160,7 @@ shape ndim isscalar issubdtype finfo iinfo dtype result_type iterable can_cast p
 asanyarray asfortranarray asarray_chkfinite asmatrix require atleast_* rollaxis permute_dims \
 matrix_transpose linalg.matrix_transpose linalg.matrix_power diag diagonal linalg.diagonal real \
 imag real_if_close split array_split hsplit vsplit dsplit unstack broadcast_arrays ix_ trim_zeros \
-frombuffer from_dlpack nditer lib.stride_tricks.* ma.* float16 float32 float64 int8 int16 int32 \
+polyder polyint frombuffer from_dlpack nditer lib.stride_tricks.* ma.* float16 float32 float64 int8 int16 int32 \
 int64 uint8 uint16 uint32 uint64 bool bool_ complex64 complex128 double single half intp int_ | pure view
 errstate | unknown metadata
 seterr* setbufsize set_* printoptions testing.* | unknown

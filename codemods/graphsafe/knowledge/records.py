@@ -56,7 +56,6 @@ Trait = Literal[
     "telling",  # only its kind of receiver has a method of this name
     # Where a command departs from the effect.
     "impure_to_fix",  # `fix` will not repeat, move or drop this pure call
-    "pure_to_fix",  # `fix` does that to this call, although it is not pure
 ]
 EFFECTS, TRAITS = frozenset(get_args(Effect)), frozenset(get_args(Trait))
 # Keywords that take a Python value in every op that has them.
@@ -96,8 +95,7 @@ class Record(NamedTuple):
 
     @property
     def is_pure_to_fix(self) -> bool:
-        is_pure = self.effect == "pure" and not self.has("impure_to_fix")
-        return is_pure or self.has("pure_to_fix")
+        return self.effect == "pure" and not self.has("impure_to_fix")
 
 
 def read(

@@ -2,6 +2,7 @@
 
 Parameters have their real names and order. An argument that is not listed, other than `name`, makes
 the result unknown. A result dtype is a name, a rule of `dtypes.of_op`, or `parameter:default`.
+`weighted` is that of the weights, else `dtype`, and `resampled` is float32 but for nearest neighbours.
 """
 
 from graphsafe.knowledge.records import read
@@ -18,10 +19,11 @@ softplus nn.relu nn.relu6 nn.elu nn.selu nn.softplus nn.softsign | =features | s
 nn.gelu | =features !approximate | same | elementwise | pure has_options
 nn.silu nn.swish | =features =beta | same | elementwise | pure has_options
 is_nan is_inf is_finite | =x | bool | elementwise | pure
-add subtract multiply pow floordiv floormod mod squared_difference xlogy divide_no_nan \
+add subtract multiply pow floordiv floormod mod squared_difference xlogy \
 logical_and logical_or logical_xor | =x =y | same | elementwise | pure
 atan2 | =y =x | same | elementwise | pure
 maximum minimum | =x =y | same | elementwise | pure finite_slope
+divide_no_nan | =x =y | floating | elementwise | pure
 divide truediv | =x =y | quotient | elementwise | pure
 equal not_equal less less_equal greater greater_equal | =x =y | bool | elementwise | pure
 clip_by_value | =t =clip_value_min =clip_value_max | same | elementwise | pure
@@ -84,7 +86,7 @@ boolean_mask | =tensor mask axis | same | mask | pure keeps_span needs_rank
 one_hot | indices depth =on_value =off_value !axis !dtype | dtype:same | one_hot | pure casts
 sequence_mask | lengths maxlen !dtype | dtype:bool | unsure | pure
 searchsorted | =sorted_sequence =values !side !out_type | out_type:int32 | unknown | pure
-bincount | arr =weights minlength maxlength !dtype | dtype:weighted | unsure | pure
+bincount | arr =weights minlength maxlength !dtype | weighted | unsure | pure
 matmul linalg.matmul | =a =b !transpose_a !transpose_b !adjoint_a !adjoint_b | same | matmul | pure
 linalg.matvec | =a =b !transpose_a | same | matvec | pure
 tensordot | =a =b !axes | same | unknown | pure

@@ -151,6 +151,8 @@ def of_op(rule: str, dtype: DType, source: object) -> DType:
             return tf_quotient(dtype)
         case "floating":  # integers and booleans become floats
             return dtype if is_float else token(source, "f")
+        case "fractional":  # integers become floats under some options
+            return dtype if is_float else token(source)
         case "numeric":  # booleans become numbers
             return dtype if kind(dtype) in "if" else token(source)
         case "widened":  # booleans and short integers become longer ones

@@ -45,7 +45,8 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "scalar":
             return ()
         case "vector":
-            return (to_size(given["num"]) if "num" in given else STATIC,)
+            count = to_size(given["num"]) if "num" in given else STATIC
+            return count, *reduce(shapes.broadcast, operands, ())
         case "ragged_vector":
             return (DYNAMIC,)
         case "raw":

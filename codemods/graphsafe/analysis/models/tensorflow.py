@@ -256,11 +256,10 @@ def _has_none(shape: StaticShape, call: Call) -> bool:
 
 
 def _result_dtype(op: Record, given: dict[str, Value], held: list[Value], call: Call) -> DType:
-    parameter, has_parameter, rule = op.dtype.rpartition(":")
+    written = {"weighted": "same" if held else "dtype:int32"}.get(op.dtype, op.dtype)
+    parameter, has_parameter, rule = written.rpartition(":")
     if has_parameter and not is_none(given.get(parameter)):
         return to_dtype(given[parameter]) or dtypes.token(call.node)
-    if rule == "weighted":
-        rule = "same" if held else "int32"
     if rule == "resampled":
         return _resampled_dtype(given, call)
     if not rule or rule in dtypes.NAMES:
@@ -282,6 +281,8 @@ def _result_dtype(op: Record, given: dict[str, Value], held: list[Value], call: 
         ),
     )
     dtype = dtype if dtypes.has_identity(dtype) else dtypes.token(call.node, dtypes.kind(dtype))
+    if op.name == "range" and 0 < dtypes.bits(dtype) < 32:
+        return dtypes.token(call.node, dtypes.kind(dtype))  # its default bounds have 32 bits
     return dtypes.of_op(rule, dtype, call.node)
 
 
@@ -316,7 +317,9 @@ def _several(fields: tuple[str, ...], call: Call, symbolic: bool) -> Value:
         if name not in ("indices", "idx", "count"):
             return Tensor(source.dtype, shape, symbolic=symbolic)
         sizes = shape if name == "indices" else (shapes.UNSURE,)
-        return Tensor("int32", sizes, symbolic=symbolic, span=Span.INDEX)
+        option = call.kwargs.get("index_type") or call.kwargs.get("out_idx")
+        dtype = (to_dtype(option) or dtypes.UNKNOWN) if option else "int32"
+        return Tensor(dtype, sizes, symbolic=symbolic, span=Span.INDEX)
 
     return Seq("tuple", list(map(item, fields)), fields=fields)
 

@@ -115,6 +115,13 @@ def _place_of(find, values, axis=0):
     nans = tf.not_equal(values, values)
     return tf.where(tf.reduce_any(nans, axis), tf.argmax(nans, axis), find(values, axis))
 ''',
+    "_nonempty": '''
+def _nonempty(values, axis=None):
+    """Return `values`, and fail as NumPy does if there is nothing to reduce."""
+    count = tf.size(values) if axis is None else tf.shape(values)[axis]
+    tf.debugging.Assert(count > 0, ["cannot reduce an empty array"])
+    return values
+''',
     "_widened": '''
 def _widened(reduce, values, **options):
     """Reduce a tensor, with float16 added up in float32 as it is in NumPy."""

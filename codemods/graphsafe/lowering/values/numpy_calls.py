@@ -143,7 +143,7 @@ def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     is_wide = current in ("int64", "uint32", "uint64") or (
         not dtypes.is_known(current) and dtypes.kind(current) != "f"
     )
-    if is_wide and dtypes.kind(dtype) == "i" and not w.is_index(node):
+    if is_wide and dtypes.kind(dtype) == "i" and not w.is_small(node):
         w.need_int64()
     return cast(w, text, current, dtype)
 
@@ -221,6 +221,8 @@ def _from_template(c: NumpyCall) -> tuple[str, DType]:
     }
     if "shape" in c.given:
         parts_by_name["shape"] = shape_argument(w, c.given["shape"])
+    if numpy_edges.is_checked_for_items(c):
+        parts_by_name["x"] = w.call(w.names.helper("_nonempty"), parts_by_name["x"], c.code("axis"))
     if op.template.count("$x") > 1 or "ddof" in c.given:
         parts_by_name["x"] = w.reusable(parts_by_name["x"], "values")
     if "$flat" in op.template:
@@ -296,7 +298,7 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
     value = w.value(node)
     if has_role(value, Role.NUMBER) and w.lifted(node) and not isinstance(node, ast.Call):
         w.need_float64()
-    if not w.is_index(node):
+    if not w.is_small(node):
         w.need_int64()
     numpy_edges.check_to_integer(w, node)
     return w.call("tf.cast", w.fill(pattern, x=w.code(node)), spell(w, target))

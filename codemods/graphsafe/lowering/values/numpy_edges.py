@@ -8,13 +8,12 @@ import math
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.shape_rules import axes_of
-from graphsafe.analysis.domain.values import External, Seq, Value, known
+from graphsafe.analysis.domain.values import Scalar, Seq, Value, known
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.numpy_special import NumpyCall
 
-_CONSTANTS = frozenset({"math.pi", "math.e", "math.tau", "np.pi", "np.e"})
 # These give a finite number for a finite one.
 _STAY_FINITE = frozenset(
     {"builtins.float", "builtins.abs", "builtins.min", "builtins.max", "math.fabs", "math.sin",
@@ -33,13 +32,15 @@ def may_be_half(dtype: DType) -> bool:
 
 
 def is_finite(w: Writer, node: ast.expr) -> bool:
-    """Is it sure to be neither NaN nor infinite, being made of integers and constants?"""
-    number = w.constant(node)
-    if isinstance(number, float):
+    """Is it sure to be neither NaN nor infinite, being made of integers and settings?"""
+    value = w.value(node)
+    if isinstance(number := known(value), float):
         return math.isfinite(number)
     if w.kind(node) in "bi":
         return True
     match node:
+        case ast.Attribute(attr="inf" | "nan"):
+            return False
         case ast.Name() if definition := w.definition(node):
             return is_finite(w, definition)
         case ast.UnaryOp(operand=operand):
@@ -54,8 +55,8 @@ def is_finite(w: Writer, node: ast.expr) -> bool:
             return dtypes.bits(w.dtype_of(node)) >= 32 and is_finite(w, first)
         case ast.Call(args=arguments) if w.callee(node) in _STAY_FINITE:
             return all(is_finite(w, argument) for argument in arguments)
-    value = w.value(node)
-    return isinstance(value, External) and value.name in _CONSTANTS
+    # A Python float that is not known is a setting.
+    return isinstance(value, Scalar) and value.type == "float"
 
 
 def check_math(w: Writer, call: ast.Call, name: str) -> None:
@@ -85,7 +86,11 @@ def check(c: NumpyCall) -> None:
     if op.has("accumulates") and may_be_half(c.dtype) and not is_widened(c):
         w.doubt(Cause.ROUNDING, f"{call} rounds and overflows differently in float16")
     needs_items = op.has("needs_items") or "ord" in c.given
-    if needs_items and any(_may_be_empty(c, node) for node in operands):
+    if (
+        needs_items
+        and not is_checked_for_items(c)
+        and any(_may_be_empty(c, node) for node in operands)
+    ):
         w.doubt(Cause.EDGE_DIFFERS, f"{call} gives another result, or fails, for an empty array")
     match op.name:
         case "floor_divide" | "mod" if dtypes.kind(c.dtype) != "f" and not c.constant("y", 0):
@@ -106,6 +111,13 @@ def is_widened(c: NumpyCall) -> bool:
     is_whole_sum = c.op.name == "sum" and ("axis" not in c.given or c.rank("x") == 1)
     is_total = is_whole_sum or c.op.name in ("mean", "average")
     return is_total and may_be_half(c.dtype) and "dtype" not in c.given
+
+
+def is_checked_for_items(c: NumpyCall) -> bool:
+    """An extreme of nothing is an error, which an assertion can raise unless XLA drops it."""
+    if c.op.name not in ("max", "min", "ptp") or c.w.batched or c.w.under_xla(c.call):
+        return False
+    return type(c.constant("axis", 0)) is int and _may_be_empty(c, c.given["x"])
 
 
 def _may_be_empty(c: NumpyCall, node: ast.expr) -> bool:
