@@ -46,7 +46,7 @@ CALLS = {
     "pad": ["a, 1", "a, (1, 0), mode='reflect'", "a, 1, constant_values=1"],
     "concatenate": ["[a, b]", "(a, b), axis=-1"], "stack": ["[a, b]", "[a, b], axis=-1"],
     "hstack": ["[a, b]"], "vstack": ["[a, b]"], "append": ["a, b", "a, 1", "a, b, axis=0"],
-    "flatten": ["a"], "tril": ["a", "a, 1", "a, k=-1"], "triu": ["a", "a, 1", "a, k=-2"],
+    "tril": ["a", "a, 1", "a, k=-1"], "triu": ["a", "a, 1", "a, k=-2"],
     "einsum": ["'...i,...i->...', a, b", "'...i->...', a * 1"],
     "corrcoef": ["a.ravel() + np.arange(a.size) ** 3, b.ravel() + 20 * np.arange(a.size)"],
     "nansum": [*REDUCTION, "np.sqrt(a * 1.0)"], "nanmean": [*REDUCTION, "np.sqrt(a * 1.0), axis=0"],

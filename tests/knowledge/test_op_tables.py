@@ -9,10 +9,11 @@ import pytest
 import tensorflow as tf
 
 from analysing import analysed, module_of
-from execution import KERAS_VERSION
+from execution import KERAS_VERSION, differ, plain
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.values import Seq, Span, Tensor
 from graphsafe.knowledge import keras, tensorflow
+from support import findings, fixed
 
 OPS = {
     name: record
@@ -233,3 +234,43 @@ def test_the_default_axis_is_the_real_one(name):
     values = values > 2 if name.endswith(("reduce_any", "reduce_all")) else values
     axis = int(op.axis) if op.axis else [0, 1]
     np.testing.assert_array_equal(function(values), function(values, axis=axis))
+
+
+PROGRAM = """\
+import tensorflow as tf
+@tf.function(input_signature=[tf.TensorSpec([None, 2], tf.int32), tf.TensorSpec([], tf.float32)])
+def compute(x, y):
+    return {}
+"""
+
+
+@pytest.mark.skipif(KERAS_VERSION == 2, reason="keras.ops is new in Keras 3")
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "tf.keras.ops.maximum(x, y.numpy().item())",
+        "tf.keras.ops.maximum(x, y.numpy())",
+        "tf.keras.ops.greater(y, x.numpy()[0, 0].item())",
+        "tf.stack([tf.keras.ops.mean(row) for row in x])",
+        "tf.stack([tf.keras.ops.argmax(row[None] * row[:, None]) for row in x])",
+        "tf.stack([tf.keras.ops.cumsum(row[None] * row[:, None]) for row in x])",
+    ],
+)
+def test_a_fix_follows_the_rules_of_a_keras_op(expression):
+    before = PROGRAM.format(expression)
+    after = fixed({"program.py": before}, unsafe=True)["program.py"]
+    assert after != before
+    old, new, inputs = {}, {}, (tf.constant([[1, 2], [4, 3]]), tf.constant(2.5))
+    exec(before, old)
+    exec(after.replace("@tf.function(", "@tf.function(autograph=False, "), new)
+    expected = plain(old["compute"].python_function(*inputs))
+    assert not differ(expected, plain(new["compute"](*inputs))), after
+
+
+@pytest.mark.parametrize(
+    "call", ["tf.io.gfile.exists({})", "tf.io.gfile.glob({})", "tf.keras.utils.get_file({})"]
+)
+def test_a_call_that_is_no_op_is_never_given_a_tensor(call):
+    files = {"program.py": PROGRAM.format(call.format("tf.as_string(y).numpy().decode()"))}
+    assert fixed(files, unsafe=True) == files
+    assert any("is no op" in finding.fix_note for finding in findings(files))

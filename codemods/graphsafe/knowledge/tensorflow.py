@@ -99,7 +99,8 @@ nn.conv1d | =input =filters !stride !padding !data_format !dilations | same | sa
 nn.conv2d nn.conv3d | =input =filters !strides !padding !data_format !dilations | same | same_rank | pure
 nn.max_pool nn.avg_pool nn.max_pool2d nn.avg_pool2d | =input !ksize !strides !padding !data_format | same | same_rank | pure
 nn.embedding_lookup | =params ids | same | unknown | pure
-nn.softmax_cross_entropy_with_logits nn.sigmoid_cross_entropy_with_logits | =labels =logits | same | unknown | pure
+nn.softmax_cross_entropy_with_logits | labels =logits | same | unknown | pure
+nn.sigmoid_cross_entropy_with_logits | =labels =logits | same | unknown | pure
 nn.sparse_softmax_cross_entropy_with_logits | labels =logits | same | unknown | pure casts
 signal.frame | =signal frame_length frame_step !pad_end | same | unknown | pure needs_rank
 segment_sum segment_mean | =data segment_ids | same | unsure | pure

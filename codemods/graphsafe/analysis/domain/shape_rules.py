@@ -46,7 +46,7 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
             return ()
         case "vector":
             count = to_size(given["num"]) if "num" in given else STATIC
-            return count, *reduce(shapes.broadcast, operands, ())
+            return count, *result_shape("elementwise", operands, given)
         case "ragged_vector":
             return (DYNAMIC,)
         case "raw":

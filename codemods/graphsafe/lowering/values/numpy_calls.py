@@ -138,6 +138,7 @@ def as_number(w: Writer, node: ast.expr, text: str, dtype: DType) -> str:
     """Hold a tensor's values as this fix holds Python numbers, without narrowing them."""
     current = w.dtype_of(node)
     fits_float32 = current in ("bool", "float32") or 0 < dtypes.bits(current) <= 16
+    fits_float32 |= dtypes.kind(current) == "i" and w.is_small(node)
     if dtypes.kind(dtype) == "f" and not fits_float32:
         w.need_float64()
     is_wide = current in ("int64", "uint32", "uint64") or (

@@ -19,10 +19,10 @@ _STAY_FINITE = frozenset(
     {"builtins.float", "builtins.abs", "builtins.min", "builtins.max", "math.fabs", "math.sin",
      "math.cos", "math.tanh", "math.radians", "math.sqrt", "math.log", "math.log2", "math.log10"}
 )  # fmt: skip
-# Where the functions of `math` raise, and TensorFlow's give NaN or infinity.
-_RAISE_ON_INFINITY = frozenset({"sin", "cos", "tan"})
+# The other functions of `math` raise for some finite numbers too.
+_DIFFER_ON_INFINITY = frozenset({"sin", "cos", "tan", "erf", "hypot"})
 _NEVER_RAISE = frozenset(
-    {"atan", "atan2", "tanh", "asinh", "erf", "fabs", "radians", "degrees", "isnan", "isinf",
+    {"atan", "atan2", "tanh", "asinh", "fabs", "radians", "degrees", "isnan", "isinf",
      "isfinite"}
 )  # fmt: skip
 
@@ -61,14 +61,14 @@ def is_finite(w: Writer, node: ast.expr) -> bool:
 
 def check_math(w: Writer, call: ast.Call, name: str) -> None:
     short, first = name.removeprefix("math."), call.args[0]
-    if short in _RAISE_ON_INFINITY or short == "hypot":
+    if short in _DIFFER_ON_INFINITY:
         is_same = all(is_finite(w, argument) for argument in call.args)
     elif short == "sqrt":
         is_same = w.is_index(first) or w.callee(first).endswith("abs")
     else:
         is_same = short in _NEVER_RAISE
     if not is_same:
-        reason = f"{name} raises outside its domain, where TensorFlow gives NaN or infinity"
+        reason = f"TensorFlow gives NaN or infinity for some numbers where {name} does not"
         w.doubt(Cause.ERROR_DIFFERS, reason)
 
 
