@@ -43,6 +43,7 @@ class Cause(Enum):
     OUTLIVES_TRACE = _UNFIT, "A symbolic tensor would be kept outside its graph"
     NOT_STATIC = _UNFIT, "A length or a rank must be static, and is not"
     NOT_UNDER_XLA = _UNFIT, "XLA cannot compile the graph form"
+    BREAKS_TARGET = _UNFIT, "The graph form fails where the project converts, saves or runs it"
     MAKES_VARIABLES = _UNFIT, "A graph may create variables on its first call only"
     RUNS_TWICE = _UNFIT, "The graph form would compute something again, or where it did not"
     CALLERS_DIFFER = _UNFIT, "Its callers need different forms"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -34,6 +34,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.program.flow import Flow, names_in
 from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.frameworks import Frameworks
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause, Objection, Refusal
 
@@ -61,6 +62,10 @@ class Index:
             self.by_hazard[event.hazard].append(event)
             self.in_frame[event.frame].append(event)
         self.flow: Callable[[ast.AST], Flow] = cache(Flow)
+
+    @cached_property
+    def frameworks(self) -> Frameworks:
+        return Frameworks(self.analysis)
 
 
 class View:
@@ -152,7 +157,7 @@ class View:
         return all(frame.mode.autograph for frame in self.traced_frames(node))
 
     def under_xla(self, node: ast.AST) -> bool:
-        return any(frame.mode.xla for frame in self.traced_frames(node))
+        return any(map(self.analysis.is_compiled, self.traced_frames(node)))
 
     def has_gradients(self, node: ast.AST) -> bool:
         return any(frame.mode.gradients for frame in self.frames(node))

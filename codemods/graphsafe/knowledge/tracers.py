@@ -1,8 +1,9 @@
-"""What traces a callable, and what lets one escape to eager execution."""
+"""What traces a callable, what lets one escape to eager execution, and where graphs end up."""
 
 from __future__ import annotations
 
 import re
+from functools import cache
 
 # A file without any of these cannot start a trace. It is still read when an import reaches it.
 FRAMEWORK_WORDS = (
@@ -16,7 +17,42 @@ PY_FUNCTION_WORDS = ("py_function", "numpy_function", "py_func")
 EAGER_SWITCHES = frozenset({
     "tf.config.run_functions_eagerly", "tf.config.experimental_run_functions_eagerly",
 })  # fmt: skip
-EXPORTERS = re.compile(r"saved_model\.save|\.export\(|TFLiteConverter|ExportArchive|tf2onnx")
+
+# The start of a function's name, or a method -> the flags of `Targets` that a call of it sets.
+_FUNCTION_TARGETS = {
+    "tf.saved_model.": "exported", "keras.models.save_model": "exported",
+    "keras.saving.save_model": "exported", "keras.export.": "exported", "tf2onnx.": "exported",
+    "keras.callbacks.ModelCheckpoint": "exported", "tensorflowjs.": "exported",
+    "coremltools.": "exported", "tf.lite.TFLiteConverter": "exported tflite",
+    "tf.data.experimental.service.": "serialized", "tf.data.experimental.snapshot": "serialized",
+    "tf.data.experimental.save": "serialized", "tf.data.Dataset.save": "serialized",
+    "tf.data.experimental.distributed_save": "serialized", "tf.data.Dataset.snapshot": "serialized",
+    "tf.distribute.TPUStrategy": "serialized", "tf.distribute.experimental.": "serialized",
+    "tf.distribute.MultiWorkerMirroredStrategy": "serialized",
+    "tf.data.experimental.make_saveable_from_iterator": "saves_iterators",
+    "tf.data.experimental.ignore_errors": "ignores_errors",
+    "tf.data.Dataset.ignore_errors": "ignores_errors",
+    "tf.config.experimental.enable_op_determinism": "deterministic",
+    "tf.random.set_seed": "seeded", "tf.set_random_seed": "seeded",
+    "tf.random.set_random_seed": "seeded", "keras.utils.set_random_seed": "seeded",
+    "tf.GradientTape": "takes_gradients", "tf.autodiff.": "takes_gradients",
+    "tf.gradients": "takes_gradients", "tf.saved_model.load": "",
+}  # fmt: skip
+MODEL_TARGETS = {"export": "exported", "save": "exported"}
+DATASET_TARGETS = {
+    "snapshot": "serialized", "save": "serialized", "ignore_errors": "ignores_errors",
+}  # fmt: skip
+# A file that names no framework is still read for these, if it may import code that is at stake.
+TARGET_WORDS = (
+    ".export(", ".save(", ".snapshot(", ".ignore_errors(", "jit_compile", "TFLiteConverter",
+)  # fmt: skip
+POLICY_SETTERS = frozenset({
+    "keras.mixed_precision.set_global_policy", "keras.mixed_precision.set_dtype_policy",
+    "keras.mixed_precision.experimental.set_policy", "keras.config.set_dtype_policy",
+    "keras.backend.set_floatx", "keras.config.set_floatx",
+})  # fmt: skip
+NOT_IN_XLA = frozenset({"tf.print", "tf.timestamp", "tf.random.gamma", "tf.random.poisson"})
+NOT_IN_TFLITE = NOT_IN_XLA | {"tf.random.shuffle"}
 
 # Dataset method -> the name of its function parameter.
 DATASET_TRACERS = {
@@ -71,3 +107,10 @@ SINGLE_OUTPUT_LAYERS = re.compile(
     r"keras\.layers\.(\w*Conv[123]D\w*|\w*Pool\w*|Flatten|Reshape|Embedding|Concatenate|Add"
     r"|UpSampling\w+|ZeroPadding\w+|Permute|Multiply|Resizing|EinsumDense)$"
 )
+
+
+@cache
+def targets_of(function: str) -> str:
+    """The longest start that fits decides."""
+    fits = [start for start in _FUNCTION_TARGETS if function.startswith(start)]
+    return _FUNCTION_TARGETS[max(fits, key=len)] if fits else ""

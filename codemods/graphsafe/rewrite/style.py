@@ -14,6 +14,7 @@ _STRING_OR_COMMENT = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*|("[^"\
 _IMPORTS = {
     "tf": "import tensorflow as {}", "np": "import numpy as {}", "math": "import math as {}",
     "sys": "import sys as {}", "re": "import re as {}", "datasets": "import datasets as {}",
+    "keras": "import keras as {}",
 }  # fmt: skip
 
 
@@ -71,6 +72,18 @@ class Style:
     @cached_property
     def functions(self) -> dict[str, ast.FunctionDef]:
         return {node.name: node for node in self._tree.body if isinstance(node, ast.FunctionDef)}
+
+    @cached_property
+    def keras_ops(self) -> str:
+        """The name under which the file imports keras.ops itself, if it does."""
+        for node in self._tree.body:
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                is_from = isinstance(node, ast.ImportFrom)
+                path = f"{getattr(node, 'module', '')}.{alias.name}" if is_from else alias.name
+                name = alias.asname or alias.name
+                if path == "keras.ops" and name not in self._bindings:
+                    return name
+        return ""
 
     def module_name(self, library: str, before_line: int) -> tuple[str, str]:
         """The name under which `library` can be used, and the import to add for that, if any."""

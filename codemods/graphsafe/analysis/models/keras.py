@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import as_argument, as_result, to_dtype, to_shape, to_size
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, TraceKind
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, map_leaves
@@ -18,24 +20,29 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Class,
     Dataset,
+    DTypeValue,
     Either,
     Function,
     Instance,
     Partial,
     Role,
     Seq,
+    Span,
     StaticShape,
     Tensor,
     Unknown,
     Value,
     Wrapped,
     is_none,
+    is_real,
     is_symbolic,
+    known,
     opaque,
     parts,
     sequence,
 )
 from graphsafe.analysis.domain.world import Sighting, World
+from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.tf_data import open_parameters, structure
 from graphsafe.analysis.python.evidence import assumed_arguments
 from graphsafe.analysis.python.operators import truth
@@ -111,6 +118,9 @@ def own_method(instance: Instance, name: str) -> Value | None:
 def construct(name: str, call: Call) -> Value | None:
     if name == "keras.Input":
         return _input(call)
+    if name in ("keras.backend.floatx", "keras.config.floatx"):
+        dtype = targets.floatx(call.frame.world)
+        return None if dtypes.is_known(dtype) else DTypeValue(dtype)
     if not name.rpartition(".")[2][:1].isupper():
         return None
     instance = Instance(None, name, call.frame, call.node)
@@ -126,7 +136,8 @@ def _input(call: Call) -> Tensor:
         if "batch_shape" in call.kwargs
         else (size, *to_shape(call.arg(0, "shape")))
     )
-    dtype = to_dtype(call.kwargs["dtype"]) if "dtype" in call.kwargs else "float32"
+    given = call.kwargs.get("dtype")
+    dtype = to_dtype(given) if given else targets.floatx(call.frame.world)
     return Tensor(dtype or dtypes.UNKNOWN, shape, symbolic=True)
 
 
@@ -156,8 +167,12 @@ def initialize(instance: Instance, name: str, call: Call) -> None:
     elif name.startswith("keras.optimizers."):
         schedule = call.arg(0, "learning_rate")
         if isinstance(schedule, Instance) and (method := own_method(schedule, "__call__")):
-            step = Tensor("int64", (), symbolic=True)
-            _trace(schedule, "__call__", method, call.given(step), "Keras optimizer")
+            _trace(schedule, "__call__", method, call.given(_step(schedule)), "Keras optimizer")
+
+
+def _step(schedule: Instance) -> Tensor:
+    """What a schedule is called with: the optimizer's own variable."""
+    return Tensor("int64", (), symbolic=True, span=Span.INDEX, site=schedule.site)
 
 
 def call_object(instance: Instance, call: Call) -> Value:
@@ -172,7 +187,7 @@ def call_object(instance: Instance, call: Call) -> Value:
                 frame.world.call(method, call)
         elif kind == "metric":
             note_weights(instance, call)
-        return Tensor("float32", shapes.ANY, symbolic=frame.mode.traced)
+        return Tensor(targets.floatx(frame.world), shapes.ANY, symbolic=frame.mode.traced)
     if kind not in ("layer", "model"):
         return opaque(*call.values())
     inputs = [*call.args, *parts(call.arg(0) or UNKNOWN)]
@@ -205,7 +220,7 @@ def _forward(instance: Instance, call: Call) -> Value:
         if signature := open_parameters(method):
             if any(p.arg == "training" for p in signature[1][len(call.args) :]):
                 call.kwargs.setdefault("training", ANY_SCALAR)
-        return _trace(instance, "call", method, call)
+        return _trace(instance, "call", method, _autocast(instance, call))
     layers = instance.state.get("layers")
     if layers is not None:
         for layer in parts(layers):
@@ -215,6 +230,24 @@ def _forward(instance: Instance, call: Call) -> Value:
     if "outputs" in instance.state:
         return map_leaves(instance.state["outputs"], lambda leaf: _batched_like(leaf, inputs))
     return _built_in_layer(instance, inputs, call)
+
+
+def _autocast(layer: Instance, call: Call) -> Call:
+    """A layer gets floats in its own dtype: under Keras 2, only those of its first argument."""
+    dtype = targets.compute_dtype(layer)
+    if dtype == "float32" and not call.frame.world.targets.other_floats:
+        return call
+    if known(layer.state.get("autocast")) is False or "autocast" in layer.attributes:
+        return call
+
+    def cast(leaf: Value) -> Value:
+        is_float = isinstance(leaf, Tensor) and is_real(leaf) and dtypes.kind(leaf.dtype) == "f"
+        return replace(leaf, dtype=dtype) if is_float and isinstance(leaf, Tensor) else leaf
+
+    casts_all = call.frame.world.keras == 3
+    args = [map_leaves(v, cast) if casts_all or not i else v for i, v in enumerate(call.args)]
+    kwargs = {name: map_leaves(v, cast) if casts_all else v for name, v in call.kwargs.items()}
+    return replace(call, args=args, kwargs=kwargs)
 
 
 def _through(layer: Value, inputs: Value, call: Call) -> Value:
@@ -242,7 +275,7 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
     if name == "keras.layers.Lambda":
         function = state.get("first") or state.get("function") or UNKNOWN
         site = layer.site if layer.home.module is call.frame.module else call.node
-        inner = Call(site, call.frame, [inputs], {}, "arguments" in state)
+        inner = _autocast(layer, Call(site, call.frame, [inputs], {}, "arguments" in state))
         return as_result(_trace(layer, "lambda", function, inner, "Keras Lambda layer"), True)
     if name == "keras.layers.Dense":
         units = to_size(state.get("first") or state.get("units") or UNKNOWN)
@@ -251,7 +284,7 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
         shape = shapes.size(shape, 0), *shapes.like([shapes.rest(shape)])
     elif not tracers.SHAPE_KEEPING_LAYERS.match(name):
         return TENSORS
-    output = Tensor(dtypes.SOME_FLOAT if "dtype" in state else "float32", shape, symbolic=True)
+    output = Tensor(targets.compute_dtype(layer), shape, symbolic=True)
     activation = state.get("first" if name.endswith("Activation") else "activation")
     if isinstance(activation, Function | Partial):
         _trace(layer, "activation", activation, call.given(output))
@@ -270,7 +303,8 @@ def method(instance: Instance, name: str, call: Call) -> Value:
             shape = call.kwargs.get("shape") or next(
                 (a for a in call.args[:2] if isinstance(a, Seq)), None
             )
-            dtype = to_dtype(call.kwargs["dtype"]) if "dtype" in call.kwargs else "float32"
+            given = call.kwargs.get("dtype")
+            dtype = to_dtype(given) if given else _weight_dtype(instance)
             return Tensor(dtype or dtypes.UNKNOWN, shapes.as_eager(to_shape(shape)), Role.VARIABLE)
         case "add" if isinstance(layers := state.get("layers"), Seq) and layers.items is not None:
             layers.items += call.args[:1]
@@ -282,10 +316,16 @@ def method(instance: Instance, name: str, call: Call) -> Value:
         case "update_state" if instance.cls is None:
             note_weights(instance, call)
         case "result":
-            return Tensor("float32", shapes.ANY, symbolic=frame.mode.traced)
+            return Tensor(targets.floatx(frame.world), shapes.ANY, symbolic=frame.mode.traced)
         case "fit" | "evaluate" | "predict":
             _run_steps(instance, _STEPS[name], call)
     return opaque(*call.values()) if name not in _STEPS else UNKNOWN
+
+
+def _weight_dtype(owner: Instance) -> DType:
+    """A mixed policy casts a weight inside `call` only, so it equals no other float."""
+    dtype = targets.compute_dtype(owner)
+    return dtype if dtypes.is_known(dtype) else dtypes.token(owner.site, "f", "weights")
 
 
 def compile_model(model: Value, call: Call) -> None:
@@ -294,6 +334,8 @@ def compile_model(model: Value, call: Call) -> None:
     world.escapes.sightings.append(
         Sighting("compile", call.node, frame.module, call, frame.mode, model)
     )
+    if targets.asks_for_xla(call):
+        world.targets.compiled.append(model)
     eager = switch is not None and truth(switch) is not False and not world.what_if
     if eager:
         keep_eager(model, frame)
@@ -305,8 +347,7 @@ def compile_model(model: Value, call: Call) -> None:
 
 def _trace_scorers(model: Value, call: Call, outputs: Tensor, labels: Value, eager: bool) -> None:
     frame = call.frame
-    compiled = call.kwargs.get("jit_compile")
-    mode = Mode(xla=compiled is not None and truth(compiled) is True, shielded=frame.mode.shielded)
+    mode = Mode(xla=targets.asks_for_xla(call), shielded=frame.mode.shielded)
     given = {
         "loss": call.arg(1, "loss"),
         "metric": sequence(
@@ -328,16 +369,7 @@ def keep_eager(model: Value, frame: Frame) -> None:
 
 
 def objects_in(value: Value) -> set[Value]:
-    seen: set[Value] = set()
-    pending = [value]
-    while pending:
-        held = pending.pop()
-        if held not in seen:
-            seen.add(held)
-            pending += parts(held)
-            if isinstance(held, Instance):
-                pending += [*held.attributes.values(), *held.state.values()]
-    return {held for held in seen if isinstance(held, Instance)}
+    return {held for held in targets.held_by(value) if isinstance(held, Instance)}
 
 
 def leaves(value: Value, depth: int = 4) -> Iterator[Value]:
@@ -354,12 +386,12 @@ def _outputs_of(model: Value, call: Call) -> Tensor:
     if isinstance(model, Instance) and layers and is_symbolic(layers[0]):
         outputs = _forward(model, call.given(layers[0]))
     shape = outputs.shape if isinstance(outputs, Tensor) else (shapes.BATCH, shapes.MORE)
-    return Tensor("float32", shape, symbolic=True)
+    return Tensor(targets.floatx(call.frame.world), shape, symbolic=True)
 
 
 def scorer_arguments(outputs: Tensor, frame: Frame) -> list[Value]:
     """`y_true` and `y_pred`. Keras 3 casts the labels to floats; Keras 2 may not."""
-    dtype = "float32" if frame.world.keras == 3 else dtypes.token(frame.world)
+    dtype = outputs.dtype if frame.world.keras == 3 else dtypes.token(frame.world)
     batch = shapes.size(outputs.shape, 0)
     return [Tensor(dtype, (batch, shapes.MORE), symbolic=True), outputs]
 
@@ -376,9 +408,9 @@ def _trace_scorer(
         and shapes.rank(labels.shape) == shapes.rank(outputs.shape) is not None
     ):
         uncast = labels
-        is_cast = call.frame.world.keras == 3 or labels.dtype == "float32"
+        is_cast = call.frame.world.keras == 3 or labels.dtype == outputs.dtype == "float32"
         inner.args[0] = replace(
-            labels, dtype="float32" if is_cast else dtypes.token(call.frame.world)
+            labels, dtype=outputs.dtype if is_cast else dtypes.token(call.frame.world)
         )
     if isinstance(function, Instance) and kind_of(function):
         if (
@@ -405,7 +437,7 @@ def _run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
     else:
         is_alone = is_none(labels) or steps == _STEPS["predict"]
         given = data if is_alone else sequence("tuple", [data, labels or UNKNOWN])
-        batch = map_leaves(structure(given), _as_batch)
+        batch = map_leaves(structure(given), partial(_as_batch, call.frame.world))
     inputs = batch.items[0] if isinstance(batch, Seq) and batch.items else batch
     if call.frame.world.what_if:
         model.state["batches"] = join(model.state.get("batches", batch), batch)
@@ -440,10 +472,10 @@ def fit_unseen(compiled: Sighting, call: Call) -> None:
         _run_steps(compiled.subject, _STEPS["fit"], call)
 
 
-def _as_batch(leaf: Value) -> Value:
+def _as_batch(world: World, leaf: Value) -> Value:
     if not isinstance(leaf, Tensor):
         return leaf
-    dtype = "float32" if dtypes.kind(leaf.dtype) == "f" else leaf.dtype
+    dtype = targets.floatx(world) if dtypes.kind(leaf.dtype) == "f" else leaf.dtype
     return Tensor(dtype, (shapes.BATCH, *shapes.rest(leaf.shape)), symbolic=True)
 
 
@@ -460,10 +492,10 @@ def trace_unseen(instance: Instance, name: str, call: Call) -> None:
     kind = kind_of(instance)
     data: list[Value]
     if kind in ("loss", "metric") and name != "result":
-        unseen = Tensor("float32", shapes.ANY, symbolic=True)
+        unseen = Tensor(targets.floatx(call.frame.world), shapes.ANY, symbolic=True)
         data = scorer_arguments(unseen, call.frame) if kind == "loss" else [TENSORS, TENSORS]
     elif kind == "schedule":
-        data = [Tensor("int64", (), symbolic=True)]
+        data = [_step(instance)]
     else:
         data = [TENSORS]
     for parameter, value in zip(parameters, data, strict=False):

@@ -46,6 +46,7 @@ from graphsafe.analysis.models import (
     keras,
     numpy,
     tables,
+    targets,
     tensorflow,
     tf_data,
 )
@@ -53,8 +54,16 @@ from graphsafe.analysis.python import lookups, text, tracing
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 
+_COMPILE_OPTIONS = frozenset({"loss", "optimizer", "metrics", "run_eagerly", "jit_compile"})
+
 
 def call_function(name: str, call: Call) -> Value:
+    result = _function(name, call)
+    targets.note_function(name, call, result)
+    return result
+
+
+def _function(name: str, call: Call) -> Value:
     record, rest = registry.find(name), name.partition(".")[2]
     if name == "builtins.bytes.decode" and call.args:
         return text.method(call.args[0], "decode", Call(call.node, call.frame, call.args[1:]))
@@ -131,6 +140,7 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
 
 
 def call_method(receiver: Value, name: str, call: Call) -> Value:
+    targets.note_method(receiver, name, call)
     if isinstance(receiver, Tensor):
         return _on_tensor(receiver, name, call)
     if isinstance(receiver, Seq):
@@ -204,9 +214,7 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
         return StaticShape(shapes.ANY)
     if name == "executing_eagerly":
         return FALSE if call.frame.mode.traced else BOOL
-    if name == "compile" and not {"loss", "optimizer", "metrics", "run_eagerly"}.isdisjoint(
-        call.kwargs
-    ):
+    if name == "compile" and not _COMPILE_OPTIONS.isdisjoint(call.kwargs):
         keras.compile_model(receiver, call)
         return NONE
     if (

@@ -21,7 +21,7 @@ from graphsafe.analysis.domain.values import (
     Wrapped,
 )
 from graphsafe.analysis.domain.world import WhatIf, World
-from graphsafe.analysis.models import keras
+from graphsafe.analysis.models import keras, targets
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.flow import first_line
 from graphsafe.analysis.program.project import Module, Project, no_such_function
@@ -87,14 +87,29 @@ class Interpreter(World):
         for module, _ in entries:
             self._start(module)
         self._guess_callers(entries)
-        # Other files matter only as callers of code that a fix may touch.
-        while names := self._names_at_stake():
-            callers = [m for m in modules if m not in self._started and names.search(m.source.text)]
-            if not callers:
-                break
-            for module in callers:
+        # Other files matter only for what they do with code that a fix may touch.
+        while others := self._callers(modules) or self._deployers(modules):
+            for module in others:
                 self._start(module)
             self._guess_callers([])
+        targets.note_checkpoints(self.targets)
+
+    def _callers(self, modules: list[Module]) -> list[Module]:
+        names = self._names_at_stake()
+        left = (module for module in modules if module not in self._started)
+        return [module for module in left if names.search(module.source.text)] if names else []
+
+    def _deployers(self, modules: list[Module]) -> list[Module]:
+        """The files that may export or compile faulty code, though they name no framework."""
+        faulty = {event.frame.module for event in self.events}
+        stems = {(m.folder if m.is_package else m.path).stem for m in faulty}
+        return [
+            module
+            for module in (modules if stems else ())
+            if module not in self._started
+            and any(word in module.source.text for word in tracers.TARGET_WORDS)
+            and not stems.isdisjoint(_WORD.findall(module.source.text))
+        ]
 
     def _fit_unseen(self) -> None:
         for sighting in list(self.escapes.sightings) if self.what_if else ():

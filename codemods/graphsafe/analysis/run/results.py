@@ -10,12 +10,13 @@ from typing import TypeVar
 
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Event
-from graphsafe.analysis.domain.values import Instance
+from graphsafe.analysis.domain.targets import Targets
+from graphsafe.analysis.domain.values import Instance, Unknown, Unseen, Value, parts
 from graphsafe.analysis.domain.world import Sighting, WhatIf
+from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
-from graphsafe.knowledge import tracers
 from graphsafe.model import Step
 
 Node = TypeVar("Node")
@@ -29,10 +30,23 @@ class Analysis:
         entry_points: Iterable[str] = (),
         progress: Callable[[int, int], None] = lambda done, total: None,
         what_if: WhatIf | None = None,
+        targets: Targets | None = None,
     ) -> None:
+        """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
         self.project = project
-        self.world = world = Interpreter(project, keras, what_if)
-        world.interpret(entry_points, progress)
+        entries = list(entry_points)
+
+        def interpreted(known: Targets) -> Interpreter:
+            world = Interpreter(project, keras, what_if)
+            world.targets = known.flags()
+            world.interpret(entries, progress)
+            return world
+
+        world = interpreted(targets or Targets())
+        is_policy_late = world.targets.other_floats and world.targets.assumed_float32
+        if is_policy_late and (world.events or what_if):
+            world = interpreted(world.targets)
+        self.world = world
         self.live = reachable(self._real_starts())
         self._traced_by: dict[Frame, Frame | Trace] = {}
         self.traces_entering: dict[Frame, list[Trace]] = defaultdict(list)
@@ -105,11 +119,11 @@ class Analysis:
         """The modules of each program in which one of these calls run_functions_eagerly(True)."""
         tests = {module for module in switched if module.is_test}  # each turns it on for itself
         programs = switched - tests
-        importers = {m for m, used in self._imports.items() if used & programs and not m.is_test}
+        importers = {m for m, used in self.imports.items() if used & programs and not m.is_test}
         return self.imported_by(programs | importers) | tests
 
     @cached_property
-    def _imports(self) -> dict[Module, set[Module]]:
+    def imports(self) -> dict[Module, set[Module]]:
         find = self.project.find
         return {
             module: {m for path, up in names if (path or up) and (m := find(module, path, up))}
@@ -117,7 +131,7 @@ class Analysis:
         }
 
     def imported_by(self, modules: set[Module]) -> set[Module]:
-        return set(closure(modules, lambda module: self._imports.get(module, ())))
+        return set(closure(modules, lambda module: self.imports.get(module, ())))
 
     def _happens(self, event: Event) -> bool:
         return event.frame in (self.live if event.treatment.fails_eagerly else self._traced_by)
@@ -196,13 +210,43 @@ class Analysis:
     def sightings(self) -> list[Sighting]:
         return [each for each in self.world.escapes.sightings if each.call.frame in self.live]
 
-    @cached_property
+    @property
     def takes_gradients(self) -> bool:
-        return any("GradientTape" in module.source.text for module in self.project.modules.values())
+        return self.world.targets.takes_gradients
+
+    def is_compiled(self, frame: Frame) -> bool:
+        """May XLA compile it?"""
+        return frame.mode.xla or frame in self._in_compiled_models
 
     @cached_property
-    def exports_models(self) -> bool:
-        return any(tracers.EXPORTERS.search(m.source.text) for m in self.project.modules.values())
+    def _in_compiled_models(self) -> dict[Frame, None]:
+        """Layers are followed as a model is built, before its `compile` asks for XLA."""
+        models = self.world.targets.compiled
+        held = held_by(*models)
+        classes = {each.cls for each in held if isinstance(each, Instance) and each.cls}
+        layers = [
+            layer
+            for each in held
+            if isinstance(each, Instance)
+            for role in ("layers", "functional")
+            if (listed := each.state.get(role))
+            for layer in (listed, *parts(listed))
+        ]
+        has_unseen = any(isinstance(each, Unknown | Unseen) for each in (*models, *layers))
+
+        def may_be_held(owner: Value | None) -> bool:
+            if has_unseen or owner in held:
+                return True
+            if not (isinstance(owner, Instance) and owner.cls):
+                return False
+            return owner.cls in classes or owner.site is owner.cls.node  # or its maker is unseen
+
+        entries = [
+            entry
+            for entry, traces in (self.traces_entering.items() if models else ())
+            if any(trace.kind is TraceKind.KERAS and may_be_held(trace.owner) for trace in traces)
+        ]
+        return closure(entries, lambda frame: (c for _, c in frame.callees if c.traced))
 
 
 def closure(starts: Iterable[Node], linked: Callable[[Node], Iterable[Node]]) -> dict[Node, None]:

@@ -1,5 +1,12 @@
 """The helper functions that generated code may bring into a user's module."""
 
+
+def helper_text(name: str, serialized: bool) -> str:
+    """An anonymous table is freed with its last user, but no dataset that has one is serialized."""
+    text = HELPERS[name].strip("\n")
+    return text.replace(", experimental_is_anonymous=True", "") if serialized else text
+
+
 HELPERS = {
     "_contains": '''
 def _contains(items, key):
@@ -17,6 +24,9 @@ def _contains(items, key):
     "_lookup": '''
 def _lookup(mapping, key, dtype=None):
     """Read `mapping[key]` for a tensor, with a table built once per trace."""
+    if not mapping:
+        tf.debugging.Assert(tf.size(key) == 0, ["KeyError:", key])
+        return tf.zeros_like(key, dtype or tf.int32)
     if key.dtype.is_integer:
         key = tf.cast(key, tf.int64)
     with tf.init_scope():

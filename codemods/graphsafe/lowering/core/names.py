@@ -6,12 +6,15 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 
+from graphsafe.fitness.objections import Cause, Refusal
+from graphsafe.fitness.region import callee_name
 from graphsafe.fitness.view import FUNCTIONS, View
+from graphsafe.lowering.core import dialect
 from graphsafe.lowering.core.draft import Draft
-from graphsafe.lowering.core.helpers import HELPERS
+from graphsafe.lowering.core.helpers import helper_text
 from graphsafe.rewrite import template
 from graphsafe.rewrite.fix import Addition
 
@@ -25,9 +28,57 @@ class Names:
         """The name of a library in this file, which is imported if need be."""
         line = vars(self.view.near).get("lineno", 1)
         alias, statement = self.style.module_name(name, line)
+        if name == "tf" and self._is_for_any_backend():
+            raise self._needs_tensorflow("its graph form")
+        if name == "tf" and statement and self._lacks_tensorflow():
+            reason = "it imports TensorFlow at the top of a file that loads without it today"
+            doubt = self.view.objection(Cause.CALLERS_UNSEEN, reason)
+            self.draft.doubts += [doubt] * (doubt not in self.draft.doubts)
         if statement:
             self.draft.additions.append(Addition(self.view.module.path, statement, True, line))
         return alias
+
+    def with_ops(self, pattern: str, parts: Mapping[str, str]) -> str:
+        """Fill a template that is written for TensorFlow, in the ops that this code can use."""
+        quote, width = self.style.quote, self.draft.width
+        if not self._is_for_any_backend():
+            return template.fill(pattern, parts, self.library("tf"), quote)
+        code = template.fill(pattern, parts, dialect.MARK, quote)
+        is_wide = width.int == "int64" or width.float == "float64"
+        try:
+            return dialect.respell(code, self._keras_ops, quote, is_wide)
+        except dialect.NoEqual as op:
+            raise self._needs_tensorflow(str(op)) from None
+
+    def _keras_ops(self) -> str:
+        return self.style.keras_ops or f"{self.library('keras')}.ops"
+
+    def _needs_tensorflow(self, what: str) -> Refusal:
+        reason = f"the project runs without TensorFlow, and keras.ops has no equal of {what} here"
+        return self.view.refusal(Cause.NOT_AT_HAND, reason)
+
+    def _lacks_tensorflow(self) -> bool:
+        return self.view.index.frameworks.lacks_tensorflow(self.view.module)
+
+    def _is_for_any_backend(self) -> bool:
+        """Can the code in question run under a Keras that has no TensorFlow?"""
+        view = self.view
+        if view.analysis.world.keras != 3 or not self._lacks_tensorflow():
+            return False
+        scope = view.scope_of(view.near, FUNCTIONS)
+        if isinstance(scope, ast.Module) and isinstance(view.near, ast.FunctionDef):
+            scope = view.near
+        frames = view.analysis.frames_of.get(scope, [])
+        if frames and all(frame.traced and not frame.mode.keras for frame in frames):
+            return False  # only TensorFlow calls it
+        always_run = [s for s in getattr(scope, "body", ()) if not hasattr(s, "body")]
+        calls_tensorflow = any(
+            callee_name(frame, node).startswith("tf.")
+            for statement in always_run
+            for node in ast.walk(statement)
+            for frame in frames
+        )
+        return not calls_tensorflow and view.index.frameworks.imports_keras(view.module)
 
     def fresh(self, wish: str) -> str:
         """A local name that nothing in the function uses or could mean."""
@@ -57,7 +108,8 @@ class Names:
 
     def helper(self, wish: str) -> str:
         """The name of a helper function, which is added to the file unless it is there."""
-        body = re.sub(r"\btf\.", self.library("tf") + ".", HELPERS[wish].strip("\n"))
+        body = helper_text(wish, self.view.analysis.world.targets.serialized)
+        body = re.sub(r"\btf\.", self.library("tf") + ".", body)
         body = re.sub(r"(?m)^(    )+", lambda spaces: self.style.step * (len(spaces[0]) // 4), body)
         body = re.sub(
             r'(?<!")"([^"\n]+)"(?!")',

@@ -160,8 +160,9 @@ class Writer(View, ABC):
     # Pieces of code
 
     def fill(self, pattern: str, /, **parts: str) -> str:
-        tf = self.names.library("tf") if re.search(r"(?<![\w.$])tf\.", pattern) else "tf"
-        return template.fill(pattern, parts, tf, self.style.quote)
+        if re.search(r"(?<![\w.$])tf\.", pattern):
+            return self.names.with_ops(pattern, parts)
+        return template.fill(pattern, parts, "tf", self.style.quote)
 
     def call(self, function: str, *arguments: str) -> str:
         """Code for a call. An empty argument is left out."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.joins import join_all
@@ -53,6 +54,14 @@ def _is_strings(dataset: Dataset) -> bool:
     return isinstance(element, Tensor) and element.dtype == "string" and element.shape == ()
 
 
+def _may_be_strings(dataset: Dataset) -> bool:
+    element = dataset.element
+    if not isinstance(element, Tensor):
+        return isinstance(element, Unknown | Either)
+    could_be = dtypes.kind(element.dtype) in "s?" and not shapes.rank(element.shape)
+    return could_be and not _is_strings(dataset)
+
+
 def _datasets(w: Writer, node: ast.expr) -> tuple[Dataset, bool]:
     """The dataset that an expression holds, and whether some caller passes something else."""
     values = [frame.facts[node] for frame in w.all_frames(node) if node in frame.facts]
@@ -77,6 +86,11 @@ def _datasets(w: Writer, node: ast.expr) -> tuple[Dataset, bool]:
         raise w.refusal(
             Cause.CALLERS_DIFFER,
             "some callers pass datasets of strings and some of tensors, which are written differently",
+        )
+    if any(map(_may_be_strings, datasets)):
+        w.doubt(
+            Cause.DTYPE_UNSEEN,
+            f"the elements of {w.quoted(node)} are out of sight, and are taken not to be bytes already",
         )
     return joined, len(datasets) < len(options)
 

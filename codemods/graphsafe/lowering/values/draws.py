@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
@@ -16,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
     parts,
 )
+from graphsafe.fitness.checks import targets
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.lowering.core.casts import as_dtype, cast, spell
@@ -23,6 +25,8 @@ from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import sizes
 from graphsafe.rewrite.code import Code
+
+_RANDOM_OP = re.compile(r"\.(random\.\w+)\(")
 
 
 def shape_argument(w: Writer, node: ast.expr | None) -> str:
@@ -40,6 +44,13 @@ def shape_argument(w: Writer, node: ast.expr | None) -> str:
 
 
 def draw(w: Writer, call: ast.Call, name: str) -> str:
+    code = _drawn(w, call, name)
+    for op in dict.fromkeys(_RANDOM_OP.findall(code)):
+        w.heed(targets.check_new_op(w, call, f"tf.{op}"))
+    return code
+
+
+def _drawn(w: Writer, call: ast.Call, name: str) -> str:
     spec = registry.find(name)
     if not spec.dtype:
         raise w.refusal(
@@ -199,8 +210,7 @@ def clock(w: Writer, call: ast.Call, name: str) -> str:
     form = registry.find(name).template
     if not form:
         raise w.refusal(Cause.NO_GRAPH_FORM, f"a graph cannot read the clock of {name}")
-    if w.under_xla(call):
-        raise w.refusal(Cause.NOT_UNDER_XLA, "XLA cannot read a clock")
+    w.heed(targets.check_new_op(w, call, "tf.timestamp"))
     w.need_float64()
     w.doubt(Cause.OTHER_STREAM, "a graph may run tf.timestamp() before or after the ops around it")
     return w.fill(form)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import struct
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_tensor
@@ -22,15 +23,17 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Value,
+    constant,
     is_graph_valued,
     is_none,
     is_real,
+    known,
     parts,
     text_kind,
 )
 from graphsafe.analysis.python.lookups import UNSEEN_MAPPING
 from graphsafe.analysis.python.operators import python_type
-from graphsafe.fitness.checks import effects, errors
+from graphsafe.fitness.checks import effects, errors, targets
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import has_starred, passed_to, sole_argument
@@ -38,6 +41,8 @@ from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import indexing
 from graphsafe.lowering.values.conditions import negated
 from graphsafe.rewrite.code import ATOM, Code
+
+_FLOAT32_MAX = 3.4e38
 
 
 class _Key:
@@ -53,13 +58,20 @@ class _Key:
         value = w.value(node)
         if not isinstance(value, Tensor):
             raise w.refuse_use(w.parent(node))
-        node = _unwrapped(w, node)
-        if (number := sole_argument(w, node, "builtins.int")) and _is_numeric_scalar(w, number):
+        node, is_one_number = _unwrapped(w, node)
+        if (number := sole_argument(w, node, "builtins.int")) and _is_numeric(w, number):
             # AutoGraph's own int() gives an int32, in which a large id wraps around.
-            self.text, self.dtype = cast(w, w.code(number), w.dtype_of(number), "int64"), "int64"
+            node, is_one_number = number, True
+            self.text, self.dtype = cast(w, w.code(node), w.dtype_of(node), "int64"), "int64"
         else:
             self.text, self.dtype = sure_tensor(w, node), w.dtype_of(node)
-        self.is_scalar = w.rank(node) == 0 and not w.batched
+            if _is_variable(w, node):
+                self.text = w.call("tf.convert_to_tensor", self.text)
+        is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
+        is_one_number = is_one_number or (not is_hashed and _is_sought_whole(w, node, held))
+        if is_one_number:
+            self.text = _as_scalar(w, node, self.text)
+        self.is_scalar = (is_one_number or w.rank(node) == 0) and not w.batched
         kind, item_kind = dtypes.kind(self.dtype), dtypes.kind(to_tensor(self.items).dtype)
         wanted = python_type(self.items) or dtypes.PYTHON_TYPE.get(item_kind, "")
         if isinstance(self.items, Seq | Instance | Either) and not (isinstance(held, Instance)):
@@ -75,9 +87,11 @@ class _Key:
                 f"the key and {w.quoted(container)} hold different types, so it never matches",
             )
         self.mismatch = {text_kind(value), text_kind(self.items)} == {"str", "bytes"}
-        is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
+        _check_keys(w, container, held, kind)
         exact = not is_real(value) and (is_hashed or value.role is Role.NUMBER)
-        if (kind == "f" and exact) or (kind in "bi" and wanted == "float"):
+        if (exact and (kind == "f" or (kind == "?" and wanted == "float"))) or (
+            kind in "bi" and wanted == "float"
+        ):
             self.text, self.dtype = cast(w, self.text, self.dtype, "float64"), "float64"
         elif kind == "b" and wanted == "int":
             self.text, self.dtype = cast(w, self.text, self.dtype, "int64"), "int64"
@@ -91,25 +105,85 @@ class _Key:
             )
 
 
-def _is_numeric_scalar(w: Writer, node: ast.expr) -> bool:
-    return w.is_real(node) and w.kind(node) != "s" and not w.rank(node)
+def _check_keys(w: Writer, container: ast.expr, held: Value, kind: dtypes.Kind) -> None:
+    """The keys become one constant in the dtype of the key that is sought, and must lose nothing."""
+    if isinstance(held, Dict):
+        keys = [key_of(held)] if held.items is None else list(map(constant, held.items))
+    else:
+        keys = parts(held) if isinstance(held, Seq) else [held] * isinstance(held, Tensor)
+    types = {
+        python_type(key) or dtypes.PYTHON_TYPE.get(dtypes.kind(to_tensor(key).dtype), "any")
+        for key in keys
+    }
+    if "any" in types:
+        if held is not UNSEEN_MAPPING:
+            w.doubt(
+                Cause.VALUE_UNSEEN,
+                f"the keys of {w.quoted(container)} are not in sight, and are taken to be of the type that is sought",
+            )
+    elif (len(types) > 1 and types != {"int", "float"}) or (types == {"bool"} and kind != "b"):
+        raise w.refusal(
+            Cause.DTYPES_DIFFER, f"{w.quoted(container)} has keys of another type than is sought"
+        )
+    limit = 2**53 if "float" in types or kind == "f" else 2**63
+    for number in (known(key, None) for key in keys):
+        is_compared_as_float = type(number) is int or (type(number) is float and kind == "i")
+        if is_compared_as_float and abs(number) != float("inf") and abs(number) >= limit:
+            raise w.refusal(
+                Cause.TOO_NARROW, f"no tensor tells the key {number} from its neighbours"
+            )
 
 
-def _unwrapped(w: Writer, node: ast.expr) -> ast.expr:
-    """Look through `int()`, `.numpy()` and `.item()` where they change no value."""
+def _is_numeric(w: Writer, node: ast.expr) -> bool:
+    return w.is_real(node) and w.kind(node) != "s"
+
+
+def _is_variable(w: Writer, node: ast.expr) -> bool:
+    """A Keras 3 variable is no tensor: it cannot be an index, and its dtype is a string."""
+    value = w.value(node)
+    return isinstance(value, Tensor) and (value.role is Role.VARIABLE or value.site is not None)
+
+
+def _is_sought_whole(w: Writer, node: ast.expr, held: Value) -> bool:
+    """Python finds a key in a sequence only if it has one item, and then gives one answer."""
+    shape = w.tensor(node).shape
+    if w.batched or set(shape) <= {1}:
+        return not w.batched
+    if isinstance(held, Tensor):
+        w.doubt(
+            Cause.A_CHOICE if w.rank(node) else Cause.RANK_UNSEEN,
+            f"each item of {w.quoted(node)} is sought on its own, where NumPy gives one answer",
+        )
+        return False
+    return isinstance(held, Seq) and (w.rank(node) is None or w.draft.runs_today)
+
+
+def _as_scalar(w: Writer, node: ast.expr, text: str) -> str:
+    """Code for a node that has one item, whatever its rank."""
+    if w.rank(node) == 0:
+        return text
+    if w.batched:
+        raise w.refuse_use(w.parent(node))
+    return w.fill("tf.reshape($x, [])", x=text)
+
+
+def _unwrapped(w: Writer, node: ast.expr) -> tuple[ast.expr, bool]:
+    """Look through `int()`, `.numpy()` and `.item()`, and say whether they took out one number."""
+    is_one_number = False
     while isinstance(node, ast.Call):
         number = sole_argument(w, node, "builtins.int")
         if number and w.kind(number) == "i":
-            node = number
+            node, is_one_number = number, True
         elif (
             isinstance(node.func, ast.Attribute)
             and node.func.attr in ("numpy", "item")
             and not node.args
         ):
+            is_one_number |= node.func.attr == "item"
             node = node.func.value
         else:
             break
-    return node
+    return node, is_one_number
 
 
 def _check_container(w: Writer, container: ast.expr, node: ast.AST) -> Value:
@@ -138,11 +212,16 @@ def _check_container(w: Writer, container: ast.expr, node: ast.AST) -> Value:
 
 
 def _table_works(w: Writer, node: ast.AST, held: Value, key: _Key) -> bool:
-    """A table that no object tracks cannot be exported, and XLA has none."""
+    """A table that no object tracks cannot be exported, and XLA has none.
+
+    One that can be serialized is never freed, so it does not suit code that also runs eagerly.
+    """
     is_hashed = isinstance(held, Dict) or getattr(held, "kind", "") == "set"
     modes = [frame.mode for frame in w.traced_frames(node)]
-    may_be_exported = any(not mode.data for mode in modes) and w.analysis.exports_models
-    is_barred = may_be_exported or any(mode.xla or mode.keras for mode in modes)
+    project = w.analysis.world.targets
+    may_be_exported = project.exported and any(not mode.data for mode in modes)
+    leaks = project.serialized and not all(frame.traced for frame in w.all_frames(node))
+    is_barred = may_be_exported or leaks or w.under_xla(node) or any(mode.keras for mode in modes)
     return is_hashed and key.is_hashable and not is_barred
 
 
@@ -221,7 +300,7 @@ def _among_tensors(w: Writer, needle: ast.expr, container: ast.expr) -> str:
     )
 
 
-def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
+def _value_dtype(w: Writer, node: ast.AST, values: list[Value], may_be_empty: bool = False) -> str:
     """The dtype argument for the container's values; empty where TensorFlow's guess is right."""
     result = w.value(node)
     if not isinstance(result, Tensor | Stack):
@@ -232,6 +311,12 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
     leaves = [leaf for value in values for leaf in parts(value) or [value]]
     if any(to_tensor(leaf).span is Span.WIDE for leaf in leaves if isinstance(leaf, Scalar)):
         w.need_int64()
+    numbers = [known(leaf, None) for leaf in leaves]
+    if any(type(number) is int and not -(2**63) <= number < 2**63 for number in numbers):
+        raise w.refusal(Cause.TOO_NARROW, f"a value of {w.quoted(node)} does not fit in int64")
+    is_float = dtypes.kind(w.dtype(result)) == "f" and all(isinstance(v, Scalar) for v in leaves)
+    if is_float and not all(map(_fits_float32, numbers)) and not _ends_as_float32(w, node):
+        w.need_float64()
     if (
         len({len(parts(value)) for value in values if isinstance(value, Seq)}) > 1
         or len({to_tensor(v).shape for v in values if shapes.is_known(to_tensor(v).shape)}) > 1
@@ -240,12 +325,51 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value]) -> str:
             Cause.SHAPES_DIFFER, f"the values that {w.quoted(node)} picks from differ in shape"
         )
     types = {python_type(leaf) for leaf in leaves}
-    if types & {"str", "bytes"} and types & {"int", "float", "bool"}:
+    if any(isinstance(leaf, Scalar) and leaf.type == "any" for leaf in leaves):
+        w.doubt(
+            Cause.DTYPE_UNSEEN, f"the values that {w.quoted(node)} picks from may differ in type"
+        )
+    elif len(types - {""}) > 1 and types - {""} != {"int", "float"}:
         raise w.refusal(
             Cause.DTYPES_DIFFER, f"the values that {w.quoted(node)} picks from differ in type"
         )
     dtype = w.dtype(result)
-    return spell(w, dtype) if dtype in ("int64", "float64") and "" not in types else ""
+    is_needed = dtype in ("int64", "float64") or (may_be_empty and dtype != "int32")
+    return spell(w, dtype) if is_needed and dtypes.is_known(dtype) and "" not in types else ""
+
+
+def _fits_float32(number: float | None) -> bool:
+    if number is None or (abs(number) > _FLOAT32_MAX and abs(number) != float("inf")):
+        return False
+    return number != number or bool(struct.unpack("f", struct.pack("f", number))[0] == number)
+
+
+def _ends_as_float32(w: Writer, node: ast.AST) -> bool:
+    """Does each use round the number to float32 at once, as the eager code does?"""
+
+    def rounds(user: ast.AST) -> bool:
+        if isinstance(user, ast.Tuple | ast.Dict | ast.IfExp):
+            return user is not node and _ends_as_float32(w, user)
+        if isinstance(user, ast.Return | ast.Lambda):
+            return all(frame in w.analysis.traces_entering for frame in w.frames(node))
+        sides = [side for side in ast.iter_child_nodes(user) if w.is_real(side)]
+        is_operator = isinstance(user, ast.BinOp | ast.Compare | ast.AugAssign)
+        return is_operator and any(w.dtype_of(side) == "float32" for side in sides)
+
+    is_test = isinstance(parent := w.parent(node), ast.IfExp) and parent.test is node
+    return not is_test and all(map(rounds, w.consumers(node)))
+
+
+def _is_guarded(w: Writer, node: ast.AST) -> bool:
+    """Might a condition on a tensor keep the code from ever running?"""
+    tests = (
+        getattr(each, "test", each)
+        for frame in w.analysis.frames_above(w.traced_frames(node))
+        if frame.traced and frame.module is w.module
+        for each in ast.walk(frame.node)
+        if isinstance(each, ast.If | ast.IfExp | ast.BoolOp)
+    )
+    return any(map(w.is_tensor, tests))
 
 
 def picks_callable(w: Writer, node: ast.AST) -> bool:
@@ -275,18 +399,22 @@ def mapping_item(
     else:
         w.heed(errors.check_uncaught(w, node, "KeyError LookupError"))
         w.heed(effects.check_assertions_kept(w, node, "a missing key"))
+        w.heed(targets.check_converted_assertion(w, node, "a missing key"))
     mapping = w.code(container)
     if picks_callable(w, node) and default is None:
         return w.call(w.names.helper("_index"), mapping, key.text)
     values = [*parts(held), w.value(default)] if default else [*parts(held)] or [UNKNOWN]
     if w.holds(node, Unknown):
         raise w.refusal(Cause.VALUE_UNSEEN, f"the values of {w.quoted(container)} are not in sight")
-    dtype = _value_dtype(w, node, values)
+    may_be_empty = default is None and not held.items and _is_guarded(w, node)
+    dtype = _value_dtype(w, node, values, may_be_empty)
     has_tensors = _has_tensors(values)
     if _table_works(w, node, held, key) and all(isinstance(value, Scalar) for value in values):
         if default is None:
             return w.call(w.names.helper("_lookup"), mapping, key.text, dtype)
         return w.call(w.names.helper("_lookup_or"), mapping, key.text, w.code(default), dtype)
+    if may_be_empty:
+        w.doubt(Cause.ERROR_DIFFERS, f"the graph cannot be built if {w.quoted(container)} is empty")
     mapping = w.reusable(mapping, "mapping")
     if default is not None and w.is_tensor(default) and not any(map(is_graph_valued, parts(held))):
         return _with_tensor_default(w, node, mapping, key, default)
@@ -344,12 +472,16 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     if w.under_xla(node):
         w.doubt(Cause.XLA_DIFFERS, "XLA clamps an index that is out of range, where Python fails")
     items = w.code(node.value)
+    index, is_one_number = _unwrapped(w, node.slice)
     if isinstance(held, Tensor):
+        if _is_variable(w, index) and w.kind(index) == "i" and not is_one_number:
+            return w.call("tf.gather", items, indexing.positions(w, index, w.call("len", items)))
         return indexing.array_subscript(w, node, w.call("tf.constant", items))
-    index = _unwrapped(w, node.slice)
     if picks_callable(w, node):
         # Unlike switch_case, indexing counts from the end and fails out of range.
-        return w.fill("tf.range(len($items))[$index]", items=items, index=_list_index(w, index))
+        return w.fill(
+            "tf.range(len($items))[$index]", items=items, index=_list_index(w, index, is_one_number)
+        )
     if w.holds(node, Unknown):
         raise w.refusal(Cause.VALUE_UNSEEN, f"the items of {w.quoted(node.value)} are not in sight")
     dtype = _value_dtype(w, node, parts(held))
@@ -364,16 +496,18 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     else:
         listed = items if getattr(held, "kind", "") in ("list", "tuple") else w.call("list", items)
         table = w.call("tf.constant", listed, dtype)
-    if w.rank(index) or w.batched:
+    if (w.rank(index) and not is_one_number) or w.batched:
         return w.call("tf.gather", table, indexing.positions(w, index, w.call("len", items)))
-    return w.subscript(table, _list_index(w, index))
+    return w.subscript(table, _list_index(w, index, is_one_number))
 
 
-def _list_index(w: Writer, index: ast.expr) -> str:
+def _list_index(w: Writer, index: ast.expr, is_one_number: bool) -> str:
     dtype = w.dtype_of(index)
     if dtypes.kind(dtype) in "fs":
         raise w.refusal(Cause.DTYPES_DIFFER, f"the index {w.quoted(index)} is not an integer")
-    return w.code(index) if dtype in ("int32", "int64") else as_dtype(w, index, "int64")
+    text = w.code(index) if dtype in ("int32", "int64") else as_dtype(w, index, "int64")
+    text = w.call("tf.convert_to_tensor", text) if _is_variable(w, index) else text
+    return _as_scalar(w, index, text) if is_one_number else text
 
 
 def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
@@ -383,6 +517,7 @@ def position(w: Writer, call: ast.Call, container: ast.expr) -> str:
         raise w.refuse_use(call)
     w.heed(errors.check_uncaught(w, call, "ValueError"))
     w.heed(effects.check_assertions_kept(w, call, "a missing item"))
+    w.heed(targets.check_converted_assertion(w, call, "a missing item"))
     key = _Key(w, call.args[0], container)
     text = w.call(w.names.helper("_index"), w.code(container), key.text)
     return cast(w, text, "int32", w.dtype_of(call))

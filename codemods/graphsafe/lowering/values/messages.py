@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
-from graphsafe.fitness.checks import effects, errors
+from graphsafe.fitness.checks import effects, errors, targets
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
@@ -58,8 +58,7 @@ def _spelled(w: Writer, found: list[str | ast.expr]) -> list[str]:
 
 
 def print_call(w: Writer, call: ast.Call) -> str:
-    if w.under_xla(call):
-        raise w.refusal(Cause.NOT_UNDER_XLA, "XLA cannot run tf.print")
+    w.heed(targets.check_new_op(w, call, "tf.print"))
     options = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg != "flush"}
     if not set(options) <= {"sep", "end"} or has_starred(call.args):
         raise w.refuse_use(call)
@@ -90,6 +89,7 @@ def assertion(
     w: Writer, node: ast.stmt, holds: str, message: ast.expr | None, fallback: str
 ) -> str:
     w.heed(effects.check_assertions_kept(w, node, w.quoted(node)))
+    w.heed(targets.check_converted_assertion(w, node, w.quoted(node)))
     data = [w.literal(fallback)]
     if message is not None:
         found = pieces(w, message)
