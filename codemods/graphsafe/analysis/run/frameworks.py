@@ -20,7 +20,8 @@ class Frameworks:
             for module in () if importer.is_test else modules - {importer}:
                 self._importers.setdefault(module, set()).add(importer)
         self.lacks_tensorflow = cache(self._lacks_tensorflow)
-        self._packages = cache(self._packages_of)
+        self.imports_keras = cache(self._imports_keras)
+        self._direct = cache(self._direct_imports)
 
     def _lacks_tensorflow(self, module: Module) -> bool:
         """Does a program load it that is written for Keras alone, or imports TensorFlow at will?"""
@@ -30,31 +31,37 @@ class Frameworks:
         programs = [each for each in above if not self._importers.get(each)] or [module]
         return any(
             not self._requires_tensorflow(program)
-            and not {"keras", "tensorflow"}.isdisjoint(self._packages(program, False))
+            and self._loads(program, ("keras", "tensorflow"), always=False)
             for program in programs
         )
 
-    def imports_keras(self, module: Module) -> bool:
+    def _imports_keras(self, module: Module) -> bool:
         """Is standalone Keras imported by it, or by a program that loads it?"""
         above = closure([module], lambda each: self._importers.get(each, ()))
-        return any("keras" in self._packages(each, False) for each in above)
+        return any(self._loads(each, ("keras",), always=False) for each in above)
 
     def _requires_tensorflow(self, module: Module) -> bool:
-        return any(name.startswith(_WITH_TENSORFLOW) for name in self._packages(module, True))
+        return self._loads(module, _WITH_TENSORFLOW, always=True)
 
-    def _packages_of(self, module: Module, always: bool) -> set[str]:
-        """The packages that loading a module always imports, or that it may import."""
-        packages: set[str] = set()
+    def _loads(self, module: Module, packages: tuple[str, ...], always: bool) -> bool:
+        """Does loading a module import one of these packages: always, or on some path?"""
+        seen, pending = {module}, [module]
+        while pending:
+            outside, modules = self._direct(pending.pop(), always)
+            if any(name.startswith(packages) for name in outside):
+                return True
+            pending += modules - seen
+            seen |= modules
+        return False
 
-        def loaded(importer: Module) -> Iterator[Module]:
-            for path, level in _imports(importer.tree.body if always else ast.walk(importer.tree)):
-                if (path or level) and (found := self._project.find(importer, path, level)):
-                    yield found
-                elif not level:
-                    packages.add(path.partition(".")[0])
-
-        closure([module], loaded)
-        return packages
+    def _direct_imports(self, module: Module, always: bool) -> tuple[set[str], set[Module]]:
+        outside, modules = set(), set()
+        for path, level in _imports(module.tree.body if always else ast.walk(module.tree)):
+            if (path or level) and (found := self._project.find(module, path, level)):
+                modules.add(found)
+            elif not level:
+                outside.add(path.partition(".")[0])
+        return outside, modules
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, int]]:

@@ -7,6 +7,19 @@ def helper_text(name: str, serialized: bool) -> str:
     return text.replace(", experimental_is_anonymous=True", "") if serialized else text
 
 
+_READ_TABLE = """
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    with tf.init_scope():
+        keys = tf.constant(list(mapping), key.dtype)
+        values = tf.constant(list(mapping.values()), dtype)
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(mapping)))
+        table = tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=True)
+    index = table.lookup(key)
+    tf.debugging.Assert(tf.reduce_all(index >= 0), ["KeyError:", key])
+    return tf.gather(values, index)
+"""
+
 HELPERS = {
     "_contains": '''
 def _contains(items, key):
@@ -23,21 +36,15 @@ def _contains(items, key):
 ''',
     "_lookup": '''
 def _lookup(mapping, key, dtype=None):
-    """Read `mapping[key]` for a tensor, with a table built once per trace."""
+    """Read `mapping[key]` for a tensor, with a table built once per trace."""'''
+    + _READ_TABLE,
+    "_lookup_item": '''
+def _lookup_item(mapping, key, dtype=None):
+    """Read `mapping[key]` for a tensor. An empty dict fails only where the graph reads it."""
     if not mapping:
         tf.debugging.Assert(tf.size(key) == 0, ["KeyError:", key])
-        return tf.zeros_like(key, dtype or tf.int32)
-    if key.dtype.is_integer:
-        key = tf.cast(key, tf.int64)
-    with tf.init_scope():
-        keys = tf.constant(list(mapping), key.dtype)
-        values = tf.constant(list(mapping.values()), dtype)
-        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(mapping)))
-        table = tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=True)
-    index = table.lookup(key)
-    tf.debugging.Assert(tf.reduce_all(index >= 0), ["KeyError:", key])
-    return tf.gather(values, index)
-''',
+        return tf.zeros_like(key, tf.int32 if dtype is None else dtype)'''
+    + _READ_TABLE,
     "_lookup_or": '''
 def _lookup_or(mapping, key, default, dtype=None):
     """Read `mapping.get(key, default)` for a tensor, with a table built once per trace."""

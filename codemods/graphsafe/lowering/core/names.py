@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import count
 
+from graphsafe.analysis.domain.values import Span, Tensor
 from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.fitness.region import callee_name
 from graphsafe.fitness.view import FUNCTIONS, View
@@ -32,23 +33,42 @@ class Names:
             raise self._needs_tensorflow("its graph form")
         if name == "tf" and statement and self._lacks_tensorflow():
             reason = "it imports TensorFlow at the top of a file that loads without it today"
-            doubt = self.view.objection(Cause.CALLERS_UNSEEN, reason)
-            self.draft.doubts += [doubt] * (doubt not in self.draft.doubts)
+            self._doubt(Cause.CALLERS_UNSEEN, reason)
         if statement:
             self.draft.additions.append(Addition(self.view.module.path, statement, True, line))
         return alias
 
     def with_ops(self, pattern: str, parts: Mapping[str, str]) -> str:
         """Fill a template that is written for TensorFlow, in the ops that this code can use."""
-        quote, width = self.style.quote, self.draft.width
+        quote = self.style.quote
         if not self._is_for_any_backend():
             return template.fill(pattern, parts, self.library("tf"), quote)
         code = template.fill(pattern, parts, dialect.MARK, quote)
-        is_wide = width.int == "int64" or width.float == "float64"
         try:
-            return dialect.respell(code, self._keras_ops, quote, is_wide)
+            code, narrowing = dialect.respell(code, self._keras_ops, quote)
         except dialect.NoEqual as op:
             raise self._needs_tensorflow(str(op)) from None
+        if any(dialect.spells_64_bits(call) or self._has_64_bits() for call in narrowing):
+            reason = "keras.ops computes in 32 bits on PyTorch and JAX, where this code had 64"
+            self._doubt(Cause.ROUNDING, reason)
+        return code
+
+    def _has_64_bits(self) -> bool:
+        """Does the fix hold Python's numbers in 64 bits, or its statement read such a tensor?"""
+        view, width = self.view, self.draft.width
+        read = [
+            view.value(node)
+            for node in ast.walk(view.near)
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+        ]
+        return (width.int == "int64" or width.float == "float64") or any(
+            isinstance(value, Tensor) and (value.dtype == "float64" or value.span is Span.WIDE)
+            for value in read
+        )
+
+    def _doubt(self, cause: Cause, reason: str) -> None:
+        if all(doubt.reason != reason for doubt in self.draft.doubts):
+            self.draft.doubts.append(self.view.objection(cause, reason))
 
     def _keras_ops(self) -> str:
         return self.style.keras_ops or f"{self.library('keras')}.ops"

@@ -87,7 +87,7 @@ class _Key:
                 f"the key and {w.quoted(container)} hold different types, so it never matches",
             )
         self.mismatch = {text_kind(value), text_kind(self.items)} == {"str", "bytes"}
-        _check_keys(w, container, held, kind)
+        _check_keys(w, container, held, kind, text_kind(value) == "bytes")
         exact = not is_real(value) and (is_hashed or value.role is Role.NUMBER)
         if (exact and (kind == "f" or (kind == "?" and wanted == "float"))) or (
             kind in "bi" and wanted == "float"
@@ -105,7 +105,9 @@ class _Key:
             )
 
 
-def _check_keys(w: Writer, container: ast.expr, held: Value, kind: dtypes.Kind) -> None:
+def _check_keys(
+    w: Writer, container: ast.expr, held: Value, kind: dtypes.Kind, is_bytes: bool
+) -> None:
     """The keys become one constant in the dtype of the key that is sought, and must lose nothing."""
     if isinstance(held, Dict):
         keys = [key_of(held)] if held.items is None else list(map(constant, held.items))
@@ -116,7 +118,9 @@ def _check_keys(w: Writer, container: ast.expr, held: Value, kind: dtypes.Kind) 
         for key in keys
     }
     if "any" in types:
-        if held is not UNSEEN_MAPPING:
+        # A key of another type stops the trace, which matters only where the code works today.
+        works = w.draft.runs_today or not all(frame.traced for frame in w.all_frames(container))
+        if (works or is_bytes) and held is not UNSEEN_MAPPING:
             w.doubt(
                 Cause.VALUE_UNSEEN,
                 f"the keys of {w.quoted(container)} are not in sight, and are taken to be of the type that is sought",
@@ -344,20 +348,25 @@ def _fits_float32(number: float | None) -> bool:
     return number != number or bool(struct.unpack("f", struct.pack("f", number))[0] == number)
 
 
-def _ends_as_float32(w: Writer, node: ast.AST) -> bool:
+def _ends_as_float32(w: Writer, node: ast.AST, depth: int = 4) -> bool:
     """Does each use round the number to float32 at once, as the eager code does?"""
 
     def rounds(user: ast.AST) -> bool:
         if isinstance(user, ast.Tuple | ast.Dict | ast.IfExp):
-            return user is not node and _ends_as_float32(w, user)
+            return _ends_as_float32(w, user, depth - 1)
         if isinstance(user, ast.Return | ast.Lambda):
-            return all(frame in w.analysis.traces_entering for frame in w.frames(node))
+            helpers = [f for f in w.frames(node) if f not in w.analysis.traces_entering]
+            return all(
+                caller.module is w.module and _ends_as_float32(w, site, depth - 1)
+                for frame in helpers
+                for caller, site in w.analysis.callers[frame]
+            )
         sides = [side for side in ast.iter_child_nodes(user) if w.is_real(side)]
         is_operator = isinstance(user, ast.BinOp | ast.Compare | ast.AugAssign)
         return is_operator and any(w.dtype_of(side) == "float32" for side in sides)
 
     is_test = isinstance(parent := w.parent(node), ast.IfExp) and parent.test is node
-    return not is_test and all(map(rounds, w.consumers(node)))
+    return depth > 0 and not is_test and all(map(rounds, w.consumers(node)))
 
 
 def _is_guarded(w: Writer, node: ast.AST) -> bool:
@@ -411,12 +420,14 @@ def mapping_item(
     has_tensors = _has_tensors(values)
     if _table_works(w, node, held, key) and all(isinstance(value, Scalar) for value in values):
         if default is None:
-            return w.call(w.names.helper("_lookup"), mapping, key.text, dtype)
+            helper = w.names.helper("_lookup_item" if may_be_empty else "_lookup")
+            return w.call(helper, mapping, key.text, dtype)
         return w.call(w.names.helper("_lookup_or"), mapping, key.text, w.code(default), dtype)
     if may_be_empty:
         w.doubt(Cause.ERROR_DIFFERS, f"the graph cannot be built if {w.quoted(container)} is empty")
     mapping = w.reusable(mapping, "mapping")
     if default is not None and w.is_tensor(default) and not any(map(is_graph_valued, parts(held))):
+        _check_held_by(w, container, parts(held), w.dtype_of(node))
         return _with_tensor_default(w, node, mapping, key, default)
     listed = (
         w.fill("[*$mapping.values(), $default]", mapping=mapping, default=w.code(default))
@@ -451,6 +462,22 @@ def _with_factory(w: Writer, node: ast.Subscript, held: Dict, key: _Key) -> str:
     )  # fmt: skip
 
 
+def _check_held_by(w: Writer, container: ast.expr, values: list[Value], dtype: DType) -> None:
+    """The values take the dtype of a default that is a tensor, in which they could wrap around."""
+    if dtypes.kind(dtype) != "i" or not dtypes.is_known(dtype):
+        return
+    low = 0 if dtypes.is_unsigned(dtype) else -(2 ** (dtypes.bits(dtype) - 1))
+    fitting = range(low, low + 2 ** dtypes.bits(dtype))
+    for value in values:
+        number = known(value, None)
+        if python_type(value) == "float" or (type(number) is int and number not in fitting):
+            raise w.refusal(Cause.TOO_NARROW, f"a value of {w.quoted(container)} is no {dtype}")
+        if number is None and dtype != "int64":
+            w.doubt(
+                Cause.VALUE_UNSEEN, f"the values of {w.quoted(container)} may not fit in {dtype}"
+            )
+
+
 def _with_tensor_default(
     w: Writer, node: ast.AST, mapping: str, key: _Key, default: ast.expr
 ) -> str:
@@ -474,8 +501,10 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     items = w.code(node.value)
     index, is_one_number = _unwrapped(w, node.slice)
     if isinstance(held, Tensor):
-        if _is_variable(w, index) and w.kind(index) == "i" and not is_one_number:
+        if _is_variable(w, index) and w.kind(index) == "i" and w.rank(index) == 0:
             return w.call("tf.gather", items, indexing.positions(w, index, w.call("len", items)))
+        if is_one_number and w.rank(index) != 0:
+            return w.subscript(w.call("tf.constant", items), _list_index(w, index, is_one_number))
         return indexing.array_subscript(w, node, w.call("tf.constant", items))
     if picks_callable(w, node):
         # Unlike switch_case, indexing counts from the end and fails out of range.
