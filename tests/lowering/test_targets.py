@@ -373,7 +373,7 @@ SAMPLES = [
     "tf.cast(x, tf.int32) + tf.ones_like(x, tf.int32) + tf.constant(2) + tf.shape(x)[0]",
     "tf.constant([0.5, 2], tf.float32) * tf.convert_to_tensor(3.0)",
     "tf.stack([tf.gather(x, n), tf.maximum(x, 0.5), tf.minimum(x, 0.5)], axis=1)",
-    "tf.reshape(tf.abs(x), [-1])",
+    "tf.reshape(tf.abs(tf.stop_gradient(x)), [-1])",
     "tf.argmax(x) + 2 * tf.argmin(x, axis=1)",
     "tf.reduce_sum(x, axis=0) + tf.reduce_mean(x) + tf.reduce_max(x, 1) + tf.reduce_min(x, keepdims=True)",
     "tf.cos(x) + tf.sin(x) + tf.tanh(x) + tf.exp(x) + tf.sqrt(x * x)",

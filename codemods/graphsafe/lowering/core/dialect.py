@@ -26,6 +26,7 @@ FORMS = {
     "constant": Form("convert_to_tensor", (1, 2), ("dtype",), narrows=False),
     "convert_to_tensor": Form("convert_to_tensor", (1, 2), ("dtype",)),
     "shape": Form("shape", narrows=False),
+    "stop_gradient": Form("stop_gradient", narrows=False),
     "logical_not": Form("logical_not", narrows=False),
     "logical_and": Form("logical_and", (2,), narrows=False),
     "logical_or": Form("logical_or", (2,), narrows=False),
