@@ -197,12 +197,12 @@ def test_a_layer_computes_in_the_float_of_its_policy(setting, options):
         if __name__ == "__main__":
             make()
     """
+    files = program(LAYER.format(body="return x * (0.5, 0.25)[tf.argmax(x[0])]"), use)
     try:
-        check_safely_fixed(
-            program(LAYER.format(body="return x * (0.5, 0.25)[tf.argmax(x[0])]"), use)
-        )
+        outcome = run(fixed(files), eager=False)
     finally:
         tf.keras.mixed_precision.set_global_policy("float32")
+    assert not outcome.error and outcome.results[0].tolist() == [[0.25, 0.75]]
 
 
 @pytest.mark.parametrize(
