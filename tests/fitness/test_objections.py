@@ -40,7 +40,7 @@ def judged(body):
         calls.check_calls,
         state.check_hazards,
         state.check_side_effects,
-        state.check_stale_reads,
+        stale_reads,
     )
     return [objection for check in checks for objection in check(region)]
 
@@ -67,7 +67,7 @@ def test_plain_ops_are_fit():
             "try",
             Fitness.UNFIT,
         ),
-        (state.check_stale_reads, "return x * scale", "stale-read", "scale = 2.0", Fitness.UNFIT),
+        (stale_reads, "return x * scale", "stale-read", "scale = 2.0", Fitness.UNFIT),
     ],
 )
 def test_an_objection_has_a_code_and_a_place(check, body, code, place, fitness):

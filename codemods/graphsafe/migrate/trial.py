@@ -19,7 +19,7 @@ from graphsafe.engine.passes import MAX_PASSES, write_obstacle
 from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
 from graphsafe.fitness import gate
-from graphsafe.fitness.checks import calls, differences, speed, state, tensors
+from graphsafe.fitness.checks import calls, differences, speed, state, targets, tensors
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
 from graphsafe.inputs.source import Source
@@ -76,7 +76,10 @@ class Trial:
         modules = frozenset(project.modules[path] for path in self._starts)
         entries = [entry for entry in self.entry_points if self._starts_at(project, entry)]
         what_if = WhatIf(frozenset(self.sites), modules, self._arrays)
-        self.analysis = Analysis(project, self.analysis.world.keras, entries, what_if=what_if)
+        world = self.analysis.world
+        self.analysis = Analysis(
+            project, world.keras, entries, what_if=what_if, targets=world.targets
+        )
 
     def _starts_at(self, project: Project, entry: str) -> bool:
         return any(m.path in self._starts for m in project.named(entry.rpartition(":")[0]))
@@ -208,6 +211,7 @@ class Trial:
             state.check_hazards(region),
             calls.check_calls(region),
             gate.objections(region),
+            targets.check_targets(region),
             differences.check_first_trace(region),
             speed.check_loops(region, self._first_text),
             tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),

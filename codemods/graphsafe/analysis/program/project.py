@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from sys import stdlib_module_names
 
-from graphsafe.analysis.program.flow import Flow
+from graphsafe.analysis.program.flow import Flow, last_word
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
@@ -70,6 +70,15 @@ class Module:
                     case ast.AugAssign(target=ast.Attribute(value=ast.Name(id="self")) as target):
                         targets[target.attr].append(target)
         return targets
+
+    @cached_property
+    def spelt(self) -> dict[str, list[ast.Name | ast.Attribute]]:
+        """Its names and attributes, by their last word."""
+        nodes = defaultdict(list)
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Name | ast.Attribute):
+                nodes[last_word(node)].append(node)
+        return nodes
 
     @cached_property
     def rebound_names(self) -> frozenset[str]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
 from typing import TypeVar
 
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import Instance, Unknown, Unseen, Value, parts
-from graphsafe.analysis.domain.world import Sighting, WhatIf
+from graphsafe.analysis.domain.world import CONTENTS, Sighting, WhatIf, Write
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
@@ -34,6 +34,7 @@ class Analysis:
     ) -> None:
         """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
         self.project = project
+        self.mentioning = cache(self._mentioning)
         entries = list(entry_points)
 
         def interpreted(known: Targets) -> Interpreter:
@@ -184,18 +185,34 @@ class Analysis:
                 callers[callee].append((frame, site))
         return callers
 
-    def mentioning(self, module: Module) -> list[Module]:
+    def _mentioning(self, module: Module) -> list[Module]:
         """The module, and the files other than tests that could import it."""
         word = module.folder.name if module.is_package else module.path.stem
         others = self.project.modules.values()
         return [m for m in others if m is module or (word in m.source.text and not m.is_test)]
 
-    def uses_of(self, word: str) -> Iterator[tuple[Frame, ast.Name | ast.Attribute]]:
-        """Each name or attribute that is spelt so, in each context that evaluates it."""
+    @cached_property
+    def uses_of(self) -> dict[str, list[tuple[Frame, ast.Name | ast.Attribute]]]:
+        """The names and attributes that are spelt alike, in each context that evaluates them."""
+        uses = defaultdict(list)
         for frame in self.live:
-            for node in frame.facts if word in frame.module.source.text else ():
-                if isinstance(node, ast.Name | ast.Attribute) and last_word(node) == word:
-                    yield frame, node
+            for node in frame.facts:
+                if isinstance(node, ast.Name | ast.Attribute):
+                    uses[last_word(node)].append((frame, node))
+        return uses
+
+    @cached_property
+    def changes_inside(self) -> dict[object, list[Write]]:
+        """The writes to contents: by their object, by its identity, and by how it is spelt."""
+        writes = defaultdict(list)
+        for write in self.world.writes.by_name.get(CONTENTS, {}).values():
+            for owner in getattr(write.owner, "options", [write.owner]):
+                keys = (
+                    [] if isinstance(owner, Unknown) else [owner, *getattr(owner, "identity", ())]
+                )
+                for key in (last_word(write.target), *keys):
+                    writes[key].append(write)
+        return writes
 
     def frames_above(self, frames: Iterable[Frame]) -> set[Frame]:
         """These, and all that lead to them."""

@@ -6,8 +6,8 @@ import ast
 import re
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
-from functools import cache
-from itertools import chain, product
+from functools import cache, lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
@@ -30,6 +30,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.checks import aliases, timing
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, spelling
 from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
@@ -51,6 +52,7 @@ class _Change(NamedTuple):
 def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
     seen: set[object] = set()
     arguments, clock = _traced_afresh(region), timing.Timing(region)
+    stray = _stray_writes(region, clock)
     for frame, node in region.nodes():
         value = value_at(frame, node)
         if not isinstance(node, ast.expr) or not isinstance(
@@ -67,7 +69,9 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
         is_outer = place is not None or getattr(value, "home", None) not in (None, *region.frames)
         if is_outer and (place, value) not in seen:
             seen.add((place, value))
-            changes = chain(changes, _changes_in_place(region, frame, node, place is not None))
+            changes = chain(
+                changes, _changes_in_place(region, frame, node, place is not None, stray)
+            )
             yield from _check_settled(clock, f"`{spelling(frame.module, node)}`", changes)
     if region.keras_objects:
         yield from _check_settled(clock, "this setting", _changes_of_settings(region))
@@ -107,11 +111,15 @@ def _check_settled(clock: timing.Timing, what: str, changes: Iterable[_Change]) 
 
 
 def _writes(region: Region, *names: str) -> Iterator[Write]:
-    analysis = region.analysis
-    for name in names:
-        for write in analysis.world.writes.by_name.get(name, {}).values():
-            frame = write.frame
-            if frame in analysis.live and frame not in region.frames and not frame.module.is_test:
+    by_name = region.analysis.world.writes.by_name
+    return _outside(region, (write for name in names for write in by_name.get(name, {}).values()))
+
+
+def _outside(region: Region, writes: Iterable[Write]) -> Iterator[Write]:
+    for write in writes:
+        frame = write.frame
+        if frame in region.analysis.live and frame not in region.frames:
+            if not frame.module.is_test:
                 yield write
 
 
@@ -186,7 +194,6 @@ def _unfollowed(
     is_change: Callable[[Module, ast.Name | ast.Attribute], bool],
 ) -> Iterator[_Change]:
     """Code that the analysis never ran is searched by name, in the files that can reach the object."""
-    analysis = region.analysis
     cls = owner.cls if isinstance(owner, Instance) else None
     home = (
         owner.module
@@ -195,28 +202,32 @@ def _unfollowed(
         if cls
         else frame.module
     )
-    spelt = re.compile(rf"\b{name}\b *(\[|\.\w+\(|[-+*/|&]?=(?!=))")
-    for module in analysis.mentioning(home):
-        for node in ast.walk(module.tree) if spelt.search(module.source.text) else ():
-            is_attribute = isinstance(node, ast.Attribute) and node.attr == name
-            is_imported = (
-                isinstance(node, ast.Name)
-                and node.id == name
-                and isinstance(node.ctx, ast.Load)
-                and isinstance(owner, ModuleValue)
-            )
-            if (
-                (is_attribute or is_imported)
-                and isinstance(node, ast.Name | ast.Attribute)
-                and is_change(module, node)
-            ):
-                scope = timing.scope_of(module, node)
-                if scope not in analysis.frames_of or scope in analysis.world.contexts.unfollowed:
-                    yield _Change(Cause.MAY_GO_STALE, module, node)
+    for module, node in _unfollowed_uses(region.analysis, home, name):
+        is_imported = isinstance(owner, ModuleValue) and isinstance(node.ctx, ast.Load)
+        if (isinstance(node, ast.Attribute) or is_imported) and is_change(module, node):
+            yield _Change(Cause.MAY_GO_STALE, module, node)
+
+
+def _unfollowed_uses(
+    analysis: Analysis, home: Module, name: str
+) -> list[tuple[Module, ast.Name | ast.Attribute]]:
+    spelt = re.compile(rf"{name}\b *(\[|\.\w+\(|[-+*/|&]?=(?!=))")
+    return [
+        (module, node)
+        for module in analysis.mentioning(home)
+        if spelt.search(module.source.text)
+        for node in module.spelt[name]
+        if (scope := timing.scope_of(module, node)) not in analysis.frames_of
+        or scope in analysis.world.contexts.unfollowed
+    ]
 
 
 def _changes_in_place(
-    region: Region, frame: Frame, node: ast.expr, is_named: bool
+    region: Region,
+    frame: Frame,
+    node: ast.expr,
+    is_named: bool,
+    stray: Callable[[Value], list[Write]],
 ) -> Iterator[_Change]:
     value = value_at(frame, node)
     held = [
@@ -227,11 +238,14 @@ def _changes_in_place(
     if not held or not (is_named or value in held):
         return
     is_exposed = cache(lambda: held != [value] or _is_exposed(region, frame, node))
-    for write in _writes(region, CONTENTS):
-        for written, each in product(options_of(write.owner), held):
-            cause = _shares(written, each, write, node)
-            if cause and (cause is not Cause.WRITE_UNSEEN or is_exposed()):
-                yield _Change(cause, write.frame.module, write.node)
+    for each in held:
+        keys = (last_word(node) or None, each, *getattr(each, "identity", ()))
+        near = (write for key in keys for write in region.analysis.changes_inside.get(key, ()))
+        for write in chain(_outside(region, near), stray(each)):
+            for written in options_of(write.owner):
+                cause = _shares(written, each, write, last_word(node))
+                if cause and (cause is not Cause.WRITE_UNSEEN or is_exposed()):
+                    yield _Change(cause, write.frame.module, write.node)
     if isinstance(node, ast.Attribute):
         yield from _unfollowed(region, frame, value_at(frame, node.value), node.attr, _is_mutated)
     elif isinstance(node, ast.Name) and is_named:
@@ -249,9 +263,9 @@ def _is_mutable(value: Value) -> bool:
     )
 
 
-def _shares(written: Value, held: Value, write: Write, read: ast.expr) -> Cause | None:
+def _shares(written: Value, held: Value, write: Write, word: str) -> Cause | None:
     """May a change inside one object be a change inside the other?"""
-    is_spelt_alike = last_word(write.target) == last_word(read) != ""
+    is_spelt_alike = last_word(write.target) == word != ""
     if written is held and not isinstance(held, Unknown):
         return Cause.STALE_READ if write.is_sure else Cause.WRITE_UNSEEN
     if isinstance(written, Seq | Dict) and isinstance(held, Seq | Dict):
@@ -267,10 +281,37 @@ def _shares(written: Value, held: Value, write: Write, read: ast.expr) -> Cause 
     elif not (isinstance(held, Unknown) or type(written) is type(held)):
         return None
     elif isinstance(write.target, ast.Name) and not is_spelt_alike:
-        statement = write.frame.module.statement_of(write.node)
-        if aliases.other_holder(write.frame, write.target.id, statement) is None:
-            return None  # it was made on the spot, and has no other name
+        if _is_private(write.frame, write.target):
+            return None
     return Cause.MAY_GO_STALE if is_spelt_alike and write.is_sure else Cause.WRITE_UNSEEN
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_private(frame: Frame, name: ast.Name) -> bool:
+    """It was made on the spot, and has no other name."""
+    return aliases.other_holder(frame, name.id, frame.module.statement_of(name)) is None
+
+
+def _stray_writes(region: Region, clock: timing.Timing) -> Callable[[Value], list[Write]]:
+    """One late write that may hit a value for all that is known, which depends on its type alone."""
+    found: dict[object, list[Write]] = {}
+
+    def first(held: Value) -> list[Write]:
+        kind = type(held), getattr(held, "kind", "")
+        if kind not in found:
+            hits = (
+                write
+                for write in _writes(region, CONTENTS)
+                for written in options_of(write.owner)
+                if written is not held or isinstance(held, Unknown)
+                if not (isinstance(written, Seq | Dict) and isinstance(held, Seq | Dict))
+                if _shares(written, held, write, "")
+                and clock.lateness(write.frame.module, write.node)
+            )
+            found[kind] = list(islice(hits, 1))
+        return found[kind]
+
+    return first
 
 
 def _is_exposed(region: Region, frame: Frame, node: ast.expr) -> bool:
@@ -280,7 +321,7 @@ def _is_exposed(region: Region, frame: Frame, node: ast.expr) -> bool:
         isinstance(node, ast.Name) and node.id in frame.env
     ):
         return True
-    for user, use in analysis.uses_of(word):
+    for user, use in analysis.uses_of[word]:
         if isinstance(use.ctx, ast.Load):
             if not aliases.only_reads(user, use):
                 return True

@@ -7,6 +7,7 @@ import ast
 from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.values import Instance, Scalar, Tensor, holds_symbolic
+from graphsafe.analysis.models import keras
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.view import View
 from graphsafe.lowering.core.writer import Writer
@@ -61,8 +62,18 @@ def _is_reset(w: View, written: str, before: ast.stmt) -> bool:
 
 
 def _is_guarded_by(w: View, node: ast.AST, written: str) -> bool:
+    """Does a test around it read the container, or a flag that this function or Keras sets?"""
+    stores = (n for n in ast.walk(w.scope_of(node)) if isinstance(n, ast.Attribute))
+    flags = {w.text(store) for store in stores if isinstance(store.ctx, ast.Store)}
+
+    def is_flag(read: ast.AST) -> bool:
+        if not isinstance(read, ast.Attribute):
+            return False
+        is_of_keras = read.attr == "built" and bool(keras.kind_of(w.value(read.value)))
+        return is_of_keras or w.text(read) in flags
+
     tests = (above.test for above in w.module.ancestors(node) if isinstance(above, ast.If))
-    return any(written in w.text(test) or "built" in w.text(test) for test in tests)
+    return any(written in w.text(test) or any(map(is_flag, ast.walk(test))) for test in tests)
 
 
 def is_made_on_every_call(w: View, event: Event) -> bool:

@@ -6,7 +6,6 @@ import ast
 
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
 from graphsafe.fitness.checks import effects, errors, targets
-from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions
