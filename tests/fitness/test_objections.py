@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from analysing import analysed, first, frames_of, module_of
-from graphsafe.fitness.checks import calls, choices, effects, state
+from graphsafe.fitness.checks import calls, choices, effects, stale, state
 from graphsafe.fitness.objections import Fitness, spelling, verdict
 from graphsafe.fitness.region import Region
 from graphsafe.fitness.view import Index, View
@@ -34,12 +34,20 @@ def named(objections):
     return {(each.cause.code, spelling(each.module, each.node)) for each in objections}
 
 
+def stale_reads(region):
+    return stale.check_stale_reads(region, ())
+
+
+def side_effects(region):
+    return effects.check_effects(region, ())
+
+
 def judged(body):
     region = region_of(body)
     checks = (
         calls.check_calls,
         state.check_hazards,
-        state.check_side_effects,
+        side_effects,
         stale_reads,
     )
     return [objection for check in checks for objection in check(region)]
@@ -59,9 +67,9 @@ def test_plain_ops_are_fit():
         (calls.check_calls, "elsewhere.f(x)", "code-unseen", "elsewhere.f", Fitness.UNKNOWN),
         (state.check_hazards, "x.numpy()", "needs-value", "x.numpy", Fitness.UNFIT),
         (state.check_hazards, "note(x)", "runs-once", "log.append", Fitness.UNFIT),
-        (state.check_side_effects, "log[0] = 1", "runs-once", "log[0] = 1", Fitness.UNFIT),
+        (side_effects, "log[0] = 1", "runs-once", "log[0] = 1", Fitness.UNFIT),
         (
-            state.check_side_effects,
+            side_effects,
             "try:\n  -x\nexcept OSError: pass",
             "lost-error",
             "try",

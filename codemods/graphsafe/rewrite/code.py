@@ -32,6 +32,19 @@ class Code(str):
         return bool(re.fullmatch(r"-?[\w.]+", self))
 
     @property
+    def is_fixed_item(self) -> bool:
+        """Is it like `box[0]`, which reads better repeated than under a new name?"""
+        return bool(re.fullmatch(r"[\w.]+\[-?\d+\]", self))
+
+    @property
+    def cast_operand(self) -> str | None:
+        """What is cast, if all of it is one cast."""
+        match _parse(self):
+            case ast.Call(func=ast.Attribute(attr="cast"), args=[operand, _]) if "\n" not in self:
+                return ast.get_source_segment(self, operand)
+        return None
+
+    @property
     def is_enclosed(self) -> bool:
         """Is all of it inside one pair of parentheses?"""
         call = _parse("f" + self) if self.startswith("(") else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -62,8 +63,9 @@ from graphsafe.analysis.python.scopes import (
 )
 
 _CONSTANTS: dict[str, Value] = {
-    "math.pi": FLOAT, "math.e": FLOAT, "math.inf": FLOAT, "math.tau": FLOAT, "np.pi": FLOAT,
-    "np.e": FLOAT, "np.inf": FLOAT, "np.nan": FLOAT, "np.newaxis": NONE, "tf.newaxis": NONE,
+    "math.pi": FLOAT, "math.e": FLOAT, "math.tau": FLOAT, "np.pi": FLOAT, "np.e": FLOAT,
+    "math.inf": constant(math.inf), "np.inf": constant(math.inf), "math.nan": constant(math.nan),
+    "np.nan": constant(math.nan), "np.newaxis": NONE, "tf.newaxis": NONE,
     "os.sep": constant("/"), "os.path.sep": constant("/"), "typing.TYPE_CHECKING": FALSE,
 }  # fmt: skip
 

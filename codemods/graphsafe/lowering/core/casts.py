@@ -85,6 +85,8 @@ def _witnesses(w: Writer) -> Iterator[ast.AST]:
 def cast(w: Writer, text: str, current: DType, wanted: DType, peer: ast.AST | None = None) -> str:
     if dtypes.same(current, wanted):
         return text
+    if (current, wanted) == ("int64", "int32") and (widened := Code(text).cast_operand):
+        text = widened
     return w.call("tf.cast", text, spell(w, wanted, peer))
 
 

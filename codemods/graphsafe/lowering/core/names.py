@@ -29,7 +29,7 @@ class Names:
         """The name of a library in this file, which is imported if need be."""
         line = vars(self.view.near).get("lineno", 1)
         alias, statement = self.style.module_name(name, line)
-        if name == "tf" and self._is_for_any_backend():
+        if name == "tf" and self.is_for_any_backend():
             raise self._needs_tensorflow("its graph form")
         if name == "tf" and statement and self._lacks_tensorflow():
             reason = "it imports TensorFlow at the top of a file that loads without it today"
@@ -41,7 +41,7 @@ class Names:
     def with_ops(self, pattern: str, parts: Mapping[str, str]) -> str:
         """Fill a template that is written for TensorFlow, in the ops that this code can use."""
         quote = self.style.quote
-        if not self._is_for_any_backend():
+        if not self.is_for_any_backend():
             return template.fill(pattern, parts, self.library("tf"), quote)
         code = template.fill(pattern, parts, dialect.MARK, quote)
         try:
@@ -80,7 +80,7 @@ class Names:
     def _lacks_tensorflow(self) -> bool:
         return self.view.index.frameworks.lacks_tensorflow(self.view.module)
 
-    def _is_for_any_backend(self) -> bool:
+    def is_for_any_backend(self) -> bool:
         """Can the code in question run under a Keras that has no TensorFlow?"""
         view = self.view
         if view.analysis.world.keras != 3 or not self._lacks_tensorflow():

@@ -178,7 +178,7 @@ class Writer(View, ABC):
 
     def reusable(self, text: str, wish: str) -> str:
         """Code that can be repeated without computing `text` twice, where that can be arranged."""
-        if Code(text).is_simple:
+        if Code(text).is_simple or Code(text).is_fixed_item:
             return text
         if self.plan.prelude is not None:
             name = self.names.fresh(wish)

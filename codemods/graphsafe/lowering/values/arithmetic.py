@@ -12,6 +12,7 @@ from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Role,
+    Scalar,
     Seq,
     Stack,
     Tensor,
@@ -125,6 +126,10 @@ def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> 
     dtype = numpy_dtype(values)
     if isinstance(op, ast.Pow) and w.dtype(values[0]) == "bool":
         raise w.refuse_use(node)
+    if isinstance(op, ast.FloorDiv | ast.Mod) and dtypes.kind(dtype) != "f":
+        if not (isinstance(values[1], Scalar) and known(values[1], 1)):
+            reason = f"{w.quoted(node)} gives 0 for a divisor of 0, where TensorFlow fails"
+            w.doubt(Cause.ERROR_DIFFERS, reason, may_fail=True)
     if isinstance(op, ast.Div):
         return dtype if dtype in ("int32", "int64") else dtypes.under_rule("mean", dtype)
     if dtype == "bool":

@@ -246,7 +246,9 @@ def _exact_template(c: NumpyCall) -> str:
     """The op by way of a helper, where alone it would differ for NaN or for float16."""
     function, _, arguments = c.op.template.partition("(")
     if c.op.name in ("argmax", "argmin") and not numpy_edges.is_finite(c.w, c.given["x"]):
-        return f"{c.w.names.helper('_place_of')}({function}, {arguments}"
+        if not c.w.names.is_for_any_backend():
+            return f"{c.w.names.helper('_place_of')}({function}, {arguments}"
+        c.w.doubt(Cause.NAN_DIFFERS, f"{c.w.quoted(c.call)} finds a NaN, and keras.ops may not")
     if numpy_edges.is_widened(c):
         return f"{c.w.names.helper('_widened')}({function}, {arguments}"
     return c.op.template

@@ -39,8 +39,6 @@ def is_finite(w: Writer, node: ast.expr) -> bool:
     if w.kind(node) in "bi":
         return True
     match node:
-        case ast.Attribute(attr="inf" | "nan"):
-            return False
         case ast.Name() if definition := w.definition(node):
             return is_finite(w, definition)
         case ast.UnaryOp(operand=operand):
