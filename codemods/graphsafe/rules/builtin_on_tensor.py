@@ -11,7 +11,8 @@ Why: These ask Python whether a tensor is true, or for a Python number.
 Fix: `tf.minimum`, `tf.maximum`, `tf.reduce_any`, `tf.reduce_all`, `tf.round` or `!= 0`, with the
 casts that Python numbers did not need.
 
-Safety: Safe when the arguments have a dtype in common. `match` has no fix.
+Safety: Safe when the arguments have a dtype in common. `min` and `max` of a list of floats are unsafe,
+since Python's result depends on where a NaN stands. `match` has no fix.
 """
 
 from graphsafe.analysis.domain.hazards import Form, Hazard

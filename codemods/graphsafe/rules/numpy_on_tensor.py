@@ -14,8 +14,8 @@ sums and means, its default axes, and its negative and fancy indexing. `.numpy()
 so `tf.stop_gradient` takes its place wherever a gradient could flow.
 
 Safety: Safe when the dtypes and every use of the arrays are in sight. If one step of the chain has
-no graph form, none of it is changed. NaNs may sort or win an argmax differently, and the maximum of
-an empty array no longer fails.
+no graph form, none of it is changed. Sorting floats, a median, sums in float16 and mirrored padding
+are unsafe where NaN, overflow or a short axis cannot be ruled out.
 """
 
 from graphsafe.analysis.domain.hazards import Form, Hazard

@@ -10,13 +10,13 @@ Error: Using a symbolic `tf.Tensor` as a Python `bool` is not allowed
 Why: Python needs the key's value to hash or compare it, and a symbolic tensor has none.
 
 Fix: Sets and dicts become a `tf.lookup.StaticHashTable` that is built once per trace. A table
-cannot be exported or compiled, so Keras layers, XLA and projects that save models get a
+cannot be exported or compiled, so Keras layers, XLA and projects that export get a
 comparison instead, as do float keys and vector values. Sequences are indexed as tensors, and a
 list of callables becomes `tf.switch_case`. A missing key still fails, with InvalidArgumentError.
 
-Safety: Safe, except that XLA drops the check for a missing key. There is no fix for a container
-that traced code changes, for `in` on a pandas object (which tests its index), for values that are
-Python objects, or where an `except KeyError` in the traced code relies on the error.
+Safety: Safe, except that XLA and TFLite drop the check for a missing key. There is no fix for a
+container that changes after the trace, for `in` on a pandas object (which tests its index), for
+values that are Python objects, or where an `except KeyError` relies on the error.
 """
 
 from graphsafe.analysis.domain.hazards import Hazard
