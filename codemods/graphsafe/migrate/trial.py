@@ -213,6 +213,7 @@ class Trial:
             gate.objections(region),
             targets.check_targets(region),
             differences.check_first_trace(region),
+            differences.check_inner_sources(region),
             speed.check_loops(region, self._first_text),
             tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from collections import deque
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -61,6 +62,7 @@ from graphsafe.analysis.python.scopes import (
     note_write,
     resolve,
 )
+from graphsafe.knowledge import registry
 
 _CONSTANTS: dict[str, Value] = {
     "math.pi": FLOAT, "math.e": FLOAT, "math.tau": FLOAT, "np.pi": FLOAT, "np.e": FLOAT,
@@ -93,7 +95,7 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
         return resolve(value or UNKNOWN, frame.world)
     if isinstance(owner, Wrapped) and name == "get_concrete_function":
         return owner
-    if called:
+    if called or (has_role(owner, Role.ARRAY) and registry.mutates(name)):
         return Method(owner, name, origins=owner.origins)
     if isinstance(owner, Tensor):
         return _of_tensor(owner, name, node, frame)
@@ -108,8 +110,8 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
         return UNKNOWN if rank is None else constant(rank)
     if isinstance(owner, Seq) and name in owner.fields and owner.items:
         return owner.items[owner.fields.index(name)]
-    python_type = dict if isinstance(owner, Dict) else list
-    if isinstance(owner, Seq | Dict | Dataset) and hasattr(python_type, name):
+    types = (dict,) if isinstance(owner, Dict) else (list, set, deque)
+    if isinstance(owner, Seq | Dict | Dataset) and any(hasattr(each, name) for each in types):
         return Method(owner, name, origins=owner.origins)
     return unknown_from(owner) if not isinstance(owner, Spec | DTypeValue | Stack) else UNKNOWN
 

@@ -17,7 +17,9 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dict,
     External,
+    Function,
     Method,
+    Partial,
     Role,
     Rows,
     Scalar,
@@ -37,6 +39,7 @@ from graphsafe.analysis.domain.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, Write
 from graphsafe.analysis.models import containers
 from graphsafe.analysis.python import branches, lookups, operators, subscripts, text
 from graphsafe.analysis.python.iteration import iterate
@@ -50,6 +53,9 @@ MAX_LISTED_ITEMS = 256
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
+_BOUND_VALUES = ("keywords", "args", "__defaults__", "__kwdefaults__", "__closure__", "__globals__")
+
+
 def evaluate(node: ast.expr, frame: Frame) -> Value:
     if isinstance(node, ast.Constant):
         return constant(node.value)
@@ -59,6 +65,8 @@ def evaluate(node: ast.expr, frame: Frame) -> Value:
 
 def _attribute(node: ast.Attribute, frame: Frame) -> Value:
     owner = evaluate(node.value, frame)
+    if isinstance(owner, Function | Partial) and node.attr in _BOUND_VALUES:
+        frame.world.writes.note(Write(owner, ANY_ATTRIBUTE, node, frame, is_sure=False))
     if node.attr == "__dict__":
         writes.note_namespace(owner, node, frame)
     return attributes.read(owner, node.attr, node, frame)

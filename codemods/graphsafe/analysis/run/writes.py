@@ -61,8 +61,12 @@ def note_call(callee: Value, call: Call, was_followed: bool) -> None:
         is_known = (
             was_followed or isinstance(callee, Class | Wrapped) or bool(keras.kind_of(callee))
         )
-    for argument in () if is_known else written:
+    for argument in written:
         given = frame.facts.get(argument)
+        if isinstance(given, Method) and registry.mutates(given.name):  # as a callback
+            note(Write(given.receiver, CONTENTS, node, frame, argument, is_sure=False))
+        if is_known:
+            continue
         if isinstance(given, Seq | Dict) or has_role(given, Role.ARRAY):
             note(Write(given, CONTENTS, node, frame, argument, is_sure=False))
         elif isinstance(given, Instance) and given.cls:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import (
     FALSE,
     NONE,
     Role,
+    StaticShape,
     Unknown,
     Value,
     has_role,
     is_none,
 )
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.flow import last_word, stored_names, walk_scope
 from graphsafe.analysis.python.operators import is_tensor_test
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause, Objection, Objections
@@ -27,6 +28,7 @@ from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 
 _WEIGHTS = ("trainable_variables", "trainable_weights", "variables", "weights")
+_TAPE_METHODS = ("gradient", "jacobian", "batch_jacobian")
 
 
 def check_branch_gradients(region: Region) -> Objections:
@@ -145,3 +147,64 @@ def _is_called_after(frame: Frame, read: ast.AST, owner: Value) -> bool:
         n for n in body_of(frame) if isinstance(n, ast.Call) and value_at(frame, n.func) is owner
     ]
     return bool(calls) and all(position(call) > position(read) for call in calls)
+
+
+def check_shapes_regained(analysis: Analysis) -> Objections:
+    """A py_function hides the shapes of its results, and traced code may act on that."""
+    for frame in analysis.live:
+        for node, value in frame.facts.items() if frame.traced and not frame.module.is_test else ():
+            if isinstance(value, StaticShape) and (
+                shapes.LOST in value.sizes
+                or (shapes.DYNAMIC in value.sizes and _may_decide(frame, node))
+            ):
+                reason = "this shape may become known, and the code then do otherwise"
+                yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, node)
+
+
+def _may_decide(frame: Frame, shape: ast.AST) -> bool:
+    """Is it, or a name that is taken from it, part of a test?"""
+    names = stored_names([frame.module.statement_of(shape)])
+    tests = [
+        node.values[0] if isinstance(node, ast.BoolOp) else node.test
+        for node in body_of(frame)
+        if isinstance(node, ast.If | ast.IfExp | ast.BoolOp)
+    ]
+    return any(
+        node is shape or getattr(node, "id", None) in names
+        for test in tests
+        for node in ast.walk(test)
+    )
+
+
+def check_inner_sources(region: Region) -> Objections:
+    """To a tape outside it, a graph is one op: no gradient leads from one result to another."""
+    for frame in region.analysis.frames_above(region.entries) - set(region.frames):
+        for call in body_of(frame) if region.uses_in(frame.node) else ():
+            if isinstance(call, ast.Call) and last_word(call.func) in _TAPE_METHODS:
+                named = [each.value for each in call.keywords if each.arg in ("sources", "source")]
+                for source in (*call.args[1:2], *named):
+                    if not _exists_before(region, frame, source):
+                        reason = "a tape cannot take a gradient for a tensor that a graph makes"
+                        yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, source)
+
+
+def _exists_before(region: Region, frame: Frame, source: ast.AST) -> bool:
+    """Is it variables, or a local that is bound before the region first runs?"""
+    leaves = list(keras.leaves(value_at(frame, source)))
+    if last_word(source) in _WEIGHTS or all(has_role(each, Role.VARIABLE) for each in leaves):
+        return True
+    match source:
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return all(_exists_before(region, frame, item) for item in items)
+        case ast.BinOp(left=left, right=right):
+            return _exists_before(region, frame, left) and _exists_before(region, frame, right)
+        case ast.Name(id=name):
+            first_use = min(position(use) for use in region.uses_in(frame.node))
+            bindings = map(frame.module.statement_of, frame.module.flow_of(frame.node).stores(name))
+            return all(
+                position(each)[2:] <= first_use[:2]
+                or isinstance(each, ast.For)
+                or last_word(getattr(each, "value", None)) in _WEIGHTS
+                for each in bindings
+            )
+    return False

@@ -17,13 +17,16 @@ from graphsafe.analysis.domain.values import (
     Dict,
     Either,
     External,
+    Function,
     Instance,
     Method,
     ModuleValue,
+    Partial,
     Role,
     Seq,
     Unknown,
     Value,
+    Wrapped,
     has_role,
     parts,
 )
@@ -73,6 +76,7 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
                 changes, _changes_in_place(region, frame, node, place is not None, stray)
             )
             yield from _check_settled(clock, f"`{spelling(frame.module, node)}`", changes)
+    yield from _check_settled(clock, "a value bound to a function", _changes_of_functions(region))
     if region.keras_objects:
         yield from _check_settled(clock, "this setting", _changes_of_settings(region))
 
@@ -365,3 +369,14 @@ def _changes_of_settings(region: Region) -> Iterator[_Change]:
                     write.frame.module,
                     write.node,
                 )
+
+
+def _changes_of_functions(region: Region) -> Iterator[_Change]:
+    """A function's defaults and a partial's arguments reach the graph as parameters."""
+    own = {frame.node for frame in region.frames}
+    for write in _writes(region, ANY_ATTRIBUTE, "__defaults__", "__kwdefaults__", "__code__"):
+        function: Value | None = write.owner
+        while isinstance(function, Partial | Wrapped):
+            function = function.function
+        if isinstance(function, Function) and function.node in own:
+            yield _Change(Cause.MAY_GO_STALE, write.frame.module, write.node)

@@ -18,9 +18,11 @@ from graphsafe.analysis.domain.values import (
     is_none,
     parts,
 )
-from graphsafe.analysis.program.flow import names_in, stored_names
+from graphsafe.analysis.program.flow import contains, names_in, stored_names, walk_scope
+from graphsafe.fitness.callers import loops_around
 from graphsafe.fitness.checks import effects, uniformity
 from graphsafe.fitness.objections import Cause, Refusal
+from graphsafe.inputs.source import position
 from graphsafe.lowering.control import columns
 from graphsafe.lowering.control.columns import Column
 from graphsafe.lowering.control.vectorize import NotVectorizable
@@ -31,6 +33,7 @@ from graphsafe.lowering.values import conditions, stacks
 from graphsafe.rewrite.code import OR, Code
 
 Clauses = list[ast.comprehension]
+_STOP_EARLY = ("builtins.any", "builtins.all", "builtins.next", "builtins.zip", "itertools.islice")
 
 
 def comprehension(
@@ -38,7 +41,7 @@ def comprehension(
 ) -> str:
     """Code for the tensor that stacks the items. `users` are what consumes the list."""
     _check_item(w, w.value(item), item)
-    _check_read_once(w, node, users)
+    check_lazy(w, node, users)
     w.check_traceable_once(node, [item, *(test for clause in clauses for test in clause.ifs)])
     if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
         raise w.refusal(Cause.NO_AUTOGRAPH, "its `:=` would bind a name inside a graph loop")
@@ -58,12 +61,44 @@ def comprehension(
     return _stack(w, clauses, item)
 
 
-def _check_read_once(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:
-    if isinstance(node, ast.GeneratorExp | ast.Call) and len(users) > 1:
-        raise w.refusal(
-            Cause.LIST_IN_USE,
-            f"{w.quoted(node)} is used up by its first reader, and a tensor is not",
-        )
+def check_lazy(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:
+    """A generator computes an item when it is asked for, and only once. A tensor is all there."""
+    if not isinstance(node, ast.GeneratorExp | ast.Call):
+        return
+    loops = [loop for user in users for loop in loops_around(w.module, user) if loop is not user]
+    if len(users) > 1 or not all(contains(loop, node) for loop in loops):
+        reason = f"{w.quoted(node)} is used up by its first reader, and a tensor is not"
+        raise w.refusal(Cause.LIST_IN_USE, reason)
+    for user in users:
+        last = w.module.statement_of(user)
+        between = [
+            statement
+            for statement in walk_scope([w.scope_of(node)], ())
+            if isinstance(statement, ast.stmt)
+            and position(node)[2:] <= position(statement)[:2] < position(last)[:2]
+        ]
+        if w.mentions([node], stored_names(between)) or not all(
+            isinstance(each, ast.Assign) and stored_names([each]) for each in between
+        ):
+            reason = f"{w.quoted(node)} reads its values only when it is used, and they may change"
+            w.doubt(Cause.MAY_GO_STALE, reason)
+        if _may_stop_early(w, user) and not _is_total(w, node):
+            reason = f"{w.quoted(user)} may stop early, and a graph computes every item"
+            w.doubt(Cause.ERROR_DIFFERS, reason)
+
+
+def _may_stop_early(w: Writer, user: ast.AST) -> bool:
+    if isinstance(user, ast.For):
+        return any(isinstance(node, ast.Break | ast.Return) for node in walk_scope(user.body))
+    return isinstance(user, ast.Compare) or w.callee(user) in _STOP_EARLY
+
+
+def _is_total(w: Writer, node: ast.AST) -> bool:
+    if not isinstance(node, ast.GeneratorExp):
+        return False
+    tests = [test for clause in node.generators for test in clause.ifs]
+    later = [clause.iter for clause in node.generators[1:]]
+    return all(effects.cannot_fail(w, part) for part in (node.elt, *tests, *later))
 
 
 def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
@@ -352,7 +387,7 @@ def mapped(w: Writer, call: ast.Call) -> str:
     if len(sources) > 1 or name.startswith(("builtins.", "np.", "math.")):
         raise w.refuse_use(call)
     _check_item(w, result.item, function)
-    _check_read_once(w, call, w.consumers(call))
+    check_lazy(w, call, w.consumers(call))
     if not isinstance(result.item, Tensor | Unknown):
         raise w.refuse_use(call)
     w.check_traceable_once(call, [call])

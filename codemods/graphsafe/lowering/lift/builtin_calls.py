@@ -181,6 +181,11 @@ def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:
         return _extreme(w, call, name, node.elts)
     if call.keywords:
         raise w.refuse_use(call)
+    if value.kind == "iterator":
+        source = w.definition(node) if isinstance(node, ast.Name) else node
+        if not isinstance(source, ast.GeneratorExp | ast.Call):
+            raise w.refuse_use(call)
+        comprehensions.check_lazy(w, source, w.consumers(source))
     items = w.code(node)
     if isinstance(node, ast.GeneratorExp):
         items = f"[{Code(items).items}]"

@@ -9,6 +9,7 @@ from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Rows, Scalar, is_real
 from graphsafe.analysis.program.flow import stored_names, walk_scope
 from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.control import comprehensions
 from graphsafe.lowering.core.draft import Draft, Workshop
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.translate import Translator
@@ -21,6 +22,8 @@ def unroll(workshop: Workshop, event: Event) -> Fix:
     w = Translator(Draft(workshop), event.frame.module, node)
     changes: dict[ast.AST, str] = {}
     if isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp):
+        if any(w.callee(user) in ("builtins.any", "builtins.all") for user in w.consumers(node)):
+            comprehensions.check_lazy(w, node, w.consumers(node))  # their fix comes next
         for clause in node.generators:
             if any(map(w.is_tensor, clause.ifs)):
                 raise w.refusal(Cause.NOT_STATIC, "its filter is a tensor")

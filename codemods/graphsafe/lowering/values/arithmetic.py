@@ -34,6 +34,7 @@ SYMBOLS: dict[type, str] = {
     ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
+_TOO_WIDE = 64  # bits, besides the sign
 
 
 def operands(
@@ -177,6 +178,10 @@ def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: a
         ):
             w.need_float64()
         return w.width.float
+    if isinstance(op, ast.Mod | ast.FloorDiv | ast.BitAnd) and _bits(w, left) >= _TOO_WIDE:
+        w.doubt(
+            Cause.ROUNDING, f"{w.quoted(left)} may not fit in 64 bits, where Python has no limit"
+        )
     may_grow = isinstance(op, ast.Add | ast.Sub | ast.Mult | ast.Pow)
     is_small = (
         w.is_small(node)
@@ -191,6 +196,46 @@ def _number_dtype(w: Writer, op: ast.AST, left: ast.AST, right: ast.AST, node: a
     if may_grow and not (is_small or is_drawn):
         w.need_int64()
     return w.width.int
+
+
+def _bits(w: Writer, node: ast.AST, seen: frozenset[str] = frozenset(), grown: bool = False) -> int:
+    """A bound on the length of a Python int. One that a loop multiplies again has none."""
+    if isinstance(number := w.constant(node), int):
+        return number.bit_length()
+    match node:
+        case ast.BinOp(op=ast.Mod() | ast.BitAnd(), right=right):
+            return _bits(w, right, seen)
+        case ast.BinOp(op=ast.Mult(), left=left, right=right):
+            return _bits(w, left, seen, True) + _bits(w, right, seen, True)
+        case ast.BinOp(op=ast.Pow(), left=left, right=right):
+            return _bits(w, left, seen, True) * int(w.constant(right) or _TOO_WIDE)
+        case ast.BinOp(left=left, right=right):
+            return max(_bits(w, left, seen, grown), _bits(w, right, seen, grown))
+        case ast.Name(id=name) if name in seen:
+            return _TOO_WIDE * grown
+        case ast.Name(id=name) if values := _assigned(w, node):
+            return max(_bits(w, value, seen | {name}, grown) for value in values)
+        case ast.Call(args=[inner]) if w.callee(node) == "builtins.int":
+            return _bits(w, inner, seen, grown)
+        case ast.Call(func=ast.Attribute(value=inner, attr="numpy" | "item" | "tolist")):
+            return _bits(w, inner, seen, grown)
+    if w.is_small(node) or not w.is_tensor(node):
+        return 31
+    return (dtypes.bits(w.dtype_of(node)) or _TOO_WIDE) - 1
+
+
+def _assigned(w: Writer, name: ast.Name) -> list[ast.AST]:
+    """All that a local is set to, or takes its items from. Empty where that cannot be told."""
+    values: list[ast.AST] = []
+    for store in w.flow(name).stores(name.id):
+        match w.parent(store):
+            case ast.Assign(value=value) | ast.For(iter=value) | ast.comprehension(iter=value):
+                values.append(value)
+            case ast.AugAssign(op=op, value=value):
+                values.append(ast.BinOp(name, op, value))
+            case _:
+                return []
+    return values
 
 
 def _is_exact(w: Writer, node: ast.AST) -> bool:

@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.checks import calls
+from graphsafe.fitness.checks import calls, differences
 from graphsafe.fitness.objections import Cause, spelling
 from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.knowledge import registry
@@ -84,6 +84,7 @@ def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
 
 
 def remove(trial: Trial) -> Region:
+    trial.heed(differences.check_shapes_regained(trial.analysis))
     trial.analyse(with_arrays=True)
     if isinstance(trial.sightings(trial.sites[0])[0].subject, External):
         trial.write(partial(_as_lambda, trial.sightings(trial.sites[0])[0]))
