@@ -1,5 +1,6 @@
 """Files as people save them, and files that cannot be used."""
 
+import dataclasses
 import errno
 import json
 import os
@@ -193,7 +194,7 @@ def test_rule_that_raises_costs_only_that_function(monkeypatch):
     def check(cx):
         return 1 / 0 if cx.module.path.name == "a.py" else original.check(cx)
 
-    monkeypatch.setattr(module, "check", type(original)(original.hazards, check))
+    monkeypatch.setattr(module, "check", dataclasses.replace(original, check=check))
     with project({"a.py": FAULTY, "b.py": FAULTY}):
         report = graphsafe.check()
     assert [finding.path for finding in report.findings] == ["b.py"]

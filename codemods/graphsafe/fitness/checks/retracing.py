@@ -18,6 +18,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Value,
+    is_symbolic,
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import names_in, stored_names
@@ -36,6 +37,9 @@ def check_arguments(region: Region, frames: list[Frame]) -> Objections:
         for argument in arguments_of(call):
             value = without_none(value_at(caller, argument))
             leaves = list(keras.leaves(value))
+            if any(map(is_symbolic, leaves)):
+                reason = "a tf.function cannot take the tensors that a Keras model is built from"
+                yield Objection(Cause.NO_GRAPH_FORM, reason, caller.module, argument)
             if any(_is_number(leaf) for leaf in leaves) and _varies(
                 region.analysis, caller, argument
             ):

@@ -1,0 +1,144 @@
+"""Pairs of programs that differ in one place: one gets a safe, right change and the other none."""
+
+import textwrap
+
+import pytest
+import tensorflow as tf
+
+from execution import difference, run
+from support import findings, fixed, migrated
+
+# name: the cause, the program, what fills its `$` harmlessly, and what makes it a trap
+FIXES = {
+    "an-item-that-any-never-asks-for": ("error-differs", """
+        COSTS = tf.constant([1.0, 9.0])
+        @tf.function
+        def dear(ids):
+            return any($ for i in ids)
+        def main():
+            return dear(tf.constant([1, 7]))
+        """, "i > 5", "COSTS[i] > 5.0"),
+    "a-generator-that-is-read-twice": ("list-in-use", """
+        @tf.function
+        def both(xs):
+            low = $x < 2.0 for x in xs$$
+            return any(low), all(low)
+        def main():
+            return both(tf.constant([1.0, 3.0]))
+        """, "[|]", "(|)"),
+    "a-generator-that-reads-a-later-value": ("may-go-stale", """
+        @tf.function
+        def high(xs):
+            limit = tf.constant(1.0)
+            tests = (x > limit for x in xs)
+            $ = tf.constant(5.0)
+            return any(tests)
+        def main():
+            return high(tf.constant([0.0, 3.0]))
+        """, "other", "limit"),
+    "a-product-past-64-bits": ("rounding", """
+        @tf.function
+        def mix(ids):
+            state = 7
+            for each in ids.numpy().tolist():
+                state = (state * 65599 + each) % $
+            return state % 97
+        def main():
+            return mix(tf.constant([90001, 80002, 70003, 60004, 50005]))
+        """, "1000003", "(2**62 - 57)"),
+    "a-bound-method-that-changes-a-set": ("stale-read", """
+        SEEN = {1}
+        @tf.function
+        def is_seen(x):
+            return x.numpy() in SEEN
+        def tell(listener):
+            listener(2)
+        def main():
+            first = is_seen(tf.constant(2))
+            tell($)
+            return first, is_seen(tf.constant(2))
+        """, "{1}.add", "SEEN.add"),
+}  # fmt: skip
+
+MIGRATIONS = {
+    "a-shape-that-becomes-known": ("value-unseen", """
+        def last(x):
+            return x[-1] if $ else x[0]
+        def main():
+            rows = tf.data.Dataset.from_tensor_slices(np.float32([[1, -2], [-3, 4]]))
+            return rows.map(lambda x: tf.numpy_function(np.abs, [x], tf.float32)).map(last)
+        """, "True", "x.shape.rank == 1"),
+    "a-default-that-is-replaced": ("may-go-stale", """
+        def scaled(x, by=2.0):
+            return x * by
+        def other(by=2.0):
+            return by
+        def main():
+            rows = tf.data.Dataset.from_tensor_slices([1.0, 2.0])
+            rows = rows.map(lambda x: tf.py_function(scaled, [x], tf.float32))
+            first = list(rows)
+            $.__defaults__ = (other() + 1,)
+            return first, list(rows)
+        """, "other", "scaled"),
+    "a-gradient-between-two-results": ("value-unseen", """
+        tf.config.run_functions_eagerly(True)
+        GAIN = tf.Variable(3.0)
+        @tf.function
+        def forward(x):
+            hidden = x * GAIN
+            return hidden, hidden * hidden
+        def main():
+            with tf.GradientTape() as tape:
+                hidden, out = forward(tf.constant(2.0))
+            return tape.gradient(out, $)
+        """, "GAIN", "hidden"),
+    "a-tensor-that-builds-a-model": ("no-graph-form", """
+        "Migrated with --entry program:shifted"
+        def shifted(x):
+            return x + 1.0
+        def main():
+            return tuple(shifted($).shape[1:])
+        """, "tf.ones([1, 2])", "tf.keras.Input((2,))"),
+}  # fmt: skip
+
+
+def program(text, filling):
+    opening, _, closing = filling.partition("|")
+    text = textwrap.dedent(text).replace("$$", closing).replace("$", opening)
+    return {"program.py": f"import numpy as np\nimport tensorflow as tf\n{text}"}
+
+
+def as_written(files):
+    try:
+        return run(files, eager=False)
+    finally:
+        tf.config.run_functions_eagerly(False)
+
+
+@pytest.mark.parametrize("name", FIXES)
+def test_fix_is_safe_only_for_the_harmless_twin(name):
+    cause, text, harmless, trap = FIXES[name]
+    before = program(text, harmless)
+    after, expected = fixed(before), run(before, eager=True)
+    assert after != before
+    assert not expected.error
+    assert not difference(expected, run(after, eager=False))
+    before = program(text, trap)
+    assert not run(before, eager=True).error
+    assert fixed(before) == before
+    assert cause in {code for finding in findings(before) for code in finding.causes}
+
+
+@pytest.mark.parametrize("name", MIGRATIONS)
+def test_migration_is_safe_only_for_the_harmless_twin(name):
+    cause, text, harmless, trap = MIGRATIONS[name]
+    before = program(text, harmless)
+    after, expected = migrated(before)[0], as_written(before)
+    assert after != before
+    assert not expected.error
+    assert not difference(expected, as_written(after))
+    before = program(text, trap)
+    after, [escape] = migrated(before)
+    assert not as_written(before).error
+    assert after == before
+    assert cause in escape.causes
