@@ -92,6 +92,31 @@ MIGRATIONS = {
                 hidden, out = forward(tf.constant(2.0))
             return tape.gradient(out, $)
         """, "GAIN", "hidden"),
+    "a-default-that-is-written": ("shared-memory", """
+        def latest(x, held=np.zeros(2, np.float32)):
+            $
+            held[0] = held[0] + x
+            return held + 0
+        def main():
+            rows = tf.data.Dataset.from_tensor_slices([1.0, 2.0])
+            return rows.map(lambda x: tf.numpy_function(latest, [x], tf.float32))
+        """, "held = held * x", "pass"),
+    "a-rank-that-depends-on-the-data": ("not-static", """
+        def axes(x):
+            return x.sum() * np.squeeze(x[x > 0][:, None]$).ndim
+        def main():
+            rows = tf.data.Dataset.from_tensor_slices(np.float32([[1, 2], [3, -4]]))
+            return rows.map(lambda x: tf.numpy_function(axes, [x], tf.float32))
+        """, ", axis=1", ""),
+    "a-tensor-known-by-its-identity": ("python-object", """
+        tf.config.run_functions_eagerly(True)
+        EMPTY = tf.zeros([2])
+        @tf.function
+        def total(x):
+            return tf.constant(-1.0) if x is $ else tf.reduce_sum(x)
+        def main():
+            return total(EMPTY)
+        """, "None", "EMPTY"),
     "a-tensor-that-builds-a-model": ("no-graph-form", """
         "Migrated with --entry program:shifted"
         def shifted(x):

@@ -235,6 +235,24 @@ def test_matches_numpy_at_the_edges_if_called_safe(expression):
     assert not faults, "\n".join(faults)
 
 
+MORE_OPERATORS = [
+    "-a", "~a", "abs(a)", "a - b", "a * b", "a / b", "a % 3", "a & b", "a ^ b", "a < b", "a @ b",
+    "a ** b", "1 - a", "a[::-1]", "a[[0, 1]]", "max(a[0, 0], b[0, 1])", "sum(a)",
+]  # fmt: skip
+
+
+@ON_NUMPY_2
+@pytest.mark.parametrize("expression", [*MORE_OPERATORS, *expressions()])
+def test_a_safe_fix_has_a_kernel_for_narrow_dtypes(expression):
+    more = ("bool", "uint8", "int16", "uint32", "uint64") if expression in MORE_OPERATORS else ()
+    for dtype in ("uint16", "int8", *more):
+        pair = np.array([[[1, 2], [4, 3]], [[2, 1], [1, 3]]]).astype(dtype)
+        expected, before = outcome(by_numpy, expression, *pair), program(expression, *pair)
+        after = fixed({"program.py": before})["program.py"]
+        if after != before and not isinstance(expected, Exception):
+            assert not differ(expected, as_graph(after)(*pair)), after
+
+
 VIEWING = [
     "np.diff(a, n=0)",
     "np.einsum('...->...', a)",

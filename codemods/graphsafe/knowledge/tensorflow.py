@@ -181,3 +181,16 @@ train.BytesList.* train.Int64List.* train.FloatList.* | eager host
 """
 
 RECORDS = read(_OPS, "tf.", "op") + read(_WITHOUT_RULES, "tf.")
+
+
+_UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+# NumPy has these operators and functions for these dtypes, and TensorFlow has no kernel.
+MISSING_KERNELS = {
+    "USub": _UNSIGNED,
+    "abs": (*_UNSIGNED, "bool"),
+    "Pow": _UNSIGNED[1:],
+    "MatMult": (*_UNSIGNED, "bool", "int8", "int16"),
+    "sum": ("bool",),
+    "tile": ("uint16",),
+    "repeat": ("uint16",),
+}

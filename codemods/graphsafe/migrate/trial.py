@@ -19,7 +19,7 @@ from graphsafe.engine.passes import MAX_PASSES, write_obstacle
 from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
 from graphsafe.fitness import gate
-from graphsafe.fitness.checks import calls, differences, speed, state, targets, tensors
+from graphsafe.fitness.checks import calls, differences, errors, speed, state, targets, tensors
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
 from graphsafe.inputs.source import Source
@@ -214,6 +214,7 @@ class Trial:
             targets.check_targets(region),
             differences.check_first_trace(region),
             differences.check_inner_sources(region),
+            errors.check_ignored(region),
             speed.check_loops(region, self._first_text),
             tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),
         )

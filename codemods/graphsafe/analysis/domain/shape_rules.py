@@ -71,6 +71,8 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "squeeze":
             if "axis" not in given and shapes.is_known(first):
                 return tuple(length for length in first if length != 1)
+            if "axis" not in given and any(map(shapes.is_dynamic, first)):
+                return shapes.RANKLESS  # a size that is None may be 1
             return _reduced(first, given["axis"], None) if "axis" in given else shapes.like([first])
         case "transpose":
             return _transposed(first, given.get("perm"))

@@ -275,6 +275,9 @@ def check_in_place(w: View, statement: ast.stmt, target: ast.expr) -> Objections
 def _check_callers(w: View, frame: Frame, name: str, holder: ast.AST) -> Objections:
     """An argument may change if it was made for the call."""
     links = w.analysis.callers[frame] if isinstance(holder, ast.arg) else []
+    default = frame.function.defaults.get(name) if frame.function else None
+    if default is not None and not _is_immutable(default):
+        links = []  # every call that leaves it out gets the same object
     for caller, call in links:
         if w.analysis.world.supposes_gone(call) or frame in w.analysis.traces_entering:
             continue

@@ -22,7 +22,14 @@ from graphsafe.analysis.program.flow import last_word, stored_names, walk_scope
 from graphsafe.analysis.python.operators import is_tensor_test
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause, Objection, Objections
-from graphsafe.fitness.region import Region, body_of, called_at, callee_name, value_at
+from graphsafe.fitness.region import (
+    Region,
+    body_of,
+    called_at,
+    callee_name,
+    may_be_tensor,
+    value_at,
+)
 from graphsafe.inputs.source import position
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
@@ -86,6 +93,9 @@ def check_first_trace(region: Region) -> Objections:
                     "it is read before the model is built, and a trace would read it again after"
                 )
                 yield Objection(Cause.MAKES_VARIABLES, reason, frame.module, node)
+        if _compares_identity(frame, node):
+            reason = "a graph has its own tensors, so none is the same object as before"
+            yield Objection(Cause.PYTHON_OBJECT, reason, frame.module, node)
         if not isinstance(node, ast.Call):
             continue
         record, callee = registry.find(callee_name(frame, node)), value_at(frame, node.func)
@@ -112,6 +122,20 @@ def check_first_trace(region: Region) -> Objections:
                 frame.module,
                 node,
             )
+
+
+def _compares_identity(frame: Frame, node: ast.AST) -> bool:
+    match node:
+        case ast.Compare(left=left, ops=[ast.Is() | ast.IsNot()], comparators=[right]):
+            sides = left, right
+            is_for_none = any(is_none(value_at(frame, side)) for side in sides)
+            return not is_for_none and any(may_be_tensor(frame, side) for side in sides)
+        case ast.Call(args=[operand]) if callee_name(frame, node) in (
+            "builtins.id",
+            "builtins.type",
+        ):
+            return may_be_tensor(frame, operand)
+    return False
 
 
 def _name_given(frame: Frame, call: ast.Call, op: Record) -> Value | None:

@@ -89,14 +89,6 @@ def check_handlers(region: Region) -> Objections:
     handlers = list(_handlers(analysis, places))
     if any(frame.mode.data for frame in region.entries):  # it fails where the dataset is read
         handlers += _around_datasets(analysis)
-        if analysis.world.targets.ignores_errors:
-            entry = region.entries[0]
-            yield Objection(
-                Cause.ERROR_DIFFERS,
-                "`ignore_errors` may drop other elements than before",
-                entry.module,
-                entry.node,
-            )
     for handler in handlers:
         if handler.errors and not handler.catches_ops:
             yield Objection(
@@ -105,6 +97,14 @@ def check_handlers(region: Region) -> Objections:
                 handler.frame.module,
                 handler.node,
             )
+
+
+def check_ignored(region: Region) -> Objections:
+    """For a pipeline that runs today, in which any Python error drops an element."""
+    for entry in region.entries if region.analysis.world.targets.ignores_errors else ():
+        if entry.mode.data:
+            reason = "`ignore_errors` may drop other elements than before"
+            yield Objection(Cause.ERROR_DIFFERS, reason, entry.module, entry.node)
 
 
 def _around_datasets(analysis: Analysis) -> Iterator[_Handler]:

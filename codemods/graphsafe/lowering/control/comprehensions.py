@@ -29,7 +29,7 @@ from graphsafe.lowering.control.vectorize import NotVectorizable
 from graphsafe.lowering.control.vectorize_python import PythonVectorizer
 from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import conditions, stacks
+from graphsafe.lowering.values import conditions, stacks, strings
 from graphsafe.rewrite.code import OR, Code
 
 Clauses = list[ast.comprehension]
@@ -383,7 +383,7 @@ def mapped(w: Writer, call: ast.Call) -> str:
         return comprehension(w, call, [clause], function.body, w.consumers(call))
     name = w.callee(ast.Call(function, [], []))
     if name in ("builtins.int", "builtins.float") and w.dtype_of(sources[0]) == "string":
-        return w.call("tf.strings.to_number", w.code(sources[0]), spell(w, w.dtype(result)))
+        return strings.to_number(w, w.code(sources[0]), w.dtype(result))
     if len(sources) > 1 or name.startswith(("builtins.", "np.", "math.")):
         raise w.refuse_use(call)
     _check_item(w, result.item, function)

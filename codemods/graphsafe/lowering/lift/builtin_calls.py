@@ -19,10 +19,18 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control import comprehensions
-from graphsafe.lowering.core.casts import as_dtype, cast, recast, spell
+from graphsafe.lowering.core.casts import as_dtype, cast, recast
 from graphsafe.lowering.core.syntax import has_starred, passed_to
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import conditions, formatting, messages, numpy_calls, stacks, strings
+from graphsafe.lowering.values import (
+    arithmetic,
+    conditions,
+    formatting,
+    messages,
+    numpy_calls,
+    stacks,
+    strings,
+)
 from graphsafe.rewrite.code import Code
 
 
@@ -63,6 +71,7 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
         case "str":
             return formatting.formatted(w, call)
         case "abs" if isinstance(value, Tensor):
+            arithmetic.check_kernel(w, call, name, w.dtype(value))
             return w.with_code(call, [first])
         case "round" if isinstance(value, Tensor):
             return _round(w, call, first)
@@ -104,9 +113,7 @@ def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
 def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
     target = w.dtype_of(call)
     if w.dtype_of(node) == "string":
-        return w.call(
-            "tf.strings.to_number", w.code(node), "" if target == "float32" else spell(w, target)
-        )
+        return strings.to_number(w, w.code(node), target)
     if w.is_real(node) and name == "float":
         w.plan.overrides[node] = numpy_calls.detached(w, node, call)
     if w.rank(node) != 0 and not w.batched:

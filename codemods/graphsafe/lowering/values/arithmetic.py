@@ -26,6 +26,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.python.operators import numpy_dtype, python_type
 from graphsafe.fitness.objections import Cause
+from graphsafe.knowledge.tensorflow import MISSING_KERNELS
 from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
 
@@ -65,6 +66,7 @@ def operands(
         return *codes, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
     if _meets_array(values):
         dtype = _array_dtype(w, op, values, node)
+        check_kernel(w, node, type(op).__name__, dtype)
     else:
         dtype = _number_dtype(w, op, left, right, node)
     tensor = left if w.is_tensor(left) else right
@@ -73,6 +75,13 @@ def operands(
         w.code(side) if side is like else as_dtype(w, side, dtype, like) for side in (left, right)
     )
     return left_code, right_code, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
+
+
+def check_kernel(w: Writer, node: ast.AST, op: str, dtype: DType) -> None:
+    if dtype in MISSING_KERNELS.get(op, ()):
+        raise w.refusal(
+            Cause.NO_GRAPH_FORM, f"TensorFlow cannot compute {w.quoted(node)} in {dtype}"
+        )
 
 
 def _is_opaque(w: Writer, value: Value) -> bool:
@@ -135,7 +144,15 @@ def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> 
         return dtype if dtype in ("int32", "int64") else dtypes.under_rule("mean", dtype)
     if dtype == "bool":
         keeps = isinstance(
-            op, ast.Add | ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor | ast.Eq | ast.NotEq
+            op,
+            ast.Add
+            | ast.Mult
+            | ast.MatMult
+            | ast.BitAnd
+            | ast.BitOr
+            | ast.BitXor
+            | ast.Eq
+            | ast.NotEq,
         )
         return dtype if keeps else "int32"
     overflows = any(
@@ -313,4 +330,5 @@ def unary(w: Writer, node: ast.UnaryOp) -> str:
         return w.code(node.operand)
     if value.role is Role.NUMBER and value.dtype == "bool":
         raise w.refuse_use(node)
+    check_kernel(w, node, type(node.op).__name__, w.dtype(value))
     return w.with_code(node, [node.operand])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_dtype
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
@@ -78,9 +78,8 @@ def function(w: Writer, call: ast.Call, name: str) -> str:
         count = w.call("tf.reduce_prod", sizes.whole_shape(w, call.args[0]))
         return cast(w, count, "int32", w.dtype_of(call))
     if short in ("shape", "ndim") and len(call.args) == 1:
-        return w.fill(
-            "$x.shape" if short == "shape" else "$x.shape.rank", x=sure_tensor(w, call.args[0])
-        )
+        x = call.args[0]
+        return w.fill("$x.shape", x=sure_tensor(w, x)) if short == "shape" else _rank(w, x)
     if short in ("where", "nonzero") and len(call.args) == 1:
         return w.fill("tf.unstack(tf.where($x), axis=1)", x=conditions.truth(w, call.args[0]))
     if short == "frombuffer" and w.holds(call, Tensor):
@@ -209,6 +208,7 @@ def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr])
         op = op._replace(template="tf.experimental.numpy.mean($x, $rest)")
     context = NumpyCall(w, call, op, given, dtype, result.dtype)
     numpy_edges.check(context)
+    arithmetic.check_kernel(w, call, op.name, dtype)
     text, made = numpy_special.write(context) if op.template == "*" else _from_template(context)
     return text if made == result.dtype else cast(w, text, made, result.dtype)
 
@@ -307,6 +307,12 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
     return w.call("tf.cast", w.fill(pattern, x=w.code(node)), spell(w, target))
 
 
+def _rank(w: Writer, x: ast.expr) -> str:
+    if shapes.LOST in getattr(w.value(x), "shape", ()):
+        raise w.refusal(Cause.NOT_STATIC, f"a graph does not know the rank of {w.quoted(x)}")
+    return w.fill("$x.shape.rank", x=sure_tensor(w, x))
+
+
 def attribute(w: Writer, node: ast.Attribute) -> str:
     x = node.value
     match node.attr:
@@ -315,7 +321,7 @@ def attribute(w: Writer, node: ast.Attribute) -> str:
         case "size":
             return cast(w, w.call("tf.size", w.code(x)), "int32", w.dtype_of(node))
         case "ndim":
-            return w.fill("$x.shape.rank", x=sure_tensor(w, x))
+            return _rank(w, x)
         case "shape" | "dtype":
             if isinstance(w.parent(node), ast.Compare) and node.attr == "dtype":
                 w.doubt(Cause.TYPE_CHANGES, f"{w.quoted(node)} becomes a TensorFlow dtype")

@@ -11,6 +11,7 @@ from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, recast
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import arithmetic
 from graphsafe.rewrite.code import Code
 
 
@@ -108,6 +109,9 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
     if name == "sum":
         if has_role(w.value(call), Role.NUMBER) and dtypes.kind(dtype) != "b":
             (w.need_float64 if w.kind(call) == "f" else w.need_int64)()
+        arithmetic.check_kernel(
+            w, call, name, w.dtype_of(call if isinstance(source, Stack) else node)
+        )
         text = recast(w, text, dtype, w.dtype_of(call))
         total = w.fill(
             "tf.reduce_sum($x)" if w.rank(node) == 1 else "tf.reduce_sum($x, axis=0)", x=text

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
+from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, is_none, known, parts
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import patterns
-from graphsafe.lowering.core.casts import cast
+from graphsafe.lowering.core.casts import cast, spell
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.conditions import negated
@@ -270,3 +271,11 @@ def read_file(w: Writer, opening: ast.expr) -> str:
     if mode != "rb" and _worked_eagerly(w, given["file"]):
         w.doubt(Cause.TEXT_DIFFERS, "tf.io.read_file does not translate line endings")
     return w.call("tf.io.read_file", w.code(given["file"]))
+
+
+def to_number(w: Writer, text: str, dtype: DType) -> str:
+    w.doubt(
+        Cause.TEXT_DIFFERS,
+        "tf.strings.to_number rejects some texts that Python reads, such as 1_000",
+    )
+    return w.call("tf.strings.to_number", text, "" if dtype == "float32" else spell(w, dtype))
