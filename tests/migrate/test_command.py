@@ -88,6 +88,7 @@ def test_json_gives_the_same():
     assert report["changed"] == ["train.py"]
     assert [escape["status"] for escape in report["escapes"]] == ["removed", "kept"]
     assert report["escapes"][1] == {
+        "causes": ["on-host"],
         "kind": "numpy_function",
         "path": "train.py",
         "line": 29,

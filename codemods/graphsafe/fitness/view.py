@@ -154,7 +154,8 @@ class View:
         return [frame for frame in self.frames(node) if frame.traced]
 
     def has_autograph(self, node: ast.AST) -> bool:
-        return all(frame.mode.autograph for frame in self.traced_frames(node))
+        is_skipped = self.module.is_nested_choice(node)
+        return all(frame.mode.autograph and not is_skipped for frame in self.traced_frames(node))
 
     def under_xla(self, node: ast.AST) -> bool:
         return any(map(self.analysis.is_compiled, self.traced_frames(node)))

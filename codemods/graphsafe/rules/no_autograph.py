@@ -1,7 +1,9 @@
 """Python control flow on a tensor, in code that is traced without AutoGraph.
 
 This covers `if`, `for`, `while`, `and`, `or`, `not`, chained comparisons, `len`, `int` and `float`
-in a Keras `train_step`, a Lambda layer, an activation, or `tf.function(autograph=False)`.
+in a Keras `train_step`, a Lambda layer, an activation, or `tf.function(autograph=False)`. AutoGraph
+also gives up on a function with a `for`-`else` or a private `__name`, and skips a conditional
+expression inside another.
 
 Error: Using a symbolic `tf.Tensor` as a Python `bool` is not allowed
 Error: len is not well defined for a symbolic Tensor
@@ -27,5 +29,8 @@ from graphsafe.rule import Context, Problem, rule
 def check(cx: Context) -> Problem | None:
     if cx.mode.keras_3:
         return None
-    message = f"{cx.name} on a tensor fails here, because this code is traced without AutoGraph"
+    why = "this code is traced without AutoGraph"
+    if cx.mode.autograph:
+        why = "AutoGraph does not convert one inside another"
+    message = f"{cx.name} on a tensor fails here, because {why}"
     return cx.problem(message, cx.lift_or_unroll)

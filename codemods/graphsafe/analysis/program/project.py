@@ -91,6 +91,12 @@ class Module:
     def is_test(self) -> bool:
         return bool(re.match(r"test_.*|.*_tests?$|conftest$", self.path.stem))
 
+    def is_nested_choice(self, node: ast.AST) -> bool:
+        """AutoGraph does not convert a conditional expression inside another."""
+        return isinstance(node, ast.IfExp) and any(
+            isinstance(above, ast.IfExp) for above in self.ancestors(node)
+        )
+
     def parent(self, node: ast.AST) -> ast.AST | None:
         if not self._parents:
             for above in ast.walk(self.tree):

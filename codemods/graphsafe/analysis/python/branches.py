@@ -28,7 +28,8 @@ def tests_tensor(test: Value, node: ast.AST, frame: Frame, what: str) -> bool:
     frame.world.uses.as_data |= test.origins
     if not is_tensor_test(test, frame):
         return False
-    if isinstance(test, Tensor) and not test.origins and not frame.mode.autograph:
+    is_converted = frame.mode.autograph and not frame.module.is_nested_choice(node)
+    if isinstance(test, Tensor) and not test.origins and not is_converted:
         frame.report(Hazard.PYTHON_FLOW, node, test, name=what)
     elif isinstance(test, Tensor) and not test.origins and dtypes.kind(test.dtype) in "if":
         frame.report(Hazard.BUILTIN, node, test, form=Form.TRUTH)

@@ -46,10 +46,8 @@ def _handlers(analysis: Analysis, places: Iterable[tuple[Frame, ast.AST]]) -> It
         for above in frame.module.ancestors(site) if site in frame.facts or frame.traced else ():
             if above is frame.node:
                 break
-            if any(
-                contains(statement, site)
-                for statement in getattr(above, "body", ())
-                if isinstance(above, ast.Try | ast.With)
+            if isinstance(above, ast.Try | ast.With) and any(
+                contains(statement, site) for statement in above.body
             ):
                 yield from _of_statement(frame, above)
 

@@ -24,6 +24,7 @@ from graphsafe.lowering.lift.translate import Translator
 from graphsafe.rewrite.fix import Fix
 
 _WIDTHS = (Width(), Width(int="int64"), Width(float="float64"), Width("int64", "float64"))
+_FLOWS = (ast.If, ast.IfExp, ast.For, ast.While)
 
 
 class Lifter:
@@ -55,11 +56,20 @@ class Lifter:
             met.update(*(value.origins for value in event.values))
             if event.treatment.joins_loop:
                 yield from self._in_same_loop(event)
+            yield from self._under_same_flow(event)
         for frame in self.workshop.analysis.frames_holding.get(origin, ()):
             met.update(
                 *(value.origins for value in frame.facts.values() if origin in value.origins)
             )
         yield from (node for node in met if node in self._events)
+
+    def _under_same_flow(self, event: Event) -> Iterator[ast.AST]:
+        """tf.cond and tf.while_loop fix the dtypes of the Python numbers that pass through them."""
+        for other in self.workshop.in_frame[event.frame]:
+            for flow, inner in ((event, other), (other, event)):
+                is_flow = flow.hazard is Hazard.PYTHON_FLOW and isinstance(flow.node, _FLOWS)
+                if is_flow and inner.treatment.lifts and contains(flow.node, inner.node):
+                    yield other.node
 
     def _in_same_loop(self, event: Event) -> Iterator[ast.AST]:
         """A loop and the lists that it fills change together."""
