@@ -20,6 +20,7 @@ def objections(region: Region, faults: Container[ast.AST] = ()) -> Objections:
     yield from stale.check_stale_reads(region, faults)
     yield from errors.check_handlers(region)
     yield from differences.check_branch_gradients(region)
+    yield from differences.check_narrow_products(region, faults)
 
 
 def losses(analysis: Analysis, group: Origins) -> Objections:

@@ -67,7 +67,7 @@ class Cause(Enum):
     NAN_DIFFERS = _UNKNOWN, "The two forms treat NaN differently"
     ZERO_GRADIENT = (
         _UNKNOWN,
-        "A variable that a branch skips gets a gradient of zeros, and not None",
+        "A gradient of None turns into zeros, or zeros into None",
     )
     MAY_BE_ARRAY = _UNKNOWN, "An argument may be a NumPy array, which a graph gets as a tensor"
     SECOND_MODEL = _UNKNOWN, "A second call may bring new variables"

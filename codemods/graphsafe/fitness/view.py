@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -37,7 +37,9 @@ from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.frameworks import Frameworks
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause, Objection, Refusal
+from graphsafe.knowledge import registry
 
+_MODELLED = ("tf", "keras", "np", "builtins", "math")
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)
 
@@ -168,8 +170,23 @@ class View:
             return constant(node.value)
         if node not in self._values:
             found = [frame.facts[node] for frame in self.frames(node) if node in frame.facts]
+            found = [UNKNOWN if self._is_foreign_data(node, each) else each for each in found]
             self._values[node] = as_tensor(_if_present(join_all(found)), True) if found else UNKNOWN
         return self._values[node]
+
+    def _is_foreign_data(self, node: ast.AST, value: Value) -> bool:
+        """A name from a module out of sight that is not called may hold anything."""
+        if not isinstance(value, External) or registry.find(value.name).library in _MODELLED:
+            return False
+        user = self.module.parent(node)
+        return not (isinstance(user, ast.Attribute) or getattr(user, "func", None) is node)
+
+    def derivation(self, node: ast.AST, depth: int = 4) -> Iterator[ast.AST]:
+        """The parts of an expression, and of the definitions of its local names."""
+        for part in ast.walk(node):
+            yield part
+            if depth and isinstance(part, ast.Name) and (definition := self.definition(part)):
+                yield from self.derivation(definition, depth - 1)
 
     def tensor(self, node: ast.AST) -> Tensor:
         return to_tensor(self.value(node))

@@ -27,6 +27,10 @@ class Style:
         line: str = self._source.lines[vars(node)["lineno"] - 1].lstrip("\f")
         return line[: len(line) - len(line.lstrip(" \t"))]
 
+    def has_line_alone(self, node: ast.AST) -> bool:
+        rest = self._source.text[self._source.span(node)[1] :].partition("\n")[0]
+        return self.starts_line(node) and not rest.partition("#")[0].strip(" \t\r;")
+
     def starts_line(self, node: ast.AST) -> bool:
         start = self._source.span(node)[0]
         return not self._source.text[self._source.text.rfind("\n", 0, start) + 1 : start].strip()

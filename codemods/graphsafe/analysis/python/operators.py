@@ -98,7 +98,7 @@ def _scalars(op: ast.AST, left: Scalar, right: Scalar) -> Value:
     if left.value is not MISSING and right.value is not MISSING and type(op) in _FOLD:
         numbers = all(isinstance(side.value, int | float) for side in (left, right))
         is_cheap = numbers and (
-            not isinstance(op, ast.Pow) or (abs(left.value) < 2**64 and abs(right.value) <= 64)
+            not isinstance(op, ast.Pow) or (abs(left.value) < 2**64 and abs(right.value) <= 256)
         )
         if is_cheap or isinstance(op, ast.cmpop | ast.Add):
             try:

@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Unknown,
     Value,
+    has_role,
     parts,
 )
 from graphsafe.analysis.models import keras
@@ -327,3 +328,10 @@ def makes_own(frame: Frame, flow: Flow, name: str) -> bool:
         ):
             return False
     return True
+
+
+def check_item_is_a_value(w: View, item: ast.AST) -> Objections:
+    """A list holds a variable itself, and is read later. A tensor holds its value of now."""
+    if any(has_role(leaf, Role.VARIABLE) for leaf in keras.leaves(w.value(item))):
+        reason = f"{w.quoted(item)} is a variable, which a list does not read until it is used"
+        yield w.objection(Cause.SHARED_MEMORY, reason)

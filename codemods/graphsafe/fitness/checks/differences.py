@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 from typing import Any
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -11,6 +12,7 @@ from graphsafe.analysis.domain.values import (
     FALSE,
     NONE,
     Role,
+    Span,
     StaticShape,
     Unknown,
     Value,
@@ -232,3 +234,19 @@ def _exists_before(region: Region, frame: Frame, source: ast.AST) -> bool:
                 for each in bindings
             )
     return False
+
+
+def check_narrow_products(region: Region, faults: Container[ast.AST]) -> Objections:
+    """AutoGraph holds the result of int() in 32 bits, where Python has no limit."""
+    for frame, node in region.nodes():
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Pow | ast.LShift):
+            value = value_at(frame, node)
+            sides = [value_at(frame, side) for side in (node.left, node.right)]
+            if (
+                has_role(value, Role.NUMBER)
+                and value.dtype == "int32"
+                and not any(origin in faults for origin in value.origins)
+                and any(has_role(side, Role.NUMBER) and side.span is Span.ANY for side in sides)
+            ):
+                reason = "a graph computes this Python int in 32 bits"
+                yield Objection(Cause.ROUNDING, reason, frame.module, node)

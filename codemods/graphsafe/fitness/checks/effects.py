@@ -16,6 +16,7 @@ from graphsafe.analysis.domain.values import (
     StaticShape,
     Tensor,
     Value,
+    is_real,
     known,
 )
 from graphsafe.analysis.program.flow import contains, walk_scope
@@ -219,3 +220,17 @@ def check_loop_compiles(w: View) -> Objections:
             Cause.XLA_DIFFERS,
             "under XLA, a gradient through a graph loop fails if its tape is outside the function",
         )
+
+
+def keeps_gradient_finite(w: View, part: ast.AST) -> bool:
+    """What a graph computes and drops gets a gradient of zero, which an infinite slope makes NaN."""
+    match part:
+        case ast.BinOp(op=ast.Div() | ast.FloorDiv() | ast.Mod(), right=right):
+            is_finite = bool(known(w.value(right), None))
+        case ast.BinOp(op=ast.Pow(), right=right):
+            is_finite = type(power := known(w.value(right), None)) is int and power >= 1
+        case ast.Call():
+            is_finite = registry.find(w.callee(part)).has("finite_slope")
+        case _:
+            return True
+    return is_finite or not (w.has_gradients(part) and is_real(w.value(part)))

@@ -31,6 +31,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
@@ -77,8 +78,10 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
             )
             yield from _check_settled(clock, f"`{spelling(frame.module, node)}`", changes)
     yield from _check_settled(clock, "a value bound to a function", _changes_of_functions(region))
-    if region.keras_objects:
-        yield from _check_settled(clock, "this setting", _changes_of_settings(region))
+    callees = (value_at(frame, n.func) for frame, n in region.nodes() if isinstance(n, ast.Call))
+    held = region.keras_objects.union(*map(keras.objects_in, filter(keras.kind_of, callees)))
+    if held:
+        yield from _check_settled(clock, "this setting", _changes_of_settings(region, held))
 
 
 def _traced_afresh(region: Region) -> set[Value]:
@@ -344,7 +347,7 @@ def _is_mutated(module: Module, node: ast.AST) -> bool:
     return isinstance(parent, ast.Attribute) and registry.mutates(parent.attr)
 
 
-def _changes_of_settings(region: Region) -> Iterator[_Change]:
+def _changes_of_settings(region: Region, held: set[Value]) -> Iterator[_Change]:
     """Keras reads `trainable`, a rate or a momentum while it is traced."""
     names = set(region.analysis.world.writes.by_name) - {CONTENTS, *_RATES, *_UNTRACED}
     for write in _writes(region, *sorted(names)):
@@ -357,11 +360,7 @@ def _changes_of_settings(region: Region) -> Iterator[_Change]:
             )
         )
         for owner in options_of(write.owner):
-            if (
-                owner in region.keras_objects
-                and write.is_sure
-                and (is_setting or not getattr(owner, "cls", None))
-            ):
+            if owner in held and write.is_sure and (is_setting or not getattr(owner, "cls", None)):
                 yield _Change(Cause.STALE_READ, write.frame.module, write.node)
             elif isinstance(owner, Unknown) and write.is_sure:
                 yield _Change(

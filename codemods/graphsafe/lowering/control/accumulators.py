@@ -67,6 +67,8 @@ def prepare(w: Writer, site: ast.AST) -> None:
         raise w.refusal(
             Cause.LIST_IN_USE, f"`{name}` is not filled by plain `append` calls after its creation"
         )
+    for call in appends:
+        w.heed(aliases.check_item_is_a_value(w, call.args[0]))
     early = [
         use
         for use in uses

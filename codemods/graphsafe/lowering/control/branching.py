@@ -64,7 +64,10 @@ def prepare(w: Writer, node: ast.If) -> None:
             for loop in (loops if isinstance(leave, ast.Return) else loops[:1])
             if loop.lineno < node.lineno
         ]
-        if any(not w.merges(loop) for loop in outer) or (outer and not w.has_autograph(node)):
+        if outer and not w.has_autograph(node):
+            reason = f"without AutoGraph, {w.quoted(leave)} under a tensor's test has no graph form"
+            raise w.refusal(Cause.LEAVES_EARLY, reason)
+        if any(not w.merges(loop) for loop in outer):
             raise w.refusal(
                 Cause.LEAVES_EARLY, f"{w.quoted(leave)} would leave a Python loop on a tensor's say"
             )

@@ -20,7 +20,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.program.flow import contains, names_in, stored_names, walk_scope
 from graphsafe.fitness.callers import loops_around
-from graphsafe.fitness.checks import effects, uniformity
+from graphsafe.fitness.checks import aliases, effects, uniformity
 from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.inputs.source import position
 from graphsafe.lowering.control import columns
@@ -102,6 +102,7 @@ def _is_total(w: Writer, node: ast.AST) -> bool:
 
 
 def _check_item(w: Writer, value: Value, item: ast.expr) -> None:
+    w.heed(aliases.check_item_is_a_value(w, item))
     if isinstance(value, Seq) and parts(value):
         kinds = {w.dtype(part) for part in parts(value) if isinstance(part, Tensor)}
         if (

@@ -94,17 +94,5 @@ class PythonVectorizer(Vectorizer):
             if w.fill("tf.gather") not in Code(self._need(part).text).callees
         }
         return effects.cannot_fail(w, side, sliced) and all(
-            map(self._keeps_gradient_finite, ast.walk(side))
+            effects.keeps_gradient_finite(w, part) for part in ast.walk(side)
         )
-
-    def _keeps_gradient_finite(self, part: ast.AST) -> bool:
-        match part:
-            case ast.BinOp(op=ast.Div() | ast.FloorDiv() | ast.Mod(), right=right):
-                is_finite = bool(self.w.constant(right))
-            case ast.BinOp(op=ast.Pow(), right=right):
-                is_finite = type(power := self.w.constant(right)) is int and power >= 1
-            case ast.Call():
-                is_finite = registry.find(self.w.callee(part)).has("finite_slope")
-            case _:
-                return True
-        return is_finite or not (self.w.has_gradients(part) and self.w.is_real(part))

@@ -84,7 +84,7 @@ class Editor:
     def lines(self, statement: ast.stmt, lines: Iterable[str]) -> str:
         """Statements that take the place of one, at its indentation."""
         lines = list(lines)
-        if len(lines) == 1 or self.style.starts_line(statement):
+        if len(lines) == 1 or self.style.has_line_alone(statement):
             return self._spaced(lines, statement)
         if any(re.match(r"#|(def|if|for|while|with)\b", line) for line in lines):
             raise self.view.refusal(

@@ -16,6 +16,7 @@ from graphsafe.analysis.domain.values import (
     has_role,
     is_real,
 )
+from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control import comprehensions
@@ -157,6 +158,10 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
         w.code(item) if w.is_real(item) else as_dtype(w, item, dtype, peer, strong=item is items[0])
         for item in items
     ]
+    steps = (part for item in items for part in w.derivation(item) if _is_elementwise(w, part))
+    if not all(effects.keeps_gradient_finite(w, part) for part in steps):
+        reason = f"an infinite slope in what {w.quoted(call)} drops would make the gradient NaN"
+        w.doubt(Cause.NAN_DIFFERS, reason)
     text = codes[0]
     for item, code in zip(items[1:], codes[1:], strict=True):
         if w.kind(item) in "bi" or w.constant(item) is not None or Hazard.RANDOM in w.draft.hazards:
@@ -167,6 +172,10 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
                 f"tf.where($y {'<' if name == 'min' else '>'} $x, $y, $x)", x=text, y=code
             )
     return text
+
+
+def _is_elementwise(w: Writer, node: ast.AST) -> bool:
+    return not isinstance(node, ast.Call) or registry.find(w.callee(node)).shape == "elementwise"
 
 
 def _reduction(w: Writer, call: ast.Call, name: str, node: ast.expr) -> str:

@@ -162,7 +162,7 @@ def _write(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) -> No
             f"{write}({example}.SerializeToString())",
         ]
     loop = w.edit.block(f"for {element} in {Code(w.text(node)).within(OR)}:", body, statement)
-    if not w.style.starts_line(statement):
+    if not w.style.has_line_alone(statement):
         raise w.refusal(
             Cause.NOT_AT_HAND, f"{w.quoted(statement)} shares its line with another statement"
         )

@@ -29,6 +29,7 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.tensorflow import MISSING_KERNELS
 from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import numpy_edges
 
 SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
@@ -69,6 +70,8 @@ def operands(
         check_kernel(w, node, type(op).__name__, dtype)
     else:
         dtype = _number_dtype(w, op, left, right, node)
+    if isinstance(op, ast.FloorDiv) and dtypes.kind(dtype) == "f":
+        numpy_edges.check_float_floor(w, node, w.constant(right))
     tensor = left if w.is_tensor(left) else right
     like = tensor if dtypes.same(w.dtype_of(tensor), dtype) or w.dtype_of(tensor) == dtype else None
     left_code, right_code = (

@@ -382,7 +382,11 @@ def _is_guarded(w: Writer, node: ast.AST) -> bool:
 
 
 def picks_callable(w: Writer, node: ast.AST) -> bool:
-    return w.holds(node, Either) and w.lifted(node)
+    """The lookup then gives a position, which only a call can use."""
+    picks = w.holds(node, Either) and w.lifted(node)
+    if picks and not all(isinstance(user, ast.Call) for user in w.consumers(node)):
+        raise w.refusal(Cause.PYTHON_OBJECT, f"a tensor cannot hold what {w.quoted(node)} gives")
+    return picks
 
 
 def mapping_item(

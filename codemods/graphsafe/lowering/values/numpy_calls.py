@@ -304,6 +304,8 @@ def rounded(w: Writer, node: ast.expr, pattern: str) -> str:
     if not w.is_small(node):
         w.need_int64()
     numpy_edges.check_to_integer(w, node)
+    if "round" not in pattern:
+        numpy_edges.check_cut(w, node)
     return w.call("tf.cast", w.fill(pattern, x=w.code(node)), spell(w, target))
 
 

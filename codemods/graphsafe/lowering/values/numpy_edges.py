@@ -11,6 +11,7 @@ from graphsafe.analysis.domain.shape_rules import axes_of
 from graphsafe.analysis.domain.values import Scalar, Seq, Value, known
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.objections import Cause
+from graphsafe.knowledge import registry
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.numpy_special import NumpyCall
 
@@ -70,6 +71,22 @@ def check_math(w: Writer, call: ast.Call, name: str) -> None:
         w.doubt(Cause.ERROR_DIFFERS, reason)
 
 
+def check_cut(w: Writer, node: ast.AST) -> None:
+    """Cutting off a fraction turns a difference in the last place into a whole unit."""
+    for part in w.derivation(node):
+        op = registry.find(w.callee(part).replace("math.", "np."))
+        is_inexact = op.operand_dtype == "float" and op.name not in ("sqrt", "fabs", "rint")
+        if is_inexact or op.name in ("power", "linspace"):
+            reason = f"{w.quoted(part)} may fall just on the other side of a whole number"
+            w.doubt(Cause.ROUNDING, reason)
+
+
+def check_float_floor(w: Writer, node: ast.AST, divisor: object) -> None:
+    """Python and NumPy floor the exact quotient, and TensorFlow the rounded one."""
+    if not (isinstance(divisor, int | float) and abs(math.frexp(divisor)[0]) == 0.5):
+        w.doubt(Cause.ROUNDING, f"{w.quoted(node)} may be one more in TensorFlow, as 1.0 // 0.1 is")
+
+
 def check_to_integer(w: Writer, node: ast.expr) -> None:
     if not is_finite(w, node):
         reason = f"if {w.quoted(node)} is NaN or infinite, Python raises and tf.cast gives a number"
@@ -90,7 +107,14 @@ def check(c: NumpyCall) -> None:
         and any(_may_be_empty(c, node) for node in operands)
     ):
         w.doubt(Cause.EDGE_DIFFERS, f"{call} gives another result, or fails, for an empty array")
+    cuts = op.name in ("floor", "ceil", "trunc") or (
+        op.name in ("astype", "array") and dtypes.kind(c.result) == "i"
+    )
+    if cuts:
+        check_cut(w, operands[0])
     match op.name:
+        case "floor_divide" if dtypes.kind(c.dtype) == "f":
+            check_float_floor(w, c.call, c.constant("y", None))
         case "floor_divide" | "mod" if dtypes.kind(c.dtype) != "f" and not c.constant("y", 0):
             reason = f"{call} gives 0 for a divisor of 0, where TensorFlow fails"
             w.doubt(Cause.ERROR_DIFFERS, reason, may_fail=True)

@@ -24,8 +24,8 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.checks import calls, differences
-from graphsafe.fitness.objections import Cause, spelling
-from graphsafe.fitness.region import Region, called_by, options_of, value_at
+from graphsafe.fitness.objections import Cause, Objection, Objections, spelling
+from graphsafe.fitness.region import Region, called_by, callee_name, options_of, value_at
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.tracers import WEIGHTED_LAYERS
 from graphsafe.migrate.escapes import inlining
@@ -159,6 +159,8 @@ def _check_gradients(trial: Trial, region: Region) -> None:
         return
     if not any(is_float(dtype) for each in sightings for dtype in declared_dtypes(each)):
         return
+    if trial.analysis.takes_gradients:
+        trial.heed(_check_cut_inputs(region))
     for frame, node in region.nodes():
         value = value_at(frame, node)
         is_captured = isinstance(node, ast.Attribute) or (
@@ -179,6 +181,19 @@ def _check_gradients(trial: Trial, region: Region) -> None:
         if is_captured and (is_read or (has_weights and getattr(user, "func", None) is node)):
             reason = "it would get a gradient that the py_function cuts today"
             raise Held(Cause.NEW_GRADIENT, reason, frame.module, node)
+
+
+def _check_cut_inputs(region: Region) -> Objections:
+    """For an input whose gradient is cut whole, a py_function gives zeros and a graph None."""
+    for entry in region.entries:
+        flow = entry.module.flow_of(entry.node)
+        for reads in map(flow.loads, flow.parameters):
+            users = [entry.module.parent(read) for read in reads]
+            if users and all(
+                user and callee_name(entry, user) == "tf.stop_gradient" for user in users
+            ):
+                reason = "its gradient is zeros today, and would be None"
+                yield Objection(Cause.ZERO_GRADIENT, reason, entry.module, reads[0])
 
 
 def _check_other_escapes(trial: Trial, region: Region) -> None:
