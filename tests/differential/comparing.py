@@ -1,6 +1,7 @@
 """Say how the outcomes of a changed program differ from the original's.
 
-A list equals its stacked tensor, and an array its tensor. A Python number has no dtype to keep.
+A list equals its stacked tensor, and an array its tensor. A Python number has no dtype to keep,
+and nor has `tf.stack([])`.
 """
 
 import numpy as np
@@ -40,7 +41,8 @@ def _is_sequence(value):
 def _differ(old, new, where):
     old, new = _plain(old), _plain(new)
     if _has_dtype(old) and _has_dtype(new):
-        if old.dtype != new.dtype:
+        is_stack_of_nothing = old.shape == (0,) and old.dtype == np.float32
+        if old.dtype != new.dtype and not is_stack_of_nothing:
             return f"dtype at {where}: {old.dtype} became {new.dtype}"
         if old.shape != new.shape:
             return f"shape at {where}: {old.shape} became {new.shape}"

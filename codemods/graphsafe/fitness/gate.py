@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Container, Iterable
 
-from graphsafe.analysis.domain.values import Origins
+from graphsafe.analysis.domain.hazards import Event
+from graphsafe.analysis.domain.values import Origins, Unknown
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.checks import differences, effects, errors, stale
 from graphsafe.fitness.objections import Cause, Objection, Objections, place
-from graphsafe.fitness.region import Region
+from graphsafe.fitness.region import Region, may_be_tensor
 
 MAX_PLACES = 3  # named for each reason
 
@@ -31,6 +32,19 @@ def losses(analysis: Analysis, group: Origins) -> Objections:
             yield Objection(
                 Cause.VALUE_LOST, f"{place(module, loss.node)} {loss.why}", module, loss.node
             )
+
+
+def other_contexts(analysis: Analysis, events: list[Event]) -> Objections:
+    """An edit also holds for the calls in which no rule could tell what the same code does."""
+    seen = {(event.frame, event.node) for event in events}
+    for node, first in {event.node: event.frame for event in events}.items():
+        for frame in analysis.frames_of.get(first.node, ()) if isinstance(node, ast.expr) else ():
+            is_unjudged = frame.traced and (frame, node) not in seen
+            if is_unjudged and isinstance(frame.facts.get(node), Unknown):
+                if any(may_be_tensor(frame, part) for part in ast.iter_child_nodes(node)):
+                    reason = f"for another caller, {place(frame.module, node)} is out of sight"
+                    yield Objection(Cause.CALLERS_UNSEEN, reason, frame.module, node)
+                    break
 
 
 def stops_a_fix(objection: Objection) -> bool:

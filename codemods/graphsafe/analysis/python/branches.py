@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from itertools import takewhile
 
 from graphsafe.analysis.domain import dtypes
@@ -11,6 +12,7 @@ from graphsafe.analysis.domain.frames import Environment, Frame, Merge
 from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import join, select
 from graphsafe.analysis.domain.values import (
+    Role,
     Scalar,
     Seq,
     Tensor,
@@ -56,8 +58,18 @@ def is_converted(test: Value, frame: Frame) -> bool:
     return is_symbolic(test) and not test.origins and frame.mode.autograph
 
 
+def _as_cast(side: Value, frame: Frame) -> Value:
+    """What AutoGraph's own int() or float() gives has a settled dtype."""
+    if isinstance(side, Tensor) and side.role is Role.NUMBER and len(side.origins) == 1:
+        [origin] = side.origins
+        is_builtin = getattr(getattr(origin, "func", None), "id", "") in ("int", "float")
+        if is_builtin and frame.facts.get(origin) is side:
+            return replace(side, origins=frozenset())
+    return side
+
+
 def check_sides(node: ast.AST, first: Value, second: Value, test: Value, frame: Frame) -> None:
-    if is_converted(test, frame) and dtypes_differ(first, second):
+    if is_converted(test, frame) and dtypes_differ(*(_as_cast(s, frame) for s in (first, second))):
         frame.report(Hazard.BRANCHES, node, first, second, form=Form.DTYPE)
 
 

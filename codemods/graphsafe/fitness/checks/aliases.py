@@ -110,9 +110,26 @@ def _returns_fresh(callee: Frame, depth: int) -> bool:
     return True
 
 
+def _is_unnamed_view(use: ast.AST) -> bool:
+    return isinstance(use, ast.Call) or getattr(use, "attr", "") == "T"
+
+
+def is_written_through(module: Module, node: ast.AST) -> bool:
+    parent = module.parent(node)
+    while isinstance(parent, ast.Subscript) and parent.value is node:
+        if not isinstance(parent.ctx, ast.Load):
+            return True
+        node, parent = parent, module.parent(parent)
+    if isinstance(parent, ast.keyword):
+        return parent.arg == "out"
+    return isinstance(parent, ast.Attribute) and registry.mutates(parent.attr)
+
+
 def only_reads(frame: Frame, use: ast.AST, own: str = "", depth: int = MAX_DEPTH) -> bool:
     """Does this use of an object leave no new way to reach its memory?"""
     parent = frame.module.parent(use)
+    if _is_unnamed_view(use) and is_written_through(frame.module, use):
+        return False
     match parent:
         case ast.Subscript(ctx=ast.Load()) if parent.value is use:
             return _is_immutable(value_at(frame, parent)) or only_reads(frame, parent, own, depth)

@@ -12,7 +12,7 @@ from graphsafe.analysis.program.flow import contains, last_word
 from graphsafe.analysis.run.results import Analysis, closure
 from graphsafe.analysis.run.statements import EXPECTS_ERROR
 from graphsafe.fitness.objections import Cause, Objection, Objections
-from graphsafe.fitness.region import Region
+from graphsafe.fitness.region import Region, callee_name, value_at
 from graphsafe.fitness.view import View
 from graphsafe.inputs.source import position
 
@@ -59,6 +59,15 @@ def _of_statement(frame: Frame, statement: ast.AST) -> Iterator[_Handler]:
         call = item.context_expr
         if isinstance(call, ast.Call) and call.args and EXPECTS_ERROR.search(last_word(call.func)):
             yield _Handler(frame, call, set().union(*map(_named, call.args)))
+        elif not _lets_errors_pass(frame, call):
+            yield _Handler(frame, call, {"an error out of sight"})
+
+
+def _lets_errors_pass(frame: Frame, manager: ast.expr) -> bool:
+    """Any context manager can swallow one. Those of the libraries do not."""
+    name = callee_name(frame, manager) or getattr(value_at(frame, manager), "external", "")
+    is_of_library = name.partition(".")[0] in ("tf", "keras", "np", "builtins", "tempfile")
+    return is_of_library or last_word(getattr(manager, "func", None)) in ("scope", "as_default")
 
 
 def _named(types: ast.expr) -> set[str]:

@@ -38,7 +38,6 @@ from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.checks import aliases, timing
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, spelling
 from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
-from graphsafe.knowledge import registry
 
 # Attributes of Keras objects: those kept in a variable, those that no graph reads, and settings.
 _RATES = ("learning_rate", "lr")
@@ -254,9 +253,13 @@ def _changes_in_place(
                 if cause and (cause is not Cause.WRITE_UNSEEN or is_exposed()):
                     yield _Change(cause, write.frame.module, write.node)
     if isinstance(node, ast.Attribute):
-        yield from _unfollowed(region, frame, value_at(frame, node.value), node.attr, _is_mutated)
+        yield from _unfollowed(
+            region, frame, value_at(frame, node.value), node.attr, aliases.is_written_through
+        )
     elif isinstance(node, ast.Name) and is_named:
-        yield from _unfollowed(region, frame, ModuleValue(frame.module), node.id, _is_mutated)
+        yield from _unfollowed(
+            region, frame, ModuleValue(frame.module), node.id, aliases.is_written_through
+        )
 
 
 def _is_mutable(value: Value) -> bool:
@@ -336,15 +339,6 @@ def _is_exposed(region: Region, frame: Frame, node: ast.expr) -> bool:
             return True
     home = frame.home_of(word) if isinstance(node, ast.Name) else None
     return home is not None and word in home.module.flow_of(home.node).parameters
-
-
-def _is_mutated(module: Module, node: ast.AST) -> bool:
-    parent = module.parent(node)
-    while isinstance(parent, ast.Subscript) and parent.value is node:
-        if not isinstance(parent.ctx, ast.Load):
-            return True
-        node, parent = parent, module.parent(parent)
-    return isinstance(parent, ast.Attribute) and registry.mutates(parent.attr)
 
 
 def _changes_of_settings(region: Region, held: set[Value]) -> Iterator[_Change]:

@@ -167,7 +167,7 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     if not rest:
         with w.attempt(NotVectorizable, Refusal):
             if first.ifs:
-                return PythonVectorizer(w, [bound], item).whole(item).text
+                return PythonVectorizer(w, [bound], item).whole(item, is_filtered=True).text
         return _map(w, bound, body, lambda: _item(w, item), dtype)
     if any(
         clause.ifs or (w.mentions([clause.iter], bound) and not isinstance(clause.iter, ast.Name))
@@ -244,12 +244,12 @@ def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
     bound = columns.bind(
         w, clause.target, columns.source_of(w, clause.iter, indexed=bool(clause.ifs)).columns
     )
-    for test in clause.ifs:
+    for index, test in enumerate(clause.ifs):
         if not w.is_tensor(test):
             raise w.refusal(Cause.PYTHON_OBJECT, f"the filter {w.quoted(test)} is not a tensor")
         mask = None
         with w.attempt(NotVectorizable, Refusal):
-            batch = PythonVectorizer(w, [bound], test).whole(test)
+            batch = PythonVectorizer(w, [bound], test).whole(test, is_filtered=index > 0)
             if batch.rank != 0:
                 raise NotVectorizable
             mask = batch.text if w.dtype_of(test) == "bool" else w.fill("$x != 0", x=batch.text)

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Dict, Method, Seq, Tensor, is_none, known
 from graphsafe.fitness.checks import effects
 from graphsafe.knowledge import registry
@@ -38,6 +39,7 @@ class Batch:
 class Vectorizer:
     def __init__(self, w: Writer, loops: list[dict[str, Column]], body: ast.expr) -> None:
         self.w = w
+        self.is_filtered = False
         self.depth = len(loops)
         self.variables = {
             name: (loop, column)
@@ -49,8 +51,8 @@ class Vectorizer:
         )
         self.shared: dict[str, Batch] = {}
 
-    def whole(self, body: ast.expr) -> Batch:
-        self.w.batched = True
+    def whole(self, body: ast.expr, is_filtered: bool = False) -> Batch:
+        self.w.batched, self.is_filtered = True, is_filtered
         batch = self.batch(body)
         if batch is None or len(batch.loops) < self.depth:
             raise NotVectorizable
@@ -60,7 +62,10 @@ class Vectorizer:
         """None for an expression that is the same in every iteration."""
         w = self.w
         if not w.mentions([node], self.variables):
-            if not effects.is_pure(w, node):
+            # It would run once even for no items, as when a filter rejects them all.
+            may_miss = any(w.event(part, Hazard.LOOKUP) for part in ast.walk(node))
+            is_total = not (self.is_filtered or may_miss) or effects.cannot_fail(w, node)
+            if not (effects.is_pure(w, node) and is_total):
                 raise NotVectorizable
             return None
         key = ast.dump(node)

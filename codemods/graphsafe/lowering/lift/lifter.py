@@ -66,9 +66,9 @@ class Lifter:
     def _under_same_flow(self, event: Event) -> Iterator[ast.AST]:
         """tf.cond and tf.while_loop fix the dtypes of the Python numbers that pass through them."""
         for other in self.workshop.in_frame[event.frame]:
-            for flow, inner in ((event, other), (other, event)):
-                is_flow = flow.hazard is Hazard.PYTHON_FLOW and isinstance(flow.node, _FLOWS)
-                if is_flow and inner.treatment.lifts and contains(flow.node, inner.node):
+            for outer, inner in ((event, other), (other, event)):
+                flow = _unconverted_flow(outer)
+                if flow and inner.treatment.lifts and contains(flow, inner.node):
                     yield other.node
 
     def _in_same_loop(self, event: Event) -> Iterator[ast.AST]:
@@ -121,6 +121,16 @@ class Lifter:
         return min(drafts, key=lambda d: (bool(d.doubts), d.cast_count())).finish_at(event)
 
 
+def _unconverted_flow(event: Event) -> ast.AST | None:
+    """The branch or loop that the event's fix writes as tf.cond or tf.while_loop."""
+    if event.hazard is Hazard.PYTHON_FLOW and isinstance(event.node, _FLOWS):
+        return event.node
+    if event.frame.mode.autograph or not event.treatment.lifts:
+        return None
+    loop = event.frame.module.statement_of(event.node)
+    return loop if isinstance(loop, ast.For) and loop in event.frame.merges else None
+
+
 def _write(draft: Draft, events: list[Event]) -> None:
     analysis = draft.workshop.analysis
     frames = {frame for node in draft.group for frame in analysis.frames_holding.get(node, ())}
@@ -135,6 +145,7 @@ def _write(draft: Draft, events: list[Event]) -> None:
             is_graph_code = any(frame.traced for frame in analysis.frames_of[scope])
             (graph_code if is_graph_code else eager_code).setdefault(module, []).append(scope)
     draft.doubts += gate.losses(analysis, draft.group)
+    draft.doubts += gate.other_contexts(analysis, events)
     works_as_it_is = _works_as_it_is(draft, eager_code)
     for module in sorted(scopes, key=lambda module: module.path):
         w = Translator(draft, module, module.tree)

@@ -159,7 +159,10 @@ def _is_sought_whole(w: Writer, node: ast.expr, held: Value) -> bool:
             f"each item of {w.quoted(node)} is sought on its own, where NumPy gives one answer",
         )
         return False
-    return isinstance(held, Seq) and (w.rank(node) is None or w.draft.runs_today)
+    is_whole = isinstance(held, Seq) and (w.rank(node) is None or w.draft.runs_today)
+    if is_whole and (w.rank(node) or any(isinstance(n, ast.Slice) for n in w.derivation(node))):
+        w.doubt(Cause.SHAPE_UNSEEN, f"{w.quoted(node)} may be empty, and Python then finds nothing")
+    return is_whole
 
 
 def _as_scalar(w: Writer, node: ast.expr, text: str) -> str:
