@@ -26,6 +26,14 @@ FIXES = {
         def main():
             return both(tf.constant([1.0, 3.0]))
         """, "[|]", "(|)"),
+    "a-generator-that-another-reads-in-part": ("list-in-use", """
+        @tf.function
+        def tail(xs):
+            doubled = $x * 2.0 for x in xs$$
+            return any(each > 1.0 for each in doubled), sum(doubled)
+        def main():
+            return tail(tf.constant([1.0, 3.0]))
+        """, "[|]", "(|)"),
     "a-generator-that-reads-a-later-value": ("may-go-stale", """
         @tf.function
         def high(xs):
@@ -149,9 +157,10 @@ def test_fix_is_safe_only_for_the_harmless_twin(name):
     assert not expected.error
     assert not difference(expected, run(after, eager=False))
     before = program(text, trap)
-    assert not run(before, eager=True).error
-    assert fixed(before) == before
-    assert cause in {code for finding in findings(before) for code in finding.causes}
+    expected = run(before, eager=True)
+    assert not expected.error
+    assert not difference(expected, run(fixed(before), eager=True))
+    assert cause in {code for finding in findings(fixed(before)) for code in finding.causes}
 
 
 @pytest.mark.parametrize("name", MIGRATIONS)

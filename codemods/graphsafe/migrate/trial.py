@@ -214,7 +214,7 @@ class Trial:
             targets.check_targets(region),
             differences.check_first_trace(region),
             differences.check_inner_sources(region),
-            errors.check_ignored(region),
+            errors.check_recovery(region),
             speed.check_loops(region, self._first_text),
             tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),
         )

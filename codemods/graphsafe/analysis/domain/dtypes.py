@@ -172,3 +172,8 @@ def tf_quotient(dtype: DType) -> DType:
     if isinstance(dtype, Token) and is_opaque(dtype) and has_identity(dtype):
         return dtype._replace(is_quotient=True)
     return dtype
+
+
+def fits(number: int, dtype: DType) -> bool:
+    low = 0 if is_unsigned(dtype) else -(2 ** (bits(dtype) - 1))
+    return bool(low <= number < low + 2 ** bits(dtype))

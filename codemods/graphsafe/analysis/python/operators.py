@@ -331,6 +331,7 @@ def logical(values: list[Value], frame: Frame) -> Value:
         # `python and tensor` is one or the other, and no logical op.
         last = values[-1]
         if isinstance(last, Tensor) and last.dtype != "bool":
-            return join_all(map(without_none, values))
+            either = join_all(map(without_none, values))
+            return replace(either, origins=origins) if isinstance(either, Tensor) else either
     role = Role.TENSOR if all(map(is_real, tensors)) else Role.NUMBER
     return Tensor("bool", (), role, any(map(is_symbolic, tensors)), origins=origins)

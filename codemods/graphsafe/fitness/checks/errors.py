@@ -67,7 +67,8 @@ def _lets_errors_pass(frame: Frame, manager: ast.expr) -> bool:
     """Any context manager can swallow one. Those of the libraries do not."""
     name = callee_name(frame, manager) or getattr(value_at(frame, manager), "external", "")
     is_of_library = name.partition(".")[0] in ("tf", "keras", "np", "builtins", "tempfile")
-    return is_of_library or last_word(getattr(manager, "func", None)) in ("scope", "as_default")
+    word = last_word(getattr(manager, "func", None))
+    return is_of_library or word in ("scope", "as_default", "nullcontext")
 
 
 def _named(types: ast.expr) -> set[str]:
@@ -89,14 +90,17 @@ def check_uncaught(w: View, node: ast.AST, errors: str) -> Objections:
             )
 
 
-def check_handlers(region: Region) -> Objections:
-    """A program that catches errors may rely on just which ones are raised."""
+def _around(region: Region) -> Iterator[_Handler]:
     analysis = region.analysis
     places = [link for entry in region.entries for link in analysis.callers[entry]]
-    handlers = list(_handlers(analysis, places))
+    yield from _handlers(analysis, places)
     if any(frame.mode.data for frame in region.entries):  # it fails where the dataset is read
-        handlers += _around_datasets(analysis)
-    for handler in handlers:
+        yield from _around_datasets(analysis)
+
+
+def check_handlers(region: Region) -> Objections:
+    """A program that catches errors may rely on just which ones are raised."""
+    for handler in _around(region):
         if handler.errors and not handler.catches_ops:
             yield Objection(
                 Cause.ERROR_DIFFERS,
@@ -106,8 +110,12 @@ def check_handlers(region: Region) -> Objections:
             )
 
 
-def check_ignored(region: Region) -> Objections:
-    """For a pipeline that runs today, in which any Python error drops an element."""
+def check_recovery(region: Region) -> Objections:
+    """For code that runs today, and goes on after an error."""
+    for handler in _around(region):
+        if handler.catches_ops:
+            reason = "a graph drops unused ops, and may update variables before another op fails"
+            yield Objection(Cause.ERROR_DIFFERS, reason, handler.frame.module, handler.node)
     for entry in region.entries if region.analysis.world.targets.ignores_errors else ():
         if entry.mode.data:
             reason = "`ignore_errors` may drop other elements than before"

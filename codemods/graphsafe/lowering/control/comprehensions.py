@@ -63,6 +63,10 @@ def comprehension(
 
 def check_lazy(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:
     """A generator computes an item when it is asked for, and only once. A tensor is all there."""
+    for clause in getattr(node, "generators", ()):
+        if isinstance(clause.iter, ast.Name) and (source := w.definition(clause.iter)):
+            if isinstance(source, ast.GeneratorExp):
+                check_lazy(w, source, w.consumers(source))
     if not isinstance(node, ast.GeneratorExp | ast.Call):
         return
     loops = [loop for user in users for loop in loops_around(w.module, user) if loop is not user]

@@ -146,8 +146,7 @@ def _python_as_dtype(
     text, number = w.code(node), known(value, None)
     is_bool = isinstance(value, Scalar) and value.type == "bool"
     if type(number) is int and dtypes.kind(dtype) == "i" and dtypes.is_known(dtype):
-        low = 0 if dtypes.is_unsigned(dtype) else -(2 ** (dtypes.bits(dtype) - 1))
-        if not low <= number < low + 2 ** dtypes.bits(dtype):
+        if not dtypes.fits(number, dtype):
             raise w.too_narrow(f"{w.quoted(node)} does not fit in {dtype}")
     if not strong and not (is_bool and dtype != "bool"):
         return text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import struct
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -29,7 +30,6 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.tensorflow import MISSING_KERNELS
 from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import numpy_edges
 
 SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
@@ -71,13 +71,19 @@ def operands(
     else:
         dtype = _number_dtype(w, op, left, right, node)
     if isinstance(op, ast.FloorDiv) and dtypes.kind(dtype) == "f":
-        numpy_edges.check_float_floor(w, node, w.constant(right))
+        check_float_floor(w, node, w.constant(right))
     tensor = left if w.is_tensor(left) else right
     like = tensor if dtypes.same(w.dtype_of(tensor), dtype) or w.dtype_of(tensor) == dtype else None
     left_code, right_code = (
         w.code(side) if side is like else as_dtype(w, side, dtype, like) for side in (left, right)
     )
     return left_code, right_code, dtypes.tf_quotient(dtype) if isinstance(op, ast.Div) else dtype
+
+
+def check_float_floor(w: Writer, node: ast.AST, divisor: object) -> None:
+    """Python and NumPy floor the exact quotient, and TensorFlow the rounded one."""
+    if not (isinstance(divisor, int | float) and abs(math.frexp(divisor)[0]) == 0.5):
+        w.doubt(Cause.ROUNDING, f"{w.quoted(node)} may be one more in TensorFlow, as 1.0 // 0.1 is")
 
 
 def check_kernel(w: Writer, node: ast.AST, op: str, dtype: DType) -> None:

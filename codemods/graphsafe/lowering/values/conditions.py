@@ -75,6 +75,8 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
                 Cause.PYTHON_OBJECT,
                 f"{w.quoted(node)} returns one of its operands, chosen by a tensor",
             )
+        if w.lifted(tensors[0]) and not w.holds(node, Tensor):
+            w.doubt(Cause.VALUE_LOST, f"what becomes of {w.quoted(node)} is not in sight")
         return w.with_code(node, [tensors[0]])
     tests = {node.values[0]: truth(w, node.values[0])}
     with w.inside_lambda():

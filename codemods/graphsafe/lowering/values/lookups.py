@@ -88,6 +88,8 @@ class _Key:
             )
         self.mismatch = {text_kind(value), text_kind(self.items)} == {"str", "bytes"}
         _check_keys(w, container, held, kind, text_kind(value) == "bytes")
+        if is_real(value) and not is_hashed and isinstance(held, Seq):
+            _check_items_fit(w, container, held, self.dtype)
         exact = not is_real(value) and (is_hashed or value.role is Role.NUMBER)
         if (exact and (kind == "f" or (kind == "?" and wanted == "float"))) or (
             kind in "bi" and wanted == "float"
@@ -146,6 +148,16 @@ def _is_variable(w: Writer, node: ast.expr) -> bool:
     """A Keras 3 variable is no tensor: it cannot be an index, and its dtype is a string."""
     value = w.value(node)
     return isinstance(value, Tensor) and (value.role is Role.VARIABLE or value.site is not None)
+
+
+def _check_items_fit(w: Writer, container: ast.expr, held: Seq, dtype: DType) -> None:
+    """To compare them with a tensor, TensorFlow wraps Python ints into its dtype, or fails."""
+    if dtypes.kind(dtype) == "i" and dtypes.is_known(dtype):
+        numbers = [number for part in parts(held) if type(number := known(part)) is int]
+        if not all(dtypes.fits(number, dtype) for number in numbers):
+            w.doubt(
+                Cause.ROUNDING, f"{w.quoted(container)} has an item that does not fit in {dtype}"
+            )
 
 
 def _is_sought_whole(w: Writer, node: ast.expr, held: Value) -> bool:

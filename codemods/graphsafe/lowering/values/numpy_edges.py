@@ -13,6 +13,7 @@ from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.lowering.core.writer import Writer
+from graphsafe.lowering.values import arithmetic
 from graphsafe.lowering.values.numpy_special import NumpyCall
 
 # These give a finite number for a finite one.
@@ -81,12 +82,6 @@ def check_cut(w: Writer, node: ast.AST) -> None:
             w.doubt(Cause.ROUNDING, reason)
 
 
-def check_float_floor(w: Writer, node: ast.AST, divisor: object) -> None:
-    """Python and NumPy floor the exact quotient, and TensorFlow the rounded one."""
-    if not (isinstance(divisor, int | float) and abs(math.frexp(divisor)[0]) == 0.5):
-        w.doubt(Cause.ROUNDING, f"{w.quoted(node)} may be one more in TensorFlow, as 1.0 // 0.1 is")
-
-
 def check_to_integer(w: Writer, node: ast.expr) -> None:
     if not is_finite(w, node):
         reason = f"if {w.quoted(node)} is NaN or infinite, Python raises and tf.cast gives a number"
@@ -114,7 +109,7 @@ def check(c: NumpyCall) -> None:
         check_cut(w, operands[0])
     match op.name:
         case "floor_divide" if dtypes.kind(c.dtype) == "f":
-            check_float_floor(w, c.call, c.constant("y", None))
+            arithmetic.check_float_floor(w, c.call, c.constant("y", None))
         case "floor_divide" | "mod" if dtypes.kind(c.dtype) != "f" and not c.constant("y", 0):
             reason = f"{call} gives 0 for a divisor of 0, where TensorFlow fails"
             w.doubt(Cause.ERROR_DIFFERS, reason, may_fail=True)

@@ -102,6 +102,8 @@ def _rounding(c: NumpyCall) -> str | None:
         return x if c.constant("decimals", 0) == 0 else None
     if dtypes.kind(c.dtype) == "?":
         arithmetic.take_for_float(w, c.call)
+    if name == "round" and isinstance(digits := c.constant("decimals", 0), int) and digits < 0:
+        return w.fill(f"tf.round($x / {10.0**-digits}) * {10.0**-digits}", x=x)  # 0.01 is not exact
     if name == "round" and "decimals" in c.given:
         return w.fill("tf.round($x * 10.0**$n) / 10.0**$n", x=x, n=c.code("decimals"))
     if name == "trunc":

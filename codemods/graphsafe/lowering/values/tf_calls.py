@@ -12,7 +12,9 @@ from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Dict,
     Role,
+    Scalar,
     Seq,
+    Span,
     Stack,
     StaticShape,
     Tensor,
@@ -46,9 +48,18 @@ def converted(w: Writer, node: ast.expr) -> str:
     if isinstance(value, Tensor | Stack) or isinstance(node, ast.List):
         dtype = to_tensor(value).dtype
         differs = dtypes.is_known(dtype) and dtype != w.dtype_of(node)
+        if differs and dtype == "int32" and _draws_on_wide_numbers(w, node):
+            w.doubt(
+                Cause.ROUNDING, f"{w.quoted(node)} may not fit the int32 that it is converted to"
+            )
         return as_dtype(w, node, dtype) if differs or isinstance(node, ast.List) else w.code(node)
     _check_default_dtypes(w, value, node)
     return w.code(node)
+
+
+def _draws_on_wide_numbers(w: Writer, node: ast.expr) -> bool:
+    held = (leaf for part in w.derivation(node) for leaf in parts(w.value(part)))
+    return any(isinstance(leaf, Scalar) and to_tensor(leaf).span is Span.WIDE for leaf in held)
 
 
 def as_declared(w: Writer, node: ast.expr, declared: list[DType | None]) -> str:
