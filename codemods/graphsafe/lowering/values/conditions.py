@@ -70,7 +70,7 @@ def negation(w: Writer, node: ast.UnaryOp) -> str:
 def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
     tensors = [value for value in node.values if w.is_tensor(value)]
     if not as_test and any(w.dtype_of(value) != "bool" for value in tensors):
-        if tensors != node.values[-1:]:
+        if tensors != node.values[-1:] or w.lifted(*node.values[:-1]):
             raise w.refusal(
                 Cause.PYTHON_OBJECT,
                 f"{w.quoted(node)} returns one of its operands, chosen by a tensor",
