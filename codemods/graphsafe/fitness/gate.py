@@ -9,10 +9,8 @@ from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Origins, Unknown
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.checks import differences, effects, errors, stale
-from graphsafe.fitness.objections import Cause, Objection, Objections, place
+from graphsafe.fitness.objections import Cause, Objection, Objections, listed, place
 from graphsafe.fitness.region import Region, may_be_tensor
-
-MAX_PLACES = 3  # named for each reason
 
 
 def objections(region: Region, faults: Container[ast.AST] = ()) -> Objections:
@@ -61,6 +59,5 @@ def with_places(found: Iterable[Objection]) -> list[Objection]:
     merged = []
     for reason, alike in by_reason.items():
         places = list(dict.fromkeys(place(each.module, each.node) for each in alike))
-        more = f" and {len(places) - MAX_PLACES} more" * (len(places) > MAX_PLACES)
-        merged.append(alike[0]._replace(reason=f"{', '.join(places[:MAX_PLACES])}{more}: {reason}"))
+        merged.append(alike[0]._replace(reason=f"{listed(places)}: {reason}"))
     return merged

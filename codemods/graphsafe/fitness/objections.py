@@ -16,6 +16,7 @@ class Fitness(IntEnum):
     UNFIT = 2  # a difference can be seen
 
 
+MAX_LISTED = 3  # places or names in one reason
 _UNKNOWN, _UNFIT = Fitness.UNKNOWN, Fitness.UNFIT
 
 
@@ -150,3 +151,8 @@ def place(module: Module, node: ast.AST) -> str:
 
 def codes(objections: Iterable[Objection]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.cause.code for each in objections))
+
+
+def listed(items: list[str]) -> str:
+    more = f" and {len(items) - MAX_LISTED} more" * (len(items) > MAX_LISTED)
+    return ", ".join(items[:MAX_LISTED]) + more

@@ -11,7 +11,6 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
-from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     Class,
     Dict,
@@ -36,7 +35,7 @@ from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.checks import aliases, timing
-from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, spelling
+from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, listed, spelling
 from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
 
 # Attributes of Keras objects: those kept in a variable, those that no graph reads, and settings.
@@ -53,6 +52,17 @@ class _Change(NamedTuple):
 
 
 def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
+    """One objection for each late change, which names what the graph reads of it."""
+    reads: dict[_Change, dict[str, None]] = {}
+    for what, change in _stale_reads(region, faults):
+        reads.setdefault(change, {})[what] = None
+    for (cause, module, node), read in reads.items():
+        verb = "may" if cause is Cause.WRITE_UNSEEN else "would"
+        reason = f"the graph {verb} keep the first value of {listed(list(read))}"
+        yield Objection(cause, reason, module, node)
+
+
+def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[str, _Change]]:
     seen: set[object] = set()
     arguments, clock = _traced_afresh(region), timing.Timing(region)
     stray = _stray_writes(region, clock)
@@ -63,7 +73,7 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
         ):
             continue
         if isinstance(value, External) and value.name == "os.environ":
-            yield Objection(Cause.MAY_GO_STALE, Hazard.STALE.value.frozen, frame.module, node)
+            yield "the environment", _Change(Cause.MAY_GO_STALE, frame.module, node)
         if isinstance(value, External | Method | ModuleValue | Class) or value in arguments:
             continue
         if any(origin in faults and isinstance(origin, ast.Attribute) for origin in value.origins):
@@ -75,12 +85,12 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
             changes = chain(
                 changes, _changes_in_place(region, frame, node, place is not None, stray)
             )
-            yield from _check_settled(clock, f"`{spelling(frame.module, node)}`", changes)
-    yield from _check_settled(clock, "a value bound to a function", _changes_of_functions(region))
+            yield from _late(clock, f"`{spelling(frame.module, node)}`", changes)
+    yield from _late(clock, "a value bound to a function", _changes_of_functions(region))
     callees = (value_at(frame, n.func) for frame, n in region.nodes() if isinstance(n, ast.Call))
     held = region.keras_objects.union(*map(keras.objects_in, filter(keras.kind_of, callees)))
     if held:
-        yield from _check_settled(clock, "this setting", _changes_of_settings(region, held))
+        yield from _late(clock, "this setting", _changes_of_settings(region, held))
 
 
 def _traced_afresh(region: Region) -> set[Value]:
@@ -102,18 +112,16 @@ def _traced_afresh(region: Region) -> set[Value]:
     return found
 
 
-def _check_settled(clock: timing.Timing, what: str, changes: Iterable[_Change]) -> Objections:
+def _late(clock: timing.Timing, what: str, changes: Iterable[_Change]) -> list[tuple[str, _Change]]:
     """The surest of the changes that can come after the trace."""
-    found: dict[Cause, Objection] = {}
+    found: dict[Cause, _Change] = {}
     for cause, module, node in changes:
         if cause not in found and (lateness := clock.lateness(module, node)):
             if cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN:
                 cause = Cause.MAY_GO_STALE
-            verb = "may" if cause is Cause.WRITE_UNSEEN else "would"
-            reason = f"the graph {verb} keep the first value of {what}"
-            found.setdefault(cause, Objection(cause, reason, module, module.statement_of(node)))
+            found.setdefault(cause, _Change(cause, module, module.statement_of(node)))
     order = (Cause.STALE_READ, Cause.MAY_GO_STALE, Cause.WRITE_UNSEEN)
-    yield from [found[cause] for cause in order if cause in found][:1]
+    return [(what, found[cause]) for cause in order if cause in found][:1]
 
 
 def _writes(region: Region, *names: str) -> Iterator[Write]:
