@@ -215,6 +215,7 @@ def test_a_layer_computes_in_the_float_of_its_policy(setting, options):
         ("int(x) in {1.0, 2.5}", "np.int32([1, 2])"),
         ("bool(x) in {1}", "[True, False]"),
         ("{1: 16777217.0, 2: 0.5}[int(x)] - 16777216.0", "[1]"),
+        ("{1: 1e-50, 2: 0.5}[int(x)] * 1e10 > 0", "[1]"),
         ("{1: 2**40 + 1, 2: 3}[int(x)] % 2 == 1", "[1, 2]"),
         ("EMPTY[int(x)] if int(x) in EMPTY else 3", "[1]"),
     ],

@@ -121,7 +121,7 @@ def test_respelled_fixture(fixture, chosen):
     assert shape_of(after) == shape_of(
         fixture.text("after.py" if fixture.is_fixed else "before.py")
     )
-    if after.count("if tf.is_tensor(") > text.count("if tf.is_tensor("):
+    if after.count(".is_tensor(") > text.count(".is_tensor("):
         assert after.count("# kept") >= text.count("# kept")  # both copies of the code have them
     else:
         assert after.count("# kept") == text.count("# kept")

@@ -334,7 +334,10 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value], may_be_empty: bo
     if any(type(number) is int and not -(2**63) <= number < 2**63 for number in numbers):
         raise w.refusal(Cause.TOO_NARROW, f"a value of {w.quoted(node)} does not fit in int64")
     is_float = dtypes.kind(w.dtype(result)) == "f" and all(isinstance(v, Scalar) for v in leaves)
-    if is_float and not all(map(_fits_float32, numbers)) and not _ends_as_float32(w, node):
+    sizes = [abs(number) for number in numbers if type(number) is float]
+    is_out_of_range = any(0 < size < 1e-37 or 1e38 < size < float("inf") for size in sizes)
+    is_rounded = not all(map(_fits_float32, numbers)) and not _ends_as_float32(w, node)
+    if is_float and (is_out_of_range or is_rounded):
         w.need_float64()
     if (
         len({len(parts(value)) for value in values if isinstance(value, Seq)}) > 1
