@@ -336,8 +336,8 @@ def _value_dtype(w: Writer, node: ast.AST, values: list[Value], may_be_empty: bo
     is_float = dtypes.kind(w.dtype(result)) == "f" and all(isinstance(v, Scalar) for v in leaves)
     sizes = [abs(number) for number in numbers if type(number) is float]
     is_out_of_range = any(0 < size < 1e-37 or 1e38 < size < float("inf") for size in sizes)
-    is_rounded = not all(map(_fits_float32, numbers)) and not _ends_as_float32(w, node)
-    if is_float and (is_out_of_range or is_rounded):
+    is_rounded = is_float and not all(map(_fits_float32, numbers))
+    if is_rounded and (is_out_of_range or not _ends_as_float32(w, node)):
         w.need_float64()
     if (
         len({len(parts(value)) for value in values if isinstance(value, Seq)}) > 1
