@@ -100,6 +100,18 @@ MIGRATIONS = {
                 hidden, out = forward(tf.constant(2.0))
             return tape.gradient(out, $)
         """, "GAIN", "hidden"),
+    "a-result-that-is-named-like-variables": ("value-unseen", """
+        tf.config.run_functions_eagerly(True)
+        GAIN = tf.Variable(3.0)
+        @tf.function
+        def attend(x):
+            weights = x * GAIN
+            return weights, weights * weights
+        def main():
+            with tf.GradientTape() as tape:
+                weights, out = attend(tf.constant(2.0))
+            return tape.gradient(out, $)
+        """, "GAIN", "weights"),
     "a-default-that-is-written": ("shared-memory", """
         def latest(x, held=np.zeros(2, np.float32)):
             $

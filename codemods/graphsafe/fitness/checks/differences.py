@@ -214,10 +214,14 @@ def check_inner_sources(region: Region) -> Objections:
                         yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, source)
 
 
+def _is_weights(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in _WEIGHTS
+
+
 def _exists_before(region: Region, frame: Frame, source: ast.AST) -> bool:
     """Is it variables, or a local that is bound before the region first runs?"""
     leaves = list(keras.leaves(value_at(frame, source)))
-    if last_word(source) in _WEIGHTS or all(has_role(each, Role.VARIABLE) for each in leaves):
+    if _is_weights(source) or all(has_role(each, Role.VARIABLE) for each in leaves):
         return True
     match source:
         case ast.List(elts=items) | ast.Tuple(elts=items):
@@ -230,7 +234,7 @@ def _exists_before(region: Region, frame: Frame, source: ast.AST) -> bool:
             return all(
                 position(each)[2:] <= first_use[:2]
                 or isinstance(each, ast.For)
-                or last_word(getattr(each, "value", None)) in _WEIGHTS
+                or _is_weights(getattr(each, "value", None))
                 for each in bindings
             )
     return False
