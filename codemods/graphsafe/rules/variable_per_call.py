@@ -18,7 +18,11 @@ from graphsafe.lowering.remedies import state, variables
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.VARIABLE, detected_in="models/keras models/tensorflow", fixed_in="remedies/variables")
+@rule(
+    Hazard.VARIABLE,
+    detected_in="models/keras/layers models/tensorflow",
+    fixed_in="remedies/variables",
+)
 def check(cx: Context) -> Problem | None:
     node = cx.node
     if cx.is_in_test or not isinstance(node, ast.Call):

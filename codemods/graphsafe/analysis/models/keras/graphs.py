@@ -1,0 +1,65 @@
+"""Follow a call that Keras makes in a graph."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain.frames import Call, Frame, TraceKind
+from graphsafe.analysis.domain.values import (
+    NONE,
+    UNKNOWN,
+    Either,
+    Instance,
+    Span,
+    Tensor,
+    Value,
+)
+from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.python.tracing import trace_or_continue
+from graphsafe.knowledge import tracers
+
+_OTHER_BACKEND = re.compile(r"KERAS_BACKEND\W+(jax|torch|numpy|openvino)")
+
+
+def runs_on_tensorflow(frame: Frame) -> bool:
+    text = frame.module.source.text
+    return "KERAS_BACKEND" not in text or not _OTHER_BACKEND.search(text)
+
+
+def trace(owner: Value, method: str, function: Value, call: Call, label: str = "") -> Value:
+    """Follow a call that Keras makes."""
+    frame, world = call.frame, call.frame.world
+    if frame.mode.escaped or not runs_on_tensorflow(frame):
+        return world.call(function, call)
+    if world.what_if:
+        call = _with_optional_inputs(function, call)
+    converted = method in tracers.KERAS_2_CONVERTS
+    mode = frame.mode._replace(
+        traced=True,
+        keras=True,
+        autograph=converted and world.keras == 2,
+        keras_3=converted and world.keras == 3,
+        gradients=frame.mode.gradients and method not in ("update_state", "result"),
+    )
+    return trace_or_continue(
+        TraceKind.KERAS, label or f"Keras {method}", function, call, mode, owner
+    )
+
+
+def _with_optional_inputs(function: Value, call: Call) -> Call:
+    """Keras passes these of its own accord, if the data has them."""
+    signature = open_parameters(function)
+    names = [parameter.arg for parameter in signature[1][len(call.args) :]] if signature else []
+    optional: dict[str, Value] = {
+        name: Either((NONE, Tensor(dtype, (shapes.BATCH, shapes.MORE), symbolic=True)))
+        for name, dtype in (("mask", "bool"), ("sample_weight", "float32"))
+        if name in names and call.kwargs.get(name, UNKNOWN) is UNKNOWN
+    }
+    return replace(call, kwargs=call.kwargs | optional)
+
+
+def schedule_step(schedule: Instance) -> Tensor:
+    """What a schedule is called with: the optimizer's own variable."""
+    return Tensor("int64", (), symbolic=True, span=Span.INDEX, site=schedule.site)

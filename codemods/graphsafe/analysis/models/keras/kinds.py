@@ -1,0 +1,50 @@
+"""What kind of Keras object a value is, and what it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from graphsafe.analysis.domain.values import (
+    Class,
+    Function,
+    Instance,
+    Partial,
+    Value,
+    Wrapped,
+    parts,
+)
+from graphsafe.analysis.models import targets
+from graphsafe.analysis.python.scopes import class_member
+
+_KINDS = {
+    "keras.Model": "model", "keras.Sequential": "model", "keras.layers.": "layer",
+    "keras.losses.": "loss", "keras.metrics.": "metric", "keras.optimizers.schedules.": "schedule",
+    "keras.regularizers.": "regularizer",
+}  # fmt: skip
+
+
+def kind_of(value: Value) -> str:
+    cls = value.cls if isinstance(value, Instance) else value
+    names = (value.external,) if isinstance(value, Instance) else ()
+    for name in cls.external_bases if isinstance(cls, Class) else names:
+        for prefix, kind in _KINDS.items():
+            if name.startswith(prefix):
+                return kind
+    return ""
+
+
+def own_method(instance: Instance, name: str) -> Value | None:
+    member = class_member(instance.cls, name) if instance.cls else None
+    return Partial(member, (instance,)) if isinstance(member, Function | Wrapped) else None
+
+
+def objects_in(value: Value) -> set[Value]:
+    return {held for held in targets.held_by(value) if isinstance(held, Instance)}
+
+
+def leaves(value: Value, depth: int = 4) -> Iterator[Value]:
+    if parts(value) and depth:
+        for part in parts(value):
+            yield from leaves(part, depth - 1)
+    else:
+        yield value

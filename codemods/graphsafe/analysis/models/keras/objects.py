@@ -1,0 +1,158 @@
+"""Make and call Keras objects, and the methods that their library classes provide."""
+
+from __future__ import annotations
+
+from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import as_argument, to_dtype, to_shape, to_size
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.values import (
+    TENSORS,
+    UNKNOWN,
+    DTypeValue,
+    Instance,
+    Role,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+    is_none,
+    is_symbolic,
+    opaque,
+    parts,
+    sequence,
+)
+from graphsafe.analysis.models import targets
+from graphsafe.analysis.models.keras.graphs import schedule_step, trace
+from graphsafe.analysis.models.keras.kinds import kind_of, own_method
+from graphsafe.analysis.models.keras.layers import forward, note_weights
+from graphsafe.analysis.models.keras.training import (
+    STEPS,
+    compile_model,
+    run_steps,
+)
+from graphsafe.analysis.python.operators import truth
+from graphsafe.analysis.python.tracing import returned_to_eager
+
+
+def construct(name: str, call: Call) -> Value | None:
+    if name == "keras.Input":
+        return _input(call)
+    if name in ("keras.backend.floatx", "keras.config.floatx"):
+        dtype = targets.floatx(call.frame.world)
+        return None if dtypes.is_known(dtype) else DTypeValue(dtype)
+    if not name.rpartition(".")[2][:1].isupper():
+        return None
+    instance = Instance(None, name, call.frame, call.node)
+    initialize(instance, name, call)
+    return instance
+
+
+def _input(call: Call) -> Tensor:
+    batch = call.arg(1, "batch_size")
+    size = shapes.BATCH if is_none(batch) else to_size(batch or UNKNOWN)
+    shape = (
+        to_shape(call.kwargs["batch_shape"])
+        if "batch_shape" in call.kwargs
+        else (size, *to_shape(call.arg(0, "shape")))
+    )
+    given = call.kwargs.get("dtype")
+    dtype = to_dtype(given) if given else targets.floatx(call.frame.world)
+    return Tensor(dtype or dtypes.UNKNOWN, shape, symbolic=True)
+
+
+def initialize(instance: Instance, name: str, call: Call) -> None:
+    """Run the constructor of the Keras class `name`."""
+    world, state = call.frame.world, instance.state
+    state.update(call.kwargs)
+    if call.args:
+        state["first"] = call.args[0]
+    if "dynamic" in call.kwargs and truth(call.kwargs["dynamic"]) is not False:
+        world.escapes.owners.add(instance.cls or instance)
+    if name == "keras.Sequential":
+        layers = call.arg(0, "layers") or sequence("list", [])
+        state["layers"] = (
+            sequence("list", list(layers.items))
+            if isinstance(layers, Seq) and layers.items is not None
+            else layers
+        )
+        held = parts(layers)
+        if held and is_symbolic(held[0]):
+            forward(instance, call.given(held[0]))
+    elif name == "keras.Model" and (call.args or "inputs" in call.kwargs):
+        state["functional"] = sequence("list", list(world.functional_layers))
+        state["outputs"] = call.arg(1, "outputs") or UNKNOWN
+        if not world.what_if:  # a later model may be built on this one's layers
+            world.functional_layers = []
+    elif name.startswith("keras.optimizers."):
+        schedule = call.arg(0, "learning_rate")
+        if isinstance(schedule, Instance) and (method := own_method(schedule, "__call__")):
+            trace(
+                schedule, "__call__", method, call.given(schedule_step(schedule)), "Keras optimizer"
+            )
+
+
+def call_object(instance: Instance, call: Call) -> Value:
+    """`layer(x)`, `loss(y_true, y_pred)` and their kin."""
+    kind, frame = kind_of(instance), call.frame
+    if kind in ("loss", "metric"):
+        name = "call" if kind == "loss" else "update_state"
+        if method := own_method(instance, name):
+            if frame.mode.traced:
+                trace(instance, name, method, call)
+            else:
+                frame.world.call(method, call)
+        elif kind == "metric":
+            note_weights(instance, call)
+        return Tensor(targets.floatx(frame.world), shapes.ANY, symbolic=frame.mode.traced)
+    if kind not in ("layer", "model"):
+        return opaque(*call.values())
+    inputs = [*call.args, *parts(call.arg(0) or UNKNOWN)]
+    may_be_symbolic = frame.world.what_if and any(isinstance(each, Unknown) for each in inputs[:1])
+    building = not frame.mode.traced and bool(may_be_symbolic or any(map(is_symbolic, inputs)))
+    if building:
+        frame.world.functional_layers.append(instance)
+    kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
+    args = [
+        as_argument(value) if i or value is not UNKNOWN else TENSORS
+        for i, value in enumerate(call.args)
+    ]
+    result = forward(instance, Call(call.node, frame, args, kwargs, call.partly_known))
+    return result if frame.mode.traced or building else returned_to_eager(result)
+
+
+def method(instance: Instance, name: str, call: Call) -> Value:
+    """A method that a Keras class provides."""
+    frame, state = call.frame, instance.state
+    match name:
+        case "__call__":
+            return call_object(instance, call)
+        case "call":
+            return TENSORS
+        case "add_weight" | "add_variable":
+            shape = call.kwargs.get("shape") or next(
+                (a for a in call.args[:2] if isinstance(a, Seq)), None
+            )
+            given = call.kwargs.get("dtype")
+            dtype = to_dtype(given) if given else _weight_dtype(instance)
+            return Tensor(dtype or dtypes.UNKNOWN, shapes.as_eager(to_shape(shape)), Role.VARIABLE)
+        case "add" if isinstance(layers := state.get("layers"), Seq) and layers.items is not None:
+            layers.items += call.args[:1]
+            layers.element = None
+            if layers.items and is_symbolic(layers.items[0]):
+                forward(instance, call.given(layers.items[0]))
+        case "compile":
+            compile_model(instance, call)
+        case "update_state" if instance.cls is None:
+            note_weights(instance, call)
+        case "result":
+            return Tensor(targets.floatx(frame.world), shapes.ANY, symbolic=frame.mode.traced)
+        case "fit" | "evaluate" | "predict":
+            run_steps(instance, STEPS[name], call)
+    return opaque(*call.values()) if name not in STEPS else UNKNOWN
+
+
+def _weight_dtype(owner: Instance) -> DType:
+    """A mixed policy casts a weight inside `call` only, so it equals no other float."""
+    dtype = targets.compute_dtype(owner)
+    return dtype if dtypes.is_known(dtype) else dtypes.token(owner.site, "f", "weights")
