@@ -23,7 +23,11 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.LOOKUP, detected_in="python/lookups python/subscripts", fixed_in="values/lookups")
+@rule(
+    Hazard.LOOKUP,
+    detected_in="python/lookups python/subscripts",
+    fixed_in="values/lookups/searches",
+)
 def check(cx: Context) -> Problem | None:
     message = (
         f"{cx.text()} needs the value of a tensor, which a graph does not have while it is traced"
