@@ -26,7 +26,7 @@ from graphsafe.rule import Context, Problem, rule
 @rule(
     Hazard.LOOKUP,
     detected_in="python/lookups python/subscripts",
-    fixed_in="values/lookups/searches",
+    fixed_in="values/lookups/keys",
 )
 def check(cx: Context) -> Problem | None:
     message = (
