@@ -18,7 +18,7 @@ Safety: Safe when every use of the size is in sight.
 
 import ast
 
-from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
@@ -36,5 +36,8 @@ def check(cx: Context) -> Problem | None:
         message = (
             f"{cx.text()} always comes out the same way, because that dimension is None in a graph"
         )
+        return cx.problem(message, cx.lift, Symptom.SILENT)
+    if cx.form is Form.TRUTH:
+        message = f"{cx.text()} is None in a graph, so the block that it guards never runs"
         return cx.problem(message, cx.lift, Symptom.SILENT)
     return cx.problem(f"{cx.text()} uses a dimension that is None in a graph", cx.lift)

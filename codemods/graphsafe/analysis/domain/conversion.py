@@ -9,6 +9,7 @@ from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.joins import element_of, map_leaves, without_none
 from graphsafe.analysis.domain.shapes import Shape
 from graphsafe.analysis.domain.values import (
+    BATCHES,
     TENSORS,
     Dataset,
     DTypeValue,
@@ -29,7 +30,10 @@ from graphsafe.analysis.domain.values import (
     is_none,
     known,
     parts,
+    tensors_like,
 )
+
+_SHORT = [(rank,) for rank in range(1, 9)]  # the shapes of a tensor that holds a shape
 
 
 def to_tensor(value: Value, numpy: bool = False, depth: int = 6) -> Tensor:
@@ -55,7 +59,7 @@ def to_tensor(value: Value, numpy: bool = False, depth: int = 6) -> Tensor:
         return _sequence_to_tensor(value, numpy, depth)
     if isinstance(value, Instance) and value.external in ("pd.Series", "pd.DataFrame"):
         return Tensor(dtypes.token(value), (shapes.STATIC,) * (1 + (value.external != "pd.Series")))
-    return Tensor(dtypes.UNKNOWN, shapes.ANY)
+    return Tensor(dtypes.UNKNOWN, value.shape if isinstance(value, Unknown) else shapes.ANY)
 
 
 def _sequence_to_tensor(value: Seq, numpy: bool, depth: int) -> Tensor:
@@ -108,7 +112,7 @@ def to_size(value: Value) -> int:
         return number if number >= 0 else shapes.UNSURE
     if isinstance(value, Tensor) and value.sizes and len(value.sizes) == 1:
         return value.sizes[0]
-    return shapes.UNSURE
+    return shapes.DYNAMIC if isinstance(value, Tensor) and value.is_fed else shapes.UNSURE
 
 
 def to_shape(value: Value | None) -> Shape:
@@ -118,6 +122,8 @@ def to_shape(value: Value | None) -> Shape:
         return tuple(map(to_size, value.items))
     if isinstance(value, Tensor) and value.sizes is not None:
         return value.sizes
+    if isinstance(value, Tensor) and value.is_fed:
+        return (shapes.DYNAMIC,) * value.shape[0] if value.shape in _SHORT else shapes.ANY_BATCH
     if isinstance(value, Scalar) and value.type == "int":
         return (to_size(value),)
     return shapes.ANY
@@ -129,7 +135,7 @@ def from_spec(spec: Value) -> Value:
     def tensor(leaf: Value) -> Value:
         if not isinstance(leaf, Spec):
             return TENSORS
-        return Tensor(leaf.dtype, leaf.shape, symbolic=True)
+        return Tensor(leaf.dtype, leaf.shape, symbolic=True, is_fed=True)
 
     return map_leaves(spec, tensor)
 
@@ -140,10 +146,22 @@ def as_data(span: Span) -> Span:
 
 
 def as_input(value: Value) -> Value:
-    """An integer that a graph is fed gives a size that is not static."""
-    if isinstance(value, Tensor) and value.shape == () and dtypes.kind(value.dtype) == "i":
-        return replace(value, sizes=(shapes.DYNAMIC,))
-    return value
+    """What a graph is fed gives no size that is static."""
+    if not isinstance(value, Tensor):
+        return value
+    is_size = value.shape == () and dtypes.kind(value.dtype) == "i"
+    return replace(value, sizes=(shapes.DYNAMIC,) if is_size else value.sizes, is_fed=True)
+
+
+def as_batch(value: Value) -> Value:
+    """The same tensors, with a batch size of None."""
+
+    def batch(leaf: Value) -> Value:
+        if has_role(leaf, Role.TENSOR) and leaf.shape and leaf.shape != shapes.RANKLESS:
+            return replace(leaf, shape=(shapes.DYNAMIC, *shapes.rest(leaf.shape)))
+        return BATCHES if leaf is TENSORS else leaf
+
+    return map_leaves(value, batch)
 
 
 def as_argument(value: Value) -> Value:
@@ -168,7 +186,7 @@ def as_result(value: Value, symbolic: bool) -> Value:
 
     def tensor(leaf: Value) -> Value:
         if isinstance(leaf, Unknown):
-            return TENSORS
+            return tensors_like(leaf) if symbolic else TENSORS
         if is_none(leaf) or not isinstance(leaf, Tensor | Scalar | Stack):
             return leaf if isinstance(leaf, Dataset | Scalar | Instance) else TENSORS
         result = to_tensor(leaf)

@@ -140,11 +140,11 @@ class Frame:
         if (self.mode.traced or hazard.value.fails_eagerly) and not self.mode.shielded:
             self.world.events.append(Event(hazard, node, self, values, form, name, seeds))
 
-    def use_size(self, value: Value, node: ast.AST) -> Value:
+    def use_size(self, value: Value, node: ast.AST, form: Form = Form.PLAIN) -> Value:
         """Use a value as a number, which fails if it is a static dimension that is None."""
         if not (has_role(value, Role.DIM)):
             return value
-        self.report(Hazard.NONE_DIM, node, value, seeds=value.origins)
+        self.report(Hazard.NONE_DIM, node, value, form=form, seeds=value.origins)
         return replace(value, role=Role.NUMBER, symbolic=True)
 
     def home_of(self, name: str) -> Frame | None:

@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.values import (
+    BATCHES,
     MISSING,
     REAL_ROLES,
+    TENSORS,
     UNKNOWN,
     Dataset,
     Dict,
@@ -43,6 +45,7 @@ from graphsafe.analysis.domain.values import (
     parts,
     role_of,
     sequence,
+    tensors_like,
 )
 
 MAX_OPTIONS = 8
@@ -109,6 +112,8 @@ def _join_unknown(first: Value, second: Value) -> Value:
         return Hint.GRAPH if is_none(value) else Hint.NONE
 
     weakest, origins = Hint(min(hint(first).value, hint(second).value)), origins_of(first, second)
+    if weakest is Hint.TENSORS and not origins:
+        return BATCHES if tensors_like(first) is tensors_like(second) is BATCHES else TENSORS
     if isinstance(first, Unknown) and first.hint is weakest and first.origins == origins:
         return first
     return Unknown(weakest, origins=origins) if origins or weakest.value else UNKNOWN
@@ -146,6 +151,7 @@ def _join_tensors(first: Tensor, second: Tensor) -> Value | None:
         first.sometimes_python
         or second.sometimes_python
         or is_graph_valued(first) != is_graph_valued(second),
+        is_fed=first.is_fed and second.is_fed,
         origins=origins_of(first, second),
     )
     return first if fingerprint(joined) == fingerprint(first) else joined
@@ -304,11 +310,11 @@ def map_leaves(value: Value, change: Callable[[Value], Value], depth: int = MAX_
 def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
     """Equal for values that a function cannot tell apart; roughly so, unless `exact`."""
     if isinstance(value, Unknown):
-        return value.hint, value.origins
+        return value.hint, value.shape, value.origins
     if isinstance(value, Scalar):
         return (value.type, value.value) if exact else value.type
     if isinstance(value, Tensor):
-        details = (value.shape, value.span, value.sizes, value.sometimes_python)
+        details = (value.shape, value.span, value.sizes, value.sometimes_python, value.is_fed)
         dtype = value.dtype if exact or dtypes.is_known(value.dtype) else None
         return value.role, value.symbolic, value.origins, dtype, details if exact else None
     if isinstance(value, Instance):

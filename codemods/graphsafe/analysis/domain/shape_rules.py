@@ -58,9 +58,7 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
         case "flatten":
             return (_count(first),) if is_none(given.get("axis")) else first
         case "same_rank":
-            if shapes.rank(first) is None:
-                return shapes.like([first, shapes.ANY])
-            return (UNSURE,) * len(first)
+            return _resized(first, given)
         case "range":
             bounds = [given[name] for name in ("start", "limit", "delta") if name in given]
             return (range_length(bounds),)
@@ -117,6 +115,22 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
     return shapes.ANY
 
 
+def _resized(shape: Shape, given: Arguments) -> Shape:
+    """A window, a padding or a repetition cannot make static a size that is None."""
+    is_relative = not given.keys().isdisjoint(("stride", "strides", "paddings", "multiples"))
+    lead = (DYNAMIC,) if is_relative and shapes.starts_dynamic(shape) else ()
+    if shapes.rank(shape) is None:
+        return *lead, *shapes.like([shape, shapes.ANY])
+    return *lead, *(UNSURE,) * (len(shape) - len(lead))
+
+
+def _spares_first(axis: Value | None) -> bool:
+    """Of a tensor whose rank is not known, are these axes other than the first?"""
+    listed = axis.items if isinstance(axis, Seq) else [axis]
+    numbers = [known(item, None) for item in listed or ()]
+    return bool(numbers) and all(type(n) is int and (n > 0 or n == -1) for n in numbers)
+
+
 def range_length(bounds: list[Value]) -> int:
     numbers = [known(bound, None) for bound in bounds]
     if numbers and all(type(number) is int for number in numbers) and numbers[2:] != [0]:
@@ -147,7 +161,7 @@ def _reduced(shape: Shape, axis: Value | None, keepdims: Value | None) -> Shape:
         return ()
     axes = list(range(rank)) if is_none(axis) and rank is not None else axes_of(axis, rank)
     if axes is None or rank is None or keep is None:
-        return shapes.like([shape])
+        return shapes.past_first(shape) if _spares_first(axis) else shapes.like([shape])
     return tuple(1 if i in axes else n for i, n in enumerate(shape) if keep or i not in axes)
 
 
@@ -170,6 +184,8 @@ def _inserted(shape: Shape, axis: Value | None, length: int) -> Shape:
     rank = shapes.rank(shape)
     axes = axes_of(axis, None if rank is None else rank + 1)
     if not axes or len(axes) > 1 or (rank is None and axes[0] >= len(shape)):
+        if _spares_first(axis):
+            return shapes.past_first(shape, (length,))
         return shapes.like([shape, (length,)])
     return *shape[: axes[0]], length, *shape[axes[0] :]
 
@@ -186,8 +202,7 @@ def _transposed(shape: Shape, perm: Value | None) -> Shape:
     rank = shapes.rank(shape)
     axes = axes_of(perm, rank)
     if rank is None:
-        length = STATIC if shapes.is_static(shape) else UNSURE
-        return (length,) * len(axes) if axes else shapes.like([shape])
+        return tuple(shapes.size(shape, n) for n in axes) if axes else shapes.like([shape])
     if is_none(perm):
         return shape[::-1]
     return tuple(shape[axis] for axis in axes) if axes else (UNSURE,) * rank
@@ -200,6 +215,8 @@ def _joined(values: Value | None, axis: Value) -> Shape:
     ranked = [piece for piece in pieces if shapes.rank(piece) is not None]
     axes = axes_of(axis, len(ranked[0])) if ranked else None
     if not axes:
+        if pieces and all(map(shapes.starts_dynamic, pieces)):
+            return DYNAMIC, *shapes.like(pieces)
         return shapes.like(pieces or [shapes.ANY])
     lengths = [shapes.size(piece, axes[0]) for piece in pieces]
     counted = isinstance(values, Seq) and values.items is not None and min(lengths) >= 0
@@ -219,6 +236,8 @@ def _gathered(shape: Shape, given: Arguments) -> Shape:
 def _product(rule: str, operands: list[Shape], given: Arguments) -> Shape:
     transposed = any(name.startswith(("transpose", "adjoint")) for name in given)
     if len(operands) != 2 or not all(map(shapes.rank, operands)) or transposed:
+        if len(operands) == 2 and shapes.rank(operands[0]) is None and not transposed:
+            return shapes.past_first(*operands)
         return shapes.like(operands)
     left, right = operands
     if rule == "matvec":

@@ -25,6 +25,7 @@ DYNAMIC, BATCH, STATIC, UNSURE, MORE, MORE_STATIC, LOST = Size
 
 ANY: Shape = (MORE,)
 ANY_STATIC: Shape = (MORE_STATIC,)
+ANY_BATCH: Shape = (DYNAMIC, MORE)
 RANKLESS: Shape = (LOST,)
 
 
@@ -42,6 +43,10 @@ def size(shape: Shape, axis: int) -> int:
 
 def is_dynamic(length: int) -> bool:
     return length in (DYNAMIC, BATCH)
+
+
+def starts_dynamic(shape: Shape) -> bool:
+    return bool(shape) and is_dynamic(shape[0])
 
 
 def is_fixed(length: int) -> bool:
@@ -69,6 +74,13 @@ def like(shapes: Iterable[Shape]) -> Shape:
             return RANKLESS
         found = found if is_static(shape) else ANY
     return found
+
+
+def past_first(shape: Shape, *others: Shape) -> Shape:
+    """Any shape that is computed from these, by an op that leaves the first axis alone."""
+    return (
+        (shape[0], *like((shape[1:], *others))) if starts_dynamic(shape) else like((shape, *others))
+    )
 
 
 def same_rank(shape: Shape) -> Shape:
@@ -108,6 +120,8 @@ def broadcast(first: Shape, second: Shape) -> Shape:
     if rank(first) is None or rank(second) is None:
         if BATCH in (first[0], second[0]):
             return BATCH, *like(shape[shape[0] == BATCH :] for shape in (first, second))
+        if ANY_BATCH in (first, second) and RANKLESS not in (first, second):
+            return ANY_BATCH
         return like((first, second))
     pairs = zip_longest(reversed(first), reversed(second), fillvalue=1)
     return tuple(_broadcast_size(*pair) for pair in pairs)[::-1]

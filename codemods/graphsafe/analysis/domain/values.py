@@ -78,6 +78,7 @@ class Unknown(Value):
     """A value that the analysis cannot tell. It gives no finding and no safe fix."""
 
     hint: Hint = Hint.NONE
+    shape: Shape = shapes.ANY  # of each tensor that it is or holds
 
 
 @_by_identity
@@ -100,6 +101,7 @@ class Tensor(Value):
     sizes: Shape | None = None  # its contents, where it holds sizes of axes
     sometimes_python: bool = False  # on some path it stays a plain Python value
     site: ast.AST | None = None  # the call that made a variable
+    is_fed: bool = False  # its values come from a graph's inputs, so no size made of them is static
 
 
 @_by_identity
@@ -302,6 +304,7 @@ class Either(Value):
 UNKNOWN = Unknown()
 FROM_GRAPH = Unknown(Hint.GRAPH)
 TENSORS = Unknown(Hint.TENSORS)
+BATCHES = Unknown(Hint.TENSORS, shapes.ANY_BATCH)
 NONE = Scalar("none", None)
 TRUE = Scalar("bool", True)
 FALSE = Scalar("bool", False)
@@ -396,8 +399,14 @@ def many(kind: str, element: Value, home: Frame | None = None) -> Seq:
 def as_tensor(value: Value, symbolic: bool) -> Value:
     """Take "a tensor or a structure of tensors" for a tensor, where its use allows nothing else."""
     if isinstance(value, Unknown) and value.hint is Hint.TENSORS:
-        return Tensor(dtypes.UNKNOWN, shapes.ANY, symbolic=symbolic)
+        return Tensor(dtypes.UNKNOWN, value.shape, symbolic=symbolic)
     return value
+
+
+def tensors_like(value: Value) -> Unknown:
+    """What a layer makes of it: any tensors, with the same batch size."""
+    shape = value.shape if isinstance(value, Tensor | Unknown) else shapes.ANY
+    return BATCHES if shapes.starts_dynamic(shape) else TENSORS
 
 
 def opaque(*values: Value) -> Unknown:

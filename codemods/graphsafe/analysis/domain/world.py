@@ -12,9 +12,12 @@ from graphsafe.analysis.domain.frames import Call, Frame, Mode, Trace
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import (
+    BATCHES,
+    TENSORS,
     Instance,
     Origins,
     Tensor,
+    Unknown,
     Unseen,
     Value,
     Wrapped,
@@ -149,6 +152,11 @@ class World(ABC):
         self.uses = Uses()
         self.targets = Targets()
         self.functional_layers: list[Value] = []  # of the Keras model that is being built
+
+    @property
+    def unseen_inputs(self) -> Unknown:
+        """What traced code gets from out of sight. A migration assumes more by itself."""
+        return TENSORS if self.what_if else BATCHES
 
     def supposes_gone(self, site: ast.AST) -> bool:
         return self.what_if is not None and site in self.what_if.sites

@@ -13,6 +13,7 @@ from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import map_leaves, without_none
 from graphsafe.analysis.domain.shape_rules import axes_of, result_shape
 from graphsafe.analysis.domain.values import (
+    BATCHES,
     BOOL,
     FALSE,
     NONE,
@@ -93,8 +94,10 @@ def function(name: str, call: Call) -> Value:
             return Dict(None, Scalar("str"), TENSORS)
         case "tf.TensorShape":
             return StaticShape(to_shape(first))
-        case "keras.backend.int_shape" if isinstance(first, Tensor):
-            return StaticShape(first.shape, is_list=True)
+        case "keras.backend.int_shape" if isinstance(first, Tensor) or first is BATCHES:
+            return StaticShape(to_tensor(first).shape, is_list=True)
+        case "tf.dimension_value" | "tf.compat.dimension_value" if first:
+            return first
         case "keras.backend.backend" | "keras.config.backend":
             return constant("tensorflow")
         case "keras.backend.floatx":
@@ -209,6 +212,8 @@ def _op(op: Record, call: Call) -> Value:
         result.span = Span.INDEX if ascending else Span.ANY
     elif operands and op.has("keeps_span"):
         result.span = span_in(to_tensor(held[0]) if held else operands[0], dtype)
+    if op.name not in ("shape", "size", "rank", "zeros_like", "ones_like"):
+        result.is_fed = symbolic and any(operand.is_fed for operand in operands)
     if op.name == "shape" and operands:
         result.sizes = operands[0].shape
     elif shape == () and symbolic and op.name != "rank":
@@ -334,6 +339,13 @@ def _pieces(name: str, call: Call, symbolic: bool) -> Value:
     elif name in ("tf.unstack", "tf.split") and rank and axes:
         middle = () if name == "tf.unstack" else (shapes.derived(source.shape[axes[0]]),)
         shape = (*source.shape[: axes[0]], *middle, *source.shape[axes[0] + 1 :])
+    elif name == "tf.split" and axes and axes != [0]:
+        shape = shapes.past_first(source.shape)
+    elif name == "tf.meshgrid" and not call.partly_known:
+        sizes = [shapes.derived(*to_tensor(each).shape) for each in call.args]
+        if known(call.kwargs.get("indexing")) != "ij":
+            sizes[:2] = sizes[1::-1]
+        shape = tuple(sizes)
     span = Span.ANY if name == "tf.meshgrid" else source.span
     return many("list", Tensor(source.dtype, shape, symbolic=symbolic, span=span), call.frame)
 

@@ -19,6 +19,7 @@ from graphsafe.analysis.domain.frames import Call, Mode, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, map_leaves, without_none
 from graphsafe.analysis.domain.values import (
+    BATCHES,
     TENSORS,
     UNKNOWN,
     Dataset,
@@ -38,6 +39,7 @@ from graphsafe.analysis.domain.values import (
     known,
     many,
     sequence,
+    tensors_like,
 )
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import truth
@@ -90,13 +92,15 @@ def structure(value: Value, depth: int = 5) -> Value:
         dtype = tensor.dtype if dtypes.has_identity(tensor.dtype) else dtypes.token(value)
         span = tensor.span if tensor.symbolic else as_data(tensor.span)
         return Tensor(dtype, tensor.shape, symbolic=True, span=span)
-    return TENSORS
+    return tensors_like(value)
 
 
 def _reshaped(element: Value, leading: int | None) -> Value:
     """Add a leading axis to every component, or with None drop one."""
 
     def change(leaf: Value) -> Value:
+        if leaf is TENSORS or leaf is BATCHES:
+            return BATCHES if leading == shapes.BATCH else TENSORS
         if not isinstance(leaf, Tensor):
             return leaf
         return replace(
@@ -115,7 +119,8 @@ def construct(name: str, call: Call) -> Value | None:
     if name.startswith("keras.") and leaf.endswith(
         ("_dataset_from_directory", "_dataset_from_array")
     ):
-        return Dataset(TENSORS)
+        is_batched = known(call.kwargs.get("batch_size"), 1) is not None
+        return Dataset(BATCHES if is_batched else TENSORS)
     if not name.startswith(("tf.data.Dataset.", "tf.data.experimental.Counter")):
         return None
     match leaf:
@@ -238,7 +243,8 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
             )
         case "window":
             return Dataset(
-                map_leaves(element, Dataset) if element is not TENSORS else TENSORS, infinite
+                map_leaves(element, Dataset) if element not in (TENSORS, BATCHES) else TENSORS,
+                infinite,
             )
         case "enumerate":
             return Dataset(Seq("tuple", [_COUNTER, element]), infinite)
@@ -318,8 +324,8 @@ def _spread(callee: Value, element: Value, call: Call) -> list[Value]:
     if signature is None:
         return args
     function, parameters, required = signature
-    if element is TENSORS:
-        return [TENSORS] * max(required, 1)
+    if element in (TENSORS, BATCHES):
+        return [element] * max(required, 1)
     fits = required <= len(args) and (len(args) <= len(parameters) or function.node.args.vararg)
     decorators = [] if isinstance(function.node, ast.Lambda) else function.node.decorator_list
     if fits or any(not re.search(r"function|method", ast.unparse(d)) for d in decorators):

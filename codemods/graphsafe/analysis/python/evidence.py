@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.frames import Environment
 from graphsafe.analysis.domain.values import (
     TENSORS,
@@ -60,7 +61,10 @@ def refine_parameters(function: Function, env: Environment) -> None:
         if isinstance(parameter, ast.arg) and parameter.arg in unknown - inspected:
             written = ast.unparse(parameter.annotation) if parameter.annotation else ""
             if parameter.arg in used_as_tensor or _TENSOR_ANNOTATION.fullmatch(written):
-                env[parameter.arg] = Tensor(dtypes.token(parameter), shapes.ANY, symbolic=True)
+                shape = to_tensor(env[parameter.arg]).shape
+                env[parameter.arg] = Tensor(
+                    dtypes.token(parameter), shape, symbolic=True, is_fed=True
+                )
 
 
 def _uses(function: ast.AST, names: set[str]) -> tuple[set[str], set[str]]:

@@ -62,6 +62,7 @@ def iterate(value: Value, frame: Frame) -> Items:
         symbolic = value.symbolic or (real and frame.mode.traced)
         role = Role.TENSOR if real else value.role
         row = Tensor(value.dtype, shapes.rest(value.shape), role, symbolic, value.span)
+        row.is_fed = value.is_fed
         row.origins = frozenset() if real else value.origins
         if value.sizes is not None:
             row.sizes = (shapes.derived(*value.sizes),)

@@ -185,7 +185,8 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
         dtype = max(real, key=lambda name: (dtypes.is_known(name), dtypes.has_identity(name)))
         dtype = "bool" if compares else dtypes.tf_quotient(dtype) if divides else dtype
         span, sizes = _span(op, left, right), _sizes(op, left, right)
-        return Tensor(dtype, shape, Role.TENSOR, symbolic, span, sizes)
+        is_fed = any(side.is_fed for side in sides)
+        return Tensor(dtype, shape, Role.TENSOR, symbolic, span, sizes, is_fed=is_fed)
     if any(side.role is Role.ARRAY for side in sides):
         dtype = numpy_dtype([left, right])
         dtype = "bool" if compares else dtypes.under_rule("mean", dtype) if divides else dtype

@@ -14,8 +14,10 @@ from graphsafe.analysis.domain.joins import element_of, join_all, without_none
 from graphsafe.analysis.domain.shapes import Shape
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
+    BATCHES,
     INT,
     STRING_ROLES,
+    TENSORS,
     UNKNOWN,
     Dataset,
     Dict,
@@ -60,7 +62,8 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
                 return lookups.pick(lookups.UNSEEN_MAPPING, key, node, frame)
         if isinstance(index, Tensor) and index.origins and index.role is not Role.DIM:
             return unknown_from(owner, index)
-        return owner
+        # Only a constant picks one input of several. Any other index may take rows of a batch.
+        return TENSORS if owner is BATCHES and not isinstance(known(index), int | str) else owner
     if isinstance(owner, Tensor):
         return _of_tensor(owner, index, node, frame)
     if isinstance(owner, Seq):
@@ -231,7 +234,7 @@ def _of_tensor(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Valu
             held = index.items or [UNKNOWN]
         shape = indexed_shape(owner.shape, held)
         symbolic = owner.symbolic or frame.mode.traced
-        result = Tensor(owner.dtype, shape, Role.TENSOR, symbolic, owner.span)
+        result = Tensor(owner.dtype, shape, Role.TENSOR, symbolic, owner.span, is_fed=owner.is_fed)
         if owner.sizes is not None and isinstance(index, Slice):
             result.sizes = _sliced_sizes(owner.sizes, index)
         elif owner.sizes is not None:
@@ -261,8 +264,7 @@ def indexed_shape(shape: Shape, held: list[Value]) -> Shape:
     for part in held:
         if known(part) is ...:
             if rank is None:
-                keeps_batch = shape[0] == shapes.BATCH and not axis
-                return (shapes.BATCH, shapes.MORE) if keeps_batch else shapes.like([shape])
+                return shapes.like([shape]) if axis or result else shapes.past_first(shape)
             result += shape[axis : axis + rank - consumed]
             axis += max(rank - consumed, 0)
         elif is_none(part):

@@ -101,13 +101,19 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
         return _of_tensor(owner, name, node, frame)
     if isinstance(owner, Unknown):
         if name == "shape" and owner.hint is not Hint.NONE and not owner.origins:
-            return StaticShape(shapes.ANY)
+            return StaticShape(owner.shape)
         if name in ("dtype", "name", "ndim"):
             return UNKNOWN
         return unknown_from(owner) if owner.hint is Hint.TENSORS else owner
     if isinstance(owner, StaticShape) and name in ("rank", "ndims"):
         rank = shapes.rank(owner.sizes)
-        return UNKNOWN if rank is None else constant(rank)
+        return (
+            NONE
+            if owner.sizes == shapes.RANKLESS and frame.mode.traced
+            else UNKNOWN
+            if rank is None
+            else constant(rank)
+        )
     if isinstance(owner, Seq) and name in owner.fields and owner.items:
         return owner.items[owner.fields.index(name)]
     types = (dict,) if isinstance(owner, Dict) else (list, set, deque)

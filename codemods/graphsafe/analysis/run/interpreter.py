@@ -11,7 +11,6 @@ from typing import NamedTuple
 from graphsafe.analysis.domain.conversion import as_argument
 from graphsafe.analysis.domain.frames import EAGER, Call, Frame, Mode, Trace, TraceKind
 from graphsafe.analysis.domain.values import (
-    TENSORS,
     UNKNOWN,
     Class,
     Function,
@@ -234,7 +233,7 @@ class Interpreter(World):
             if parameter.arg in call.kwargs:
                 given = seen[0].facts[parameter] if seen else call.kwargs[parameter.arg]
                 is_data = given is UNKNOWN and parameter.arg not in function.defaults
-                call.kwargs[parameter.arg] = TENSORS if is_data else as_argument(given)
+                call.kwargs[parameter.arg] = self.unseen_inputs if is_data else as_argument(given)
         trace = Trace(TraceKind.DECLARED, "declared traced", node, module)
         tracing.start_trace(trace, callee, call, Mode(traced=True, autograph=True))
 

@@ -26,7 +26,7 @@ from graphsafe.analysis.domain.values import (
     is_symbolic,
 )
 from graphsafe.analysis.domain.world import CONTENTS, Write
-from graphsafe.analysis.python import branches
+from graphsafe.analysis.python import branches, emptiness
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import is_tensor_test, truth
 from graphsafe.analysis.python.scopes import bind
@@ -123,7 +123,7 @@ def _jump(node: ast.Break | ast.Continue, frame: Frame) -> bool:
 
 
 def _if(node: ast.If, frame: Frame) -> bool:
-    test = evaluate(node.test, frame)
+    test = emptiness.as_test(node, evaluate(node.test, frame), frame)
     verdict = truth(test)
     if verdict is not None:
         lazy = isinstance(node.test, ast.Compare | ast.UnaryOp) and frame.mode.traced

@@ -20,10 +20,12 @@ from graphsafe.analysis.domain.values import (
     Seq,
     StaticShape,
     Tensor,
+    Unknown,
     Value,
     is_real,
     known,
     parts,
+    tensors_like,
 )
 from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.keras.graphs import trace
@@ -100,7 +102,7 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
     name, state = layer.external, layer.state
     if tracers.WEIGHTED_LAYERS.match(name):
         note_weights(layer, call)
-    shape = inputs.shape if isinstance(inputs, Tensor) else shapes.ANY
+    shape = inputs.shape if isinstance(inputs, Tensor | Unknown) else shapes.ANY
     if name == "keras.layers.Lambda":
         function = state.get("first") or state.get("function") or UNKNOWN
         site = layer.site if layer.home.module is call.frame.module else call.node
@@ -112,7 +114,7 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
     elif tracers.SINGLE_OUTPUT_LAYERS.match(name):
         shape = shapes.size(shape, 0), *shapes.like([shapes.rest(shape)])
     elif not tracers.SHAPE_KEEPING_LAYERS.match(name):
-        return TENSORS
+        return tensors_like(inputs) if name.startswith("keras.") else TENSORS
     output = Tensor(targets.compute_dtype(layer), shape, symbolic=True)
     activation = state.get("first" if name.endswith("Activation") else "activation")
     if isinstance(activation, Function | Partial):

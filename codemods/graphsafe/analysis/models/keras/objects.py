@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.conversion import as_argument, to_dtype, to_shape, to_size
+from graphsafe.analysis.domain.conversion import as_argument, as_batch, to_dtype, to_shape, to_size
 from graphsafe.analysis.domain.dtypes import DType
-from graphsafe.analysis.domain.frames import Call
+from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
@@ -117,8 +117,16 @@ def call_object(instance: Instance, call: Call) -> Value:
         as_argument(value) if i or value is not UNKNOWN else TENSORS
         for i, value in enumerate(call.args)
     ]
+    if _is_tried_by_test(instance, frame) and not building:
+        args = [*map(as_batch, args[:1]), *args[1:]]
     result = forward(instance, Call(call.node, frame, args, kwargs, call.partly_known))
     return result if frame.mode.traced or building else returned_to_eager(result)
+
+
+def _is_tried_by_test(layer: Instance, frame: Frame) -> bool:
+    """The sample that a test gives a layer does not fix the batch size of its users."""
+    is_shipped = layer.cls is not None and not layer.cls.frame.module.is_test
+    return is_shipped and frame.module.is_test and not frame.mode.traced
 
 
 def method(instance: Instance, name: str, call: Call) -> Value:

@@ -9,6 +9,7 @@ from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode
 from graphsafe.analysis.domain.joins import join, map_leaves
 from graphsafe.analysis.domain.values import (
+    TENSORS,
     UNKNOWN,
     Dataset,
     Function,
@@ -172,6 +173,6 @@ def fit_unseen(compiled: Sighting, call: Call) -> None:
 
 def _as_batch(world: World, leaf: Value) -> Value:
     if not isinstance(leaf, Tensor):
-        return leaf
+        return world.unseen_inputs if leaf is TENSORS else leaf
     dtype = targets.floatx(world) if dtypes.kind(leaf.dtype) == "f" else leaf.dtype
     return Tensor(dtype, (shapes.BATCH, *shapes.rest(leaf.shape)), symbolic=True)

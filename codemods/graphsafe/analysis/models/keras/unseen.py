@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.conversion import as_argument
 from graphsafe.analysis.domain.frames import Call
 from graphsafe.analysis.domain.values import (
     ANY_SCALAR,
-    TENSORS,
     Instance,
     Tensor,
     Value,
@@ -35,13 +33,14 @@ def trace_unseen(instance: Instance, name: str, call: Call) -> None:
     }
     kind = kind_of(instance)
     data: list[Value]
+    batches = call.frame.world.unseen_inputs
     if kind in ("loss", "metric") and name != "result":
-        unseen = Tensor(targets.floatx(call.frame.world), shapes.ANY, symbolic=True)
-        data = scorer_arguments(unseen, call.frame) if kind == "loss" else [TENSORS, TENSORS]
+        unseen = Tensor(targets.floatx(call.frame.world), batches.shape, symbolic=True)
+        data = scorer_arguments(unseen, call.frame) if kind == "loss" else [batches, batches]
     elif kind == "schedule":
         data = [schedule_step(instance)]
     else:
-        data = [TENSORS]
+        data = [batches]
     for parameter, value in zip(parameters, data, strict=False):
         call.kwargs[parameter.arg] = value
     if "training" in call.kwargs:
