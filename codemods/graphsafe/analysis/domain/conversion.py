@@ -11,6 +11,7 @@ from graphsafe.analysis.domain.shapes import Shape
 from graphsafe.analysis.domain.values import (
     BATCHES,
     TENSORS,
+    UNKNOWN,
     Dataset,
     DTypeValue,
     External,
@@ -138,6 +139,15 @@ def from_spec(spec: Value) -> Value:
         return Tensor(leaf.dtype, leaf.shape, symbolic=True, is_fed=True)
 
     return map_leaves(spec, tensor)
+
+
+def specs_of(element: Value) -> Value:
+    """A dataset's `element_spec`."""
+
+    def spec(leaf: Value) -> Value:
+        return Spec(leaf.dtype, leaf.shape) if isinstance(leaf, Tensor) else UNKNOWN
+
+    return map_leaves(element, spec)
 
 
 def as_data(span: Span) -> Span:

@@ -90,6 +90,14 @@ class Scalar(Value):
 
 
 @_by_identity
+class Member(Scalar):
+    """A member of an enum."""
+
+    name: str = ""
+    is_plain: bool = True  # it is no int or str itself, and so always true
+
+
+@_by_identity
 class Tensor(Value):
     """Anything with a dtype and a shape. Its role says what it is eagerly."""
 
@@ -198,7 +206,10 @@ class Function(Value):
     binding: str = ""  # staticmethod, classmethod or property
     converted: bool = True  # False under tf.autograph.experimental.do_not_convert
     cached: bool = False
-    is_wrapped: bool = False  # by a decorator that was not run
+    is_wrapped: bool = False  # by a decorator other than the plain ones
+    wrapper: Value | None = None  # what a decorator of the project made of it, which a call runs
+    bare: Function | None = None  # what that decorator was given
+    is_wrapper: bool = False
 
 
 @_by_identity

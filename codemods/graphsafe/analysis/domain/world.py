@@ -75,6 +75,7 @@ class Cursor:
     stack: list[Frame]
     trace: Trace | None = None  # the one being followed
     entering: Trace | None = None  # set until its entry frame is made
+    decorated: Value | None = None  # what a decorator is being applied to
     calls: int = 0  # how many of the project's functions it has entered
 
 

@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dataset,
     Dict,
+    External,
     Function,
     Hint,
     Instance,
@@ -118,6 +119,10 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
             return (
                 UNKNOWN if call.partly_known else Partial(first, tuple(call.args[1:]), call.kwargs)
             )
+        case "functools.wraps":
+            return Partial(External("functools.update_wrapper"), ())
+        case "functools.update_wrapper" if first:
+            return first
         case "collections.OrderedDict" | "types.MappingProxyType":
             return builtins.function("dict", call)
         case "collections.defaultdict" | "collections.Counter":

@@ -12,19 +12,16 @@ from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import (
     fingerprint,
     join_all,
-    map_leaves,
     select,
     share_identity,
 )
 from graphsafe.analysis.domain.values import (
-    MISSING,
     UNKNOWN,
     Dict,
     Function,
     FunctionNode,
     Instance,
     Partial,
-    Scalar,
     Seq,
     Tensor,
     Unknown,
@@ -36,6 +33,7 @@ from graphsafe.analysis.domain.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.python import flags
 from graphsafe.analysis.python.evidence import refine_parameters
 
 MAX_CALL_DEPTH = 1500
@@ -58,18 +56,19 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         mode = mode._replace(autograph=False)
     trace, world.cursor.entering = world.cursor.entering, None
     env = _bind(function, call)
-    if trace:
+    if trace or (function.is_wrapped and mode.traced):
         refine_parameters(function, env)
     known_frames = world.contexts.frames_of.setdefault(node, [])
     key = _key(function, env, mode, exact=True)
     frame = world.contexts.frames.get(key)
-    if frame is None and len(known_frames) >= EXACT_CONTEXTS and not _is_initializer(node):
+    peers = known_frames if frame else _peers(function, call, known_frames)
+    if frame is None and len(peers) >= EXACT_CONTEXTS and not _is_initializer(node):
         key = _key(function, env, mode, exact=False)
         frame = world.contexts.frames.get(key)
-        env = {name: map_leaves(value, _widened) for name, value in env.items()}
+        env = flags.widened(node, env)
     is_new = frame is None
     if frame is None:
-        if _is_exhausted(node, known_frames, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
+        if _is_exhausted(node, peers, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
             world.contexts.unfollowed.add(node)
             world.lose("has more calls than graphsafe follows", call.node, caller, *call.values())
             if len(world.cursor.stack) > MAX_CALL_DEPTH:
@@ -97,9 +96,7 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
             share_identity(frame.facts[parameter], env[parameter.arg])
     result = frame.result or UNKNOWN  # None while a recursive call is under way
     if function.is_wrapped:
-        world.lose(
-            "runs a decorator that graphsafe skips", call.node, caller, result, *call.values()
-        )
+        world.lose("runs behind a decorator", call.node, caller, result, *call.values())
     elif frame.result is None:
         world.lose(
             "is recursive",
@@ -134,15 +131,17 @@ def _is_exhausted(node: FunctionNode, frames: list[Frame], mode: Mode) -> bool:
     return not mode.traced or sum(frame.traced for frame in frames) >= MIN_CONTEXTS
 
 
-def _widened(value: Value) -> Value:
-    if isinstance(value, Scalar) and value.value not in (MISSING, None):
-        return Scalar(value.type)
-    return value
+def _peers(function: Function, call: Call, frames: list[Frame]) -> list[Frame]:
+    """The contexts that share a budget. A decorator has one for each function that it wraps."""
+    if call.frame.world.cursor.decorated in call.args:
+        return []
+    return [f for f in frames if f.outer is function.closure] if function.is_wrapper else frames
 
 
 def _key(function: Function, env: Environment, mode: Mode, exact: bool) -> Hashable:
-    closure = function.closure if exact else None
-    return function.node, closure, mode, *[fingerprint(value, exact) for value in env.values()]
+    closure = function.closure if exact or function.is_wrapper else None
+    picks = None if exact else flags.flags_of(function.node, env)
+    return function.node, closure, mode, picks, *[fingerprint(v, exact) for v in env.values()]
 
 
 @lru_cache(maxsize=4096)
@@ -174,6 +173,18 @@ def _bind(function: Function, call: Call) -> Environment:
         items = None if call.partly_known else keywords
         env[signature.kwarg.arg] = Dict(items, origins=origins_of(*keywords.values()))
     return env
+
+
+def completed(function: Function, call: Call) -> Call:
+    """Spell out a call that is partly hidden, so that `*args` and `**kwargs` pass on the rest."""
+    signature = function.node.args
+    if not call.partly_known or signature.vararg:
+        return call
+    env, positional = _bind(function, call), parameters_of(function.node)
+    count = max(len(call.args), len(positional) - len(signature.defaults))
+    named = (*positional[count:], *signature.kwonlyargs)
+    args = [env[parameter.arg] for parameter in positional[:count]]
+    return Call(call.node, call.frame, args, {p.arg: env[p.arg] for p in named})
 
 
 def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None:

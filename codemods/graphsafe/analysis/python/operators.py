@@ -29,6 +29,7 @@ from graphsafe.analysis.domain.values import (
     External,
     Function,
     Instance,
+    Member,
     Partial,
     Role,
     Scalar,
@@ -286,6 +287,8 @@ def _identical(left: Value, right: Value) -> bool | None:
         return is_none(left) or (has_role(left, Role.DIM))
     if isinstance(known(right), bool) and isinstance(left, Scalar) and left.value is not MISSING:
         return left.value is known(right)
+    if isinstance(left, Member) and isinstance(right, Member):
+        return left is right or (None if left.value == right.value else False)
     return None
 
 
@@ -302,6 +305,8 @@ def unary(op: ast.unaryop, operand: Value, node: ast.AST, frame: Frame) -> Value
 
 def truth(value: Value) -> bool | None:
     """How a Python condition on the value comes out, where that is known."""
+    if isinstance(value, Member) and value.is_plain:
+        return True
     if isinstance(value, Scalar):
         return None if value.value is MISSING else bool(value.value)
     if isinstance(value, Seq) and value.kind == "tuple" and value.items is not None:

@@ -8,6 +8,7 @@ from collections import deque
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import specs_of
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.joins import join, join_all, without_none
@@ -27,6 +28,7 @@ from graphsafe.analysis.domain.values import (
     Function,
     Hint,
     Instance,
+    Member,
     Method,
     ModuleValue,
     Origins,
@@ -93,6 +95,10 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
         if isinstance(value, Function) and value.binding == "classmethod":
             return Partial(value, (owner,))
         return resolve(value or UNKNOWN, frame.world)
+    if isinstance(owner, Member) and name in ("name", "value"):
+        return constant(owner.name if name == "name" else owner.value)
+    if isinstance(owner, Dataset) and name == "element_spec":
+        return specs_of(owner.element)
     if isinstance(owner, Wrapped) and name == "get_concrete_function":
         return owner
     if called or (has_role(owner, Role.ARRAY) and registry.mutates(name)):

@@ -20,7 +20,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import keras, library
 from graphsafe.analysis.python import tracing
-from graphsafe.analysis.python.invocation import invoke
+from graphsafe.analysis.python.invocation import completed, invoke
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.analysis.run import definitions
 
@@ -34,6 +34,8 @@ def call_value(callee: Value, call: Call) -> Value:
             return NONE
         return library.call_method(callee.receiver, callee.name, call)
     if isinstance(callee, Function):
+        if callee.wrapper and not callee.cached:
+            return call_value(callee.wrapper, completed(callee, call))
         return invoke(callee, call)
     if isinstance(callee, Partial):
         kwargs = {**callee.kwargs, **call.kwargs} if callee.kwargs else call.kwargs

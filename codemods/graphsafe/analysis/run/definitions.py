@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.joins import fingerprint
@@ -17,19 +16,14 @@ from graphsafe.analysis.domain.values import (
     Partial,
     Seq,
     Value,
-    Wrapped,
     origins_of,
 )
 from graphsafe.analysis.models import keras
+from graphsafe.analysis.python import flags
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.scopes import class_member
-from graphsafe.knowledge.names import PLAIN_DECORATORS
+from graphsafe.analysis.run.decorators import decorate
 
-_BINDINGS = {
-    "builtins.staticmethod": "staticmethod", "builtins.classmethod": "classmethod",
-    "builtins.property": "property", "functools.cached_property": "property",
-}  # fmt: skip
-_MAY_TRACE = re.compile(r"(?<!\w)(?:py_|numpy_)?function\b *[(,)]|@[\w.]*function\b")
 EXACT_INSTANCES = 6
 
 
@@ -49,33 +43,8 @@ def define_function(node: FunctionNode, frame: Frame) -> Value:
     world.contexts.definitions.append((function, frame, node))
     value: Value = function
     for decorator in reversed(() if isinstance(node, ast.Lambda) else node.decorator_list):
-        decorated = _decorate(value, function, decorator, frame)
-        head = frame.facts.get(decorator.func if isinstance(decorator, ast.Call) else decorator)
-        is_plain = isinstance(head, External) and PLAIN_DECORATORS.match(head.name)
-        function.is_wrapped |= decorated is value and not is_plain
-        value = decorated
+        value = decorate(value, function, decorator, frame)
     return value
-
-
-def _decorate(value: Value, function: Function, node: ast.expr, frame: Frame) -> Value:
-    """Apply a decorator. One that cannot trace its function is taken to leave it as it is."""
-    world = frame.world
-    head = world.evaluate(node.func if isinstance(node, ast.Call) else node, frame)
-    if isinstance(head, External):
-        if head.name in _BINDINGS:
-            function.binding = _BINDINGS[head.name]
-        function.cached |= "cache" in head.name
-        function.converted &= not head.name.endswith("do_not_convert")
-        if not head.name.endswith(("function", "partial")):
-            return value
-    elif isinstance(head, Function):
-        if not _MAY_TRACE.search(head.closure.module.source.segment(head.node)):
-            return value
-    elif not isinstance(head, Wrapped | Partial):
-        return value
-    decorator = world.evaluate(node, frame) if isinstance(node, ast.Call) else head
-    decorated = world.call(decorator, Call(node, frame, [value]))
-    return decorated if isinstance(decorated, Wrapped) else value
 
 
 def define_class(node: ast.ClassDef, frame: Frame) -> Class:
@@ -96,8 +65,10 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
     frame.callees[node, body] = None
     world.run(body)
     for value, home, _ in world.contexts.definitions[first_definition:]:
-        if home is body and isinstance(value, Function):
-            value.owner = cls
+        method = value if home is body and isinstance(value, Function) else None
+        while method:
+            method.owner, method = cls, method.bare
+    flags.make_members(cls)
     world.contexts.definitions.append((cls, frame, node))
     return cls
 
@@ -110,6 +81,9 @@ def instantiate(cls: Class, call: Call) -> Value:
     made = world.contexts.frames_of.get(init.node, []) if isinstance(init, Function) else []
     exact = len(made) < EXACT_INSTANCES
     given = [fingerprint(value, exact) for value in call.values()]
+    if isinstance(init, Function) and not exact:
+        names = tuple(parameter.arg for parameter in parameters_of(init.node)[1:])
+        given.append(flags.flags_of(init.node, call.bind(names)))
     key = cls, call.node if exact else None, frame.mode.traced, tuple(call.kwargs), *given
     instance = world.contexts.instances.get(key)
     if instance is None:
