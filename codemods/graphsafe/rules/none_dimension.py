@@ -32,6 +32,8 @@ def check(cx: Context) -> Problem | None:
     if cx.event.hazard is Hazard.MIXED_NUMBER:
         message = f"a number in {cx.text()} is a tensor in a graph, and no longer adapts its dtype"
         return cx.problem(message, cx.lift)
+    if cx.module.is_test and cx.mode.keras:  # a test that passes has fixed its sizes
+        return None
     if isinstance(cx.node, ast.Compare) and isinstance(cx.node.ops[0], ast.Eq | ast.NotEq):
         message = (
             f"{cx.text()} always comes out the same way, because that dimension is None in a graph"

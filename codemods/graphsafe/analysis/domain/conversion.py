@@ -60,7 +60,8 @@ def to_tensor(value: Value, numpy: bool = False, depth: int = 6) -> Tensor:
         return _sequence_to_tensor(value, numpy, depth)
     if isinstance(value, Instance) and value.external in ("pd.Series", "pd.DataFrame"):
         return Tensor(dtypes.token(value), (shapes.STATIC,) * (1 + (value.external != "pd.Series")))
-    return Tensor(dtypes.UNKNOWN, value.shape if isinstance(value, Unknown) else shapes.ANY)
+    shape = value.shape if isinstance(value, Unknown) else shapes.ANY
+    return Tensor(dtypes.UNKNOWN, shape, is_fed=value is BATCHES)
 
 
 def _sequence_to_tensor(value: Seq, numpy: bool, depth: int) -> Tensor:
@@ -78,7 +79,7 @@ def _sequence_to_tensor(value: Seq, numpy: bool, depth: int) -> Tensor:
     spans = {item.span for item in items}
     span = Span.WIDE if Span.WIDE in spans else Span.INDEX if spans == {Span.INDEX} else Span.ANY
     length = shapes.STATIC if value.items is None else len(value.items)
-    return Tensor(dtype, (length, *shape), span=span)
+    return Tensor(dtype, (length, *shape), span=span, is_fed=all(item.is_fed for item in items))
 
 
 def _width(dtype: DType) -> tuple[bool, str]:
@@ -164,14 +165,10 @@ def as_input(value: Value) -> Value:
 
 
 def as_batch(value: Value) -> Value:
-    """The same tensors, with a batch size of None."""
-
-    def batch(leaf: Value) -> Value:
-        if has_role(leaf, Role.TENSOR) and leaf.shape and leaf.shape != shapes.RANKLESS:
-            return replace(leaf, shape=(shapes.DYNAMIC, *shapes.rest(leaf.shape)))
-        return BATCHES if leaf is TENSORS else leaf
-
-    return map_leaves(value, batch)
+    """The same tensor, with a batch size of None."""
+    if has_role(value, Role.TENSOR) and value.shape and value.shape != shapes.RANKLESS:
+        return replace(value, shape=(shapes.DYNAMIC, *shapes.rest(value.shape)))
+    return BATCHES if value is TENSORS else value
 
 
 def as_argument(value: Value) -> Value:

@@ -113,7 +113,7 @@ def _join_unknown(first: Value, second: Value) -> Value:
 
     weakest, origins = Hint(min(hint(first).value, hint(second).value)), origins_of(first, second)
     if weakest is Hint.TENSORS and not origins:
-        return BATCHES if tensors_like(first) is tensors_like(second) is BATCHES else TENSORS
+        return BATCHES if BATCHES in map(tensors_like, (first, second)) else TENSORS
     if isinstance(first, Unknown) and first.hint is weakest and first.origins == origins:
         return first
     return Unknown(weakest, origins=origins) if origins or weakest.value else UNKNOWN

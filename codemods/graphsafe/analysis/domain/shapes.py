@@ -108,6 +108,8 @@ def either(first: Shape, second: Shape) -> Shape:
     if rank(first) is None or rank(first) != rank(second):
         if first and second and min(first[0], second[0]) > MORE:
             return either_size(first[0], second[0]), *like((first[1:], second[1:]))
+        if ANY in (first, second) and any(map(starts_dynamic, (first, second))):
+            return ANY_BATCH
         return like((first, second))
     return tuple(map(either_size, first, second))
 

@@ -410,7 +410,7 @@ def many(kind: str, element: Value, home: Frame | None = None) -> Seq:
 def as_tensor(value: Value, symbolic: bool) -> Value:
     """Take "a tensor or a structure of tensors" for a tensor, where its use allows nothing else."""
     if isinstance(value, Unknown) and value.hint is Hint.TENSORS:
-        return Tensor(dtypes.UNKNOWN, value.shape, symbolic=symbolic)
+        return Tensor(dtypes.UNKNOWN, value.shape, symbolic=symbolic, is_fed=value is BATCHES)
     return value
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.frames import Call
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
@@ -163,6 +164,8 @@ def call_method(receiver: Value, name: str, call: Call) -> Value:
     if isinstance(receiver, Dataset):
         return tf_data.method(receiver, name, call)
     if isinstance(receiver, StaticShape):
+        if registry.mutates(name):
+            receiver.sizes = shapes.ANY
         return tensorflow.static_shape_method(receiver, name)
     if isinstance(receiver, Instance):
         return _on_instance(receiver, name, call)
@@ -212,11 +215,11 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
         if is_of_text or registry.method_has(name, "telling", "array"):
             return call_method(as_tensor(receiver, True), name, call)
         if name in ("get", "pop", "copy", "values"):
-            return TENSORS if name != "values" else many("view", TENSORS)
+            return receiver if name != "values" else many("view", receiver)
     if name == "get" and hint is Hint.NONE and call.args and is_symbolic(call.args[0]):
         return containers.dict_method(lookups.UNSEEN_MAPPING, name, call)
     if name == "get_shape" and hint is not Hint.NONE:
-        return StaticShape(shapes.ANY)
+        return StaticShape(to_tensor(receiver).shape)
     if name == "executing_eagerly":
         return FALSE if call.frame.mode.traced else BOOL
     if name == "compile" and not _COMPILE_OPTIONS.isdisjoint(call.kwargs):

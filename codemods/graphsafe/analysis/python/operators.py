@@ -176,6 +176,7 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
     """The result where at least one side is tensor-like."""
     sides = [side for side in (left, right) if isinstance(side, Tensor)]
     symbolic, origins = any(side.symbolic for side in sides), origins_of(left, right)
+    is_fed = any(side.is_fed for side in sides)
     compares, divides = isinstance(op, ast.cmpop), isinstance(op, ast.Div)
     operands = [to_tensor(side).shape for side in (left, right)]
     if isinstance(op, ast.MatMult):
@@ -186,14 +187,21 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
         dtype = max(real, key=lambda name: (dtypes.is_known(name), dtypes.has_identity(name)))
         dtype = "bool" if compares else dtypes.tf_quotient(dtype) if divides else dtype
         span, sizes = _span(op, left, right), _sizes(op, left, right)
-        is_fed = any(side.is_fed for side in sides)
         return Tensor(dtype, shape, Role.TENSOR, symbolic, span, sizes, is_fed=is_fed)
     if any(side.role is Role.ARRAY for side in sides):
         dtype = numpy_dtype([left, right])
         dtype = "bool" if compares else dtypes.under_rule("mean", dtype) if divides else dtype
         if not origins and any(isinstance(side, Unknown) for side in (left, right)):
             return unknown_from(left, right)
-        return Tensor(dtype, shape, Role.ARRAY, symbolic, _span(op, left, right), origins=origins)
+        return Tensor(
+            dtype,
+            shape,
+            Role.ARRAY,
+            symbolic,
+            _span(op, left, right),
+            is_fed=is_fed,
+            origins=origins,
+        )
     if compares:
         return Tensor("bool", (), Role.NUMBER, symbolic, origins=origins)
     if sides[0].role in STRING_ROLES:

@@ -249,7 +249,9 @@ def _of_tensor(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Valu
         if symbolic:
             frame.report(Hazard.LOOKUP, node, owner, keys[0])
     shape = indexed_shape(owner.shape, held)
-    return Tensor(owner.dtype, shape, Role.ARRAY, symbolic, owner.span, origins=origins)
+    return Tensor(
+        owner.dtype, shape, Role.ARRAY, symbolic, owner.span, is_fed=owner.is_fed, origins=origins
+    )
 
 
 def indexed_shape(shape: Shape, held: list[Value]) -> Shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
+from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import without_none
@@ -15,6 +16,7 @@ from graphsafe.analysis.domain.values import (
     Role,
     Seq,
     Slice,
+    StaticShape,
     Tensor,
     Unknown,
     Value,
@@ -68,6 +70,8 @@ def _store_item(
         owner = as_tensor(owner, frame.mode.traced)
     if isinstance(owner, Tensor):
         _store_in_tensor(target, owner, index, value, frame)
+    elif isinstance(owner, StaticShape):
+        owner.sizes = shapes.same_rank(owner.sizes)  # most often, a None is being replaced
     elif isinstance(owner, Dict | Seq):
         key = lookups.tensor_key(index, frame)
         if key and key.symbolic:

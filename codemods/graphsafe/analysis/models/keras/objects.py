@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.conversion import as_argument, as_batch, to_dtype, to_shape, to_size
+from graphsafe.analysis.domain.conversion import (
+    as_argument,
+    as_batch,
+    to_dtype,
+    to_shape,
+    to_size,
+    to_tensor,
+)
 from graphsafe.analysis.domain.dtypes import DType
-from graphsafe.analysis.domain.frames import Call, Frame
+from graphsafe.analysis.domain.frames import Call, Frame, TraceKind
+from graphsafe.analysis.domain.joins import map_leaves
 from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
@@ -117,16 +125,20 @@ def call_object(instance: Instance, call: Call) -> Value:
         as_argument(value) if i or value is not UNKNOWN else TENSORS
         for i, value in enumerate(call.args)
     ]
-    if _is_tried_by_test(instance, frame) and not building:
-        args = [*map(as_batch, args[:1]), *args[1:]]
+    if args and not frame.world.what_if:
+        args[0] = _with_batch_size(instance, args[0], frame)
     result = forward(instance, Call(call.node, frame, args, kwargs, call.partly_known))
     return result if frame.mode.traced or building else returned_to_eager(result)
 
 
-def _is_tried_by_test(layer: Instance, frame: Frame) -> bool:
-    """The sample that a test gives a layer does not fix the batch size of its users."""
-    is_shipped = layer.cls is not None and not layer.cls.frame.module.is_test
-    return is_shipped and frame.module.is_test and not frame.mode.traced
+def _with_batch_size(layer: Instance, inputs: Value, frame: Frame) -> Value:
+    """It is None unless the code fixes it, by a size in sight or with a tf.function of its own."""
+    trace = frame.world.cursor.trace if frame.mode.traced else None
+    if layer.cls is None or (trace and trace.kind is not TraceKind.KERAS):
+        return inputs
+    if frame.module.is_test and not (trace or layer.cls.frame.module.is_test):
+        return as_batch(inputs)  # a test's sample does not bind the layer's users
+    return map_leaves(inputs, lambda x: as_batch(x) if to_tensor(x).shape == shapes.ANY else x)
 
 
 def method(instance: Instance, name: str, call: Call) -> Value:
