@@ -4,6 +4,7 @@ import dataclasses
 import errno
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -199,3 +200,19 @@ def test_rule_that_raises_costs_only_that_function(monkeypatch):
         report = graphsafe.check()
     assert [finding.path for finding in report.findings] == ["b.py"]
     assert "`is_wanted` made graphsafe fail (ZeroDivisionError" in report.skipped[0].reason
+
+
+def test_nested_worktree_is_not_entered_but_a_submodule_is():
+    def git(*arguments):
+        settings = ["user.name=a", "user.email=a@b.c", "protocol.file.allow=always"]
+        options = [word for setting in settings for word in ("-c", setting)]
+        subprocess.run(["git", *options, *arguments], check=True, capture_output=True)
+
+    with project({"a.py": FAULTY}) as folder:
+        git("init")
+        git("add", ".")
+        git("commit", "-m", "a")
+        git("worktree", "add", "trees/other")
+        git("submodule", "add", str(folder), "vendored")
+        assert [finding.path for finding in graphsafe.check().findings] == ["a.py", "vendored/a.py"]
+        assert [f.path for f in graphsafe.check("trees/other").findings] == ["trees/other/a.py"]

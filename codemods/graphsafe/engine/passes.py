@@ -55,8 +55,9 @@ def inspect(space: Workspace, analysis: Analysis) -> Outcome:
             )
             outcome.skipped.append(Skipped(module.source.name, reason))
     for path in space.targets & set(modules):
-        if problem := modules[path].syntax_problem():
-            outcome.skipped.append(Skipped(modules[path].source.name, problem))
+        source = modules[path].source
+        for problem in filter(None, [modules[path].syntax_problem(), *source.unread_cells]):
+            outcome.skipped.append(Skipped(source.name, problem))
     return outcome
 
 

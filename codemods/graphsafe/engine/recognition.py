@@ -113,8 +113,9 @@ def _located(version: Version, places: Callable[[Path], dict[int, int]]) -> list
 
 def _faulty_code(source: Source, finding: Finding, first: int) -> str:
     last = first + finding.end_line - finding.line
-    start = source.line_starts[first - 1] + finding.column - 1
-    code = source.text[start : source.line_starts[last - 1] + finding.end_column - 1]
+    start = source.line_starts[first - 1] + finding.column - source.margin(first) - 1
+    end = source.line_starts[last - 1] + finding.end_column - source.margin(last) - 1
+    code = source.text[start:end]
     # A finding at an `if` or a `for` ends with its first line, even where the header goes on.
     for line in source.lines[last : last + _LONGEST_HEADER]:
         plain = _STRING_OR_COMMENT.sub("", code)

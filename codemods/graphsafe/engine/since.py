@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,14 +19,11 @@ from graphsafe.inputs.config import Settings
 from graphsafe.inputs.files import SUFFIXES, matcher
 from graphsafe.inputs.git import commit_of, files_at, git, top_of
 from graphsafe.inputs.pins import keras_version
+from graphsafe.inputs.requirements import declares_requirements
 from graphsafe.inputs.source import Source
 from graphsafe.model import Finding, GraphsafeError, UnusableFile, display_path
 
 _ROOT_MARK = re.compile(r"(.*/)?(pyproject\.toml|setup\.py|setup\.cfg|[^/]*\.dist-info/METADATA)")
-_PIN_FILE = re.compile(
-    r"(requirements[^/]*|requirements/[^/]*|[^/]*\.egg-info/requires)\.txt|environment[^/]*\.ya?ml"
-    r"|pyproject\.toml|setup\.py|setup\.cfg|Pipfile|[^/]*\.dist-info/METADATA"
-)
 
 
 def since(revision: str, settings_for: SettingsFor) -> SettingsFor:
@@ -177,13 +173,11 @@ class _Base:
         pins = {
             path
             for path in self._tree.paths()
-            if path.is_relative_to(root) and _PIN_FILE.fullmatch(path.relative_to(root).as_posix())
+            if path.is_relative_to(root) and declares_requirements(path.relative_to(root))
         }
         contents = self._tree.read(tuple(path.name for path in pins))
-        with tempfile.TemporaryDirectory() as folder:
-            for number, path in enumerate(sorted(pins & contents.keys())):
-                Path(folder, f"requirements{number:04}.txt").write_bytes(contents[path])
-            return keras_version(Path(folder), (source.text for source in sources.values()))
+        files = {path.relative_to(root).as_posix(): contents[path] for path in pins & set(contents)}
+        return keras_version(files, (source.text for source in sources.values()))
 
 
 def _defined(entries: tuple[str, ...], root: Path, sources: dict[Path, Source]) -> Iterator[str]:

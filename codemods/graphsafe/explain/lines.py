@@ -46,7 +46,7 @@ def explain(path: Path, cell: int, line: int, settings_for: SettingsFor) -> str:
     if module.source.notebook and not cell:
         raise GraphsafeError(f"{path}: name the cell too, as {path}:cell3:{line}")
     row = module.source.line_of_cell(cell, line)
-    if not 1 <= row <= len(module.source.lines):
+    if not module.source.has_line(cell, line):
         raise GraphsafeError(f"{path} has no line {line}")
     here = [node for node in ast.walk(module.tree) if getattr(node, "lineno", 0) == row]
     live = [frame for frame in analysis.live if frame.module is module]
@@ -56,7 +56,7 @@ def explain(path: Path, cell: int, line: int, settings_for: SettingsFor) -> str:
         frames = [frame for frame, node in bodies if node.lineno <= row <= (node.end_lineno or 0)]
     frames.sort(key=lambda frame: not analysis.is_traced(frame))
     contexts = list(dict.fromkeys(_context(analysis, frame, here) for frame in frames))
-    parts = [f"    {text.printable(module.source.lines[row - 1]).strip()}\n"]
+    parts = [f"    {text.printable(module.source.saved_line(row)).strip()}\n"]
     parts += contexts[:MAX_CONTEXTS] or ["Not traced: no traced code in sight reaches this line.\n"]
     if more := contexts[MAX_CONTEXTS:]:
         parts.append(f"And {text.plural(len(more), 'more context')}.\n")

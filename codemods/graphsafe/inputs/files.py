@@ -63,6 +63,7 @@ def list_files(top: Path, excluded: Callable[[Path], bool]) -> Listing:
     listing = Listing()
     ignores: _Ignores = ()
     checkout = checkout_of(top) or top
+    in_checkout = (checkout / ".git").exists()
     for above in reversed(top.parents):
         if above.is_relative_to(checkout):
             ignores = _with_ignore_file(above, ignores)
@@ -77,7 +78,8 @@ def list_files(top: Path, excluded: Callable[[Path], bool]) -> Listing:
             listing.skip(folder, f"cannot be read: {error.strerror}")
             continue
         names = {entry.name for entry in entries}
-        if folder != top and names & {"pyvenv.cfg", "conda-meta"}:
+        is_copy = ".git" in names and _is_worktree(folder)
+        if folder != top and (names & {"pyvenv.cfg", "conda-meta"} or (is_copy and in_checkout)):
             continue
         if ".gitignore" in names:
             ignores = _with_ignore_file(folder, ignores)
@@ -96,6 +98,15 @@ def list_files(top: Path, excluded: Callable[[Path], bool]) -> Listing:
                 listing.skip(path, problem)
     listing.files.sort()
     return listing
+
+
+def _is_worktree(folder: Path) -> bool:
+    """A submodule has a `.git` file too, but it points into `modules`."""
+    try:
+        link = (folder / ".git").read_text("utf-8", "replace")
+    except OSError:
+        return False
+    return link.replace("\\", "/").rstrip().split("/")[-2:-1] == ["worktrees"]
 
 
 def link_problem(path: Path, top: Path) -> str:

@@ -1,59 +1,86 @@
 """Tell from a project's requirements and imports which Keras it runs on."""
 
-import re
-from collections.abc import Iterable
-from pathlib import Path
+from __future__ import annotations
 
-_FILES = (
-    "requirements*.txt", "requirements/*.txt", "pyproject.toml", "setup.py", "setup.cfg",
-    "Pipfile", "environment*.y*ml", "*.dist-info/METADATA", "*.egg-info/requires.txt",
-)  # fmt: skip
-_PIN = re.compile(
-    r"(?<![\w-])(keras|tensorflow(?:[-_](?:gpu|cpu|macos))?)(?:\[[\w,-]+\])?\s*"
-    r"(?:=\s*[\"'])?\(?((?:\s*(?:[<>=~!]=|[<>=^~])?\s*\d[\w.*]*\s*,?)+)",
-    re.I,
-)
-_BOUND = re.compile(r"([<>=~!^]*)\s*(\d+)(?:\.(\d+))?")
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphsafe.inputs.requirements import requirements_in
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
+
+_BUILDS = "gpu|cpu|cpu-aws|macos|intel|aarch64|rocm|directml|base|mkl|eigen|avx512"
+# The names of each package, and its first release with Keras 3.
+_FAMILIES = {
+    "keras": (re.compile(r"keras(-nightly)?"), (3,)),
+    "tf-keras": (re.compile(r"tf-keras(-nightly)?"), (3,)),
+    "tensorflow": (re.compile(rf"((intel-)?tensorflow|tf-nightly)(-({_BUILDS}))?"), (2, 16)),
+}
+_OF_INTEREST = re.compile(r"(?i)keras|tensorflow|tf.nightly")
 _KERAS_2_ONLY = re.compile(
     r"^\s*(?:import|from) +(?:tf_keras|tensorflow_addons|tensorflow\.python\.keras)\b"
     r"|TF_USE_LEGACY_KERAS\W+(?:1|[Tt]rue)",
     re.M,
 )
-_KERAS_2_PACKAGE = re.compile(r"(?<![\w-])tf[-_]keras(?![\w-])")
-_FIRST_KERAS_3 = {"keras": (3, 0), "tensorflow": (2, 16)}
 
 
-def keras_version(root: Path, texts: Iterable[str]) -> int:
-    """Go by version pins, then by imports that exist only beside Keras 2, else assume 3."""
-    files = (file for pattern in _FILES for file in sorted(root.glob(pattern)))
-    declared = re.sub(r"#.*", "", "".join(_read(file) + "\n" for file in files))
-    if _KERAS_2_PACKAGE.search(declared):
-        return 2
-    for name, bounds in sorted(_PIN.findall(declared), key=lambda pin: pin[0].lower()):
-        first = _FIRST_KERAS_3["keras" if name.lower() == "keras" else "tensorflow"]
-        if version := _version_from(bounds, first):
-            return version
+class _Pin(NamedTuple):
+    family: str
+    allowed: frozenset[int]  # the versions of Keras
+    is_conditional: bool
+
+
+def keras_version(files: Mapping[str, bytes], texts: Iterable[str]) -> int:
+    """Go by the pins in `files`, then by imports that exist only beside Keras 2, else assume 3."""
+    pins = list(_pins(files))
+    has_tf_keras = any(pin.family == "tf-keras" for pin in pins)
+    pinned = _settled(pins, "keras") or (2 if has_tf_keras else _settled(pins, "tensorflow"))
+    # tf-keras is often installed beside Keras 3, for a library's sake. Then the code decides.
+    if pinned == 2 or (pinned and not has_tf_keras):
+        return pinned
     hints = ("_keras", "KERAS", "_addons", "python.keras")  # quicker to look for than the pattern
     suspects = (text for text in texts if any(hint in text for hint in hints))
     return 2 if any(_KERAS_2_ONLY.search(text) for text in suspects) else 3
 
 
-def _read(file: Path) -> str:
-    try:
-        data = file.read_bytes()
-    except OSError:
-        return ""
-    # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
-    return data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig", "replace")
+def _settled(pins: list[_Pin], family: str) -> int | None:
+    """Pins with a marker are alternatives. Where pins disagree, the code must work on 3 too."""
+    own = [pin for pin in pins if pin.family == family]
+    choices = [pin.allowed for pin in own if not pin.is_conditional]
+    choices.append(frozenset().union(*(pin.allowed for pin in own if pin.is_conditional)))
+    if any(pin.allowed == {3} for pin in own):
+        return 3
+    return 2 if {2} in choices else None
 
 
-def _version_from(bounds: str, first_keras_3: tuple[int, int]) -> int | None:
-    for operator, major, minor in _BOUND.findall(bounds):
-        version = int(major), int(minor or 0)
-        if operator == "<" and version <= first_keras_3:
-            return 2
-        if operator in ("", "=", "==", "<=", "~", "~=") and version < first_keras_3:
-            return 2
-        if operator not in ("<", "<=", "!=") and version >= first_keras_3:
-            return 3
-    return None
+def _pins(files: Mapping[str, bytes]) -> Iterator[_Pin]:
+    lines = (line for name, data in files.items() for line in requirements_in(name, data))
+    for line in filter(_OF_INTEREST.search, lines):
+        from packaging.requirements import InvalidRequirement, Requirement
+        from packaging.utils import canonicalize_name
+
+        with suppress(InvalidRequirement):
+            requirement = Requirement(line)
+            for family, (names, first) in _FAMILIES.items():
+                if names.fullmatch(canonicalize_name(requirement.name)):
+                    allowed = _allowed(requirement.specifier, first)
+                    yield _Pin(family, allowed, requirement.marker is not None)
+
+
+def _allowed(specifiers: SpecifierSet, first_with_3: tuple[int, ...]) -> frozenset[int]:
+    """Try the versions at, and just above, each bound: any range holds one of them."""
+    from packaging.version import InvalidVersion, Version
+
+    bounds = ["0", ".".join(map(str, first_with_3))]
+    bounds += [each.version.removesuffix(".*") for each in specifiers]
+    trials = []
+    for bound in bounds:
+        with suppress(InvalidVersion):
+            version = Version(bound)
+            just_above = Version(f"{version.major}.{version.minor}.{version.micro + 1}")
+            trials += [version, just_above, Version(f"{version.major}.{version.minor + 1}")]
+    inside = specifiers.filter(trials, prereleases=True)
+    return frozenset(3 if version.release >= first_with_3 else 2 for version in inside)

@@ -6,39 +6,39 @@ import ast
 import io
 import re
 import stat
-import sys
 import tokenize
-import warnings
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
+from graphsafe.inputs.cells import SHARED, Namespace, masked_script
+from graphsafe.inputs.magics import MARKED, Masks
 from graphsafe.inputs.notebook import CELL_MARK, Notebook
+from graphsafe.inputs.parsing import parse
 from graphsafe.model import UnusableFile, display_path
 
 MAX_CODE_BYTES = 5_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000
-MAX_NESTING = 1000
 NEWLINE = re.compile(r"\r\n|\r|\n")
-_PYTHON_2 = re.compile(r"^\s*(print +[\"'\w]|except \w[\w.]*, *\w+:|exec +[\"'\w])", re.M)
+_AS_READ = ("path", "data", "_encoding", "document", "notebook", "_masks")
 
 
 class Source:
     """One file. `text` is its Python code with plain newlines, whatever the file uses."""
 
-    def __init__(self, path: Path, data: bytes, text: str | None = None) -> None:
+    def __init__(self, path: Path, data: bytes) -> None:
         self.path = path
         self.data = data
         # The file as it was read, with its own line endings. For a notebook, the JSON.
         self._encoding, self.document = _decode(data, path.suffix == ".ipynb")
         self.notebook = Notebook(self.document) if path.suffix == ".ipynb" else None
-        if text is not None:
-            self.text = text
-        elif self.notebook:
+        self._masks = Masks()
+        if self.notebook:
             self.text = self.notebook.module_text
         else:
-            self.text = NEWLINE.sub("\n", self.document) if b"\r" in data else self.document
+            text = NEWLINE.sub("\n", self.document) if b"\r" in data else self.document
+            self.text = masked_script(text, self._masks)
 
     @classmethod
     def read(cls, path: Path) -> Source:
@@ -54,48 +54,58 @@ class Source:
             raise UnusableFile(f"cannot be read: {error.strerror}") from error
 
     def with_text(self, text: str) -> Source:
-        return Source(self.path, self.data, text)
+        changed = Source.__new__(Source)
+        vars(changed).update({name: vars(self)[name] for name in _AS_READ}, text=text)
+        return changed
 
     @cached_property
     def name(self) -> str:
         return display_path(self.path)
 
     def parse(self) -> ast.Module:
-        if "\0" in self.text:
-            raise UnusableFile("contains NUL bytes (is it binary, or saved as UTF-16?)")
-        # Up to Python 3.11 the parser's depth check follows the recursion limit, at three levels
-        # per frame. Later ones ignore that limit, so the tree has to be measured.
-        limit = sys.getrecursionlimit()
-        try:
-            sys.setrecursionlimit(_stack_depth() + MAX_NESTING // 3)
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tree = ast.parse(self.text)
-            if sys.version_info >= (3, 12) and _is_too_deep(tree):
-                raise RecursionError
-            return tree
-        except SyntaxError as error:
-            sys.setrecursionlimit(limit)
-            raise UnusableFile(self._describe(error)) from error
-        except (RecursionError, MemoryError) as error:
-            raise UnusableFile(f"nested deeper than the limit of {MAX_NESTING} levels") from error
-        except ValueError as error:
-            raise UnusableFile(f"cannot be parsed: {error}") from error
-        finally:
-            sys.setrecursionlimit(limit)
+        return parse(self.text)
 
-    def _describe(self, error: SyntaxError) -> str:
-        cell, line = self.locate(error.lineno or 1)
-        place = f"cell {cell}, line {line}" if cell else f"line {line}"
-        if _PYTHON_2.match(error.text or ""):
-            return f"syntax error at {place}: this looks like Python 2 ({error.msg})"
-        version = f"{sys.version_info.major}.{sys.version_info.minor}"
-        return f"syntax error at {place}: {error.msg} (read as Python {version})"
+    @property
+    def unread_cells(self) -> list[str]:
+        """Why each cell that does not parse was left out."""
+        cells = self.notebook.cells.values() if self.notebook else ()
+        return [f"{cell.problem}; the other cells are read" for cell in cells if cell.problem]
+
+    def namespace_at(self, line: int) -> Namespace:
+        """A cell under `%%writefile` or `%%timeit` keeps its names to itself."""
+        cell = self.locate(line)[0]
+        return self.notebook.cells[cell].namespace if self.notebook and cell else SHARED
+
+    def sees(self, line: int, binding_line: int) -> bool:
+        """Can code on one line use what the top level binds on another?"""
+        here, there = self.namespace_at(line), self.namespace_at(binding_line)
+        return here == there or (here.sees_notebook and there is SHARED)
+
+    def saved_line(self, line: int) -> str:
+        """A line of `text` as the file has it, with its prompt or its magic."""
+        cell, row = self.locate(line)
+        if self.notebook and cell:
+            return self._saved_cells[cell][row - 1]
+        return self._masks.unmasked(self.lines[line - 1])
+
+    def margin(self, line: int) -> int:
+        """How much further right the code of a line stands in the file than in `text`."""
+        text = self.lines[line - 1]
+        return len(self.saved_line(line)) - len(MARKED.sub(r"\1", text))
+
+    @cached_property
+    def _saved_cells(self) -> dict[int, list[str]]:
+        codes = self.notebook.codes_for(self.text) if self.notebook else {}
+        return {number: code.split("\n") for number, code in codes.items()}
 
     def locate(self, line: int) -> tuple[int | None, int]:
         """Turn a line of `text` into a notebook's cell and the line within it."""
-        earlier = [mark for mark in self._cell_marks if mark[0] < line]
-        return (earlier[-1][1], line - earlier[-1][0]) if earlier else (None, line)
+        earlier = bisect_right(self._cell_marks, (line, 0))
+        start, cell = self._cell_marks[earlier - 1] if earlier else (0, None)
+        return cell, line - start
+
+    def has_line(self, cell: int, line: int) -> bool:
+        return 1 <= line <= len(self._saved_cells.get(cell, ()) if self.notebook else self.lines)
 
     def line_of_cell(self, cell: int, line: int) -> int:
         return next((start for start, number in self._cell_marks if number == cell), 0) + line
@@ -139,7 +149,7 @@ class Source:
         if self.notebook:
             document = self.notebook.with_module_text(self.text)
         else:
-            document = _restore_endings(self.document, self.text)
+            document = _restore_endings(self.document, self._masks.unmasked(self.text))
         try:
             return document.encode(self._encoding)
         except UnicodeEncodeError as error:
@@ -150,30 +160,6 @@ def position(node: ast.AST) -> tuple[int, int, int, int]:
     """Return a node's first line, start column, last line and end column."""
     fields = vars(node)
     return fields["lineno"], fields["col_offset"], fields["end_lineno"], fields["end_col_offset"]
-
-
-def _is_too_deep(tree: ast.AST) -> bool:
-    pending = [(tree, 0)]
-    while pending:
-        node, depth = pending.pop()
-        if depth > MAX_NESTING:
-            return True
-        # Each level takes a character, so a short statement need not be entered.
-        is_short = (
-            isinstance(node, ast.stmt)
-            and node.lineno == node.end_lineno
-            and depth + (node.end_col_offset or 0) < MAX_NESTING
-        )
-        if not is_short:
-            pending += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
-    return False
-
-
-def _stack_depth() -> int:
-    frame, depth = sys._getframe(), 1
-    while frame.f_back:
-        frame, depth = frame.f_back, depth + 1
-    return depth
 
 
 def _decode(data: bytes, is_notebook: bool) -> tuple[str, str]:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
 
-from graphsafe.inputs.notebook import cells_of
-from graphsafe.inputs.source import Source
+from graphsafe.inputs.source import NEWLINE, Source
 from graphsafe.model import Proposal
 from graphsafe.report.text import Paint, place, printable
 
@@ -39,9 +38,8 @@ def comparisons(proposal: Proposal) -> Iterator[Comparison]:
 
 def _parts(source: Source) -> dict[int | None, list[str]]:
     if not source.notebook:
-        return {None: source.text.removesuffix("\n").split("\n")}
-    cells = cells_of(source.text).items()
-    return {number: source.notebook.unmask(code).split("\n") for number, code in cells}
+        return {None: NEWLINE.sub("\n", source.document).removesuffix("\n").split("\n")}
+    return {number: cell.code.split("\n") for number, cell in source.notebook.cells.items()}
 
 
 def heading(proposal: Proposal, paint: Paint) -> str:

@@ -79,14 +79,15 @@ def apply_edits(
 ) -> Source:
     """Return the changed file, with its long new lines wrapped."""
     spans = [(edit.start, 1, edit.end, edit.text) for edit in edits]
-    first_uses: dict[tuple[bool, str], int] = {}
+    first_uses: dict[tuple[bool, str, str], int] = {}
     for addition in additions:
-        key = not addition.is_import, addition.text
+        key = not addition.is_import, addition.text, source.namespace_at(addition.first_use).name
         first_uses[key] = min(first_uses.get(key, addition.first_use), addition.first_use)
-    earliest = min(first_uses.values(), default=0)
-    for order, ((is_helper, text), line) in enumerate(sorted(first_uses.items())):
+    for order, ((is_helper, text, _), line) in enumerate(sorted(first_uses.items())):
+        earliest = min(use for use in first_uses.values() if source.sees(line, use))
+        part = ast.Module([s for s in tree.body if source.sees(line, s.lineno)], [])
         place = _place_helper if is_helper else _place_import
-        offset, text = place(source, tree, text, line if is_helper else earliest)
+        offset, text = place(source, part, text, line if is_helper else earliest)
         spans.append((offset, order - len(first_uses), offset, text))
     changed = source.with_text(_assembled(source.text, 0, len(source.text), spans))
     return changed.with_text(wrap_changed_lines(source, changed, changed.parse(), width))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from graphsafe.inputs.magics import MARKED
 from graphsafe.inputs.source import Source
 from graphsafe.rewrite.code import Code
 from graphsafe.rewrite.removal import with_cuts
@@ -33,6 +34,7 @@ def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -
     """Return the text of `new`, with the long statements that `old` lacks wrapped."""
     kept = set(old.lines)
     long_lines = {n for n, s in enumerate(new.lines, 1) if len(s) > width and s not in kept}
+    long_lines -= {n for n in long_lines if MARKED.match(new.lines[n - 1])}  # `%time` takes one
     if not long_lines:
         return new.text
     style = Style(new, tree)

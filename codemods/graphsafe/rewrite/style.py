@@ -93,6 +93,8 @@ class Style:
         """The name under which `library` can be used, and the import to add for that, if any."""
         taken = set()
         for statement in self._importing:
+            if not self._source.sees(before_line, statement.lineno):
+                continue
             guarded = statement.body if isinstance(statement, ast.Try) else []
             for node in (statement, *guarded):
                 for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():

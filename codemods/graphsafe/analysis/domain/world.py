@@ -181,6 +181,10 @@ class World(ABC):
     def run(self, frame: Frame) -> None: ...
 
     @abstractmethod
+    def bound_later(self, name: str, top: Frame) -> Value | None:
+        """A notebook's cells run in any order, so a later one may bind a name."""
+
+    @abstractmethod
     def attribute(self, owner: Value, name: str, node: ast.AST, frame: Frame) -> Value: ...
 
     @abstractmethod

@@ -116,6 +116,8 @@ def _unbound(name: str, top: Frame) -> Value:
         return found
     if name in _BUILTINS:
         return external(f"builtins.{name}")
+    if found := top.world.bound_later(name, top):
+        return resolve(found, top.world)
     return external(CONVENTIONAL[name]) if name in CONVENTIONAL else UNKNOWN
 
 

@@ -30,6 +30,7 @@ from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.scopes import class_member, module_frame
 from graphsafe.analysis.run import assignments, attributes, calls, expressions, statements
 from graphsafe.analysis.run.definitions import instantiate
+from graphsafe.analysis.run.notebooks import Session
 from graphsafe.knowledge import tracers
 
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -49,6 +50,7 @@ class Interpreter(World):
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
         self._progress: Callable[[int, int], None] = lambda done, total: None
         self._started: set[Module] = set()
+        self._sessions: dict[Frame, Session] = {}
         self._guessed: set[object] = set()
         self._unseen_instances: dict[Class, Value] = {}
 
@@ -60,11 +62,18 @@ class Interpreter(World):
 
     def run(self, frame: Frame) -> None:
         try:
-            statements.run(frame)
+            if isinstance(frame.node, ast.Module) and frame.module.source.notebook:
+                self._sessions[frame] = Session(frame, lambda: self._driver(frame.module, None))
+                self._sessions[frame].run()
+            else:
+                statements.run(frame)
         except Exception as error:  # costs only this function's findings
             self.failures.append((frame.module, frame.node, error))
             self.contexts.unfollowed.add(frame.node)
             frame.returns = []
+
+    def bound_later(self, name: str, top: Frame) -> Value | None:
+        return self._sessions[top].bound_later(name) if top in self._sessions else None
 
     def attribute(self, owner: Value, name: str, node: ast.AST, frame: Frame) -> Value:
         return attributes.read(owner, name, node, frame)

@@ -142,7 +142,7 @@ def _rebindings(region: Region, frame: Frame, node: ast.expr) -> tuple[object, I
     if isinstance(node, ast.Name):
         home = frame.home_of(node.id)
         if home and home not in region.frames:
-            return (home, node.id), _of_name(region, home, node.id)
+            return (home, node.id), _of_name(region, home, node)
     elif isinstance(node, ast.Attribute) and not may_be_tensor(frame, node.value):
         owner = value_at(frame, node.value)
         if getattr(owner, "home", None) not in region.frames:
@@ -150,12 +150,13 @@ def _rebindings(region: Region, frame: Frame, node: ast.expr) -> tuple[object, I
     return None, iter(())
 
 
-def _of_name(region: Region, home: Frame, name: str) -> Iterator[_Change]:
-    module = home.module
+def _of_name(region: Region, home: Frame, read: ast.Name) -> Iterator[_Change]:
+    module, name = home.module, read.id
     own = set(walk_scope([] if isinstance(home.node, ast.Lambda) else vars(home.node)["body"]))
     for node in ast.walk(home.node) if name in module.rebound_names else own:
         if isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load):
-            if node in own or _is_declared_outer(module, node):
+            is_home = node in own or _is_declared_outer(module, node)
+            if is_home and module.source.sees(read.lineno, node.lineno):
                 yield _Change(Cause.STALE_READ, module, node)
     if isinstance(home.node, ast.Module):  # `config.RATE = ...`, from another module
         yield from _of_attribute(region, home, ModuleValue(module), name)

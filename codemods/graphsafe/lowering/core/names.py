@@ -144,6 +144,7 @@ class Names:
                 self.draft.additions.append(Addition(self.view.module.path, text, False, line))
                 return name
             same = name in defined and ast.dump(defined[name]) == ast.dump(ast.parse(text).body[0])
+            same = same and self.view.source.sees(line, defined[name].lineno)
             if same and (defined[name].lineno < line or self._runs_after(defined[name])):
                 return name
         raise AssertionError("there is always another variant")
