@@ -30,6 +30,7 @@ class Mode(NamedTuple):
     gradients: bool = True  # a gradient could be taken through it
     shielded: bool = False  # an error here is expected and caught
     escaped: bool = False  # eager on purpose, as in a py_function
+    converts: frozenset[Hazard] = frozenset()  # what AutoGraph's options make it convert too
 
 
 EAGER = Mode()
@@ -137,6 +138,8 @@ class Frame:
         name: str = "",
         seeds: Origins = NO_ORIGINS,
     ) -> None:
+        if self.mode.autograph and hazard in self.mode.converts:
+            return
         if (self.mode.traced or hazard.value.fails_eagerly) and not self.mode.shielded:
             self.world.events.append(Event(hazard, node, self, values, form, name, seeds))
 

@@ -50,7 +50,7 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.operators import python_type, truth
 from graphsafe.analysis.python.subscripts import size_to_expect
-from graphsafe.analysis.python.type_tests import IS_OTHER_TYPE, IS_TENSOR
+from graphsafe.analysis.python.type_tests import IS_OTHER_TYPE, IS_TENSOR, STATIC_VALUE
 from graphsafe.knowledge import registry, tracers
 from graphsafe.knowledge.records import Record
 
@@ -125,7 +125,11 @@ def function(name: str, call: Call) -> Value:
         case "tf.clip_by_global_norm" if isinstance(first, Seq):
             return sequence("tuple", [first, Tensor(dtypes.SOME_FLOAT, (), symbolic=symbolic)])
         case "tf.get_static_value":
-            return UNKNOWN
+            return STATIC_VALUE
+        case "tf.is_symbolic_tensor" if first:
+            return TRUE if is_symbolic(first) and _is_tensor(first) is TRUE else IS_TENSOR
+        case "tf.config.functions_run_eagerly" if frame.mode.traced and not frame.mode.data:
+            return FALSE
         case "tf.TensorArray":
             held = DTypeValue(_dtype_at(call, 0, dtypes.UNKNOWN))
             return Instance(None, name, frame, call.node, state={"dtype": held})
@@ -161,7 +165,7 @@ def _dtype_at(call: Call, index: int, default: DType) -> DType:
 
 def _is_tensor(value: Value) -> Value:
     if isinstance(value, Tensor) and not value.sometimes_python:
-        return BOOL if value.origins else constant(is_real(value))
+        return BOOL if value.origins else TRUE if is_real(value) else FALSE
     return FALSE if isinstance(value, Scalar | Seq | Dict | Dataset) else IS_TENSOR
 
 

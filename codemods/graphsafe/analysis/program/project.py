@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from sys import stdlib_module_names
 
-from graphsafe.analysis.program.flow import Flow, last_word
+from graphsafe.analysis.program.flow import Flow, last_word, walk_scope
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
@@ -59,6 +59,19 @@ class Module:
         """Attribute names that more than one statement stores."""
         counts = Counter(_STORED_ATTRIBUTE.findall(self.source.text))
         return frozenset(name for name, count in counts.items() if count > 1)
+
+    @cached_property
+    def stored_after_construction(self) -> frozenset[str]:
+        """Attribute names that anything stores but a constructor, on the object that it makes."""
+        names, initial = set(), set[ast.AST]()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.FunctionDef) and node.name == "__init__" and node.args.args:
+                made = node.args.args[0].arg
+                initial.update(n for n in walk_scope(node.body) if getattr(n, "id", "") == made)
+            elif isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+                if node.value not in initial:
+                    names.add(node.attr)
+        return frozenset(names)
 
     @cached_property
     def updated_attributes(self) -> dict[str, list[ast.Attribute]]:

@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     Value,
     as_tensor,
+    constant,
     has_role,
     is_graph_valued,
     is_real,
@@ -32,6 +33,9 @@ from graphsafe.analysis.domain.values import (
     text_kind,
 )
 from graphsafe.knowledge import patterns, registry
+
+# The methods that mode strings go through, and how many strings each takes.
+_FOLDED = {"lower": 1, "upper": 1, "strip": 1, "startswith": 2, "endswith": 2}
 
 
 def _crossing(
@@ -65,6 +69,9 @@ def method(receiver: Value, name: str, call: Call) -> Value:
     frame = call.frame
     if name == "format":
         return formatted(call.values(), call.node, frame)
+    given = [known(value, None) for value in (receiver, *call.values())]
+    if len(given) == _FOLDED.get(name) and all(isinstance(each, str) for each in given):
+        return constant(getattr(str, name)(*given))
     if isinstance(receiver, Scalar) and not frame.origins and not frame.mode.traced:
         symbolic, origins = False, receiver.origins
     else:

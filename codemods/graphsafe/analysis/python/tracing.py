@@ -16,6 +16,7 @@ from graphsafe.analysis.domain.conversion import (
     to_tensor,
 )
 from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, Trace, TraceKind
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join_all, map_leaves
 from graphsafe.analysis.domain.values import (
     TENSORS,
@@ -41,6 +42,10 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import truth
+
+_FEATURES = {
+    "ASSERT_STATEMENTS": Hazard.ASSERT, "BUILTIN_FUNCTIONS": Hazard.PRINT, "LISTS": Hazard.APPEND,
+}  # fmt: skip
 
 
 def call_in_mode(function: Value, call: Call, mode: Mode) -> Value:
@@ -100,6 +105,7 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
     mode = frame.mode._replace(
         traced=True,
         autograph=known(options.get("autograph")) is not False,
+        converts=_converted_by(options.get("experimental_autograph_options")),
         keras_3=False,
         xla=frame.mode.xla or (compiled is not None and truth(compiled) is not False),
     )
@@ -109,6 +115,15 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
         return map_leaves(result, lambda leaf: leaf if leaf.origins else as_result(leaf, True))
     trace = Trace(TraceKind.FUNCTION, "tf.function", wrapped.site, module, wrapped)
     return returned_to_eager(start_trace(trace, wrapped.function, inner, mode))
+
+
+def _converted_by(features: Value | None) -> frozenset[Hazard]:
+    """A feature that is out of sight may be any."""
+    if features is None or is_none(features):
+        return frozenset()
+    listed = parts(features) if isinstance(features, Seq) else [features]
+    names = {getattr(feature, "name", "ALL").rpartition(".")[2] for feature in listed}
+    return frozenset(hazard for name, hazard in _FEATURES.items() if names & {name, "ALL"})
 
 
 def returned_to_eager(result: Value) -> Value:
@@ -245,8 +260,8 @@ def control_flow(name: str, call: Call) -> Value | None:
             return UNKNOWN
         if not (frame.mode.traced or leaf == "vectorized_map" or is_library_code(frame)):
             return frame.world.call(function, call.given(*args))
-        # Keras 3 leaves these unconverted, and outside Keras only the map functions convert.
-        autograph = frame.mode.autograph or (not frame.mode.traced and "map" in leaf)
+        # Keras 3 leaves these unconverted. A tf.function that is out of sight does convert them.
+        autograph = frame.mode.autograph or not frame.mode.traced
         mode = frame.mode._replace(traced=True, autograph=autograph)
         inner = call.given(*map(as_argument, args))
         return trace_or_continue(TraceKind.OP, name, function, inner, mode)

@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     Role,
     Scalar,
     Seq,
+    Spec,
     Tensor,
     Unknown,
     Value,
@@ -28,6 +29,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
     is_real,
     is_symbolic,
+    known,
     may_stay_python,
     parts,
 )
@@ -42,6 +44,17 @@ _PLAIN_TYPES = frozenset({
 # The outcomes of undecided type tests. What they guard may be written for other values.
 IS_TENSOR = Scalar("bool")
 IS_OTHER_TYPE = Scalar("bool")
+# What tf.get_static_value gives: None for a tensor that has a value only when the graph runs.
+STATIC_VALUE = Unknown()
+_TENSOR_HAS = dict.fromkeys(("shape", "dtype", "get_shape"), TRUE) | dict.fromkeys(
+    ("tolist", "item", "astype", "detach", "toarray", "todense", "keys", "items"), FALSE
+)
+
+
+def negated(outcome: Value) -> Value:
+    if outcome in (IS_TENSOR, IS_OTHER_TYPE):
+        return IS_OTHER_TYPE if outcome is IS_TENSOR else IS_TENSOR
+    return constant(not known(outcome)) if isinstance(known(outcome), bool) else BOOL
 
 
 def is_for_other_types(test: ast.expr, holds: bool, frame: Frame) -> bool:
@@ -73,7 +86,7 @@ def _type_names(value: Value) -> tuple[str, ...] | None:
         return (f"builtins.{value.kind}",)
     if isinstance(value, Dict | Dataset):
         return ("builtins.dict" if isinstance(value, Dict) else "tf.data.Dataset",)
-    return () if isinstance(value, Function) else None
+    return () if isinstance(value, Function | Spec) else None
 
 
 def is_instance(value: Value, types: Value) -> Value:
@@ -96,6 +109,16 @@ def is_instance(value: Value, types: Value) -> Value:
 
 
 def has_attribute(value: Value, name: object) -> Value:
+    if isinstance(name, str) and name in _TENSOR_HAS and isinstance(value, Tensor | Unknown):
+        if _type_names(value) == ("tf.Tensor",):
+            return _TENSOR_HAS[name]
+        return (
+            IS_TENSOR
+            if name == "get_shape"
+            else BOOL
+            if known(_TENSOR_HAS[name])
+            else IS_OTHER_TYPE
+        )
     if name != "numpy":
         return BOOL
     if value.origins or not isinstance(value, Tensor | Scalar | Seq | Dict | Dataset):

@@ -179,7 +179,7 @@ def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, cal
             return Tensor(dtypes.TF_DEFAULT[value.type], (), Role.NUMBER, origins=counters)
         # Code that has not been followed yet may store it again.
         is_settled = value.value is MISSING or _is_initializing(instance, frame)
-        if not is_settled and _may_change(cls, name):
+        if not is_settled and _may_change(cls, name, value):
             return UNKNOWN if value.value is None else Scalar(value.type)
     if value is not None:
         return value
@@ -205,8 +205,13 @@ def _counters(cls: Class, name: str) -> Origins:
     return frozenset(target for targets in updates for target in targets)
 
 
-def _may_change(cls: Class, name: str) -> bool:
-    return any(name in ancestor.frame.module.restored_attributes for ancestor in cls.ancestors)
+def _may_change(cls: Class, name: str, value: Scalar) -> bool:
+    """Objects that are alike share one value here, and only their flags are sure to agree."""
+    modules = {ancestor.frame.module for ancestor in cls.ancestors}
+    if not any(name in module.restored_attributes for module in modules):
+        return False
+    is_flag = value.type in ("bool", "str") or isinstance(value, Member)
+    return not is_flag or any(name in module.stored_after_construction for module in modules)
 
 
 def _is_initializing(instance: Instance, frame: Frame) -> bool:

@@ -12,7 +12,6 @@ from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, join_all, select
 from graphsafe.analysis.domain.values import (
-    BOOL,
     NONE,
     UNKNOWN,
     Dict,
@@ -41,10 +40,10 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, Write
 from graphsafe.analysis.models import containers
-from graphsafe.analysis.python import branches, lookups, operators, subscripts, text
+from graphsafe.analysis.python import branches, conditions, lookups, operators, subscripts, text
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.scopes import bind, lookup
-from graphsafe.analysis.python.type_tests import narrow
+from graphsafe.analysis.python.type_tests import narrow, negated
 from graphsafe.analysis.run import attributes, writes
 from graphsafe.analysis.run.calls import call_value
 from graphsafe.analysis.run.definitions import define_function
@@ -175,7 +174,7 @@ def _unary(node: ast.UnaryOp, frame: Frame) -> Value:
         return Tensor("bool", (), role, is_symbolic(operand), origins=operand.origins)
     if (verdict := operators.truth(operand)) is not None:
         return constant(not verdict)
-    return unknown_from(operand) if operand.origins else BOOL
+    return unknown_from(operand) if operand.origins else negated(operand)
 
 
 def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
@@ -206,6 +205,8 @@ def _compare(node: ast.Compare, frame: Frame) -> Value:
     results = []
     for op, comparator in zip(node.ops, node.comparators, strict=True):
         right = evaluate(comparator, frame)
+        if outcome := conditions.comparison(node, left, right, frame):
+            return outcome
         if isinstance(op, ast.In | ast.NotIn):
             result = lookups.membership(left, right, node, frame)
             if isinstance(op, ast.NotIn) and isinstance(known(result), bool):

@@ -21,12 +21,15 @@ from graphsafe.analysis.domain.values import (
     Instance,
     Rows,
     Scalar,
+    Seq,
     Tensor,
+    Unknown,
     Value,
+    is_hinted,
     is_symbolic,
 )
 from graphsafe.analysis.domain.world import CONTENTS, Write
-from graphsafe.analysis.python import branches, emptiness
+from graphsafe.analysis.python import branches, conditions, emptiness
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import is_tensor_test, truth
 from graphsafe.analysis.python.scopes import bind
@@ -260,12 +263,26 @@ def _changed(before: Environment, after: Environment) -> bool:
 
 def _check_exits(loop: ast.For | ast.While, frame: Frame) -> None:
     """AutoGraph cannot leave a Python loop on a tensor's say."""
+    if isinstance(loop, ast.For) and _may_be_graph_loop(loop.iter, frame):
+        return
     for statement in loop.body:
         if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Break | ast.Return):
             test = frame.facts.get(statement.test, UNKNOWN)
             if isinstance(test, Tensor) and test.symbolic:
                 if not (test.origins or test.sometimes_python):
                     frame.report(Hazard.ITERATION, loop, test, form=Form.EXIT)
+
+
+def _may_be_graph_loop(source: ast.expr, frame: Frame) -> bool:
+    """What is out of sight may be a dataset or a tensor, whose loop AutoGraph does convert."""
+    value = frame.facts.get(source)
+    if isinstance(value, Seq) and isinstance(source, ast.Call):
+        given = (frame.facts.get(argument, NONE) for argument in source.args)
+        if value.kind == "range":
+            return any(map(is_hinted, given))
+        if value.kind == "iterator":
+            return any(isinstance(each, Unknown | Dataset) for each in given)
+    return isinstance(value, Unknown)
 
 
 def _with(node: ast.With, frame: Frame) -> bool:
@@ -319,10 +336,12 @@ def _match(node: ast.Match, frame: Frame) -> bool:
     if isinstance(subject, Tensor) and subject.symbolic and shapes.rank(subject.shape) in (0, None):
         if any(isinstance(case.pattern, ast.MatchValue) for case in node.cases):
             frame.report(Hazard.BUILTIN, node, subject, form=Form.MATCH)
-    before, reached = frame.env, [dict(frame.env)]
+    before, reached = frame.env, []
     frame.undecided += 1
     for case in node.cases:
         frame.env = dict(before)
+        if (is_taken := conditions.matches(case.pattern, subject, frame)) is False:
+            continue
         for pattern in ast.walk(case.pattern):
             if isinstance(pattern, ast.MatchAs | ast.MatchStar) and pattern.name:
                 frame.env[pattern.name] = UNKNOWN
@@ -330,9 +349,13 @@ def _match(node: ast.Match, frame: Frame) -> bool:
             frame.env[node.subject.id] = UNKNOWN
         if block(case.body, frame):
             reached.append(frame.env)
+        if is_taken and not case.guard:
+            break
+    else:
+        reached.insert(0, before)
     frame.undecided -= 1
     frame.env = _merged(reached, before)
-    return True
+    return bool(reached)
 
 
 def _function(node: ast.FunctionDef, frame: Frame) -> bool:

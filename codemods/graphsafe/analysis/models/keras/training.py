@@ -12,15 +12,18 @@ from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
     Dataset,
+    Dict,
     Function,
     Instance,
     Partial,
+    Scalar,
     Seq,
     Tensor,
     Value,
     Wrapped,
     is_none,
     is_symbolic,
+    many,
     parts,
     sequence,
 )
@@ -136,8 +139,9 @@ def run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
     else:
         is_alone = is_none(labels) or steps == STEPS["predict"]
         given = data if is_alone else sequence("tuple", [data, labels or UNKNOWN])
-        batch = map_leaves(structure(given), partial(_as_batch, call.frame.world))
-    inputs = batch.items[0] if isinstance(batch, Seq) and batch.items else batch
+        batch = map_leaves(_arrays(given), partial(_as_batch, call.frame.world))
+    is_labelled = isinstance(data, Dataset) or given is not data
+    inputs = batch.items[0] if is_labelled and isinstance(batch, Seq) and batch.items else batch
     if call.frame.world.what_if:
         model.state["batches"] = join(model.state.get("batches", batch), batch)
         if "test_step" in steps[1:] and (step := own_method(model, "test_step")):
@@ -150,6 +154,23 @@ def run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
             outputs = forward(model, call.given(inputs))
     if call.frame.world.what_if and steps != STEPS["predict"]:
         _score(model, outputs, batch, call.frame.world)
+
+
+def _arrays(data: Value) -> Value:
+    """To Keras a list of arrays is several inputs, where tf.data would stack it."""
+    if isinstance(data, Dict) and data.items is not None:
+        return Dict({key: _arrays(item) for key, item in data.items.items()})
+    if not isinstance(data, Seq) or _is_plain_data(data):
+        return structure(data)
+    if data.items is None:
+        return many("tuple", _arrays(data.element or UNKNOWN))
+    return Seq("tuple", list(map(_arrays, data.items)), fields=data.fields)
+
+
+def _is_plain_data(value: Value) -> bool:
+    if isinstance(value, Seq) and value.kind == "list":
+        return bool(parts(value)) and all(map(_is_plain_data, parts(value)))
+    return isinstance(value, Scalar)
 
 
 def _score(model: Instance, outputs: Value, batch: Value, world: World) -> None:
