@@ -10,7 +10,7 @@ from functools import cached_property
 
 from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import Value
-from graphsafe.fitness.objections import Cause, Refusal
+from graphsafe.fitness.objections import Cause, Refusal, place
 from graphsafe.fitness.view import View
 from graphsafe.lowering.core.draft import Draft, Workshop
 from graphsafe.lowering.core.writer import Writer
@@ -76,6 +76,13 @@ class Context:
         """Code as a message quotes it."""
         text = " ".join(self.view.text(node or self.node).split())
         return f"`{text if len(text) <= 40 else text[:37] + '...'}`"
+
+    @property
+    def witness(self) -> str:
+        """The other place that the event is about, as a message names it."""
+        assert self.event.witness is not None
+        node, frame = self.event.witness
+        return place(frame.module, node)
 
     @property
     def is_in_test(self) -> bool:

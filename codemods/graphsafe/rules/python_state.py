@@ -15,15 +15,29 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.remedies import state
 from graphsafe.rule import Context, Problem, Symptom, rule
 
+_ADVICE = "keep the state in a tf.Variable, or return the value and update it in eager code"
+
 
 @rule(
     Hazard.STATE,
-    detected_in="models/containers run/assignments run/attributes",
+    Hazard.CARRIED,
+    Hazard.FIRST_CALL,
+    detected_in="models/containers run/assignments run/attributes state/first_calls state/leaks",
     fixed_in="lift/counters remedies/state",
 )
 def check(cx: Context) -> Problem | None:
+    if cx.is_in_test:
+        return None
+    if cx.event.hazard is Hazard.FIRST_CALL:
+        message = (
+            f"{cx.text()} changes at trace time, so {cx.witness} runs on every call or on none"
+        )
+        return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, _ADVICE), Symptom.SILENT)
+    if cx.event.hazard is Hazard.CARRIED:
+        message = f"{cx.text()} is kept for the next call, but the graph always reads the old value"
+        return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, _ADVICE), Symptom.SILENT)
     before = cx.values[0]
-    if cx.is_in_test or not state.depends_on_earlier_calls(cx.view, cx.event):
+    if not state.depends_on_earlier_calls(cx.view, cx.event):
         return None
     if has_role(before, Role.VARIABLE):
         message = f"{cx.text()} is a variable, and assigning to its name does not update it"
@@ -32,5 +46,4 @@ def check(cx: Context) -> Problem | None:
     is_counter = cx.form is Form.ATTRIBUTE and isinstance(before, Scalar)
     if is_counter and cx.node in cx.event.frame.origins:
         return cx.problem(message, cx.lift, Symptom.SILENT)
-    advice = "keep the state in a tf.Variable, or return the value and update it in eager code"
-    return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, advice), Symptom.SILENT)
+    return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, _ADVICE), Symptom.SILENT)

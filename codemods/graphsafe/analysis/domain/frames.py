@@ -87,7 +87,7 @@ class Merge(NamedTuple):
 class Frame:
     __slots__ = (
         "callees", "env", "facts", "function", "guards", "jumps", "merges", "mode", "module",
-        "node", "origins", "outer", "outer_names", "result", "returns", "seeded", "stars", "traced",
+        "node", "origins", "outer", "outer_names", "result", "returns", "seeded", "spared", "stars", "traced",
         "traces", "undecided", "world", "yields",
     )  # fmt: skip
 
@@ -106,6 +106,7 @@ class Frame:
         self.stars: list[Value] = []
         self.facts: dict[ast.AST, Value] = {}
         self.origins: set[ast.AST] = set()
+        self.spared: set[ast.AST] = set()  # what ran shielded, or eagerly on purpose
         self.merges: dict[ast.AST, dict[str, Merge]] = {}
         self.guards: list[Guard] = []
         self.undecided = 0  # enclosing Python conditions whose outcome is not known
@@ -122,6 +123,8 @@ class Frame:
         self.facts[node] = value if earlier is None else join(earlier, value)
         if value.origins:
             self.origins.update(value.origins)
+        if self.mode.shielded or self.mode.escaped:
+            self.spared.add(node)
         return value
 
     @property

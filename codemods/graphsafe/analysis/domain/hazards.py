@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphsafe.analysis.domain.values import NO_ORIGINS, Origins, Value
 
@@ -55,6 +55,11 @@ class Hazard(Enum):
     LOOP_VARIABLE = Treatment(needs_live_name=True)
     BRANCHES = Treatment(needs_live_name=True)
     STATE = Treatment(lifts=False, is_effect=True, frozen=RUNS_ONCE)
+    CARRIED = Treatment(lifts=False, frozen="the next call would not get this tensor")
+    LEAK = Treatment(lifts=False, frozen="it would keep a tensor outside its graph")
+    HIDDEN_CHANGE = Treatment(lifts=False, frozen="a graph's branch or loop would lose this change")
+    FIRST_CALL = Treatment(lifts=False, frozen=RUNS_ONCE)
+    LATE_VARIABLE = Treatment(lifts=False, frozen="it would create variables on a later call")
     STALE = Treatment(lifts=False, frozen="the graph would keep its first value")
     VARIABLE = Treatment(lifts=False, is_effect=True, frozen="it creates variables on each call")
     STRING = Treatment(is_step=True)
@@ -70,6 +75,9 @@ class Form(Enum):
     PLAIN = auto()
     ATTRIBUTE = auto()  # STATE
     CONTAINER = auto()
+    BRANCH = auto()  # HIDDEN_CHANGE
+    LOOP = auto()
+    OP = auto()
     TO_HOST = auto()  # NUMPY
     ARRAY_MEMBER = auto()
     TRUTH = auto()  # BUILTIN
@@ -86,6 +94,13 @@ class Form(Enum):
     BYTES_LIST = auto()
 
 
+class Witness(NamedTuple):
+    """The other place that makes a hazard a fault, as a read does for a store."""
+
+    node: ast.AST
+    frame: Frame
+
+
 @dataclass(slots=True, eq=False)
 class Event:
     """A hazard at one node, in one calling context."""
@@ -97,6 +112,7 @@ class Event:
     form: Form = Form.PLAIN
     name: str = ""  # of the function, variable or construct that it is about
     seeds: Origins = NO_ORIGINS  # other places that its fix starts from
+    witness: Witness | None = None
 
     @property
     def treatment(self) -> Treatment:

@@ -17,6 +17,8 @@ from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
+from graphsafe.analysis.state import first_calls, late_variables, leaks
+from graphsafe.analysis.state.calls import Calls
 from graphsafe.model import Step
 
 Node = TypeVar("Node")
@@ -53,6 +55,12 @@ class Analysis:
         self.traces_entering: dict[Frame, list[Trace]] = defaultdict(list)
         self._follow_traces()
         self.events = [event for event in world.events if self._happens(event)]
+        calls = Calls(self.live, self.callers, self.traces_entering, self.is_traced)
+        self.events += [
+            *leaks.events(calls, world.writes),
+            *first_calls.events(calls, world.writes, self.events),
+            *late_variables.events(calls),
+        ]
 
     def _real_starts(self) -> list[Frame]:
         """The modules, and the guessed calls of whatever nothing else calls."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
-from graphsafe.analysis.domain.hazards import Event, Form
+from graphsafe.analysis.domain.hazards import Event, Form, Hazard
 from graphsafe.analysis.domain.values import Instance, Scalar, Tensor, holds_symbolic
 from graphsafe.analysis.models import keras
 from graphsafe.fitness.objections import Cause
@@ -42,6 +42,15 @@ def depends_on_earlier_calls(w: View, event: Event) -> bool:
     )
     is_number = isinstance(event.values[0], Scalar | Tensor)
     return reads_itself and is_computed and is_number and not _is_reset(w, written, statement)
+
+
+def is_lost_update(w: View, node: ast.AST) -> bool:
+    """Is it a counter or a growing list? Those have findings of their own, some with a fix."""
+    return any(
+        event.hazard is Hazard.APPEND
+        or (event.hazard is Hazard.STATE and depends_on_earlier_calls(w, event))
+        for event in w.index.events.get(node, ())
+    )
 
 
 def _may_run_once(w: View, event: Event) -> bool:
