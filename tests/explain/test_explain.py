@@ -9,6 +9,7 @@ import pytest
 import graphsafe
 from graphsafe import rules
 from graphsafe.cli import main
+from graphsafe.explain import explain
 from support import FAULTY, ROOT, graphsafe_command, project
 
 
@@ -60,3 +61,45 @@ def test_real_traceback_with_and_without_the_source(name):
     elsewhere = graphsafe_command("explain", "-", stdin=traceback).stdout
     for output in (beside, elsewhere):
         assert f"train.py:{line}" in output and output.endswith(f"graphsafe explain {name}\n")
+
+
+OLD_FRAMES = {
+    "autograph": "in user code:\n\n    <ipython-input-7-0a1b>:4 rows  *\n        @\n"
+    "    /usr/lib/python3.7/site-packages/tensorflow/ops.py:505 __iter__\n        self._no()\n",
+    "ipython 7": "<ipython-input-7-0a1b> in rows(x)\n      3     n = 1\n----> 4     @\n      5 \n",
+    "ipython 8": "Cell In[7], line 4, in rows(x)\n      3     n = 1\n----> 4     @\n",
+}
+
+
+@pytest.mark.parametrize("frames", OLD_FRAMES)
+@pytest.mark.parametrize(
+    ("code", "error", "rule"),
+    [
+        ("[f(r) for r in x]", "iterating over tf.Tensor is not allowed", "tensor-comprehension"),
+        ("h, w = x", "iterating over `tf.Tensor` is not allowed: AutoGraph", "tensor-unpacking"),
+        ("h, w = x", "Tensor objects are only iterable when eager", "tensor-unpacking"),
+        ("x in [1]", "using a `tf.Tensor` as a Python `bool` is not allowed", "tensor-lookup"),
+        ("x in {1}", "Tensor is unhashable if Tensor equality is enabled", "tensor-lookup"),
+        (
+            "f(x)",
+            "Failed to convert object of type <class 'tensorflow.python.data.ops."
+            "dataset_ops._VariantDataset'> to Tensor. Contents: <_VariantDataset shapes: (None,)>",
+            "dataset-as-bytes",
+        ),
+        (
+            "f(x)",
+            "Failed to convert object of type <class 'list'> to Tensor. Contents: [None, 4].",
+            "none-dimension",
+        ),
+        ("f(x)", "Cannot convert a symbolic Tensor (x:0) to a numpy array.", "numpy-on-tensor"),
+        (
+            "if x:",
+            '"y" has dtype int32 in the TRUE branch, but dtype=int64 in the FALSE branch.',
+            "branch-mismatch",
+        ),
+    ],
+)
+def test_older_wordings(frames, code, error, rule):
+    pasted = f"{OLD_FRAMES[frames].replace('@', code)}\nTypeError: {error}"
+    output = explain("-", graphsafe.load_settings, lambda: pasted)
+    assert f":4\n    {code}\n" in output and output.endswith(f"graphsafe explain {rule}\n")

@@ -7,15 +7,20 @@ from graphsafe import rules
 from graphsafe.engine import run
 from graphsafe.engine.workspace import SettingsFor
 from graphsafe.explain.pages import page
+from graphsafe.explain.wordings import says
 from graphsafe.model import Finding, GraphsafeError
 from graphsafe.report import text
 
 _FRAME = re.compile(
-    r'(?:File "(?P<a>[^"\n]+)", line (?P<b>\d+)|^(?:File )?\s*(?P<c>\S+\.py):(?P<d>\d+)|Cell In ?\[\d+\], line (?P<e>\d+))[^\n]*\n(?P<code>[^\n]*)',
+    r'(?:File "(?P<a>[^"\n]+)", line (?P<b>\d+)'
+    r"|^(?:File )?\s*(?P<c>\S+\.py|<ipython-input-[\w-]+>):(?P<d>\d+)"
+    r"|Cell In ?\[\d+\], line (?P<e>\d+))[^\n]*\n(?=(?P<code>[^\n]*))"
+    r"|^(?P<f>\S+\.py|<ipython-input-[\w-]+>) in .*\n(?: +\d+ .*\n)*-*> *(?P<g>\d+)(?P<marked>.*)",
     re.M,
 )
+_MARKED_LINE = re.compile(r"(?: +\d+ .*\n)*-*> *\d+(.*)")  # IPython shows the lines around it
 _NOT_THE_USERS = re.compile(
-    r"site-packages|dist-packages|__autograph_generated|[/\\]lib[/\\]python[\d.]+[/\\]|<frozen"
+    r"site-packages|dist-packages|__autograph_generated|/tmp\w{8}\.py|[/\\]lib[/\\]python[\d.]+[/\\]|<frozen"
 )
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 # Several faults share an error message, so the line's own text decides between them.
@@ -34,16 +39,17 @@ _TELLTALES = {
 def explain(traceback: str, settings_for: SettingsFor) -> str:
     traceback = _COLOURS.sub("", traceback).replace("\r\n", "\n") + "\n"
     everyones = _FRAME.finditer(traceback)
-    frames = [f for f in everyones if not _NOT_THE_USERS.search(f["a"] or f["c"] or "")]
-    flat = " ".join(traceback.split())
-    matching = [n for n in rules.names() if any(re.search(e, flat) for e in page(n).errors)]
+    frames = [f for f in everyones if not _NOT_THE_USERS.search(f["a"] or f["c"] or f["f"] or "")]
+    matching = says(traceback, {name: page(name).errors for name in rules.names()})
     if not frames and not matching:
         raise GraphsafeError("standard input holds no traceback, and no error that graphsafe knows")
     place, code = "", ""
     if frames:
         last = frames[-1]
-        name = last["a"] or last["c"] or "a notebook cell"
-        line, code = int(last["b"] or last["d"] or last["e"]), last["code"].strip()
+        name = last["a"] or last["c"] or last["f"] or "a notebook cell"
+        line = int(last["b"] or last["d"] or last["e"] or last["g"])
+        marked = _MARKED_LINE.match(traceback, last.end())
+        code = (last["marked"] or (marked[1] if marked else last["code"]) or "").strip()
         if finding := _finding_at(name, line, settings_for):
             return f"{text.finding_text(finding, text.Paint(False))}\nMore: graphsafe explain {finding.rule}\n"
         place = f"Your line: {text.printable(name)}:{line}\n    {text.printable(code)}\n\n"

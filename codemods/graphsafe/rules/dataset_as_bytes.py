@@ -12,7 +12,9 @@ Why: A dataset is a recipe for elements, and has no bytes until something iterat
 Fix: One pass over the elements. A `BytesList` gets one serialized tensor per component: elements in
 order, components in `tf.nest.flatten` order. A writer gets one Example per element, with those
 bytes under the feature `components`. Scalar strings are written as they are. A helper that other
-callers give bytes keeps doing what it did for them.
+callers give bytes keeps doing what it did for them. Where the result of `serialize_tensor` goes
+anywhere else, it holds the vector of those parts, which `tf.io.parse_tensor(value, tf.string)`
+gives back.
 
 To read the data back, given the dataset's `element_spec` as `spec`:
 
@@ -31,8 +33,8 @@ To read the data back, given the dataset's `element_spec` as `spec`:
         rows = tf.data.TFRecordDataset(path).map(lambda r: tf.io.parse_single_example(r, features))
         return rows.map(lambda row: element(row["components"]))
 
-Safety: Safe, since the code always raised. There is no fix for a dataset that is infinite, ragged
-or still made of windows.
+Safety: Safe, since the code always raised, but for that vector, which is a choice. There is no fix
+for a dataset that is infinite, ragged or still made of windows.
 """
 
 from graphsafe.analysis.domain.hazards import Hazard

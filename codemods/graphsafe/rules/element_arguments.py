@@ -9,13 +9,14 @@ other element whole. A direct call spreads nothing.
 Fix: `f(pair)` becomes `f(*pair)`. A mapped function is adapted where it is handed over, so its
 other callers see no change.
 
-Safety: Safe, since the code always raised. There is no fix where it is not evident which part of
-the element each parameter should get.
+Safety: Safe, since the code always raised, unless what a direct call passes is out of sight. There
+is no fix where it is not evident which part of the element each parameter should get.
 """
 
 import ast
 
 from graphsafe.analysis.domain.hazards import Form, Hazard
+from graphsafe.analysis.domain.values import Unknown
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.lowering.remedies import elements
 from graphsafe.rule import Context, Problem, rule
@@ -31,7 +32,10 @@ def check(cx: Context) -> Problem | None:
         return None
     structure = elements.describe(element)
     if cx.form is Form.DIRECT_CALL:
-        message = f"this call passes the tuple {structure} as one argument; only tf.data spreads a tuple over the parameters"
+        if not elements.is_taken_for_element(cx.analysis, element, signature[0]):
+            return None
+        given = cx.text(call.args[-1]) if isinstance(element, Unknown) else f"the tuple {structure}"
+        message = f"this call passes {given} as one argument; only tf.data spreads a tuple over the parameters"
         return cx.problem(message, cx.rewrite(lambda w: elements.spread_tuple(w, call)))
     message = (
         f"the function takes {len(signature[1])} positional argument(s), and the element is {structure}; "

@@ -83,6 +83,13 @@ def _index_or_end(items, key):
     differs = tf.not_equal(key[..., None], tf.constant(list(items), key.dtype))
     return tf.reduce_sum(tf.math.cumprod(tf.cast(differs, tf.int32), -1), -1)
 ''',
+    "_serialize_dataset": '''
+def _serialize_dataset(dataset):
+    """Serialize a vector that holds the bytes of each component of each element."""
+    parts = [part for element in dataset for part in tf.nest.flatten(element)]
+    serialized = [tf.io.serialize_tensor(part).numpy() for part in parts]
+    return tf.io.serialize_tensor(tf.constant(serialized, tf.string))
+''',
     "_from_front": '''
 def _from_front(indices, size):
     """Make negative indices count from the end, as NumPy's do."""

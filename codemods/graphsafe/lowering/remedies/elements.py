@@ -6,10 +6,22 @@ import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.hazards import Event
-from graphsafe.analysis.domain.values import Dataset, Dict, Seq, Tensor, Value
+from graphsafe.analysis.domain.values import (
+    Dataset,
+    Dict,
+    Function,
+    Scalar,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+    parts,
+)
 from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.tracers import DATASET_TRACERS
+from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.code import ATOM, Code
 
@@ -25,7 +37,23 @@ def describe(element: Value) -> str:
         return f"{element.dtype if dtypes.is_known(element.dtype) else 'tensor'}[{shapes.describe(element.shape)[1:-1]}]"
     if isinstance(element, Dataset):
         return "a window"
+    if isinstance(element, Scalar) and element.type != "any":
+        return element.type
     return "a dict" if isinstance(element, Dict) else "?"
+
+
+def is_taken_for_element(analysis: Analysis, given: Value, function: Function) -> bool:
+    """Other calls that lack arguments are no matter of tf.data's."""
+    if any(isinstance(leaf, Tensor) for part in parts(given) for leaf in parts(part) or [part]):
+        return True
+    mapped = (
+        open_parameters(frame.facts.get(argument, given))
+        for frame in analysis.live
+        for node in frame.facts
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in DATASET_TRACERS
+        for argument in passed_to(node)
+    )
+    return any(signature and signature[0].node is function.node for signature in mapped)
 
 
 def spread_tuple(w: Writer, call: ast.Call) -> None:
@@ -37,6 +65,11 @@ def spread_tuple(w: Writer, call: ast.Call) -> None:
         raise w.refusal(
             Cause.CALLERS_DIFFER, f"{w.quoted(argument)} is a tuple for only some callers"
         )
+    if any(isinstance(value, Unknown) for value in values):
+        w.doubt(Cause.VALUE_UNSEEN, f"{w.quoted(argument)} is taken to be a tuple of the arguments")
+    if isinstance(argument, ast.Tuple) and "#" not in w.text(argument):
+        w.edit.replace(argument, ", ".join(map(w.text, argument.elts)))
+        return
     start, end = w.source.span(argument)
     text, inside = w.source.text, w.source.span(call.func)[1]
     first = text.index("(", inside) + 1

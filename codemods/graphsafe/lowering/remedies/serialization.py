@@ -202,10 +202,7 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
     ):
         readers = w.flow(call).readers(name)
         if len(readers) != 1:
-            raise w.refusal(
-                Cause.NOT_EVIDENT,
-                f"`{name.id}` is used more than once, and a dataset has no single bytes value",
-            )
+            return _as_one_value(w, call, node)
         use = _past_numpy(w, readers[0])
     holder = w.parent(use)
     consumer = w.parent(holder) if isinstance(holder, ast.List | ast.keyword) else holder
@@ -216,10 +213,7 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
         or getattr(getattr(owner, "receiver", None), "external", "") == "tf.io.TFRecordWriter"
     )
     if not isinstance(consumer, ast.Call) or not (takes_bytes or _wraps_in_bytes_list(w, consumer)):
-        raise w.refusal(
-            Cause.NOT_EVIDENT,
-            "a dataset has no single bytes value, and these bytes reach no BytesList or writer in sight",
-        )
+        return _as_one_value(w, call, node)
     dataset, is_shared = _datasets(w, node)
     if is_shared:
         last = w.module.statement_of(consumer)
@@ -244,6 +238,18 @@ def _serialized(w: Writer, statement: ast.stmt, call: ast.Call, node: ast.expr) 
         if text != w.text(place):
             w.edit.replace(place, text)
     return None
+
+
+def _as_one_value(w: Writer, call: ast.Call, node: ast.expr) -> None:
+    """Where one bytes value is needed, it is the vector of the parts, serialized in its turn."""
+    if _datasets(w, node)[1]:
+        raise _callers_differ(w, node)
+    w.doubt(
+        Cause.A_CHOICE,
+        "a dataset has no single bytes value; this one holds its serialized parts, "
+        "which `tf.io.parse_tensor(value, tf.string)` gives back",
+    )
+    w.edit.replace(call, w.call(w.names.helper("_serialize_dataset"), w.text(node)))
 
 
 def _callees(w: Writer, call: ast.Call) -> list[Frame]:
