@@ -52,6 +52,9 @@ class Hazard(Enum):
     APPEND = Treatment(joins_loop=True)
     LOST_WRITE = Treatment(lifts=False)
     ITERATION = Treatment(joins_loop=True)
+    RECURSION = Treatment(lifts=False)
+    IDENTITY = Treatment()  # `is True` of a flag that AutoGraph made a tensor
+    PRESENCE = Treatment(lifts=False)
     LOOP_VARIABLE = Treatment(needs_live_name=True)
     BRANCHES = Treatment(needs_live_name=True)
     STATE = Treatment(lifts=False, is_effect=True, frozen=RUNS_ONCE)
@@ -86,6 +89,9 @@ class Form(Enum):
     DTYPE = auto()  # BRANCHES and LOOP_VARIABLE
     SHAPE = auto()
     UNSET = auto()
+    NONE = auto()
+    STRUCTURE = auto()
+    IDENTITY = auto()
     RETURN = auto()  # BRANCHES and ITERATION
     EXIT = auto()
     FORMAT = auto()  # STRING

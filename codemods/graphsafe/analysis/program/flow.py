@@ -57,6 +57,16 @@ def returned_by(function: ast.FunctionDef) -> list[ast.expr]:
     return [n.value for n in walk_scope(function.body) if isinstance(n, ast.Return) and n.value]
 
 
+def none_tests(scope: ast.AST, name: str) -> list[ast.Compare]:
+    """Each `name is None` and `name is not None`."""
+    found = []
+    for node in ast.walk(scope):
+        match node:
+            case ast.Compare(ast.Name(id=tested), [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+                found += [node] * (tested == name)
+    return found
+
+
 def always_returns(body: list[ast.stmt]) -> bool:
     last = body[-1] if body else None
     if isinstance(last, ast.If):
@@ -104,6 +114,21 @@ class Flow:
 
     def loads(self, name: str) -> list[ast.Name]:
         return [node for node in self.names if node.id == name and isinstance(node.ctx, ast.Load)]
+
+    @cached_property
+    def _assigned(self) -> dict[ast.AST, ast.expr]:
+        found: dict[ast.AST, ast.expr] = {}
+        for node in ast.walk(self._scope):
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    found[target] = node.value
+                    if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
+                        found.update(zip(target.elts, node.value.elts, strict=False))
+        return found
+
+    def value_of(self, store: ast.AST) -> ast.expr | None:
+        """The expression that a plain assignment gives its target."""
+        return self._assigned.get(store)
 
     @cached_property
     def _updated(self) -> set[ast.AST]:

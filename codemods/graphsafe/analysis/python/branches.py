@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
-from itertools import takewhile
 
-from graphsafe.analysis.domain import dtypes
-from graphsafe.analysis.domain.conversion import to_tensor
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Environment, Frame, Merge
 from graphsafe.analysis.domain.hazards import Form, Hazard
-from graphsafe.analysis.domain.joins import join, select
+from graphsafe.analysis.domain.joins import join, select, without_none
 from graphsafe.analysis.domain.values import (
-    Role,
-    Scalar,
-    Seq,
+    BOOL,
+    TRUE,
     Tensor,
     Value,
-    is_none,
     is_real,
     is_symbolic,
+    known,
 )
-from graphsafe.analysis.program.flow import block_of, walk_scope
-from graphsafe.analysis.python.operators import is_tensor_test
+from graphsafe.analysis.python.operators import is_tensor_test, truth
 
 
 def tests_tensor(test: Value, node: ast.AST, frame: Frame, what: str) -> bool:
@@ -38,55 +33,58 @@ def tests_tensor(test: Value, node: ast.AST, frame: Frame, what: str) -> bool:
     return True
 
 
-def dtypes_differ(first: Value, second: Value) -> bool:
-    """Would AutoGraph refuse these as two values of one variable?"""
-    if isinstance(first, Seq) and isinstance(second, Seq) and first.items and second.items:
-        return any(map(dtypes_differ, first.items, second.items))
-    sides = (first, second)
-    if not all(
-        isinstance(side, Tensor | Scalar) and not is_none(side) and not side.origins
-        for side in sides
-    ):
-        return False
-    names = [side.dtype if isinstance(side, Tensor) else to_tensor(side).dtype for side in sides]
-    adapts = not all(map(is_real, sides))  # eagerly, a Python number takes any dtype
-    return adapts and all(map(dtypes.is_known, names)) and names[0] != names[1]
-
-
 def is_converted(test: Value, frame: Frame) -> bool:
     """Does AutoGraph make a graph's branch or loop of this test, in the code as it is written?"""
     return is_symbolic(test) and not test.origins and frame.mode.autograph
 
 
-def _as_cast(side: Value, frame: Frame) -> Value:
-    """What AutoGraph's own int() or float() gives has a settled dtype."""
-    if isinstance(side, Tensor) and side.role is Role.NUMBER and len(side.origins) == 1:
-        [origin] = side.origins
-        is_builtin = getattr(getattr(origin, "func", None), "id", "") in ("int", "float")
-        if is_builtin and frame.facts.get(origin) is side:
-            return replace(side, origins=frozenset())
-    return side
+def is_undecided(node: ast.AST, frame: Frame) -> bool:
+    """Is it a condition of Python's that the analysis could not decide?"""
+    if isinstance(node, ast.Try):
+        return True
+    tests = node.values if isinstance(node, ast.BoolOp) else [getattr(node, "test", node)]
+    values = [frame.facts[test] for test in tests if test in frame.facts]
+    return any(truth(value) is None and not is_tensor_test(value, frame) for value in values)
 
 
-def check_sides(node: ast.AST, first: Value, second: Value, test: Value, frame: Frame) -> None:
-    if is_converted(test, frame) and dtypes_differ(*(_as_cast(s, frame) for s in (first, second))):
-        frame.report(Hazard.BRANCHES, node, first, second, form=Form.DTYPE)
+def as_presence(node: ast.expr, value: Value, frame: Frame) -> Value:
+    """`if weight:` asks whether there is one, where it may be None and has several elements."""
+    tensor = without_none(value) if frame.mode.traced else value
+    if not (isinstance(tensor, Tensor) and is_real(tensor) and is_tensor_test(tensor, frame)):
+        return value
+    if not (shapes.rank(tensor.shape) and set(tensor.shape) != {1}) or tensor.origins:
+        return value
+    may_work = frame.mode.autograph and dtypes.kind(tensor.dtype) not in "if"
+    if may_work and max(tensor.shape) <= 1:
+        return value
+    if not (is_only_tested(node, frame) and _may_be_none(node, frame)):
+        return value
+    frame.report(Hazard.PRESENCE, node, tensor)
+    return TRUE if tensor is value else BOOL
 
 
-def check_lone_return(node: ast.If, test: Value, frame: Frame) -> None:
-    """One side returns a value, and the other runs on to a `return` outside the `if`'s own block."""
-    parent = frame.module.parent(node)
-    if not is_converted(test, frame) or parent is frame.node:
-        return
-    around = takewhile(lambda above: above is not frame.node, frame.module.ancestors(node))
-    if parent is None or not all(isinstance(above, ast.If | ast.With) for above in around):
-        return
-    block = block_of(parent, node)
-    for side, other in ((node.body, node.orelse), (node.orelse, node.body)):
-        if side and isinstance(side[-1], ast.Return) and side[-1].value:
-            rest = [*other, *block[block.index(node) + 1 :]]
-            if not any(isinstance(inner, ast.Return | ast.Raise) for inner in walk_scope(rest)):
-                frame.report(Hazard.BRANCHES, node, form=Form.RETURN)
+def _may_be_none(node: ast.expr, frame: Frame) -> bool:
+    """Does the code ever give this name or attribute a None?"""
+    given: list[ast.expr | None] = []
+    if isinstance(node, ast.Attribute):
+        flow = frame.module.flow_of(frame.module.tree)
+        spelt = frame.module.spelt.get(node.attr, ())
+        given += [flow.value_of(each) for each in spelt if isinstance(each, ast.Attribute)]
+    elif isinstance(node, ast.Name):
+        flow = frame.module.flow_of(frame.node)
+        given += map(flow.value_of, flow.stores(node.id))
+        if frame.function and node.id in frame.function.defaults:
+            given.append(ast.Constant(known(frame.function.defaults[node.id], ...)))
+    sides = [s for g in given for s in ((g.body, g.orelse) if isinstance(g, ast.IfExp) else (g,))]
+    return any(isinstance(side, ast.Constant) and side.value is None for side in sides)
+
+
+def is_only_tested(node: ast.AST, frame: Frame) -> bool:
+    """Is nothing but its truth asked?"""
+    user = frame.module.parent(node)
+    if isinstance(user, ast.BoolOp):
+        return is_only_tested(user, frame)
+    return isinstance(getattr(user, "op", None), ast.Not) or getattr(user, "test", None) is node
 
 
 def merge(first: Environment, second: Environment) -> Environment:

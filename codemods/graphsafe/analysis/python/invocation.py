@@ -34,6 +34,7 @@ from graphsafe.analysis.domain.values import (
     unknown_from,
 )
 from graphsafe.analysis.python import flags
+from graphsafe.analysis.python.control.exits import check_recursion
 from graphsafe.analysis.python.evidence import refine_parameters
 
 MAX_CALL_DEPTH = 1500
@@ -98,6 +99,7 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     if function.is_wrapped:
         world.lose("runs behind a decorator", call.node, caller, result, *call.values())
     elif frame.result is None:
+        check_recursion(frame, call)
         world.lose(
             "is recursive",
             call.node,

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeGuard
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import to_dtype, to_shape, to_size, to_tensor
@@ -264,6 +264,11 @@ def _is_converted(number: Tensor, frame: Frame) -> bool:
 def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Frame) -> Value:
     """Apply a comparison other than `in`."""
     if isinstance(op, ast.Is | ast.IsNot):
+        if _is_made_flag(left) and isinstance(known(right), bool) and frame.mode.traced:
+            if not left.origins:
+                frame.report(Hazard.IDENTITY, node, left)
+            origins = left.origins or frozenset((node,))
+            return Tensor("bool", (), Role.NUMBER, left.symbolic, origins=origins)
         same = _identical(left, right)
         return BOOL if same is None else TRUE if same == isinstance(op, ast.Is) else FALSE
     if isinstance(op, ast.Eq | ast.NotEq):
@@ -282,6 +287,11 @@ def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Fram
             # Anything can be tested for equality, so this is no evidence.
             return unknown_from(left, right)
     return binary(op, left, right, node, frame)
+
+
+def _is_made_flag(value: Value) -> TypeGuard[Tensor]:
+    """Is it a Python bool eagerly, and a tensor in a graph?"""
+    return has_role(value, Role.NUMBER) and value.dtype == "bool" and is_graph_valued(value)
 
 
 def _identical(left: Value, right: Value) -> bool | None:

@@ -41,6 +41,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, Write
 from graphsafe.analysis.models import containers
 from graphsafe.analysis.python import branches, conditions, lookups, operators, subscripts, text
+from graphsafe.analysis.python.control.sides import check_conditional
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.scopes import bind, lookup
 from graphsafe.analysis.python.type_tests import narrow, negated
@@ -60,6 +61,11 @@ def evaluate(node: ast.expr, frame: Frame) -> Value:
         return constant(node.value)
     handler = _HANDLERS.get(type(node))
     return frame.record(node, handler(node, frame) if handler else UNKNOWN)
+
+
+def evaluate_test(node: ast.expr, frame: Frame) -> Value:
+    """Evaluate an expression whose truth may be asked."""
+    return branches.as_presence(node, evaluate(node, frame), frame)
 
 
 def _attribute(node: ast.Attribute, frame: Frame) -> Value:
@@ -166,7 +172,7 @@ def _binary(node: ast.BinOp, frame: Frame) -> Value:
 
 
 def _unary(node: ast.UnaryOp, frame: Frame) -> Value:
-    operand = evaluate(node.operand, frame)
+    operand = evaluate_test(node.operand, frame)
     if not isinstance(node.op, ast.Not):
         return operators.unary(node.op, operand, node, frame)
     if branches.tests_tensor(operand, node, frame, "not"):
@@ -182,7 +188,7 @@ def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
     undecided: list[Value] = []
     outer = frame.env
     for operand in node.values:
-        value = evaluate(operand, frame)
+        value = evaluate_test(operand, frame)
         verdict = operators.truth(value)
         is_last = operand is node.values[-1]
         if verdict is decisive and not any(operators.is_tensor_test(v, frame) for v in undecided):
@@ -222,7 +228,7 @@ def _compare(node: ast.Compare, frame: Frame) -> Value:
 
 
 def _conditional(node: ast.IfExp, frame: Frame) -> Value:
-    test = evaluate(node.test, frame)
+    test = evaluate_test(node.test, frame)
     verdict = operators.truth(test)
     if verdict is not None:
         return evaluate(node.body if verdict else node.orelse, frame)
@@ -237,7 +243,7 @@ def _conditional(node: ast.IfExp, frame: Frame) -> Value:
     frame.env = outer
     if not on_tensor:
         return join(sides[0], sides[1])
-    branches.check_sides(node, sides[0], sides[1], test, frame)
+    check_conditional(node, sides[0], sides[1], test, frame)
     return select(sides[0], sides[1], test)
 
 

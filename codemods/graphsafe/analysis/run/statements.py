@@ -21,22 +21,20 @@ from graphsafe.analysis.domain.values import (
     Instance,
     Rows,
     Scalar,
-    Seq,
     Tensor,
-    Unknown,
     Value,
-    is_hinted,
     is_symbolic,
 )
 from graphsafe.analysis.domain.world import CONTENTS, Write
 from graphsafe.analysis.python import branches, conditions, emptiness
+from graphsafe.analysis.python.control import exits, sides
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import is_tensor_test, truth
 from graphsafe.analysis.python.scopes import bind
 from graphsafe.analysis.python.type_tests import is_for_other_types, narrow
 from graphsafe.analysis.run.assignments import assign, augment
 from graphsafe.analysis.run.definitions import define_class, define_function
-from graphsafe.analysis.run.expressions import evaluate
+from graphsafe.analysis.run.expressions import evaluate, evaluate_test
 
 MAX_LOOP_PASSES = 3
 EXPECTS_ERROR = re.compile(r"assertRaises|raises$|suppress$")
@@ -52,9 +50,7 @@ def run(frame: Frame) -> None:
     elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
         if block(node.body, frame):
             frame.returns.append((node, NONE, None))
-        if guard := frame.return_guard:
-            for _, value, _ in frame.returns[1:]:
-                branches.check_sides(guard.node, frame.returns[0][1], value, guard.test, frame)
+        sides.check_returns(frame)
 
 
 def block(statements: list[ast.stmt], frame: Frame) -> bool:
@@ -126,7 +122,7 @@ def _jump(node: ast.Break | ast.Continue, frame: Frame) -> bool:
 
 
 def _if(node: ast.If, frame: Frame) -> bool:
-    test = emptiness.as_test(node, evaluate(node.test, frame), frame)
+    test = emptiness.as_test(node, evaluate_test(node.test, frame), frame)
     verdict = truth(test)
     if verdict is not None:
         lazy = isinstance(node.test, ast.Compare | ast.UnaryOp) and frame.mode.traced
@@ -150,7 +146,7 @@ def _if(node: ast.If, frame: Frame) -> bool:
             rest_mode = frame.mode
         frame.mode = mode
     if on_tensor and len(reached) == 1:
-        branches.check_lone_return(node, test, frame)
+        exits.check_lone_return(node, test, frame)
     if len(reached) < 2:  # the rest of the block depends on this test too
         frame.env, frame.mode = reached[0] if reached else before, rest_mode
         if reached and _only_raises(node):
@@ -160,7 +156,7 @@ def _if(node: ast.If, frame: Frame) -> bool:
     if on_tensor:
         frame.guards.pop()
         frame.env = branches.merge_on_tensor(node, reached[0], reached[1], test, frame)
-        _check_merges(node, test, frame)
+        sides.check_merges(node, test, frame)
     else:
         frame.undecided -= 1
         frame.env = branches.merge(*reached)
@@ -169,21 +165,6 @@ def _if(node: ast.If, frame: Frame) -> bool:
 
 def _only_raises(node: ast.If) -> bool:
     return any(isinstance(last, ast.Raise) for last in (node.body[-1], *node.orelse[-1:]))
-
-
-def _check_merges(node: ast.If | ast.For | ast.While, test: Value, frame: Frame) -> None:
-    if not branches.is_converted(test, frame):
-        return
-    hazard = Hazard.BRANCHES if isinstance(node, ast.If) else Hazard.LOOP_VARIABLE
-    for name, (first, second, _) in frame.merges[node].items():
-        if first is None or second is None:
-            if hazard is Hazard.BRANCHES:
-                frame.report(hazard, node, form=Form.UNSET, name=name)
-        elif branches.dtypes_differ(first, second):
-            frame.report(hazard, node, first, second, form=Form.DTYPE, name=name)
-        elif hazard is Hazard.LOOP_VARIABLE and isinstance(first, Tensor | Scalar):
-            if isinstance(second, Tensor):
-                frame.report(hazard, node, first, second, form=Form.SHAPE, name=name)
 
 
 def _for(node: ast.For, frame: Frame) -> bool:
@@ -221,6 +202,8 @@ def _loop(
         start()
         ends = [frame.env] if block(node.body, frame) else []
         after = _merged([*ends, *frame.jumps], before)
+        if isinstance(node, ast.While) and not test and frame.mode.autograph:
+            exits.check_condition(node, before, after, frame)
         if test:
             frame.env = branches.merge_on_tensor(node, before, after, test, frame)
         else:
@@ -239,9 +222,9 @@ def _loop(
     frame.undecided -= test is None
     if test:
         frame.guards.pop()
-        _check_merges(node, test, frame)
+        sides.check_merges(node, test, frame)
     elif frame.mode.autograph:
-        _check_exits(node, frame)
+        exits.check_python_loop(node, frame)
     block(node.orelse, frame)
     return True
 
@@ -259,30 +242,6 @@ def _changed(before: Environment, after: Environment) -> bool:
         for name, old in before.items()
         if after[name] is not old
     )
-
-
-def _check_exits(loop: ast.For | ast.While, frame: Frame) -> None:
-    """AutoGraph cannot leave a Python loop on a tensor's say."""
-    if isinstance(loop, ast.For) and _may_be_graph_loop(loop.iter, frame):
-        return
-    for statement in loop.body:
-        if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Break | ast.Return):
-            test = frame.facts.get(statement.test, UNKNOWN)
-            if isinstance(test, Tensor) and test.symbolic:
-                if not (test.origins or test.sometimes_python):
-                    frame.report(Hazard.ITERATION, loop, test, form=Form.EXIT)
-
-
-def _may_be_graph_loop(source: ast.expr, frame: Frame) -> bool:
-    """What is out of sight may be a dataset or a tensor, whose loop AutoGraph does convert."""
-    value = frame.facts.get(source)
-    if isinstance(value, Seq) and isinstance(source, ast.Call):
-        given = (frame.facts.get(argument, NONE) for argument in source.args)
-        if value.kind == "range":
-            return any(map(is_hinted, given))
-        if value.kind == "iterator":
-            return any(isinstance(each, Unknown | Dataset) for each in given)
-    return isinstance(value, Unknown)
 
 
 def _with(node: ast.With, frame: Frame) -> bool:

@@ -219,33 +219,3 @@ def is_graph_loop(w: Writer, node: Loop) -> bool:
         and bool(w.traced_frames(node))
         and (w.lifted(subject) or has_event or has_appends)
     )
-
-
-def onto_tensor_range(w: Writer, node: ast.AST) -> None:
-    """Make a Python `range` loop a graph loop, so that a tensor can end it."""
-    if not (
-        isinstance(node, ast.For)
-        and w.callee(node.iter) == "builtins.range"
-        and isinstance(node.iter, ast.Call)
-    ):
-        raise w.refusal(
-            Cause.LEAVES_EARLY,
-            "loop over a tensor, such as tf.range, or make the condition of a `while` one",
-        )
-    w.near = node
-    w.check_traceable_once(node, node.body)
-    if any(isinstance(inner, ast.Return) for inner in walk_scope(node.body)):
-        raise w.refusal(
-            Cause.LEAVES_EARLY,
-            "AutoGraph cannot return from inside a graph loop; `break` and return after it",
-        )
-    for use in walk_scope(node.body):
-        if (
-            isinstance(use, ast.Name)
-            and isinstance(use.ctx, ast.Load)
-            and use.id in stored_names([node.target])
-        ):
-            parent = w.parent(use)
-            if not (isinstance(parent, ast.Subscript) and w.is_tensor(parent.value)):
-                w.doubt(Cause.TYPE_CHANGES, f"`{use.id}` becomes a tensor")
-    w.edit.replace(node.iter, w.edit.splice(node.iter, {node.iter.func: w.fill("tf.range")}))

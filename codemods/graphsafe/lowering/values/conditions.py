@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import pairwise
 
 from graphsafe.analysis.domain import dtypes
+from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
@@ -22,6 +23,8 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.fitness.checks import choices, effects
 from graphsafe.fitness.objections import Cause
+from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic
 
@@ -108,6 +111,14 @@ def _as_bool(w: Writer, node: ast.expr, test: str) -> str:
 
 def comparison(w: Writer, node: ast.Compare) -> str:
     sides = [node.left, *node.comparators]
+    match node:
+        case ast.Compare(flag, [ast.Is() | ast.IsNot()], [ast.Constant(bool(wanted))]):
+            if w.holds(node, Tensor):
+                if wanted == isinstance(node.ops[0], ast.Is):
+                    return w.code(flag)
+                return w.fill(
+                    "not $x" if converts(w, node) else "tf.logical_not($x)", x=w.code(flag)
+                )
     if isinstance(node.ops[0], ast.Is | ast.IsNot) or any(is_none(w.value(side)) for side in sides):
         if any(has_role(w.value(side), Role.DIM) for side in sides):
             raise w.refusal(
@@ -189,3 +200,30 @@ def conditional(w: Writer, node: ast.IfExp) -> str:
     if w.has_autograph(node):
         return w.edit.splice(node, {node.test: test, node.body: body, node.orelse: orelse})
     return w.fill("tf.cond($test, lambda: $x, lambda: $y)", test=test, x=body, y=orelse)
+
+
+def cond_in_one_dtype(w: Writer, call: ast.Call, sides: tuple[Value, ...]) -> None:
+    """A Python number that a lambda gives tf.cond takes the dtype of the other side."""
+    tensor = next((side for side in sides if is_real(side)), None)
+    results = [part.body for part in passed_to(call) if isinstance(part, ast.Lambda)]
+    numbers = [result for result in results if w.holds(result, Scalar)]
+    if tensor is None or len(numbers) != 1:
+        raise w.refusal(Cause.DTYPES_DIFFER, "give both sides one dtype")
+    w.heed(choices.check_selectable(w, list(sides), "the result"))
+    w.edit.replace(numbers[0], as_dtype(w, numbers[0], w.dtype(tensor), strong=True))
+
+
+def presence(w: Writer, node: ast.AST) -> None:
+    """`if weight:`, where the weight may be None."""
+    for value in (without_none(f.facts[node]) for f in w.all_frames(node) if node in f.facts):
+        if not is_none(value) and not (
+            is_real(value) and max(to_tensor(value).shape, default=0) > 1
+        ):
+            reason = f"{w.quoted(node)} may hold one element, whose own truth was asked"
+            w.doubt(Cause.A_CHOICE, reason)
+            break
+    user = w.parent(node)
+    if isinstance(user, ast.UnaryOp):
+        w.edit.replace(user, f"{w.text(node)} is None")
+    else:
+        w.edit.replace(node, f"{w.text(node)} is not None")

@@ -1,0 +1,1 @@
+"""What AutoGraph asks of the branches, loops and returns that it converts."""
