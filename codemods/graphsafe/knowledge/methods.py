@@ -56,7 +56,8 @@ update_state result reset_state reset_states apply_gradients | unknown op tellin
 add_loss add_metric | mutates
 __init__ __call__ call apply minimize compiled_loss loss compute_loss compute_metrics compute_mask \
 get_metrics_result train_step test_step predict_step scale_loss get_scaled_loss \
-get_unscaled_gradients | unknown op
+get_unscaled_gradients get_slot _get_hyper _decayed_lr assign assign_add assign_sub \
+_get_variable_index _var_key | unknown op
 """
 
 # The only methods that `fix` repeats or drops.

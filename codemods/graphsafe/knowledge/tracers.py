@@ -82,17 +82,79 @@ STRING_DATASETS = frozenset({
     "tf.data.FixedLengthRecordDataset",
 })  # fmt: skip
 
-# Keras base class -> the methods of a subclass that Keras traces.
+# The start of a Keras class's name -> its kind. The first that fits decides.
+KERAS_KINDS = {
+    "keras.Model": "model", "keras.Sequential": "model", "keras.layers.": "layer",
+    "keras.Operation": "layer", "keras.losses.": "loss", "keras.metrics.": "metric",
+    "keras.optimizers.schedules.": "schedule", "keras.optimizers.": "optimizer",
+    "keras.regularizers.": "regularizer", "keras.constraints.": "constraint",
+}  # fmt: skip
+# Kind -> the methods of a subclass that Keras traces -> what it passes first.
 KERAS_METHODS = {
-    "layer": ("call",),
-    "model": ("call", "train_step", "test_step", "predict_step", "compute_loss"),
-    "loss": ("call",),
-    "metric": ("update_state", "result"),
-    "schedule": ("__call__",),
-    "regularizer": ("__call__",),
-}
+    "layer": {"call": "inputs", "compute_mask": "inputs", "get_initial_state": ""},
+    "model": {
+        "call": "inputs", "compute_mask": "inputs", "train_step": "inputs", "test_step": "inputs",
+        "predict_step": "inputs", "compute_loss": "inputs inputs inputs",
+        "compute_metrics": "inputs inputs inputs", "get_metrics_result": "",
+    },
+    "loss": {"call": "labels outputs"},
+    "metric": {"update_state": "inputs inputs", "result": ""},
+    "schedule": {"__call__": "step"},
+    "regularizer": {"__call__": "weight"},
+    "constraint": {"__call__": "weight"},
+    "optimizer": {
+        "apply_gradients": "", "apply": "", "minimize": "", "_prepare_local": "",
+        "update_step": "gradient weight rate", "_resource_apply_dense": "gradient weight",
+        "_resource_apply_sparse": "gradient weight indices",
+    },
+}  # fmt: skip
 # AutoGraph is on in these under Keras 2. It is never on in the others.
 KERAS_2_CONVERTS = frozenset({"call", "update_state", "result"})
+# An optimizer's methods that start an update. They call the others.
+OPTIMIZER_ENTRIES = ("apply_gradients", "apply", "minimize")
+# Only Keras asks for these, so they identify a class whose base is out of sight.
+# Kind -> a method that it must have, and others of which it must have or call one.
+KERAS_PROTOCOLS = {
+    "model": ("train_step", "compiled_loss compiled_metrics compute_loss compute_metrics"),
+    "layer": ("call", "build add_weight get_config compute_output_shape compute_mask"),
+    "metric": ("update_state", "add_weight add_variable get_config"),
+    "optimizer": ("_resource_apply_dense", "_create_slots _resource_apply_sparse get_config"),
+}
+KERAS_BASES = {
+    "model": "keras.Model", "layer": "keras.layers.Layer", "metric": "keras.metrics.Metric",
+    "optimizer": "keras.optimizers.Optimizer",
+}  # fmt: skip
+# Keras 2.9 and KerasCV have a class of this name. Its `call` runs these on each image.
+AUGMENTER = "BaseImageAugmentationLayer"
+AUGMENTER_HOOKS = (
+    "augment_image", "augment_label", "augment_target", "augment_bounding_box",
+    "augment_bounding_boxes", "augment_keypoints", "augment_segmentation_mask",
+)  # fmt: skip
+
+# The options of built-in layers that hold what their `call` runs: a function of a tensor, or a layer.
+LAYER_FUNCTIONS = ("activation", "recurrent_activation", "activity_regularizer")
+TEXT_FUNCTIONS = ("standardize", "split")
+# The end of a layer's name -> the positions of those options.
+LAYER_POSITIONS = {
+    r"\.(Ternary)?Dense|\.(GRU|LSTM|SimpleRNN)(Cell)?": {"activation": 1},
+    r"\.(GRU|LSTM)(Cell)?": {"recurrent_activation": 2},
+    r"\.EinsumDense": {"activation": 2},
+    r"\.(Separable)?Conv\dD(Transpose)?": {"activation": 7},
+    r"\.(DepthwiseConv|ConvLSTM)\dD": {"activation": 6},
+    r"\.Activation": {"activation": 0},
+    r"\.TextVectorization": {"standardize": 1, "split": 2},
+    r"\.(TimeDistributed|Bidirectional|SpectralNormalization)": {"layer": 0},
+    r"\.(RNN|StackedRNNCells)": {"cell": 0},
+}
+# The attributes that hold a variable, in a built-in layer or metric.
+WEIGHT_NAMES = frozenset({
+    "kernel", "bias", "embeddings", "gamma", "beta", "moving_mean", "moving_variance",
+    "depthwise_kernel", "pointwise_kernel", "recurrent_kernel", "total", "count",
+})  # fmt: skip
+WEIGHT_LISTS = frozenset({
+    "trainable_variables", "trainable_weights", "weights", "variables", "non_trainable_variables",
+    "non_trainable_weights",
+})  # fmt: skip
 
 # Built-in layers that create weights.
 WEIGHTED_LAYERS = re.compile(

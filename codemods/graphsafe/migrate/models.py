@@ -39,11 +39,6 @@ NO_COMPILE = "the model's `compile` is out of sight"
 NO_LAYERS = "the model's layers are out of sight"
 _STEPS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
 _SCORING = (*_STEPS, "compiled_loss", "loss", "get_metrics_result")
-# Keras calls these too inside its graph, if a subclass has them.
-_HOOKS = (
-    "__call__", "compute_mask", "get_initial_state", "get_metrics_result", "update_step", "apply",
-    "apply_gradients", "minimize", "_resource_apply_dense", "_resource_apply_sparse",
-)  # fmt: skip
 _RUNS_EAGERLY = ("initializer", "output_shape", "batches", "outputs", "inputs")
 _Callable = Function | Partial | Wrapped
 _SCORERS = {"optimizer": 0, "loss": 1, "metrics": None, "weighted_metrics": None}
@@ -183,7 +178,7 @@ def _functions_of(instance: Instance, whole: bool) -> Iterator[Value]:
     kind = keras.kind_of(instance)
     if not _is_keras(instance):
         return
-    for name in dict.fromkeys((*tracers.KERAS_METHODS.get(kind, ()), *_HOOKS, *_STEPS)):
+    for name in dict.fromkeys((*tracers.KERAS_METHODS.get(kind, ()), "__call__")):
         if (whole or name not in _STEPS) and (method := keras.own_method(instance, name)):
             yield method
     for name, given in instance.state.items():

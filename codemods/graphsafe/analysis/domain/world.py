@@ -63,6 +63,7 @@ class Contexts:
         self.imports: dict[Module, set[tuple[str, int]]] = {}
         self.instances: dict[Hashable, Instance] = {}
         self.definitions: list[tuple[Value, Frame, ast.AST]] = []
+        self.weight_owners: dict[ast.AST, Instance] = {}  # by the `site` of their variables
         self.called_wrappers: set[ast.AST] = set()
         self.unfollowed: set[ast.AST] = set()  # functions with more contexts than were followed
         self.too_deep: dict[ast.AST, Module] = {}  # functions not followed because of the depth

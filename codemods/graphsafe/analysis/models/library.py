@@ -21,6 +21,7 @@ from graphsafe.analysis.domain.values import (
     External,
     Function,
     Hint,
+    Imported,
     Instance,
     Partial,
     Role,
@@ -53,6 +54,7 @@ from graphsafe.analysis.models import (
     tf_data,
 )
 from graphsafe.analysis.python import lookups, text, tracing
+from graphsafe.analysis.python.scopes import resolve
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 
@@ -62,6 +64,8 @@ _COMPILE_OPTIONS = frozenset({"loss", "optimizer", "metrics", "run_eagerly", "ji
 def call_function(name: str, call: Call) -> Value:
     result = _function(name, call)
     targets.note_function(name, call, result)
+    if "constraint" in call.kwargs:
+        keras.note_constraint(result, call)
     return result
 
 
@@ -136,6 +140,8 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
             return Instance(None, name, call.frame, call.node, state=dict.fromkeys(fields, UNKNOWN))
         case "copy.copy" | "copy.deepcopy" if isinstance(first, Dict):
             return containers.copy_dict(first, call.frame)
+        case "importlib.import_module" if type(known(first)) is str and len(call.values()) == 1:
+            return resolve(Imported(call.frame.module, known(first)), call.frame.world)
         case "glob.glob" | "os.listdir":
             return many("list", STR, call.frame)
         case "tqdm.tqdm" | "tqdm.auto.tqdm" | "tqdm.notebook.tqdm" if first:

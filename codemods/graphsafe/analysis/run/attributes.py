@@ -49,7 +49,6 @@ from graphsafe.analysis.domain.values import (
     has_role,
     is_graph_valued,
     is_real,
-    many,
     parts,
     unknown_from,
 )
@@ -190,13 +189,7 @@ def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, cal
     is_member = hasattr(dict, name) or name in ("loc", "iloc", "shape", "index", "columns")
     if instance.external == "pd.DataFrame" and not is_member:
         return Instance(None, "pd.Series", frame, node)
-    if keras.kind_of(instance):
-        if name == "run_eagerly" and frame.mode.traced:
-            return FALSE
-        if name in ("trainable_variables", "trainable_weights", "weights", "variables"):
-            weight = Tensor(dtypes.token(instance, "f"), shapes.ANY_STATIC, Role.VARIABLE)
-            return many("list", weight)
-    return UNKNOWN
+    return keras.attribute(instance, name, node, frame) if keras.kind_of(instance) else UNKNOWN
 
 
 def _counters(cls: Class, name: str) -> Origins:

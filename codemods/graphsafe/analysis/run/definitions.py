@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from sys import stdlib_module_names
 
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.joins import fingerprint
@@ -17,6 +18,7 @@ from graphsafe.analysis.domain.values import (
     Seq,
     Value,
     origins_of,
+    parts,
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.python import flags
@@ -55,7 +57,7 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
     inherited = [each for base in bases if isinstance(base, Class) for each in base.ancestors]
     # Keeping the last mention of each ancestor puts a shared base after all its subclasses.
     cls.ancestors = [cls, *list(dict.fromkeys(reversed(inherited)))[::-1]]
-    for base in bases:
+    for base in (option for each in bases for option in parts(each) or [each]):
         if isinstance(base, Class | External):
             cls.external_bases += base.external_bases if isinstance(base, Class) else (base.name,)
     cls.is_record = "typing.NamedTuple" in cls.external_bases or any(
@@ -68,9 +70,20 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
         method = value if home is body and isinstance(value, Function) else None
         while method:
             method.owner, method = cls, method.bare
+    if any(map(_is_out_of_sight, bases)):
+        cls.external_bases += keras.assumed_base(cls)
     flags.make_members(cls)
     world.contexts.definitions.append((cls, frame, node))
     return cls
+
+
+def _is_out_of_sight(base: Value) -> bool:
+    if isinstance(base, Class):
+        return any(_is_out_of_sight(External(name)) for name in base.external_bases)
+    if isinstance(base, External):
+        library = base.name.partition(".")[0]
+        return library not in stdlib_module_names and library not in ("tf", "torch")
+    return True
 
 
 def instantiate(cls: Class, call: Call) -> Value:

@@ -13,11 +13,13 @@ from graphsafe.analysis.domain.frames import EAGER, Call, Frame, Mode, Trace, Tr
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Class,
+    Either,
     Function,
     Instance,
     Partial,
     Value,
     Wrapped,
+    parts,
 )
 from graphsafe.analysis.domain.world import WhatIf, World
 from graphsafe.analysis.models import keras, targets
@@ -51,6 +53,7 @@ class Interpreter(World):
         self._progress: Callable[[int, int], None] = lambda done, total: None
         self._started: set[Module] = set()
         self._sessions: dict[Frame, Session] = {}
+        self._keras_classes: list[Class] = []  # whose hooks have just been guessed
         self._guessed: set[object] = set()
         self._unseen_instances: dict[Class, Value] = {}
 
@@ -173,6 +176,9 @@ class Interpreter(World):
                 elif isinstance(value, Function):
                     self._guess_call(value, frame, entries)
             self._fit_unseen()
+            classes, self._keras_classes = self._keras_classes, []
+            for cls, name in keras.overlooked(self, classes) if classes else ():
+                self._guess_hook(cls, name, None)
 
     def _is_traced_method(self, function: Function) -> bool:
         kind = keras.kind_of(function.owner) if function.owner else ""
@@ -237,6 +243,15 @@ class Interpreter(World):
         driver = self._driver(module, None)
         callee = self._with_receiver(function, function)
         call = self._assumed_call(callee, node, driver)
+        made = self._trace_as_declared(callee, function, call)
+        # A factory, a decorator or a property stands for the function that it returns.
+        for product in parts(made) if isinstance(made, Either) else [made]:
+            if (signature := open_parameters(product)) and not keras.kind_of(product):
+                call = self._assumed_call(product, node, driver)
+                self._trace_as_declared(product, signature[0], call)
+
+    def _trace_as_declared(self, callee: Value, function: Function, call: Call) -> Value:
+        node, module = function.node, function.closure.module
         seen = [frame for frame in self.contexts.frames_of.get(node, ()) if not frame.mode.traced]
         for parameter in parameters_of(node):
             if parameter.arg in call.kwargs:
@@ -244,7 +259,7 @@ class Interpreter(World):
                 is_data = given is UNKNOWN and parameter.arg not in function.defaults
                 call.kwargs[parameter.arg] = self.unseen_inputs if is_data else as_argument(given)
         trace = Trace(TraceKind.DECLARED, "declared traced", node, module)
-        tracing.start_trace(trace, callee, call, Mode(traced=True, autograph=True))
+        return tracing.start_trace(trace, callee, call, Mode(traced=True, autograph=True))
 
     def _guess_traced_call(self, wrapped: Wrapped) -> None:
         inner = open_parameters(wrapped)
@@ -265,20 +280,22 @@ class Interpreter(World):
         return is_traced and wrapped.site in self.contexts.called_wrappers
 
     def _guess_keras_calls(self, cls: Class) -> None:
-        kind = keras.kind_of(cls)
-        # A class with its own __new__ may swap the methods that Keras would trace.
-        if not kind or cls.node in self._guessed or class_member(cls, "__new__"):
+        if not keras.kind_of(cls) or cls.node in self._guessed:
             return
         self._guessed.add(cls.node)
-        for name in tracers.KERAS_METHODS[kind]:
-            signature = open_parameters(class_member(cls, name) or UNKNOWN)
-            if signature is None or signature[0].node in self.contexts.frames_of:
-                continue
-            made = self.contexts.instances.values() if self.what_if else ()
-            instance = next((i for i in made if i.cls is cls), None) or self._unseen_instance(cls)
-            if isinstance(instance, Instance):
-                driver = self._driver(cls.frame.module, signature[0].node)
-                keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))
+        self._keras_classes.append(cls)
+        for name, node in keras.hooks_of(cls):
+            if node not in self.contexts.frames_of:
+                self._guess_hook(cls, name, node)
+
+    def _guess_hook(self, cls: Class, name: str, guess: ast.AST | None) -> None:
+        # Only a layer's `call` is there for all the options that its users may give it.
+        made = self.contexts.instances.values() if self.what_if or name != "call" else ()
+        real = (i for i in made if i.cls is cls and (self.what_if or not i.home.module.is_test))
+        instance = next(real, None) or self._unseen_instance(cls)
+        if isinstance(instance, Instance):
+            driver = self._driver(cls.frame.module, guess)
+            keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))
 
 
 def _may_start_traces(text: str) -> bool:

@@ -11,8 +11,6 @@ from graphsafe.analysis.domain.values import (
     NONE,
     UNKNOWN,
     Either,
-    Instance,
-    Span,
     Tensor,
     Value,
 )
@@ -21,6 +19,10 @@ from graphsafe.analysis.python.tracing import trace_or_continue
 from graphsafe.knowledge import tracers
 
 _OTHER_BACKEND = re.compile(r"KERAS_BACKEND\W+(jax|torch|numpy|openvino)")
+_WITHOUT_GRADIENTS = (
+    "update_state", "result", "constraint", "rate", "update_step", "_resource_apply_dense",
+    "_resource_apply_sparse",
+)  # fmt: skip
 
 
 def runs_on_tensorflow(frame: Frame) -> bool:
@@ -41,7 +43,7 @@ def trace(owner: Value, method: str, function: Value, call: Call, label: str = "
         keras=True,
         autograph=converted and world.keras == 2,
         keras_3=converted and world.keras == 3,
-        gradients=frame.mode.gradients and method not in ("update_state", "result"),
+        gradients=frame.mode.gradients and method not in _WITHOUT_GRADIENTS,
     )
     return trace_or_continue(
         TraceKind.KERAS, label or f"Keras {method}", function, call, mode, owner
@@ -58,8 +60,3 @@ def _with_optional_inputs(function: Value, call: Call) -> Call:
         if name in names and call.kwargs.get(name, UNKNOWN) is UNKNOWN
     }
     return replace(call, kwargs=call.kwargs | optional)
-
-
-def schedule_step(schedule: Instance) -> Tensor:
-    """What a schedule is called with: the optimizer's own variable."""
-    return Tensor("int64", (), symbolic=True, span=Span.INDEX, site=schedule.site)

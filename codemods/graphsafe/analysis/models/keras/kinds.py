@@ -15,22 +15,23 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import targets
 from graphsafe.analysis.python.scopes import class_member
-
-_KINDS = {
-    "keras.Model": "model", "keras.Sequential": "model", "keras.layers.": "layer",
-    "keras.losses.": "loss", "keras.metrics.": "metric", "keras.optimizers.schedules.": "schedule",
-    "keras.regularizers.": "regularizer",
-}  # fmt: skip
+from graphsafe.knowledge import tracers
 
 
 def kind_of(value: Value) -> str:
     cls = value.cls if isinstance(value, Instance) else value
     names = (value.external,) if isinstance(value, Instance) else ()
     for name in cls.external_bases if isinstance(cls, Class) else names:
-        for prefix, kind in _KINDS.items():
+        for prefix, kind in tracers.KERAS_KINDS.items():
             if name.startswith(prefix):
                 return kind
     return ""
+
+
+def library_class(instance: Instance) -> str:
+    """The Keras class that it is of, or derives from."""
+    bases = instance.cls.external_bases if instance.cls else (instance.external,)
+    return next((base for base in bases if base.startswith("keras.")), "")
 
 
 def own_method(instance: Instance, name: str) -> Value | None:

@@ -14,9 +14,7 @@ from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
     Either,
-    Function,
     Instance,
-    Partial,
     Seq,
     StaticShape,
     Tensor,
@@ -24,12 +22,20 @@ from graphsafe.analysis.domain.values import (
     Value,
     is_real,
     known,
+    many,
     parts,
     tensors_like,
 )
 from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.keras.graphs import trace
-from graphsafe.analysis.models.keras.kinds import own_method
+from graphsafe.analysis.models.keras.kinds import leaves, library_class, own_method
+from graphsafe.analysis.models.keras.parts import (
+    augmenter_base,
+    some_floats,
+    trace_augmenter,
+    trace_options,
+    trace_text_functions,
+)
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.python.tracing import call_in_mode
 from graphsafe.knowledge import tracers
@@ -58,6 +64,8 @@ def forward(instance: Instance, call: Call) -> Value:
             if not isinstance(layer, Tensor):
                 inputs = _through(layer, inputs, call)
         return inputs if isinstance(layers, Seq) and layers.items is not None else TENSORS
+    if augmenter_base(instance):
+        trace_augmenter(instance, call)
     if "outputs" in instance.state:
         return map_leaves(instance.state["outputs"], lambda leaf: _batched_like(leaf, inputs))
     return _built_in_layer(instance, inputs, call)
@@ -107,6 +115,8 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
         function = state.get("first") or state.get("function") or UNKNOWN
         site = layer.site if layer.home.module is call.frame.module else call.node
         inner = _autocast(layer, Call(site, call.frame, [inputs], {}, "arguments" in state))
+        if open_parameters(mask := state.get("mask", UNKNOWN)):
+            trace(layer, "mask", mask, call.given(inputs, UNKNOWN))
         return as_result(trace(layer, "lambda", function, inner, "Keras Lambda layer"), True)
     if name == "keras.layers.Dense":
         units = to_size(state.get("first") or state.get("units") or UNKNOWN)
@@ -114,9 +124,22 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
     elif tracers.SINGLE_OUTPUT_LAYERS.match(name):
         shape = shapes.size(shape, 0), *shapes.like([shapes.rest(shape)])
     elif not tracers.SHAPE_KEEPING_LAYERS.match(name):
+        _run_parts(layer, inputs, call)
         return tensors_like(inputs) if name.startswith("keras.") else TENSORS
     output = Tensor(targets.compute_dtype(layer), shape, symbolic=True)
-    activation = state.get("first" if name.endswith("Activation") else "activation")
-    if isinstance(activation, Function | Partial):
-        trace(layer, "activation", activation, call.given(output))
+    trace_options(layer, tracers.LAYER_FUNCTIONS, output, call)
     return output
+
+
+def _run_parts(layer: Instance, inputs: Value, call: Call) -> None:
+    """The functions, cells and layers that a layer holds, whose own result is not known."""
+    if library_class(layer).endswith(".TextVectorization"):
+        trace_text_functions(layer, call)
+    given = some_floats(layer, inputs)
+    trace_options(layer, tracers.LAYER_FUNCTIONS, given, call)
+    for option in ("layer", "backward_layer"):
+        _through(layer.state.get(option, UNKNOWN), tensors_like(inputs), call)
+    for cell in leaves(layer.state.get("cell", UNKNOWN)):
+        if isinstance(cell, Instance):
+            states = many("tuple", tensors_like(inputs))
+            forward(cell, Call(call.node, call.frame, [tensors_like(inputs), states], {}, True))

@@ -11,7 +11,6 @@ from graphsafe.analysis.domain.conversion import (
     to_size,
     to_tensor,
 )
-from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.frames import Call, Frame, TraceKind
 from graphsafe.analysis.domain.joins import map_leaves
 from graphsafe.analysis.domain.values import (
@@ -19,7 +18,6 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     DTypeValue,
     Instance,
-    Role,
     Seq,
     Tensor,
     Unknown,
@@ -31,9 +29,11 @@ from graphsafe.analysis.domain.values import (
     sequence,
 )
 from graphsafe.analysis.models import targets
-from graphsafe.analysis.models.keras.graphs import schedule_step, trace
-from graphsafe.analysis.models.keras.kinds import kind_of, own_method
+from graphsafe.analysis.models.keras import optimizers, weights
+from graphsafe.analysis.models.keras.graphs import trace
+from graphsafe.analysis.models.keras.kinds import kind_of, library_class, own_method
 from graphsafe.analysis.models.keras.layers import forward, note_weights
+from graphsafe.analysis.models.keras.parts import named_options, trace_text_functions
 from graphsafe.analysis.models.keras.training import (
     STEPS,
     compile_model,
@@ -72,12 +72,14 @@ def _input(call: Call) -> Tensor:
 def initialize(instance: Instance, name: str, call: Call) -> None:
     """Run the constructor of the Keras class `name`."""
     world, state = call.frame.world, instance.state
-    state.update(call.kwargs)
+    state.update(call.kwargs | named_options(name, call))
+    if call.partly_known:
+        state["**"] = UNKNOWN
     if call.args:
         state["first"] = call.args[0]
     if "dynamic" in call.kwargs and truth(call.kwargs["dynamic"]) is not False:
         world.escapes.owners.add(instance.cls or instance)
-    if name == "keras.Sequential":
+    if name in ("keras.Sequential", "keras.layers.Pipeline"):
         layers = call.arg(0, "layers") or sequence("list", [])
         state["layers"] = (
             sequence("list", list(layers.items))
@@ -92,12 +94,8 @@ def initialize(instance: Instance, name: str, call: Call) -> None:
         state["outputs"] = call.arg(1, "outputs") or UNKNOWN
         if not world.what_if:  # a later model may be built on this one's layers
             world.functional_layers = []
-    elif name.startswith("keras.optimizers."):
-        schedule = call.arg(0, "learning_rate")
-        if isinstance(schedule, Instance) and (method := own_method(schedule, "__call__")):
-            trace(
-                schedule, "__call__", method, call.given(schedule_step(schedule)), "Keras optimizer"
-            )
+    elif kind_of(instance) == "optimizer":
+        optimizers.initialize(instance, call)
 
 
 def call_object(instance: Instance, call: Call) -> Value:
@@ -144,18 +142,21 @@ def _with_batch_size(layer: Instance, inputs: Value, frame: Frame) -> Value:
 def method(instance: Instance, name: str, call: Call) -> Value:
     """A method that a Keras class provides."""
     frame, state = call.frame, instance.state
+    if kind_of(instance) == "optimizer" and (result := optimizers.method(instance, name, call)):
+        return result
     match name:
         case "__call__":
             return call_object(instance, call)
         case "call":
             return TENSORS
         case "add_weight" | "add_variable":
-            shape = call.kwargs.get("shape") or next(
-                (a for a in call.args[:2] if isinstance(a, Seq)), None
-            )
-            given = call.kwargs.get("dtype")
-            dtype = to_dtype(given) if given else _weight_dtype(instance)
-            return Tensor(dtype or dtypes.UNKNOWN, shapes.as_eager(to_shape(shape)), Role.VARIABLE)
+            return weights.add_weight(instance, call)
+        case "add_loss":
+            weights.keep_function(instance, "added_loss", call.arg(0) or UNKNOWN, call)
+        case "adapt" if frame.world.keras == 2 and library_class(instance).endswith(
+            "Vectorization"
+        ):
+            trace_text_functions(instance, call)
         case "add" if isinstance(layers := state.get("layers"), Seq) and layers.items is not None:
             layers.items += call.args[:1]
             layers.element = None
@@ -170,9 +171,3 @@ def method(instance: Instance, name: str, call: Call) -> Value:
         case "fit" | "evaluate" | "predict":
             run_steps(instance, STEPS[name], call)
     return opaque(*call.values()) if name not in STEPS else UNKNOWN
-
-
-def _weight_dtype(owner: Instance) -> DType:
-    """A mixed policy casts a weight inside `call` only, so it equals no other float."""
-    dtype = targets.compute_dtype(owner)
-    return dtype if dtypes.is_known(dtype) else dtypes.token(owner.site, "f", "weights")

@@ -30,8 +30,11 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.domain.world import Sighting, World
 from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.keras.graphs import trace
+from graphsafe.analysis.models.keras.hooks import scorer_arguments
 from graphsafe.analysis.models.keras.kinds import kind_of, leaves, objects_in, own_method
 from graphsafe.analysis.models.keras.layers import forward
+from graphsafe.analysis.models.keras.optimizers import trace_update
+from graphsafe.analysis.models.keras.weights import trace_penalties
 from graphsafe.analysis.models.tf_data import structure
 from graphsafe.analysis.python.operators import truth
 
@@ -57,6 +60,18 @@ def compile_model(model: Value, call: Call) -> None:
         world.escapes.owners.update(objects_in(optimizer or UNKNOWN))
     if not (world.what_if and isinstance(model, Instance)):  # else they wait for its batches
         _trace_scorers(model, call, _outputs_of(model, call), UNKNOWN, eager)
+    _trace_training(model, call, eager)
+
+
+def _trace_training(model: Value, compiled: Call, eager: bool) -> None:
+    """What a training step runs besides the layers and the scorers."""
+    optimizer = compiled.arg(0, "optimizer") or UNKNOWN
+    if isinstance(model, Instance) and kind_of(optimizer):
+        model.attributes.setdefault("optimizer", optimizer)
+    mode = Mode(xla=targets.asks_for_xla(compiled), shielded=compiled.frame.mode.shielded)
+    with compiled.frame.running(ESCAPED if eager else mode):
+        trace_penalties(model, compiled)
+        trace_update(optimizer, [model], model, compiled)
 
 
 def _trace_scorers(model: Value, call: Call, outputs: Tensor, labels: Value, eager: bool) -> None:
@@ -91,17 +106,10 @@ def _outputs_of(model: Value, call: Call) -> Tensor:
     return Tensor(targets.floatx(call.frame.world), shape, symbolic=True)
 
 
-def scorer_arguments(outputs: Tensor, frame: Frame) -> list[Value]:
-    """`y_true` and `y_pred`. Keras 3 casts the labels to floats; Keras 2 may not."""
-    dtype = outputs.dtype if frame.world.keras == 3 else dtypes.token(frame.world)
-    batch = shapes.size(outputs.shape, 0)
-    return [Tensor(dtype, (batch, shapes.MORE), symbolic=True), outputs]
-
-
 def _trace_scorer(
     model: Value, role: str, function: Value, outputs: Tensor, labels: Value, call: Call
 ) -> None:
-    inner = call.given(*scorer_arguments(outputs, call.frame))
+    inner = call.given(*scorer_arguments(outputs, call))
     name = "call" if role == "loss" else "update_state"
     uncast = Tensor(dtypes.token(function), (shapes.BATCH, shapes.MORE), symbolic=True)
     # Keras may squeeze or expand labels whose rank is not that of the outputs.
@@ -152,6 +160,9 @@ def run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
     elif "outputs" not in model.state:
         with call.frame.running(call.frame.mode._replace(escaped=False)):
             outputs = forward(model, call.given(inputs))
+    if steps == STEPS["fit"]:  # its layers may have made their weights since `compile`
+        trace_penalties(model, call)
+        trace_update(UNKNOWN, [model], model, call)
     if call.frame.world.what_if and steps != STEPS["predict"]:
         _score(model, outputs, batch, call.frame.world)
 
