@@ -32,6 +32,7 @@ class Fix:
     additions: list[Addition] = field(default_factory=list)
     doubts: tuple[Objection, ...] = ()  # why it is unsafe
     covers: frozenset[ast.AST] = frozenset()  # the faulty nodes that it repairs
+    settled: frozenset[ast.AST] = frozenset()  # late changes that the graph will now see
     is_checked: bool = False  # its result is known to compile
 
     @property

@@ -16,7 +16,7 @@ is no fix where it is not evident which part of the element each parameter shoul
 import ast
 
 from graphsafe.analysis.domain.hazards import Form, Hazard
-from graphsafe.analysis.domain.values import Unknown
+from graphsafe.analysis.domain.values import Seq
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.lowering.remedies import elements
 from graphsafe.rule import Context, Problem, rule
@@ -34,7 +34,7 @@ def check(cx: Context) -> Problem | None:
     if cx.form is Form.DIRECT_CALL:
         if not elements.is_taken_for_element(cx.analysis, element, signature[0]):
             return None
-        given = cx.text(call.args[-1]) if isinstance(element, Unknown) else f"the tuple {structure}"
+        given = f"the tuple {structure}" if isinstance(element, Seq) else cx.text(call.args[-1])
         message = f"this call passes {given} as one argument; only tf.data spreads a tuple over the parameters"
         return cx.problem(message, cx.rewrite(lambda w: elements.spread_tuple(w, call)))
     message = (

@@ -176,6 +176,8 @@ def _join_sequences(first: Seq, second: Seq, depth: int) -> Value:
 
 
 def _join_dicts(first: Dict, second: Dict, depth: int) -> Value:
+    if first.missing or second.missing:  # each answers for a missing key in its own way
+        return Either((first, second), origins=origins_of(first, second))
     ours, theirs, origins = first.items, second.items, origins_of(first, second)
     factory = first.has_factory or second.has_factory
     if ours is not None and theirs is not None and ours.keys() == theirs.keys():

@@ -135,6 +135,7 @@ class Dict(Value):
     element: Value | None = None
     home: Frame | None = None
     has_factory: bool = False  # a defaultdict or Counter
+    missing: Value | None = None  # what the `__missing__` of its class gives for any key
     identity: set[object] = field(default_factory=_new_identity, kw_only=True)
 
 

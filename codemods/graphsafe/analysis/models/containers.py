@@ -14,7 +14,9 @@ from graphsafe.analysis.domain.values import (
     MISSING,
     NONE,
     UNKNOWN,
+    Class,
     Dict,
+    Function,
     Hint,
     Seq,
     Stack,
@@ -181,4 +183,26 @@ def with_factory(call: Call, counts: bool) -> Dict:
     mapping = Dict(None, ANY_SCALAR, missing, frame, has_factory=True)
     if len(call.args) > 1:
         update(mapping, call.args[1], frame)
+    return mapping
+
+
+def dict_subclass(cls: Class, call: Call) -> Dict | None:
+    """A dict whose class adds only a `__missing__` that gives one value for every key."""
+    method = cls.frame.env.get("__missing__")
+    is_dict = cls.external_bases in (("builtins.dict",), ("collections.OrderedDict",))
+    if not (is_dict and isinstance(method, Function) and isinstance(method.node, ast.FunctionDef)):
+        return None
+    parameters = [parameter.arg for parameter in method.node.args.args]
+    body = method.node.body[ast.get_docstring(method.node) is not None :]
+    if len(cls.ancestors) > 1 or len(cls.frame.env) > 1 or len(parameters) != 2:
+        return None
+    if not isinstance(body[0], ast.Return) or any(
+        isinstance(node, ast.Call) or getattr(node, "id", "") == parameters[1]
+        for node in ast.walk(body[0])
+    ):
+        return None
+    mapping = Dict({}, home=call.frame)
+    for given in (*call.args, Dict(dict(call.kwargs))):
+        update(mapping, given, call.frame)
+    mapping.missing = call.frame.world.call(method, call.given(mapping, ANY_SCALAR))
     return mapping

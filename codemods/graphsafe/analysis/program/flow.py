@@ -135,12 +135,25 @@ class Flow:
         """Targets of `+=`, which read the name too."""
         return {node.target for node in ast.walk(self._scope) if isinstance(node, ast.AugAssign)}
 
+    @cached_property
+    def _hiders(self) -> dict[ast.Name, ast.AST]:
+        """The names that mean a parameter of an inner function, and that function."""
+        hiders: dict[ast.Name, ast.AST] = {}
+        for inner in walk_scope(ast.iter_child_nodes(self._scope), ()):
+            if isinstance(inner, ast.FunctionDef | ast.Lambda):
+                parameters = {n.arg for n in walk_scope([inner.args]) if isinstance(n, ast.arg)}
+                body = inner.body if isinstance(inner.body, list) else [inner.body]
+                hiders |= {name: inner for name in names_in(body) if name.id in parameters}
+        return hiders
+
     def readers(self, store: ast.Name) -> list[ast.Name]:
         """The uses that a binding can reach."""
         users = self._users
         updates = [node for node in self.stores(store.id) if node in self._updated]
         if users is None or updates:
-            return self._before_rebinding(store, [*self.loads(store.id), *updates])
+            uses = [*self.loads(store.id), *updates]
+            own = [use for use in uses if self._hiders.get(use) is self._hiders.get(store)]
+            return self._before_rebinding(store, own)
         reached = users.get((store.lineno, store.col_offset), set())
         return [node for node in self.loads(store.id) if (node.lineno, node.col_offset) in reached]
 

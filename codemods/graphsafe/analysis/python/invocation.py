@@ -18,12 +18,12 @@ from graphsafe.analysis.domain.joins import (
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dict,
+    External,
     Function,
     FunctionNode,
     Instance,
     Partial,
     Seq,
-    Tensor,
     Unknown,
     Value,
     Wrapped,
@@ -191,7 +191,9 @@ def completed(function: Function, call: Call) -> Call:
 
 def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None:
     element = call.args[-1]
-    if not (isinstance(element, Seq) and element.kind == "tuple" and element.items):
+    is_tuple = isinstance(element, Seq) and element.kind == "tuple" and element.items is not None
+    is_unseen = isinstance(element, Unknown | External)
+    if not (is_unseen or (is_tuple and len(parts(element)) == missing + 1)):
         return
     written = call.node.args if isinstance(call.node, ast.Call) else []
     callee = call.frame.facts.get(getattr(call.node, "func", call.node))
@@ -199,10 +201,7 @@ def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None
     decorated = isinstance(function.node, ast.FunctionDef) and any(
         "function" not in ast.unparse(decorator) for decorator in function.node.decorator_list
     )
-    holds_tensors = any(
-        isinstance(leaf, Tensor) for part in element.items for leaf in parts(part) or [part]
-    )
-    if as_written and not decorated and holds_tensors and len(element.items) == missing + 1:
+    if as_written and not decorated:
         call.frame.report(Hazard.ARGUMENTS, call.node, function, element, form=Form.DIRECT_CALL)
 
 

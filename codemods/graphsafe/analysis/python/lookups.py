@@ -80,6 +80,8 @@ def pick(
 ) -> Value:
     """`container[key]`, or `container.get(key, default)`."""
     item = element_of(container)
+    if isinstance(container, Dict) and isinstance(node, ast.Subscript):
+        default = container.missing
     if default is not None:
         item = join(item, default) if parts(container) else default
     _report(container, key, node, frame)
@@ -114,8 +116,10 @@ def membership(needle: Value, container: Value, node: ast.AST, frame: Frame) -> 
         if is_graph_valued(container) and (container.symbolic or not is_real(container)):
             key = replace(to_tensor(needle), symbolic=container.symbolic, role=Role.NUMBER)
     if key is None:
-        if isinstance(needle, Seq) and holds_symbolic(needle) and isinstance(container, Seq | Dict):
+        is_row = isinstance(needle, Seq | Stack) and holds_symbolic(needle)
+        if is_row and isinstance(container, Seq | Dict):
             frame.report(Hazard.LOOKUP, node, container, needle)
+            return Tensor("bool", (), Role.NUMBER, True, origins=origins | {node})
         if isinstance(container, Dict) and container.items and known(needle) in container.items:
             return constant(True)
         if isinstance(container, Seq) and container.kind == "tuple" and container.items:

@@ -76,7 +76,7 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
             note_read(owner, str(known(index)), node, frame)
         if isinstance(index, Seq) and holds_symbolic(index):
             frame.report(Hazard.LOOKUP, node, owner, index)
-        item = item or element_of(owner)
+        item = item or join_all(filter(None, [element_of(owner), owner.missing]))
         name = known(index)
         if isinstance(item, Tensor) and item.dtype == dtypes.SOME_COLUMN and isinstance(name, str):
             return replace(item, dtype=dtypes.token(owner, part=name))

@@ -49,6 +49,7 @@ class Draft:
     edits: list[Edit] = field(default_factory=list)
     additions: list[Addition] = field(default_factory=list)
     doubts: list[Objection] = field(default_factory=list)
+    settled: list[ast.stmt] = field(default_factory=list)
     names: list[tuple[ast.AST, str]] = field(default_factory=list)
 
     def cast_count(self) -> int:
@@ -69,7 +70,7 @@ class Draft:
             for path in sorted({edit.path for edit in self.edits})
             for edit in line_edits(modules[path].source, [e for e in self.edits if e.path == path])
         ]
-        return Fix(by_line, self.additions, tuple(self.doubts))
+        return Fix(by_line, self.additions, tuple(self.doubts), settled=frozenset(self.settled))
 
 
 class Plan:

@@ -59,6 +59,45 @@ def _lookup_or(mapping, key, default, dtype=None):
         table = tf.lookup.StaticHashTable(pairs, 0, experimental_is_anonymous=True)
     return tf.gather(values, table.lookup(key))
 ''',
+    "_is_in": '''
+def _is_in(items, key):
+    """Test `key in items` for a tensor, with a table if one can hold its dtype."""
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    if len(items) == 0 or key.dtype not in (tf.int64, tf.string):
+        keys = tf.constant(list(items), key.dtype)
+        return tf.reduce_any(tf.equal(key[..., None], keys), -1)
+    with tf.init_scope():
+        keys = tf.constant(list(items), key.dtype)
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.ones(len(items), tf.int32))
+        table = tf.lookup.StaticHashTable(pairs, 0, experimental_is_anonymous=True)
+    return table.lookup(key) > 0
+''',
+    "_find": '''
+def _find(mapping, key, required=False):
+    """Find a tensor's place among the keys, with a table if one can hold its dtype."""
+    if key.dtype.is_integer:
+        key = tf.cast(key, tf.int64)
+    n = len(mapping)
+    if mapping and key.dtype in (tf.int64, tf.string):
+        with tf.init_scope():
+            keys = tf.constant(list(mapping), key.dtype)
+            pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(n))
+            table = tf.lookup.StaticHashTable(pairs, n, experimental_is_anonymous=True)
+        index = table.lookup(key)
+    else:
+        differs = tf.not_equal(key[..., None], tf.constant(list(mapping), key.dtype))
+        index = tf.reduce_sum(tf.math.cumprod(tf.cast(differs, tf.int32), -1), -1)
+    if required:
+        tf.debugging.Assert(tf.reduce_all(index < n), ["KeyError:", key])
+    return index
+''',
+    "_has_row": '''
+def _has_row(rows, row):
+    """Test `row in rows` for a vector of integers."""
+    rows = tf.reshape(tf.constant(list(rows), tf.int64), [len(rows), tf.size(row)])
+    return tf.reduce_any(tf.reduce_all(tf.equal(rows, tf.cast(row, tf.int64)), -1))
+''',
     "_matches": '''
 def _matches(items, key):
     """Compare a tensor with each of `items`, along a new last axis."""

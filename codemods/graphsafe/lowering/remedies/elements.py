@@ -13,7 +13,6 @@ from graphsafe.analysis.domain.values import (
     Scalar,
     Seq,
     Tensor,
-    Unknown,
     Value,
     parts,
 )
@@ -65,7 +64,7 @@ def spread_tuple(w: Writer, call: ast.Call) -> None:
         raise w.refusal(
             Cause.CALLERS_DIFFER, f"{w.quoted(argument)} is a tuple for only some callers"
         )
-    if any(isinstance(value, Unknown) for value in values):
+    if not all(isinstance(value, Seq) for value in values):
         w.doubt(Cause.VALUE_UNSEEN, f"{w.quoted(argument)} is taken to be a tuple of the arguments")
     if isinstance(argument, ast.Tuple) and "#" not in w.text(argument):
         w.edit.replace(argument, ", ".join(map(w.text, argument.elts)))

@@ -86,6 +86,7 @@ class Key:
         elif kind == "b" and wanted == "int":
             self.text, self.dtype = cast(w, self.text, self.dtype, "int64"), "int64"
         self.is_hashable = dtypes.kind(self.dtype) in "is" or wanted in ("str", "bytes")
+        self.may_be_hashable = self.is_hashable or dtypes.kind(self.dtype) == "?"
 
     def check_types_meet(self, w: Writer, node: ast.AST) -> None:
         if self.mismatch:
@@ -229,4 +230,4 @@ def table_works(w: Writer, node: ast.AST, held: Value, key: Key) -> bool:
     may_be_exported = project.exported and any(not mode.data for mode in modes)
     leaks = project.serialized and not all(frame.traced for frame in w.all_frames(node))
     is_barred = may_be_exported or leaks or w.under_xla(node) or any(mode.keras for mode in modes)
-    return is_hashed and key.is_hashable and not is_barred
+    return is_hashed and key.may_be_hashable and not is_barred

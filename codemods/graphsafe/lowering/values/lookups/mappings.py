@@ -42,7 +42,7 @@ def mapping_item(
     held = check_container(w, container, node)
     held = held if isinstance(held, Dict) else UNSEEN_MAPPING
     key = Key(w, key_node, container)
-    if held.has_factory and isinstance(node, ast.Subscript):
+    if (held.has_factory or held.missing) and isinstance(node, ast.Subscript):
         return _with_factory(w, node, held, key)
     if isinstance(node, ast.Call):
         key.check_types_meet(w, node)
@@ -63,7 +63,8 @@ def mapping_item(
         raise w.refusal(Cause.VALUE_UNSEEN, f"the values of {w.quoted(container)} are not in sight")
     may_be_empty = default is None and not held.items and _is_guarded(w, node)
     dtype = value_dtype(w, node, values, may_be_empty)
-    if table_works(w, node, held, key) and all(isinstance(value, Scalar) for value in values):
+    has_table = table_works(w, node, held, key)
+    if has_table and key.is_hashable and all(isinstance(value, Scalar) for value in values):
         if default is None:
             helper = w.names.helper("_lookup_item" if may_be_empty else "_lookup")
             return w.call(helper, mapping, key.text, dtype)
@@ -82,6 +83,11 @@ def mapping_item(
     table = w.fill(
         "tf.stack($x)" if has_tensors(values) else "tf.constant($x, $dtype)", x=listed, dtype=dtype
     )
+    if has_table and not key.is_hashable:
+        found = w.call(
+            w.names.helper("_find"), mapping, key.text, "" if default else "required=True"
+        )
+        return w.call("tf.gather", table, found)
     finder = w.names.helper("_index_or_end" if default else "_index")
     return w.call("tf.gather", table, w.call(finder, mapping, key.text))
 
@@ -99,19 +105,25 @@ def _is_guarded(w: Writer, node: ast.AST) -> bool:
 
 
 def _with_factory(w: Writer, node: ast.Subscript, held: Dict, key: Key) -> str:
-    """A defaultdict or a Counter makes up the value of a missing key."""
+    """A defaultdict, a Counter or a class with `__missing__` makes up the value of a missing key."""
     key.check_types_meet(w, node)
-    if not (table_works(w, node, held, key) and isinstance(held.element, Scalar)):
+    values = [*parts(held), *filter(None, [held.missing])]
+    if not (values and all(isinstance(value, Scalar) for value in values)):
         raise w.refusal(
             Cause.RUNS_ONCE, f"{w.quoted(node.value)} makes up a value for a missing key"
         )
-    w.doubt(
-        Cause.TYPE_CHANGES, f"{w.quoted(node.value)} no longer gains the keys that it is asked for"
-    )
-    mapping = w.reusable(w.code(node.value), "mapping")
+    if held.missing is None:
+        reason = f"{w.quoted(node.value)} no longer gains the keys that it is asked for"
+        w.doubt(Cause.TYPE_CHANGES, reason)
+    mapping, dtype = w.reusable(w.code(node.value), "mapping"), value_dtype(w, node, values)
+    default = w.fill("$x.__missing__(None)" if held.missing else "$x.copy()[None]", x=mapping)
+    has_table = table_works(w, node, held, key)
+    if has_table and key.is_hashable:
+        return w.call(w.names.helper("_lookup_or"), mapping, key.text, default, dtype)
+    index = w.call(w.names.helper("_find" if has_table else "_index_or_end"), mapping, key.text)
     return w.fill(
-        f"{w.names.helper('_lookup_or')}($mapping, $key, $mapping.copy()[None], $dtype)",
-        mapping=mapping, key=key.text, dtype=value_dtype(w, node, [held.element]),
+        "tf.gather(tf.constant([*$mapping.values(), $default], $dtype), $index)",
+        mapping=mapping, default=default, dtype=dtype, index=index,
     )  # fmt: skip
 
 

@@ -6,6 +6,8 @@ import ast
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import (
+    Seq,
+    Stack,
     Tensor,
     is_graph_valued,
     is_real,
@@ -15,11 +17,13 @@ from graphsafe.fitness.checks import effects, errors, targets
 from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.conditions import negated
+from graphsafe.lowering.values.lookups import growing
 from graphsafe.lowering.values.lookups.keys import (
     Key,
     check_container,
     table_works,
 )
+from graphsafe.lowering.values.lookups.rows import among_rows
 from graphsafe.rewrite.code import Code
 
 
@@ -30,6 +34,10 @@ def membership(w: Writer, node: ast.Compare) -> str:
     held = check_container(w, container, node)
     if w.is_tensor(container) or any(map(is_graph_valued, parts(held))):
         test = _among_tensors(w, node.left, container)
+    elif w.holds(node.left, Stack | Seq):
+        test = among_rows(w, node.left, container)
+    elif uses := growing.uses_of(w, node, held):
+        test = growing.as_variable(w, node, uses)
     else:
         key = Key(w, node.left, container)
         key.check_types_meet(w, node)
@@ -42,7 +50,9 @@ def membership(w: Writer, node: ast.Compare) -> str:
         ):
             test = _in_range(w, key, container)
         elif table_works(w, node, held, key):
-            test = w.call(w.names.helper("_contains"), items, key.text)
+            test = w.call(
+                w.names.helper("_contains" if key.is_hashable else "_is_in"), items, key.text
+            )
         elif _compares_directly(w, key, container):
             items = f"[{Code(items).items}]" if isinstance(container, ast.Set) else items
             test = w.fill("tf.reduce_any(tf.equal($key, $items))", key=key.text, items=items)
