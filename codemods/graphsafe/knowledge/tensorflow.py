@@ -81,7 +81,7 @@ pad | =tensor paddings !mode =constant_values | same | same_rank | pure
 slice | =input_ begin size | same | same_rank | pure
 repeat | =input repeats !axis | same | repeat | pure
 gather | =params indices !validate_indices axis !batch_dims | same | gather | pure keeps_span
-gather_nd | =params indices !batch_dims | same | unknown | pure
+gather_nd | =params indices !batch_dims | same | gather_nd | pure
 boolean_mask | =tensor mask axis | same | mask | pure keeps_span needs_rank
 one_hot | indices depth =on_value =off_value !axis !dtype | dtype:same | one_hot | pure casts
 sequence_mask | lengths maxlen !dtype | dtype:bool | unsure | pure
@@ -121,6 +121,8 @@ image.random_crop | =value size !seed | same | given | random keeps_span needs_r
 image.central_crop | =image central_fraction | same | same_rank | pure needs_rank
 image.crop_to_bounding_box image.pad_to_bounding_box | =image offset_height offset_width target_height target_width | same | same_rank | pure needs_rank
 image.resize_with_crop_or_pad | =image target_height target_width | same | same_rank | pure needs_rank
+image.non_max_suppression | =boxes =scores max_output_size iou_threshold score_threshold | int32 | ragged_vector | pure indices
+image.crop_and_resize | image boxes box_indices crop_size !method !extrapolation_value | float32 | crops | pure
 image.rgb_to_grayscale image.grayscale_to_rgb | =images | same | same_rank | pure needs_rank
 io.decode_png | contents !channels !dtype | dtype:uint8 | image | pure
 image.decode_png | contents !channels !dtype | dtype:uint8 | image | pure needs_rank

@@ -9,7 +9,9 @@ Error: Cannot convert a partially known TensorShape
 Error: 'NoneType' object cannot be interpreted as an integer
 
 Why: `x.shape` holds what is known at trace time. The size of a batch or of a decoded image is not.
-A test such as `x.shape[0] != 32` does not fail, and is always true.
+A Keras `call`, loss or metric, and an `--entry`, get a batch size of None, unless a size in sight or
+a `tf.function` around the call fixes it. A test such as `x.shape[0] != 32` does not fail, and is
+always true, and `if x.shape[0]:` is always false.
 
 Fix: `tf.shape(x)` for just the dimensions that are None, with casts where they meet other dtypes.
 

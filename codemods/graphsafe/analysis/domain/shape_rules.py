@@ -8,7 +8,17 @@ from math import prod
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.conversion import to_shape, to_size, to_tensor
 from graphsafe.analysis.domain.shapes import DYNAMIC, STATIC, UNSURE, Shape
-from graphsafe.analysis.domain.values import FALSE, Scalar, Seq, Stack, Value, is_none, known, parts
+from graphsafe.analysis.domain.values import (
+    FALSE,
+    UNKNOWN,
+    Scalar,
+    Seq,
+    Stack,
+    Value,
+    is_none,
+    known,
+    parts,
+)
 
 Arguments = dict[str, Value]
 
@@ -86,10 +96,16 @@ def result_shape(rule: str, operands: list[Shape], given: Arguments) -> Shape:
             return _replaced(first, given["axis"], UNSURE)
         case "gather":
             return _gathered(first, given)
+        case "gather_nd":
+            indices = to_tensor(given.get("indices", UNKNOWN)).shape
+            return shapes.past_first(indices, first) if indices[1:] else shapes.like([first])
+        case "crops":
+            boxes = to_tensor(given.get("boxes", UNKNOWN)).shape
+            return shapes.size(boxes, 0), UNSURE, UNSURE, shapes.size(first, 3)
         case "mask":
             mask = shapes.rank(to_tensor(given["mask"]).shape) if "mask" in given else None
             if not mask or "axis" in given:
-                return shapes.ANY
+                return shapes.ANY if "axis" in given else shapes.ANY_BATCH
             return DYNAMIC, *shapes.rest(first, mask)
         case "one_hot":
             depth = to_size(given["depth"]) if "depth" in given else UNSURE
@@ -226,6 +242,8 @@ def _joined(values: Value | None, axis: Value) -> Shape:
 def _gathered(shape: Shape, given: Arguments) -> Shape:
     indices = to_tensor(given["indices"]).shape if "indices" in given else shapes.ANY
     axes = axes_of(given.get("axis") or Scalar("int", 0), shapes.rank(shape))
+    if axes == [0] and shapes.rank(indices) is None and "batch_dims" not in given:
+        return shapes.past_first(indices, shape)
     if "batch_dims" in given or not axes or shapes.rank(indices) is None:
         return shapes.like([shape, indices])
     if shapes.rank(shape) is None and axes[0]:

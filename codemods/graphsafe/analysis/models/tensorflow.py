@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.conversion import from_spec, to_dtype, to_shape, to_tensor
+from graphsafe.analysis.domain.conversion import from_spec, to_dtype, to_shape, to_size, to_tensor
 from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.frames import Call
 from graphsafe.analysis.domain.hazards import Form, Hazard
@@ -320,7 +320,7 @@ def _several(fields: tuple[str, ...], call: Call, symbolic: bool) -> Value:
     source = to_tensor(call.arg(0) or UNKNOWN)
     shape = (shapes.DYNAMIC,) if fields[0] == "y" else shapes.ANY
     if fields[0] == "values" and shapes.rank(source.shape):
-        shape = (*source.shape[:-1], shapes.UNSURE)
+        shape = (*source.shape[:-1], to_size(call.arg(1, "k") or constant(1)))
 
     def item(name: str) -> Value:
         if name not in ("indices", "idx", "count"):
@@ -338,6 +338,10 @@ def _pieces(name: str, call: Call, symbolic: bool) -> Value:
     rank = shapes.rank(source.shape)
     shape = shapes.like([source.shape])
     axes = axes_of(call.arg(2, "axis") or constant(0), rank)
+    if name == "tf.split":
+        lengths = call.arg(1, "num_or_size_splits") or UNKNOWN
+        for length in parts(lengths) or [lengths]:
+            call.frame.use_size(length, call.node)
     if name == "tf.unstack" and axes == [0]:
         shape = shapes.rest(source.shape)
     elif name in ("tf.unstack", "tf.split") and rank and axes:
@@ -383,7 +387,9 @@ def to_host(value: Value, call: Call) -> Value:
     is_bytes = tensor.dtype == "string" and not shapes.rank(tensor.shape)
     role, shape = (Role.BYTES, ()) if is_bytes else (Role.ARRAY, tensor.shape)
     origins = value.origins | call.here if symbolic or not frame.mode.traced else value.origins
-    return Tensor(tensor.dtype, shape, role, symbolic, tensor.span, tensor.sizes, origins=origins)
+    held = Tensor(tensor.dtype, shape, role, symbolic, tensor.span, tensor.sizes, origins=origins)
+    held.is_fed = tensor.is_fed
+    return held
 
 
 def tensor_method(tensor: Tensor, name: str, call: Call) -> Value:

@@ -8,16 +8,19 @@ from functools import cache
 
 from graphsafe.analysis.domain.frames import EAGER, Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
+from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
     MISSING,
     UNKNOWN,
     Class,
+    Either,
     External,
     Imported,
     ModuleValue,
     Scalar,
     Value,
     Wrapped,
+    parts,
 )
 from graphsafe.analysis.domain.world import Cursor, World
 from graphsafe.analysis.program.project import Module
@@ -48,12 +51,20 @@ def module_frame(world: World, module: Module) -> Frame:
 
 def resolve(value: Value, world: World, hops: int = _MAX_REEXPORTS) -> Value:
     if not isinstance(value, Imported):
+        if _is_unresolved(value):
+            return join_all(resolve(option, world, hops) for option in parts(value))
         return value
     module = world.project.find(value.importer, value.path, value.level)
     if module is None:
         dotted = f"{value.path}.{value.name}" if value.name else value.path
         return UNKNOWN if value.level else external(dotted)
     return member(world, module, value.name, hops) or UNKNOWN if value.name else ModuleValue(module)
+
+
+def _is_unresolved(value: Value) -> bool:
+    """After a branch or a `try`, a name may hold one of several imports."""
+    options = value.options if isinstance(value, Either) else (value,)
+    return any(isinstance(option, Imported) for option in options)
 
 
 def member(world: World, module: Module, name: str, hops: int = _MAX_REEXPORTS) -> Value | None:
@@ -66,6 +77,8 @@ def member(world: World, module: Module, name: str, hops: int = _MAX_REEXPORTS) 
     if isinstance(value, Imported):
         if submodule and world.project.find(value.importer, value.path, value.level) is module:
             return ModuleValue(submodule)
+        value = resolve(value, world, hops - 1)
+    elif isinstance(value, Either):
         value = resolve(value, world, hops - 1)
     elif value is None and not submodule:
         value = _from_stars(frame, name, min(hops - 1, 4))
@@ -99,7 +112,7 @@ def lookup(node: ast.Name, frame: Frame) -> Value:
         if scope.outer is None:
             return _unbound(name, scope)
         scope = scope.outer
-    if isinstance(value, Imported):
+    if isinstance(value, Imported | Either) and _is_unresolved(value):
         resolved = resolve(value, frame.world)
         if resolved is not UNKNOWN:  # else an import cycle may still complete it
             scope.env[name] = resolved
