@@ -9,7 +9,8 @@ Why: The body is traced once, so the list gets one item. A tensor in it belongs 
 graph, and fails when it is used; a Python number gives a wrong result silently.
 
 Fix: A loop that does nothing but append is treated as a comprehension. Any other gets a
-`tf.TensorArray`. XLA cannot grow one, so there a loop of static length is unrolled.
+`tf.TensorArray`, which is reversed after `insert(0, item)`.
+XLA cannot grow one, so there a loop of static length is unrolled.
 
 Safety: Safe when the items have one shape, or are only concatenated.
 """

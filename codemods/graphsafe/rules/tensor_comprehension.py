@@ -1,6 +1,6 @@
 """A comprehension, a generator or a builtin iterates over a tensor.
 
-This covers tensors, `tf.range`, `range` of a size that is not static, `zip`, `enumerate` and
+This covers tensors, ragged tensors, `tf.range`, `range` of a size that is not static, `zip`, `enumerate` and
 `reversed` of tensors, filters that test a tensor, `map(f, tensor)`, and `sum` or `list` of one.
 
 Error: Iterating over a symbolic `tf.Tensor` is not allowed

@@ -86,6 +86,7 @@ class Form(Enum):
     TRUTH = auto()  # BUILTIN
     MATCH = auto()
     ROUND = auto()
+    ORDER = auto()
     DTYPE = auto()  # BRANCHES and LOOP_VARIABLE
     SHAPE = auto()
     UNSET = auto()

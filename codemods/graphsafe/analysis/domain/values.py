@@ -351,6 +351,10 @@ def is_real(value: Value | None) -> bool:
     return isinstance(value, Tensor) and value.role in REAL_ROLES
 
 
+def is_ragged(value: Value) -> bool:
+    return isinstance(value, Instance) and value.external == "tf.RaggedTensor"
+
+
 def is_symbolic(value: Value) -> bool:
     return isinstance(value, Tensor | Stack | Rows) and value.symbolic
 

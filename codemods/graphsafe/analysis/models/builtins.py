@@ -77,8 +77,11 @@ def function(name: str, call: Call) -> Value:
         case "map" if len(call.args) > 1:
             return _map(call)
         case "list" | "tuple" | "set" | "frozenset" | "sorted" | "iter":
+            if name == "sorted":
+                _check_order(name, first, call.kwargs.get("key"), call)
             return _collect(name, first, call)
         case "filter" if len(call.args) == 2:
+            _check_order(name, call.args[1], first, call)
             return many("iterator", iterate(call.args[1], frame).item)
         case "next":
             item = iterate(first, frame).item
@@ -312,6 +315,17 @@ def _collect(name: str, source: Value, call: Call) -> Value:
     return many(kind, iterate(source, frame).item, frame)
 
 
+def _check_order(name: str, source: Value, key: Value | None, call: Call) -> None:
+    """Python asks for the truth of each item's key, or of how two keys compare."""
+    frame = call.frame
+    if not (frame.mode.traced and isinstance(source, Seq)) or source.origins:
+        return
+    if isinstance(key, Function):
+        source = many("list", frame.world.call(key, call.given(element_of(source))))
+    if (key is None or isinstance(key, Function)) and containers.compares_tensors(source, frame):
+        frame.report(Hazard.BUILTIN, call.node, source, form=Form.ORDER, name=name)
+
+
 def _dict(source: Value, call: Call) -> Value:
     frame = call.frame
     if isinstance(source, Dict):
@@ -341,6 +355,8 @@ def _reduce(name: str, call: Call) -> Value:
     if several and frame.mode.traced:
         held = [as_tensor(value, True) for value in held]
     tensors = [value for value in held if isinstance(value, Tensor) and is_graph_valued(value)]
+    if isinstance(call.kwargs.get("key"), Function):
+        _check_order(name, source, call.kwargs["key"], call)
     fails = (
         name != "sum"
         and not source.origins

@@ -18,8 +18,12 @@ from graphsafe.analysis.domain.values import (
     Dict,
     Function,
     Hint,
+    Origins,
+    Role,
     Seq,
+    Span,
     Stack,
+    Tensor,
     Unknown,
     Value,
     constant,
@@ -32,6 +36,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate
+from graphsafe.analysis.python.operators import is_tensor_test
 from graphsafe.analysis.python.scopes import note_write
 from graphsafe.knowledge import registry
 
@@ -45,6 +50,16 @@ def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Valu
 
 def sequence_method(seq: Seq, name: str, call: Call) -> Value:
     frame = call.frame
+    if name in ("count", "sort") and "key" not in call.kwargs and compares_tensors(seq, frame):
+        frame.report(
+            Hazard.BUILTIN,
+            call.node,
+            seq,
+            form=Form.PLAIN if name == "count" else Form.ORDER,
+            name=f"list.{name}",
+        )
+        if name == "count":
+            return _count(True, call.here)
     if registry.method_has(name, "adds") and call.args:
         item = iterate(call.args[-1], frame).item if name in ("extend", "update") else call.args[-1]
         extend(seq, item, call.node, frame, in_order=name == "append")
@@ -63,6 +78,17 @@ def sequence_method(seq: Seq, name: str, call: Call) -> Value:
         return lookups.copy_of(seq, seq.kind, frame) if name != "_replace" else UNKNOWN
     is_count = name == "count" and not any(value.origins for value in call.args)
     return INT if is_count else unknown_from(*call.args)
+
+
+def compares_tensors(seq: Seq, frame: Frame) -> bool:
+    """Would Python, to order or count these items, ask a symbolic tensor for its truth?"""
+    item = element_of(seq)
+    is_several = seq.items is None or len(seq.items) > 1
+    return is_several and frame.mode.traced and is_tensor_test(item, frame) and not item.origins
+
+
+def _count(symbolic: bool, origins: Origins) -> Tensor:
+    return Tensor("int32", (), Role.NUMBER, symbolic, Span.INDEX, origins=origins)
 
 
 def extend(seq: Seq, item: Value, node: ast.AST, frame: Frame, in_order: bool = False) -> None:
@@ -109,7 +135,11 @@ def stack_method(stack: Stack, name: str, call: Call) -> Value:
         stack.origins |= call.args[0].origins
         stack.length = shapes.derived(stack.length)
         return NONE
-    return unknown_from(stack)
+    if name == "count" and call.args:
+        return _count(stack.symbolic, stack.origins)
+    if name == "insert" and len(call.args) == 2:
+        return stack_method(stack, "append", call.given(call.args[1]))
+    return NONE if name == "reverse" else unknown_from(stack)
 
 
 def dict_method(mapping: Dict, name: str, call: Call) -> Value:

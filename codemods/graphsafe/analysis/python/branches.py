@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Environment, Frame, Merge
 from graphsafe.analysis.domain.hazards import Form, Hazard
-from graphsafe.analysis.domain.joins import join, select, without_none
+from graphsafe.analysis.domain.joins import element_of, join, select, without_none
 from graphsafe.analysis.domain.values import (
     BOOL,
     TRUE,
+    Scalar,
+    Seq,
+    Span,
+    Stack,
     Tensor,
     Value,
     is_real,
@@ -85,6 +90,19 @@ def is_only_tested(node: ast.AST, frame: Frame) -> bool:
     if isinstance(user, ast.BoolOp):
         return is_only_tested(user, frame)
     return isinstance(getattr(user, "op", None), ast.Not) or getattr(user, "test", None) is node
+
+
+def or_default(node: ast.BoolOp, first: Value, default: Value, frame: Frame) -> Value | None:
+    """`count or 1` and `items or [0.0]` give one of their operands, and no truth."""
+    if not is_tensor_test(first, frame) or is_only_tested(node, frame):
+        return None
+    if isinstance(first, Stack) and isinstance(default, Seq) and default.items:
+        item = select(first.item, element_of(default), first)
+        return replace(first, item=item, length=shapes.DYNAMIC)
+    is_number = isinstance(default, Scalar) and default.type in ("int", "float")
+    if is_number and isinstance(first, Tensor) and dtypes.kind(first.dtype) in "if":
+        return replace(first, sizes=None, span=Span.ANY)
+    return None
 
 
 def merge(first: Environment, second: Environment) -> Environment:

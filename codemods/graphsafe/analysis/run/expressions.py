@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import join, join_all, select
@@ -30,6 +30,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     constant,
     has_role,
+    is_ragged,
     is_real,
     is_symbolic,
     known,
@@ -203,6 +204,9 @@ def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
             frame.env = dict(frame.env)
             narrow(operand, not decisive, frame.env, frame)
     frame.env = outer if len(frame.env) == len(outer) else {**frame.env, **outer}
+    if decisive and len(undecided) == len(node.values) == 2:
+        if (chosen := branches.or_default(node, undecided[0], undecided[1], frame)) is not None:
+            return chosen
     return undecided[0] if len(undecided) == 1 else operators.logical(undecided, frame)
 
 
@@ -263,6 +267,9 @@ def _comprehension(node: Comprehension, frame: Frame) -> Value:
         source = evaluate(generator.iter, frame)
         if has_role(source, Role.TEXT) and source.origins:  # its characters
             source = Stack(source, shapes.DYNAMIC, source.symbolic, origins=source.origins)
+        if is_ragged(source) and frame.mode.traced:
+            row = Tensor(dtypes.token(generator.iter, "?"), shapes.ANY, symbolic=True)
+            source = Stack(row, shapes.UNSURE, True)
         items = iterate(source, frame)
         item = items.item
         if items.by_tensor:

@@ -8,6 +8,7 @@ from typing import Any
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     FALSE,
     NONE,
@@ -56,7 +57,11 @@ def check_branch_gradients(region: Region) -> Objections:
                 side if isinstance(side, list) else [side] for side in (node.body, node.orelse)
             ]
             first, second = (_weights_in(region, frame, side) for side in sides)
-            if first != second:
+            is_presence = first != second and any(
+                event.node is node.test and event.hazard is Hazard.PRESENCE
+                for event in region.analysis.events
+            )
+            if first != second and not is_presence:
                 reason = (
                     "a variable that this branch skips would get a gradient of zeros, and not None"
                 )

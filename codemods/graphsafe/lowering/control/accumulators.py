@@ -51,6 +51,10 @@ def _append_of(w: Writer, use: ast.AST) -> ast.Call | None:
             found.func is w.parent(use)
         ):
             return found
+        case ast.Expr(
+            value=ast.Call(func=ast.Attribute(attr="insert"), args=[ast.Constant(0), _]) as found
+        ) if found.func is w.parent(use):
+            return found
     return None
 
 
@@ -68,7 +72,7 @@ def prepare(w: Writer, site: ast.AST) -> None:
             Cause.LIST_IN_USE, f"`{name}` is not filled by plain `append` calls after its creation"
         )
     for call in appends:
-        w.heed(aliases.check_item_is_a_value(w, call.args[0]))
+        w.heed(aliases.check_item_is_a_value(w, call.args[-1]))
     early = [
         use
         for use in uses
@@ -78,7 +82,12 @@ def prepare(w: Writer, site: ast.AST) -> None:
     w.plan.appends |= dict.fromkeys(appends, "")
     initial = site.elts if isinstance(site, ast.List) else []
     is_adjacent = fillers == branching.following(w, creation)[:1] and w.parent(site) is creation
-    is_plain = is_adjacent and not initial and not early
+    at_front = [call for call in appends if len(call.args) == 2]  # written in order, then reversed
+    if at_front and (at_front != appends or early or len(initial) > 1):
+        raise w.refusal(
+            Cause.LIST_IN_USE, f"`{name}` grows at its front, and is used otherwise too"
+        )
+    is_plain = is_adjacent and not initial and not early and not at_front
     if is_plain and isinstance(fillers[0], ast.For) and _clauses(w, fillers[0]):
         w.plan.as_comprehension[creation] = fillers[0]
         return
@@ -91,9 +100,9 @@ def prepare(w: Writer, site: ast.AST) -> None:
     dtype = w.dtype(stack)
     w.plan.appends |= dict.fromkeys(appends, dtype)
     varies = not uniformity.is_stacked_by_all(w, users) and any(
-        uniformity.may_vary(w, call.args[0]) for call in appends
+        uniformity.may_vary(w, call.args[-1]) for call in appends
     )
-    joins = uniformity.concatenations(w, users) if varies else []
+    joins = uniformity.concatenations(w, users) if varies and not at_front else []
     if varies and not joins:
         w.doubt(
             Cause.SHAPE_UNSEEN,
@@ -116,7 +125,8 @@ def prepare(w: Writer, site: ast.AST) -> None:
     w.plan.overrides[site] = text
     for use in early:
         _read_early(w, use, name)
-    w.plan.after[fillers[-1]] += (f"{name} = {name}.{'concat' if joins else 'stack'}()",)
+    whole = f"{name}.{'concat' if joins else 'stack'}(){'[::-1]' if at_front else ''}"
+    w.plan.after[fillers[-1]] += (f"{name} = {whole}",)
 
 
 def _fixed_size(w: Writer, appends: list[ast.Call], fillers: list[ast.stmt], is_read: bool) -> str:
@@ -198,7 +208,7 @@ def as_comprehension(w: Writer, creation: ast.stmt) -> str:
 def append(w: Writer, call: ast.Call) -> str:
     assert isinstance(call.func, ast.Attribute)
     name = w.text(call.func.value)
-    value, dtype = call.args[0], w.plan.appends[call]
+    value, dtype = call.args[-1], w.plan.appends[call]
     item = w.code(value) if w.dtype_of(value) == dtype else as_dtype(w, value, dtype, strong=True)
     loop = w.parent(w.parent(call))
     index = w.plan.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
@@ -212,6 +222,11 @@ def append_to_stack(w: Writer, call: ast.Call) -> str:
     w.heed(aliases.check_in_place(w, w.module.statement_of(call), owner))
     item = as_dtype(w, call.args[0], w.dtype_of(owner), strong=True)
     return w.fill(f"{w.text(owner)} = tf.concat([{w.text(owner)}, [$item]], 0)", item=item)
+
+
+def reverse_stack(w: Writer, statement: ast.stmt, owner: ast.expr) -> str:
+    w.heed(aliases.check_in_place(w, statement, owner))
+    return f"{w.text(owner)} = {w.text(owner)}[::-1]"
 
 
 def keep_write(w: Writer, call: ast.AST) -> None:

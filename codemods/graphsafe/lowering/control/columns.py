@@ -9,7 +9,17 @@ from functools import reduce
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.joins import element_of
-from graphsafe.analysis.domain.values import Role, Rows, Scalar, Seq, Stack, Tensor, has_role, known
+from graphsafe.analysis.domain.values import (
+    Role,
+    Rows,
+    Scalar,
+    Seq,
+    Stack,
+    Tensor,
+    has_role,
+    is_ragged,
+    known,
+)
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import has_starred, sole_argument
@@ -41,7 +51,9 @@ def is_python(w: Writer, node: ast.expr) -> bool:
     """Can a graph unroll a loop over it?"""
     value = w.value(node)
     return not (
-        w.is_tensor(node) or (isinstance(value, Rows) and (value.symbolic or w.holds_lifted(value)))
+        w.is_tensor(node)
+        or is_ragged(value)
+        or (isinstance(value, Rows) and (value.symbolic or w.holds_lifted(value)))
     )
 
 

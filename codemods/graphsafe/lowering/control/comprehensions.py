@@ -16,6 +16,7 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     is_none,
+    is_ragged,
     parts,
 )
 from graphsafe.analysis.program.flow import contains, names_in, stored_names, walk_scope
@@ -45,6 +46,8 @@ def comprehension(
     w.check_traceable_once(node, [item, *(test for clause in clauses for test in clause.ifs)])
     if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
         raise w.refusal(Cause.NO_AUTOGRAPH, "its `:=` would bind a name inside a graph loop")
+    if any(is_ragged(w.value(clause.iter)) for clause in clauses):
+        return _over_ragged_rows(w, clauses, item)
     if not uniformity.is_stacked_by_all(w, users) and uniformity.may_vary(w, item):
         joins = uniformity.concatenations(w, users)
         if joins and len(clauses) == 1:
@@ -59,6 +62,23 @@ def comprehension(
                 may_fail=True,
             )
     return _stack(w, clauses, item)
+
+
+def _over_ragged_rows(w: Writer, clauses: Clauses, item: ast.expr) -> str:
+    """tf.map_fn takes a ragged tensor, but must be told that its results are not ragged."""
+    rows, target = clauses[0].iter, clauses[0].target
+    if len(clauses) > 1 or clauses[0].ifs or not isinstance(target, ast.Name):
+        raise w.refusal(Cause.NO_GRAPH_FORM, f"use tf.ragged's own ops on {w.quoted(rows)}")
+    if w.rank(item) != 0:
+        reason = f"{w.quoted(item)} may differ in shape from row to row"
+        w.doubt(Cause.SHAPE_UNSEEN, reason, may_fail=True)
+    text, dtype = w.reusable(w.code(rows), "rows"), _item_dtype(w, item)
+    with w.inside_lambda():
+        function = w.fill(f"lambda {target.id}: $body", body=_item(w, item))
+    if not dtypes.same(dtype, w.dtype_of(target)):
+        return _map_call(w, function, text, dtype, dtypes.UNKNOWN)
+    w.heed(effects.check_loop_compiles(w))
+    return w.fill("tf.map_fn($f, $x, fn_output_signature=$x.dtype)", f=function, x=text)
 
 
 def check_lazy(w: Writer, node: ast.AST, users: list[ast.AST]) -> None:

@@ -165,6 +165,29 @@ def _map_rows(function, rows):
     dtype = tf.function(function).get_concrete_function(row).structured_outputs.dtype
     return tf.map_fn(function, rows, fn_output_signature=dtype)
 ''',
+    "_rsplit": '''
+def _rsplit(text, separator, maxsplit):
+    """Split a string tensor from the right, as str.rsplit does."""
+    pieces = tf.strings.split(text, separator)
+    cut = tf.maximum(tf.size(pieces) - maxsplit, 1)
+    head = tf.strings.reduce_join(pieces[:cut], separator=separator)
+    return tf.concat([[head], pieces[cut:]], 0)
+''',
+    "_partition": '''
+def _partition(text, separator):
+    """Cut a string tensor at the first separator, as str.partition does."""
+    pieces = tf.strings.split(text, separator, maxsplit=1)
+    found = tf.stack([pieces[0], separator, pieces[-1]])
+    return tf.where(tf.size(pieces) > 1, found, tf.pad([text], [[0, 2]]))
+''',
+    "_join_path": '''
+def _join_path(path, *parts):
+    """Join string tensors as os.path.join does."""
+    for part in parts:
+        folder = tf.where(tf.strings.regex_full_match(path, "(?s)|.*/"), path, path + "/")
+        path = tf.where(tf.strings.substr(part, 0, 1) == "/", part, folder + part)
+    return path
+''',
     "_corrcoef": '''
 def _corrcoef(x, y):
     """Return the matrix of correlations of two vectors."""

@@ -114,6 +114,10 @@ def _length(w: Writer, call: ast.Call, node: ast.expr) -> str:
 def _number(w: Writer, call: ast.Call, node: ast.expr, name: str) -> str:
     target = w.dtype_of(call)
     if w.dtype_of(node) == "string":
+        cuts = (getattr(user, "op", None) for user in w.consumers(call))
+        if name == "int" and any(isinstance(op, ast.Mod | ast.FloorDiv) for op in cuts):
+            # What is cut down afterwards, as a time stamp is, may be wider than the result.
+            w.need_int64()
         return strings.to_number(w, w.code(node), target)
     if w.is_real(node) and name == "float":
         w.plan.overrides[node] = numpy_calls.detached(w, node, call)

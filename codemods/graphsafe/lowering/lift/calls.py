@@ -34,7 +34,15 @@ from graphsafe.knowledge import registry
 from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift import builtin_calls
-from graphsafe.lowering.values import draws, formatting, lookups, numpy_calls, strings, tf_calls
+from graphsafe.lowering.values import (
+    draws,
+    formatting,
+    lookups,
+    numpy_calls,
+    stacks,
+    strings,
+    tf_calls,
+)
 
 
 def call(w: Writer, node: ast.Call) -> str | None:
@@ -136,6 +144,8 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     if isinstance(owner, Dict | Unknown) and name == "get" and key and w.is_tensor(key):
         default = node.args[1] if len(node.args) > 1 else None
         return lookups.mapping_item(w, node, receiver, key, default)
+    if isinstance(owner, Seq | Stack) and name == "count" and w.holds(node, Tensor):
+        return stacks.counted(w, node, receiver)
     if isinstance(owner, Seq) and name == "index" and w.is_tensor(node.args[0]):
         return lookups.position(w, node, receiver)
     if isinstance(owner, Seq | Dict):

@@ -23,7 +23,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.fitness.checks import choices, effects
 from graphsafe.fitness.objections import Cause
-from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic
@@ -72,6 +72,8 @@ def negation(w: Writer, node: ast.UnaryOp) -> str:
 
 def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
     tensors = [value for value in node.values if w.is_tensor(value)]
+    if not as_test and w.holds(node, Tensor | Stack) and (chosen := _or_default(w, node)):
+        return chosen
     if not as_test and any(w.dtype_of(value) != "bool" for value in tensors):
         if tensors != node.values[-1:] or w.lifted(*node.values[:-1]):
             raise w.refusal(
@@ -102,6 +104,36 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
     for value in reversed(node.values[:first]):
         text = w.fill(f"$x {word} $y", x=_as_bool(w, value, tests[value]), y=text)
     return w.call("tf.convert_to_tensor", text) if first else text
+
+
+def _or_default(w: Writer, node: ast.BoolOp) -> str | None:
+    """`count or 1` and `items or [0.0]`."""
+    first, default = node.values[0], node.values[-1]
+    if not isinstance(node.op, ast.Or) or len(node.values) > 2 or not w.is_tensor(first):
+        return None
+    given = default.elts if isinstance(default, ast.List) else [default]
+    if not all(w.holds(each, Scalar) and effects.cannot_fail(w, each) for each in given):
+        return None
+    dtype, is_list = w.dtype_of(first), w.holds(first, Stack)
+    kinds = {dtypes.kind(dtype) + w.kind(each) for each in given}
+    if (
+        not kinds <= {"ii", "ff", "fi"}
+        or w.rank(first) != is_list
+        or is_list != (given != [default])
+    ):
+        return None
+    text = w.reusable(w.code(first), "kept" if is_list else "value")
+    if not is_list:
+        return w.fill("tf.where($x != 0, $x, $y)", x=text, y=as_dtype(w, default, dtype))
+    fallback = w.call(
+        "tf.constant",
+        w.code(default),
+        "" if kinds == {"ff"} and dtype == "float32" else spell(w, dtype),
+    )
+    pattern = (
+        "$x if $n > 0 else $y" if converts(w, node) else "tf.cond($n > 0, lambda: $x, lambda: $y)"
+    )
+    return w.fill(pattern, x=text, n=w.length(text), y=fallback)
 
 
 def _as_bool(w: Writer, node: ast.expr, test: str) -> str:

@@ -115,6 +115,12 @@ def _field(w: Writer, field: Field, whole: ast.expr) -> str:
                 "eagerly that text is b'...', and the fix writes the string itself",
             )
         return w.code(node)
+    if kind == "f" and not field.spec:
+        w.doubt(Cause.TEXT_DIFFERS, f"the fix writes six decimals of {w.quoted(node)} at most")
+        digits = w.call("tf.strings.as_string", w.code(node))
+        return w.call(
+            "tf.strings.regex_replace", digits, w.literal(r"(\.\d+?)0*$"), w.literal(r"\1")
+        )
     if kind in "bs" or (kind == "f" and letter != "f") or (kind == "i" and letter == "f"):
         raise w.refusal(Cause.NO_GRAPH_FORM, cannot_format)
     if kind == "?":

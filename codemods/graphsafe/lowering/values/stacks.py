@@ -6,10 +6,11 @@ import ast
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
-from graphsafe.analysis.domain.values import Role, Seq, Stack, has_role, is_real
+from graphsafe.analysis.domain.joins import element_of
+from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, has_role, is_real
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause
-from graphsafe.lowering.core.casts import as_dtype, recast
+from graphsafe.lowering.core.casts import as_dtype, recast, spell
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic
 from graphsafe.rewrite.code import Code
@@ -69,6 +70,12 @@ def joined(w: Writer, node: ast.BinOp) -> str:
         item = as_dtype(w, node.left.elts[0], w.dtype_of(node), strong=True)
         count = w.call("tf.maximum", w.code(node.right), "0")  # as Python takes a negative count
         return w.fill("tf.fill([$count], $item)", count=count, item=item)
+    if isinstance(node.op, ast.Mult):
+        items, times = (
+            (node.left, node.right) if w.holds(node.left, Stack) else (node.right, node.left)
+        )
+        if type(w.constant(times)) is int and w.constant(times) > 0:
+            return w.fill("tf.concat([$x] * $n, 0)", x=w.code(items), n=w.code(times))
     if not isinstance(node.op, ast.Add):
         raise w.refuse_use(node)
     return concatenation(w, node, [node.left, node.right], w.dtype_of(node))
@@ -137,3 +144,26 @@ def reduction(w: Writer, call: ast.Call, name: str, text: str, node: ast.expr) -
     text = w.reusable(text, "values")
     flat = text if w.rank(node) == 1 else w.fill("tf.reshape($x, [-1])", x=text)
     return w.fill(f"$x[tf.arg{name}($flat)]", x=text, flat=flat)
+
+
+def counted(w: Writer, call: ast.Call, items: ast.expr) -> str:
+    """`items.count(value)`."""
+    held = w.value(items)
+    item = (
+        held.item
+        if isinstance(held, Stack)
+        else element_of(held)
+        if isinstance(held, Seq)
+        else held
+    )
+    if len(call.args) != 1 or not isinstance(item, Tensor) or item.shape != ():
+        raise w.refuse_use(call)
+    kind, dtype = dtypes.kind(w.dtype(item)), w.dtype(item)
+    if kind + w.kind(call.args[0]) not in ("bb", "ii", "ff", "fi") or dtypes.is_mixed(dtype):
+        raise w.refusal(Cause.DTYPES_DIFFER, f"{w.quoted(call)} may compare values of two dtypes")
+    if isinstance(held, Seq) and held.items is None:
+        w.doubt(Cause.EDGE_DIFFERS, f"{w.quoted(items)} has no dtype if it is empty")
+    matches = w.code(items)
+    if w.constant(call.args[0]) is not True:
+        matches = w.call("tf.equal", matches, as_dtype(w, call.args[0], dtype))
+    return w.call("tf.reduce_sum", w.call("tf.cast", matches, spell(w, w.dtype_of(call))))

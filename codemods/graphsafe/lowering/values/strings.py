@@ -152,10 +152,20 @@ def method(w: Writer, call: ast.Call, receiver: ast.expr, name: str) -> str:
                 w.code(a) if a in args else f"{key}={w.code(a)}" for key, a in given.items()
             )
             return w.fill("tf.strings.split($x, $options)", x=x, options=options)
+        case "rsplit", [separator, most] if _cuts_alike(w, separator) and w.is_index(most):
+            return w.call(w.names.helper("_rsplit"), x, w.code(separator), w.code(most))
+        case "partition", [separator] if _constant(w, separator):
+            return w.call(w.names.helper("_partition"), x, w.code(separator))
         case _, [] if name in _CLASSES:
             _note_rare_characters(w, receiver, "a few non-ASCII characters")
             return matches(w.literal(_CLASSES[name]))
     raise w.refuse_use(call)
+
+
+def _cuts_alike(w: Writer, separator: ast.expr) -> bool:
+    """A separator that cannot overlap itself is found in the same places from either end."""
+    text = _constant(w, separator) or ""
+    return bool(text) and not any(text.endswith(text[:size]) for size in range(1, len(text)))
 
 
 def substitution(w: Writer, call: ast.Call) -> str:
@@ -219,12 +229,14 @@ def path_function(w: Writer, call: ast.Call, name: str) -> str:
     if call.keywords or has_starred(call.args) or any(w.holds(a, Stack) for a in call.args):
         raise w.refuse_use(call)
     if name == "os.path.join":
+        items = [w.code(a) if w.is_tensor(a) else as_text(w, a) for a in call.args]
+        if w.is_tensor(call.args[0]):  # it may be empty, as a dirname is
+            return w.call(w.names.helper("_join_path"), *items)
         if any(_worked_eagerly(w, argument) for argument in call.args[1:]):
             w.doubt(
                 Cause.TEXT_DIFFERS,
                 "os.path.join restarts at an absolute part, and a plain join does not",
             )
-        items = [w.code(a) if w.is_tensor(a) else as_text(w, a) for a in call.args]
         first = call.args[0]
         head = _constant(w, first) if isinstance(first, ast.Constant) else w.constant(first)
         joined = w.fill('tf.strings.join($items, "/")', items=f"[{', '.join(items)}]")
@@ -232,7 +244,9 @@ def path_function(w: Writer, call: ast.Call, name: str) -> str:
         return joined if is_clean else w.fill('tf.strings.regex_replace($x, "//+", "/")', x=joined)
     path = w.code(call.args[0])
     if name in _SPLITS and not isinstance(w.parent(call), ast.Subscript):
-        path = w.reusable(path, "path")
+        path = w.reusable(
+            path, "file_name" if w.callee(call.args[0]) == "os.path.basename" else "file_path"
+        )
 
     def replaced(regex: str, replacement: str) -> str:
         return w.call(_REPLACE, path, w.literal(regex), w.literal(replacement))

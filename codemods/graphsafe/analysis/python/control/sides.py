@@ -12,7 +12,9 @@ from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.values import (
     Dataset,
     Dict,
+    External,
     Function,
+    Instance,
     Partial,
     Role,
     Scalar,
@@ -25,13 +27,14 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.program.flow import contains, none_tests, walk_scope
 from graphsafe.analysis.python.branches import is_converted, is_undecided
+from graphsafe.knowledge import registry
 
 
 def disagreement(first: Value, second: Value) -> tuple[Form, Value, Value] | None:
     """Why a graph cannot hold these as two values of one variable, and the parts that show it."""
     if is_none(first) or is_none(second):
         return Form.NONE, first, second
-    if isinstance(first, Function | Partial) or isinstance(second, Function | Partial):
+    if _is_callable(first) or _is_callable(second):
         return Form.STRUCTURE, first, second
     ours, theirs = _outline(first), _outline(second)
     if ours is not None and theirs is not None and ours != theirs:
@@ -41,6 +44,13 @@ def disagreement(first: Value, second: Value) -> tuple[Form, Value, Value] | Non
             return Form.STRUCTURE, first, second
         return next(filter(None, map(disagreement, _in_order(first), _in_order(second))), None)
     return (Form.DTYPE, first, second) if _dtypes_differ(first, second) else None
+
+
+def _is_callable(value: Value) -> bool:
+    if isinstance(value, External):
+        return bool(registry.find(value.name).shape)
+    is_layer = isinstance(value, Instance) and value.external.startswith("keras.layers.")
+    return is_layer or isinstance(value, Function | Partial)
 
 
 def _outline(value: Value) -> tuple[object, ...] | None:
