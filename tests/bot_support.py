@@ -26,7 +26,7 @@ PERSON = {
 
 def faulty(name):
     """A function whose safe fix is one line, with no import or helper."""
-    return f"\n\n@tf.function\ndef {name}(x):\n    y = tf.square(x)\n    print(y)\n    return y\n"
+    return f"\n\n@tf.function\ndef {name}(x):\n    y = tf.square(x)\n    print(y.numpy())\n    return y\n"
 
 
 def lookup(name):

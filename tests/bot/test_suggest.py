@@ -55,7 +55,7 @@ def test_the_suggestions_give_the_bytes_of_fix_and_a_second_run_adds_nothing(sit
 
 def test_a_fix_that_leaves_its_hunk_goes_into_the_patch(site):
     old = WANTED + faulty("old") + padding(20)
-    helper = "def show(y):\n    print(y)\n"
+    helper = "def show(y):\n    print(y.numpy())\n"
     caller = "\n\n@tf.function\ndef h(x):\n    show(tf.square(x))\n"
     imports = "from helper import show\n"
     site.propose(
@@ -75,9 +75,10 @@ def test_a_fix_that_leaves_its_hunk_goes_into_the_patch(site):
 
 def test_since_leaves_out_older_findings_and_a_later_push_adds_only_what_is_new(site):
     old = HEADER + faulty("old") + padding(9)
-    site.propose({"a.py": old}, {"a.py": old + faulty("f").replace("y", "first")})
+    renamed = faulty("f").replace(" y", " first").replace("(y", "(first")
+    site.propose({"a.py": old}, {"a.py": old + renamed})
     site.bot("suggest", "--since", "origin/main", expect=1)
-    site.push({"a.py": old + faulty("g") + faulty("f").replace("y", "first")})
+    site.push({"a.py": old + faulty("g") + renamed})
     site.new_event()
     site.bot("suggest", "--since", "origin/main", expect=1)
     posted = [blocks(comment["body"], "suggestion") for comment in site.github.comments]
@@ -97,7 +98,7 @@ def test_a_suggestion_that_still_stands_is_not_made_again_for_a_renamed_function
 def test_an_outdated_suggestion_is_made_again(site):
     site.propose({}, ONE)
     site.bot("suggest", expect=1)
-    site.push({"a.py": ONE["a.py"].replace("print(y)", "print( y)")})
+    site.push({"a.py": ONE["a.py"].replace("print(y.numpy())", "print( y.numpy())")})
     site.new_event()
     site.bot("suggest", expect=1)
     assert len(site.github.comments) == 2
@@ -122,8 +123,8 @@ def test_files_that_a_suggestion_might_damage_go_into_the_patch(site):
 
 
 def test_names_and_code_stay_text(site):
-    odd = 'print("``` <img src=x> @team [a](b) ##[error]", y)'
-    code = HEADER + faulty("f").replace("print(y)", odd)
+    odd = 'print("``` <img src=x> @team [a](b) ##[error]", y.numpy())'
+    code = HEADER + faulty("f").replace("print(y.numpy())", odd)
     names = ["-rf.py", "a b.py", "x\n::error::y.py", "::error::z.py", "`<b>@me *[l](u)`.py", "é.py"]
     site.propose({"old `<i>.py": code}, dict.fromkeys(names, code))
     expected = site.fixed_contents()

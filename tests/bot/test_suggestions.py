@@ -73,9 +73,9 @@ def test_a_fix_far_from_its_import_goes_into_the_patch():
 @pytest.mark.parametrize("between, expected", [(0, []), (1, [1]), (2, [1]), (3, [1])])
 def test_the_patch_keeps_clear_of_a_suggestion_beside_it(between, expected):
     code = HEADER + faulty("f").replace(
-        "    return", "    x += 1\n" * between + "    print(y, 2)\n    return"
+        "    return", "    x += 1\n" * between + "    print(y.numpy(), 2)\n    return"
     )
-    line = code.split("\n").index("    print(y, 2)")
+    line = code.split("\n").index("    print(y.numpy(), 2)")
     assert divided({"a.py": code}, [range(line, 99)])[0] == expected
 
 

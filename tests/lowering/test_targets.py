@@ -99,7 +99,7 @@ def test_look_alikes_are_no_targets():
 )
 def test_print_stays_where_tf_print_cannot_run(use, note):
     finding = only_finding(program(PRINTING, use))
-    assert finding.fix == (None if note else "safe") and note in finding.fix_note
+    assert finding.fix == (None if note else "unsafe") and note in finding.fix_note
 
 
 def test_a_file_that_names_no_framework_can_compile_the_model():

@@ -12,6 +12,7 @@ from pathlib import Path
 from graphsafe import rules
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
+from graphsafe.analysis.paths.search import Paths
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
@@ -75,7 +76,7 @@ class Diagnoser:
         ]
 
     def diagnose(self) -> list[Diagnosis]:
-        problems = self._problems(self.analysis.events)
+        problems = self._problems(self.analysis.events, Paths(self.analysis))
         silent = (p.event for p in problems if p.symptom is not Symptom.CRASH)
         diagnoses = self._with_fixes(problems, Lifter(self.workshop, silent))
         self._pass_gate(diagnoses)
@@ -98,7 +99,8 @@ class Diagnoser:
                 diagnosis.withhold(Cause.ON_PURPOSE, reason)
         return shown
 
-    def _problems(self, events: Iterable[Event]) -> list[Problem]:
+    def _problems(self, events: Iterable[Event], paths: Paths | None = None) -> list[Problem]:
+        """Without `paths`, an event counts wherever it may happen."""
         by_hazard: dict[Hazard, list[tuple[str, Rule]]] = defaultdict(list)
         for name in rules.names():
             for hazard in rules.load(name).check.hazards:
@@ -110,6 +112,8 @@ class Diagnoser:
                     continue
                 try:
                     problem = rule.check(Context(self.workshop, event))
+                    if problem and paths and not paths.is_fault(event):
+                        continue
                 except Exception as error:  # costs only this function's findings
                     self.failures.append((event.frame.module, event.frame.node, error))
                     continue
