@@ -65,8 +65,10 @@ def _latches(test: ast.expr, holds: bool, frame: Frame) -> Iterator[Latch]:
                 is_namespace = last_word(container) == "__dict__" and isinstance(key, ast.Constant)
                 named = [Latch(str(getattr(key, "value", "")), True)]
                 yield from named if is_namespace else _lasting(container, True, frame)
-        case ast.Call(func=ast.Name(id="hasattr" | "getattr"), args=[_, ast.Constant(word), *_]):
-            yield Latch(str(word), not holds)
+        case ast.Call(
+            func=ast.Name(id="hasattr" | "getattr"), args=[owner, ast.Constant(word), *_]
+        ):
+            yield from _lasting(ast.Attribute(owner, str(word)), not holds, frame)
         case (
             ast.Call(func=ast.Name(id="len"), args=[inner])
             | ast.Call(func=ast.Attribute(value=inner, attr="get"))

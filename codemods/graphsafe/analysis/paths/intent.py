@@ -76,7 +76,7 @@ def _is_only_shown(read: ast.AST, module: Module) -> bool:
     if isinstance(statement, ast.If) and not statement.orelse:
         return isinstance(statement.body[-1], ast.Raise) or all(map(_shows, statement.body))
     in_loop = any(isinstance(above, ast.For | ast.While) for above in module.ancestors(read))
-    return isinstance(statement, ast.Assert) or (_shows(statement) and not in_loop)
+    return isinstance(statement, ast.Assert | ast.Raise) or (_shows(statement) and not in_loop)
 
 
 def _shows(statement: ast.stmt) -> bool:

@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     known,
     parts,
 )
+from graphsafe.analysis.python.text import FOLDED
 
 _MAX_OPTIONS = 12  # a longer container holds data
 _MIXED_IN = ("builtins.", "enum.Int", "enum.Str", "enum.Flag")
@@ -79,6 +80,8 @@ def _selectors(function: FunctionNode) -> tuple[frozenset[str], dict[str, list[s
                 tested.append(one.operand if isinstance(one, ast.UnaryOp) else one)
             case ast.Call(args=args, keywords=keywords):
                 passed += [*args, *(each.value for each in keywords if each.arg != "name")]
+            case ast.Attribute(value=one, attr=method) if method in FOLDED:
+                tested.append(one)
             case ast.Assign(value=one) | ast.Subscript(slice=one):
                 passed.append(one)
     fields: dict[str, list[str]] = {}

@@ -35,7 +35,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.knowledge import patterns, registry
 
 # The methods that mode strings go through, and how many strings each takes.
-_FOLDED = {"lower": 1, "upper": 1, "strip": 1, "startswith": 2, "endswith": 2}
+FOLDED = {"lower": 1, "upper": 1, "strip": 1, "startswith": 2, "endswith": 2}
 
 
 def _crossing(
@@ -70,7 +70,7 @@ def method(receiver: Value, name: str, call: Call) -> Value:
     if name == "format":
         return formatted(call.values(), call.node, frame)
     given = [known(value, None) for value in (receiver, *call.values())]
-    if len(given) == _FOLDED.get(name) and all(isinstance(each, str) for each in given):
+    if len(given) == FOLDED.get(name) and all(isinstance(each, str) for each in given):
         return constant(getattr(str, name)(*given))
     if isinstance(receiver, Scalar) and not frame.origins and not frame.mode.traced:
         symbolic, origins = False, receiver.origins
