@@ -121,3 +121,11 @@ BRANCHING_LAYER = "import keras\nclass A(keras.Layer):\n    def call(self, x):\n
 def test_keras_version(files, version):
     rules = [finding.rule for finding in findings({"a.py": BRANCHING_LAYER, **files})]
     assert rules == ["keras3-no-autograph"] * (version == 3)
+
+
+@pytest.mark.parametrize(("last", "count"), [("rows = rows.batch(8)", 1), ("print(rows)", 0)])
+def test_a_pasted_pipeline_is_known_by_its_later_steps(last, count):
+    program = (
+        "import tensorflow as tf\nids = set(column)\nrows = rows.map(lambda x: x in ids)\n" + last
+    )
+    assert len(findings({"a.py": program})) == count

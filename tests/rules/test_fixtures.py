@@ -13,7 +13,7 @@ QUIET = [fixture for fixture in ALL if not fixture.is_fixed and not fixture.is_r
 
 
 def reference(fixture):
-    if fixture.rule == "text-column":
+    if fixture.rule in ("text-column", "dense-column"):
         pytest.importorskip("datasets", reason="needs the `columns` extra")
     if (fixture.folder / "expected.py").exists():
         return run(fixture.files("expected"), eager=False)

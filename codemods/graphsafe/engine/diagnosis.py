@@ -189,7 +189,8 @@ class Diagnoser:
                     )
                     above = self.analysis.frames_above(frames)
                     entries = (frame for frame in self.analysis.traces_entering if frame in above)
-                    found = gate.with_places(each for entry in entries for each in judge(entry))
+                    raised = (each for entry in entries for each in judge(entry))
+                    found = gate.with_places(e for e in raised if e.node not in fix.settled)
                     stop = next(filter(gate.stops_a_fix, found), None)
                     judged[fix] = stop or replace(fix, doubts=(*fix.doubts, *found))
                 verdict = judged[fix]
@@ -207,7 +208,12 @@ class Diagnoser:
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
         """A crash hides the silent faults of its trace, so it goes only when they go too."""
         unfixed = (d for d in diagnoses if not d.fix or d.fix.doubt)
-        silent = [d for d in unfixed if d.problem.symptom is Symptom.SILENT]
+        mended = {node for d in diagnoses if d.fix and d.fix.settled for node in d.fix.covers}
+        silent = [
+            d
+            for d in unfixed
+            if d.problem.symptom is Symptom.SILENT and d.problem.node not in mended
+        ]
         entries = {d: self.analysis.entries_above(d.problem.event.frame) for d in silent}
         for crash in (d for d in diagnoses if silent and d.problem.symptom is Symptom.CRASH):
             above = self.analysis.entries_above(crash.problem.event.frame)

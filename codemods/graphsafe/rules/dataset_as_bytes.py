@@ -42,7 +42,11 @@ from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.DATASET_AS_BYTES, detected_in="models/tensorflow", fixed_in="remedies/serialization")
+@rule(
+    Hazard.DATASET_AS_BYTES,
+    detected_in="models/protos models/tensorflow",
+    fixed_in="remedies/serialization",
+)
 def check(cx: Context) -> Problem | None:
     message = f"{cx.text()} wants bytes, but gets a tf.data.Dataset"
     return cx.problem(message, cx.rewrite(lambda w: serialization.dataset_as_bytes(w, cx.event)))

@@ -20,7 +20,7 @@ from graphsafe.lowering.remedies import serialization
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.PROTO, detected_in="models/tensorflow", fixed_in="remedies/serialization")
+@rule(Hazard.PROTO, detected_in="models/protos", fixed_in="remedies/serialization")
 def check(cx: Context) -> Problem | None:
     message = "a tf.train.Example is a Python object, and cannot be built from tensors in a graph"
     trace = cx.analysis.trace_of(cx.event.frame)

@@ -1,6 +1,7 @@
-"""A Hugging Face dataset is put in a tensor format with a text column in `columns`.
+"""A Hugging Face dataset is put in the torch or JAX format with a text column in `columns`.
 
-The evidence is the code, or the first megabyte of the local CSV or JSON file that it loads.
+The evidence is the code, or the first megabyte of the local CSV or JSON file that it loads, itself
+or through a DataFrame that nothing changes. The `tensorflow` format holds text, and is no fault.
 
 Error: can't convert np.ndarray of type numpy.str_
 Error: must be Tensor, not list
@@ -20,19 +21,22 @@ import ast
 
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Instance, known, parts
-from graphsafe.analysis.models.text_columns import text_evidence
-from graphsafe.lowering.remedies.label_encoding import encode_columns
+from graphsafe.analysis.models.tables.evidence import original, text_evidence
+from graphsafe.lowering.remedies.columns import encode_columns
+from graphsafe.lowering.remedies.dataframes import keeps_column
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.COLUMN, detected_in="models/tables", fixed_in="remedies/label_encoding")
+@rule(Hazard.COLUMN, detected_in="models/tables/hugging_face", fixed_in="remedies/columns")
 def check(cx: Context) -> Problem | None:
     call, (table, kind, listed) = cx.node, cx.values
-    makes_tensors = known(kind) in ("torch", "pt", "pytorch", "jax", "tensorflow", "tf")
+    makes_tensors = known(kind) in ("torch", "pt", "pytorch", "jax")
     if not (makes_tensors and isinstance(table, Instance)):
         return None
     folders = [cx.module.folder, cx.analysis.project.root]
     names = [name for part in parts(listed) or [listed] if isinstance(name := known(part), str)]
+    if isinstance(frame := table.state.get("frame"), Instance):
+        names = [name for name in names if keeps_column(cx.analysis, frame, original(table, name))]
     evidence = {name: found for name in names if (found := text_evidence(table, name, folders))}
     if not evidence or not isinstance(call, ast.Call):
         return None

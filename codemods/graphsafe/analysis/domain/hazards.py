@@ -69,6 +69,8 @@ class Hazard(Enum):
     ARGUMENTS = Treatment(lifts=False, fails_eagerly=True)
     UNPACK = Treatment(is_step=True)
     COLUMN = Treatment(lifts=False, fails_eagerly=True)
+    DENSE_COLUMN = Treatment(lifts=False, fails_eagerly=True)
+    FEATURE = Treatment(lifts=False, fails_eagerly=True)
     NAME = Treatment(lifts=False)
 
 

@@ -48,6 +48,7 @@ from graphsafe.analysis.models import (
     draws,
     keras,
     numpy,
+    protos,
     tables,
     targets,
     tensorflow,
@@ -78,7 +79,7 @@ def _function(name: str, call: Call) -> Value:
     if name.endswith("executing_eagerly"):
         return FALSE if call.frame.mode.traced else BOOL
     if record.family == "proto":
-        return tensorflow.proto_list(name, call)
+        return protos.proto_list(name, call)
     if name == "re.sub" and (substituted := text.substitution(call)):
         return substituted
     if call.frame.mode.traced and record.has("host"):

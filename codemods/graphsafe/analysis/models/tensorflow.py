@@ -446,20 +446,6 @@ def _gradient(source: Value, symbolic: bool) -> Value:
     return Either((NONE, Tensor(source.dtype, source.shape, symbolic=symbolic)))
 
 
-def proto_list(name: str, call: Call) -> Value:
-    """tf.train.BytesList and its kin."""
-    values = call.arg(0, "value") or UNKNOWN
-    datasets = [held for held in (values, *parts(values)) if isinstance(held, Dataset)]
-    datasets += [
-        option for held in parts(values) for option in parts(held) if isinstance(option, Dataset)
-    ]
-    if datasets and name.endswith("BytesList"):
-        call.frame.report(Hazard.DATASET_AS_BYTES, call.node, datasets[0], form=Form.BYTES_LIST)
-    elif holds_symbolic(values) or (call.frame.mode.traced and TENSORS in (values, *parts(values))):
-        call.frame.report(Hazard.PROTO, call.node, values)
-    return Instance(None, name, call.frame, call.node)
-
-
 def static_shape_method(shape: StaticShape, name: str) -> Value:
     if name == "as_list":
         return StaticShape(shape.sizes, is_list=True)

@@ -41,6 +41,7 @@ from graphsafe.analysis.domain.values import (
     sequence,
     tensors_like,
 )
+from graphsafe.analysis.program.flow import walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.python.scopes import class_member
@@ -184,12 +185,14 @@ def looks_like_dataset(name: str, call: Call) -> bool:
     ):
         return False
     source = frame.module.source
-    if not isinstance(frame.node, ast.FunctionDef) or _OTHER_PIPELINES.search(source.text):
+    if not isinstance(frame.node, ast.FunctionDef | ast.Module) or _OTHER_PIPELINES.search(
+        source.text
+    ):
         return False
     receiver = node.func.value
     pipeline = [
         source.segment(statement)
-        for statement in ast.walk(frame.node)
+        for statement in walk_scope(frame.node.body)
         if isinstance(statement, ast.Assign | ast.Return)
         and (
             statement.lineno <= node.lineno <= (statement.end_lineno or 0)

@@ -119,6 +119,11 @@ def _of_instance(owner: Instance, index: Value, node: ast.AST, frame: Frame) -> 
         return ANY_SCALAR if isinstance(index, Scalar) else unknown_from(index)
     if owner.external == "datasets.Table" and "splits" in owner.state:
         return replace(owner, state={k: v for k, v in owner.state.items() if k != "splits"})
+    if owner.external == "datasets.Table" and "columns" in owner.state and "tensors" in owner.state:
+        if isinstance(index, Slice):
+            return owner
+        if getattr(index, "type", "") == "str":
+            return replace(owner, state={**owner.state, "column": index})
     return unknown_from(index)
 
 

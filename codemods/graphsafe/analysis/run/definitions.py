@@ -20,7 +20,7 @@ from graphsafe.analysis.domain.values import (
     origins_of,
     parts,
 )
-from graphsafe.analysis.models import keras
+from graphsafe.analysis.models import containers, keras
 from graphsafe.analysis.python import flags
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.scopes import class_member
@@ -91,6 +91,8 @@ def instantiate(cls: Class, call: Call) -> Value:
     init = class_member(cls, "__init__")
     if cls.is_record and init is None:
         return _record(cls, call)
+    if mapping := containers.dict_subclass(cls, call):
+        return mapping
     made = world.contexts.frames_of.get(init.node, []) if isinstance(init, Function) else []
     exact = len(made) < EXACT_INSTANCES
     given = [fingerprint(value, exact) for value in call.values()]

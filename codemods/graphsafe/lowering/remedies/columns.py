@@ -1,4 +1,4 @@
-"""Encode a text column of a Hugging Face dataset as class labels."""
+"""Columns of a Hugging Face dataset: text as class labels, and dense rows as one tensor."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ast
 
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Instance, known, parts
+from graphsafe.analysis.models.tables.evidence import is_dense_tensor
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.writer import Writer
 
@@ -71,3 +72,22 @@ def _has_sibling(w: Writer, call: ast.Call, table: Instance) -> bool:
     return is_one_of_many or any(
         mine & {known(part) for part in parts(event.values[2])} for event in others
     )
+
+
+def read_dense(w: Writer, call: ast.Call) -> None:
+    """`column.to_tensor()`."""
+    assert isinstance(call.func, ast.Attribute)
+    column = call.func.value
+    held = [frame.facts[column] for frame in w.all_frames(call) if column in frame.facts]
+    if not all(
+        isinstance(v, Instance) and "column" in v.state and is_dense_tensor(v) for v in held
+    ):
+        raise w.refusal(Cause.CALLERS_DIFFER, f"{w.quoted(column)} may be ragged for other callers")
+    is_read = isinstance(column, ast.Subscript) and any(
+        isinstance(getattr(part, "slice", None), ast.Slice) for part in (column, column.value)
+    )
+    rows = w.text(column) if is_read else w.subscript(w.text(column), ":")
+    if call.args or call.keywords:
+        w.edit.replace(column, w.call("tf.RaggedTensor.from_tensor", rows))
+    else:
+        w.edit.replace(call, rows)

@@ -1,16 +1,13 @@
-"""pandas and Hugging Face tables. Their `map` and `filter` run eagerly."""
+"""Hugging Face datasets, and what is known of their columns."""
 
 from __future__ import annotations
 
 import ast
 from dataclasses import replace
 
-from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.conversion import to_dtype
 from graphsafe.analysis.domain.frames import Call
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
-    ANY_SCALAR,
     NONE,
     TENSORS,
     TRUE,
@@ -18,9 +15,6 @@ from graphsafe.analysis.domain.values import (
     Dataset,
     Dict,
     Instance,
-    Role,
-    Seq,
-    Tensor,
     Value,
     constant,
     is_none,
@@ -32,9 +26,6 @@ from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.python.iteration import iterate
 
 TABLE = "datasets.Table"
-_KEEPS_SERIES = frozenset(
-    {"dropna", "astype", "drop_duplicates", "sort_values", "fillna", "copy", "head", "reset_index"}
-)
 _KEEPS_COLUMNS = frozenset(
     {
         "shuffle",
@@ -49,33 +40,12 @@ _KEEPS_COLUMNS = frozenset(
 )
 
 
-def pandas_function(name: str, call: Call) -> Value:
-    kind = "pd.Series" if name == "pd.Series" else "pd.DataFrame"
-    is_table = name.startswith("pd.read_") or name in ("pd.Series", "pd.DataFrame", "pd.concat")
-    return Instance(None, kind, call.frame, call.node) if is_table else UNKNOWN
-
-
-def pandas_values(table: Instance, dtype: Value | None = None) -> Tensor:
-    shape = (shapes.STATIC,) * (1 if table.external == "pd.Series" else 2)
-    return Tensor(to_dtype(dtype, numpy=True) or dtypes.token(table), shape, Role.ARRAY)
-
-
-def pandas_method(table: Instance, name: str, call: Call) -> Value:
-    is_series = table.external == "pd.Series"
-    if name in ("map", "apply") and is_series and call.args:
-        call.frame.world.call(call.args[0], call.given(ANY_SCALAR))
-        return table
-    if name == "to_numpy" or (name == "unique" and is_series):
-        return pandas_values(table, call.arg(0, "dtype"))
-    if name in ("tolist", "to_list") and is_series:
-        return many("list", ANY_SCALAR, call.frame)
-    if name == "to_dict" and is_series:
-        return Dict(None, ANY_SCALAR, ANY_SCALAR, call.frame)
-    return table if name in _KEEPS_SERIES else UNKNOWN
-
-
 def load(name: str, call: Call) -> Value:
-    """A table's state: its `files` and reader `options`, or its `columns`, and later changes."""
+    """A table's state: its `files` and reader `options`, or its `columns`, and later changes.
+
+    `frame` is the DataFrame that it was made of, `tensors` the columns that are in TensorFlow's
+    format, and `column` the one that has been taken from it.
+    """
     leaf = name.rpartition(".")[2]
     state: dict[str, Value] = {"changed": Dict({}), "options": Dict(dict(call.kwargs))}
     files = call.arg(0, "path_or_paths")
@@ -87,6 +57,8 @@ def load(name: str, call: Call) -> Value:
         state["format"] = constant(leaf.removeprefix("from_"))
         if isinstance(files, Dict):
             state["splits"] = TRUE
+    elif leaf == "from_pandas" and isinstance(frame := call.arg(0, "df"), Instance):
+        state, files = {**state, **frame.state, "frame": frame}, None
     elif leaf == "from_dict" and isinstance(files, Dict):
         state["columns"] = files
     elif leaf == "from_list" and isinstance(
@@ -110,11 +82,19 @@ def load(name: str, call: Call) -> Value:
 
 def table_method(table: Instance, name: str, call: Call) -> Value:
     first = call.arg(0)
+    if "column" in table.state:
+        if name == "to_tensor":
+            call.frame.report(Hazard.DENSE_COLUMN, call.node, table)
+        return UNKNOWN
     match name:
         case "set_format" | "with_format":
             kind, columns = call.arg(0, "type") or NONE, call.arg(1, "columns") or NONE
             call.frame.report(Hazard.COLUMN, call.node, table, kind, columns)
-            return table
+            formatted = table if name == "set_format" else replace(table, state=dict(table.state))
+            formatted.state["tensors"] = columns if known(kind) in ("tensorflow", "tf") else UNKNOWN
+            return formatted
+        case "reset_format" | "set_transform":
+            table.state["tensors"] = UNKNOWN
         case "map":
             return _changed(table, _columns_written(call))
         case "class_encode_column" | "cast_column" if isinstance(known(first), str):
@@ -160,9 +140,3 @@ def _columns_written(call: Call) -> dict[str, Value] | None:
             case ast.Subscript(slice=ast.Constant(value=str(key)), ctx=ast.Store()):
                 names.append(key)
     return dict.fromkeys(names, NONE)
-
-
-def is_text(values: Value) -> bool:
-    """Is this column, as the code spells it out, one of strings?"""
-    held = parts(values) if isinstance(values, Seq) else []
-    return bool(held) and all(getattr(item, "type", "") == "str" for item in held)

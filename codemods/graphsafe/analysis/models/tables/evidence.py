@@ -1,4 +1,4 @@
-"""Find evidence that a column of a Hugging Face dataset holds text."""
+"""Find evidence of what a column of a Hugging Face dataset holds."""
 
 from __future__ import annotations
 
@@ -8,8 +8,16 @@ import json
 from itertools import islice
 from pathlib import Path
 
-from graphsafe.analysis.domain.values import Dict, Instance, Value, known, parts
-from graphsafe.analysis.models.tables import is_text
+from graphsafe.analysis.domain.values import (
+    Dict,
+    Instance,
+    Scalar,
+    Seq,
+    Value,
+    is_none,
+    known,
+    parts,
+)
 
 MAX_BYTES = 1_000_000
 MAX_ROWS = 2000
@@ -19,17 +27,22 @@ _NOT_TEXT = frozenset({
 })  # fmt: skip
 
 
-def text_evidence(table: Instance, column: str, folders: list[Path]) -> str:
-    """Say where the column is seen to hold text; empty if it is not."""
+def original(table: Instance, column: str) -> str:
+    """The name under which a column was loaded; empty if it may have changed since."""
     changed = table.state["changed"]
     if not isinstance(changed, Dict) or changed.items is None:
         return ""
     source = known(changed.items[column], None) if column in changed.items else column
-    if not isinstance(source, str):
+    return source if isinstance(source, str) else ""
+
+
+def text_evidence(table: Instance, column: str, folders: list[Path]) -> str:
+    """Say where the column is seen to hold text; empty if it is not."""
+    if not (source := original(table, column)):
         return ""
     if isinstance(columns := table.state.get("columns"), Dict):
         values = (columns.items or {}).get(source)
-        return "the code fills it with strings" if values and is_text(values) else ""
+        return "the code fills it with strings" if values and _is_text(values) else ""
     options = table.state["options"]
     settings = options.items or {} if isinstance(options, Dict) else {}
     for name in _file_names(table.state.get("files")):
@@ -39,6 +52,39 @@ def text_evidence(table: Instance, column: str, folders: list[Path]) -> str:
             ):
                 return f"{name} has {sample[:30]!r} in it"
     return ""
+
+
+def _is_text(values: Value) -> bool:
+    """Is this column, as the code spells it out, one of strings?"""
+    held = parts(values) if isinstance(values, Seq) else []
+    return bool(held) and all(getattr(item, "type", "") == "str" for item in held)
+
+
+def is_dense_tensor(column: Instance) -> bool:
+    """Is it in TensorFlow's format, with rows that the code spells out in one shape?"""
+    state = column.state
+    changed, columns = state["changed"], state["columns"]
+    if "frame" in state or not (isinstance(changed, Dict) and isinstance(columns, Dict)):
+        return False
+    if changed.items is None or columns.items is None:
+        return False
+    name = known(state["column"], None)
+    formatted = [known(each) for each in parts(state["tensors"])]
+    return all(
+        each not in changed.items
+        and (is_none(state["tensors"]) or each in formatted)
+        and _shape(columns.items.get(each)) is not None
+        for each in ([name] if name else {*columns.items, *changed.items})
+    )
+
+
+def _shape(values: Value | None) -> tuple[int, ...] | None:
+    if isinstance(values, Scalar):
+        return () if values.type in ("int", "float", "bool", "str") else None
+    items = values.items if isinstance(values, Seq) else None
+    inner = {_shape(item) for item in items or ()}
+    shape = inner.pop() if len(inner) == 1 else None
+    return None if shape is None else (len(items or ()), *shape)
 
 
 def _file_names(files: Value | None) -> list[str]:
@@ -60,6 +106,7 @@ def _first_text(file: Path, kind: str, column: str, settings: dict[str, Value]) 
         "header",
         "skiprows",
         "converters",
+        "parse_dates",
         "dtype",
         "na_values",
         "thousands",

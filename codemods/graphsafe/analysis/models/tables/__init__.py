@@ -1,0 +1,6 @@
+"""pandas and Hugging Face tables. Their `map` and `filter` run eagerly."""
+
+from graphsafe.analysis.models.tables.hugging_face import TABLE, load, table_method
+from graphsafe.analysis.models.tables.pandas import pandas_function, pandas_method, pandas_values
+
+__all__ = ["TABLE", "load", "pandas_function", "pandas_method", "pandas_values", "table_method"]
