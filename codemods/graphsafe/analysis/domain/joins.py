@@ -333,6 +333,8 @@ def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
         case Seq() | Dict():
             held = parts(value)
             kind = value.kind if isinstance(value, Seq) else tuple(value.items or ())[:12]
+            if isinstance(value, Dict) and value.missing:
+                return kind, inner([*held[:12], value.missing])
             if not held:  # a callee may be about to fill it
                 return value if exact and kind not in ("tuple", ()) else kind
             outer = value.home is not None and not value.home.traced
