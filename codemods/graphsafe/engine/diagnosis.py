@@ -63,6 +63,12 @@ def _is_part_of(problem: Problem, outer: Problem, lifter: Lifter) -> bool:
     )
 
 
+def _makes_a_variable(problem: Problem) -> bool:
+    """Its graph runs today, and each value that goes stale in it is fixed by itself."""
+    is_state = problem.event.hazard in (Hazard.STALE, Hazard.STATE)
+    return is_state and problem.symptom is Symptom.SILENT
+
+
 class Diagnoser:
     def __init__(self, analysis: Analysis, settings: Settings) -> None:
         self.analysis = analysis
@@ -191,6 +197,8 @@ class Diagnoser:
                     entries = (frame for frame in self.analysis.traces_entering if frame in above)
                     raised = (each for entry in entries for each in judge(entry))
                     found = gate.with_places(e for e in raised if e.node not in fix.settled)
+                    if _makes_a_variable(diagnosis.problem):
+                        found = [each for each in found if each.cause is not Cause.STALE_READ]
                     stop = next(filter(gate.stops_a_fix, found), None)
                     judged[fix] = stop or replace(fix, doubts=(*fix.doubts, *found))
                 verdict = judged[fix]

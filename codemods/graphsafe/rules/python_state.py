@@ -1,10 +1,13 @@
 """Traced code changes a Python counter, container or attribute that outlives the call.
 
+This also covers a tensor that is kept for the next call, and a flag that keeps a variable's update
+for the first call.
+
 Why: The change happens once, while the function is traced, and never when the graph runs. Nothing
 fails.
 
-Fix: A counter on `self` becomes a `tf.Variable`, and `+=` on a variable becomes `assign_add`. A
-global counter or a growing list has several possible meanings, and no fix.
+Fix: A counter becomes a `tf.Variable`, and `+=` on a variable becomes `assign_add`. A growing list
+or a kept tensor has several possible meanings, and no fix.
 
 Safety: Turning a counter into a variable is unsafe, because checkpoints and other code see it.
 """
@@ -13,6 +16,7 @@ from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.values import Role, Scalar, has_role
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.remedies import state
+from graphsafe.lowering.remedies.number_variables import as_variable
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 _ADVICE = "keep the state in a tf.Variable, or return the value and update it in eager code"
@@ -46,4 +50,7 @@ def check(cx: Context) -> Problem | None:
     is_counter = cx.form is Form.ATTRIBUTE and isinstance(before, Scalar)
     if is_counter and cx.node in cx.event.frame.origins:
         return cx.problem(message, cx.lift, Symptom.SILENT)
+    if isinstance(before, Scalar):
+        remedy = cx.rewrite(lambda w: as_variable(w, cx.node, cx.event.frame, _ADVICE))
+        return cx.problem(message, remedy, Symptom.SILENT)
     return cx.problem(message, cx.no_fix(Cause.RUNS_ONCE, _ADVICE), Symptom.SILENT)

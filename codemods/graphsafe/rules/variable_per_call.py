@@ -7,17 +7,19 @@ Error: tried to create variables on non-first call
 
 Why: A graph's variables are made once. Eagerly, each call starts from fresh ones.
 
-Fix: A variable that is only scratch space or a constant becomes a plain tensor. Hoisting it would
-carry its value from call to call, so layers and metrics have no fix.
+Fix: A variable that is only scratch space or a constant becomes a plain tensor. A layer that a method
+makes moves to `__init__`. A metric would carry its sums from call to call, so it has no fix.
 
-Safety: Safe when nothing needs it to be a variable, as a gradient or an optimizer does.
+Safety: A plain tensor is safe when nothing needs it to be a variable, as a gradient or an optimizer
+does. Moving a layer is unsafe, because it then keeps its weights.
 """
 
 import ast
 
 from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.analysis.domain.values import Instance
 from graphsafe.fitness.objections import Cause
-from graphsafe.lowering.remedies import state, variables
+from graphsafe.lowering.remedies import layers, state, variables
 from graphsafe.rule import Context, Problem, rule
 
 
@@ -38,4 +40,6 @@ def check(cx: Context) -> Problem | None:
     if not state.is_made_on_every_call(cx.view, cx.event):
         return None
     message = f"{cx.text()} creates variables on each call, which a graph allows only on its first"
-    return cx.problem(message, cx.rewrite(lambda w: variables.as_plain_tensor(w, node)))
+    is_object = isinstance(cx.values[0], Instance)
+    write = layers.make_in_constructor if is_object else variables.as_plain_tensor
+    return cx.problem(message, cx.rewrite(lambda w: write(w, node)))

@@ -17,7 +17,7 @@ from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
-from graphsafe.analysis.state import first_calls, late_variables, leaks
+from graphsafe.analysis.state import first_calls, late_variables, leaks, stale
 from graphsafe.analysis.state.calls import Calls
 from graphsafe.model import Step
 
@@ -56,10 +56,11 @@ class Analysis:
         self._follow_traces()
         self.events = [event for event in world.events if self._happens(event)]
         calls = Calls(self.live, self.callers, self.traces_entering, self.is_traced)
-        self.events += [
-            *leaks.events(calls, world.writes),
+        self.events = [
+            *leaks.judged(calls, world.writes, self.events),
             *first_calls.events(calls, world.writes, self.events),
             *late_variables.events(calls),
+            *stale.events(calls),
         ]
 
     def _real_starts(self) -> list[Frame]:

@@ -6,16 +6,20 @@ import ast
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
+from graphsafe.analysis.domain.hazards import Form, Witness
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dataset,
     External,
+    Instance,
     Method,
     Partial,
     Value,
     Wrapped,
+    constant,
     holds_symbolic,
 )
 from graphsafe.analysis.python.branches import is_converted
@@ -23,7 +27,8 @@ from graphsafe.analysis.python.branches import is_converted
 _OPS_WITH_GRAPHS = (
     "cond", "case", "switch_case", "while_loop", "map_fn", "vectorized_map", "scan", "foldl", "foldr",
 )  # fmt: skip
-_KERAS_LOOPS = ("fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch")
+_KERAS_RUNS = ("fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch")
+Path = dict[Frame, ast.AST]  # a place, and the calls that lead to it, innermost first
 
 
 class Border(Enum):
@@ -35,6 +40,9 @@ class Border(Enum):
     OP = auto()  # the function of tf.cond and its kin
     BRANCH = auto()
     LOOP = auto()
+
+
+INNER = {Border.BRANCH: Form.BRANCH, Border.LOOP: Form.LOOP, Border.OP: Form.OP}
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,19 @@ class Calls:
                     pending.append(caller)
         return seen
 
+    def path(self, frame: Frame, node: ast.AST) -> Path:
+        """One of the ways in which a place is reached."""
+        path = {frame: node}
+        while links := [link for link in self.callers.get(frame, ()) if link[0] not in path]:
+            frame, site = links[0]
+            path[frame] = site
+        return path
+
+    def paths(self, frame: Frame, node: ast.AST) -> list[Path]:
+        """Every step of all the ways in which a place is reached."""
+        links = (link for each in self.above([frame]) for link in self.callers.get(each, ()))
+        return [{frame: node}, *({caller: site} for caller, site in links)]
+
     def border(self, caller: Frame, site: ast.AST, callee: Frame) -> Border | None:
         if not self.is_traced(callee):
             return None
@@ -72,13 +93,27 @@ class Calls:
         return Border.TRACE if is_nested else None
 
 
+def around(frame: Frame, node: ast.AST) -> list[ast.AST]:
+    """What encloses a node within its function, innermost first."""
+    return list(takewhile(lambda above: above is not frame.node, frame.module.ancestors(node)))
+
+
+def keras_run(frame: Frame, site: ast.AST) -> Method | None:
+    """The `fit`, `predict` or the like that is called here."""
+    method = called_value(frame, site)
+    return method if isinstance(method, Method) and method.name in _KERAS_RUNS else None
+
+
 def called_value(frame: Frame, site: ast.AST) -> Value:
     return frame.facts.get(site.func, UNKNOWN) if isinstance(site, ast.Call) else UNKNOWN
 
 
 def given_values(frame: Frame, site: ast.AST) -> list[Value]:
     given = [*site.args, *(k.value for k in site.keywords)] if isinstance(site, ast.Call) else []
-    return [frame.facts[node] for node in given if node in frame.facts]
+    return [
+        constant(node.value) if isinstance(node, ast.Constant) else frame.facts.get(node, UNKNOWN)
+        for node in given
+    ]
 
 
 def wrapper_of(function: Value | None) -> Wrapped | None:
@@ -86,6 +121,24 @@ def wrapper_of(function: Value | None) -> Wrapped | None:
     while isinstance(function, Partial):
         function = function.function
     return function if isinstance(function, Wrapped) and function.name == "tf.function" else None
+
+
+def maker_of(caller: Frame, site: ast.AST) -> tuple[Wrapped, Witness] | None:
+    """The tf.function that eager code calls here, and where it is made: for a method, with its object."""
+    function = called_value(caller, site)
+    wrapper = wrapper_of(function)
+    if wrapper is None or wrapper.is_renewed or caller.traced or site in caller.spared:
+        return None
+    receiver = next(iter(getattr(function, "args", ())), None)
+    if isinstance(receiver, Instance):
+        return wrapper, Witness(receiver.site, receiver.home)
+    return wrapper, Witness(wrapper.site, wrapper.frame)
+
+
+def is_made_above(path: Path, maker: Witness) -> bool:
+    """If not, it comes from a factory, whose one frame stands for all the functions that it makes."""
+    is_top_level = isinstance(maker.frame.node, ast.Module) and bool(maker.frame.facts)
+    return is_top_level or maker.frame in path
 
 
 def _as_member(frame: Frame) -> Value | None:
@@ -97,8 +150,7 @@ def _border_of_trace(trace: Trace, caller: Frame, site: ast.AST) -> Border:
     if trace.kind is TraceKind.FUNCTION or trace.always:
         return Border.TRACE
     if trace.kind is TraceKind.KERAS:
-        method = called_value(caller, site)
-        if isinstance(method, Method) and method.name in _KERAS_LOOPS:
+        if keras_run(caller, site):
             return Border.TRACE
         if any(map(holds_symbolic, given_values(caller, site))):
             return Border.MODEL_BUILDING

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import parts
 from graphsafe.analysis.program.flow import stored_names, walk_scope
-from graphsafe.analysis.state.calls import Border, Calls, border_of_statement
+from graphsafe.analysis.state.calls import INNER, Border, Calls, border_of_statement
 from graphsafe.analysis.state.slots import Access, Act, Slot
 
 Item = TypeVar("Item")
@@ -68,6 +68,7 @@ class History:
         self.slot, self.calls = slot, calls
         self.leaks: list[Pair] = []  # a read, outside the graph of the store that reaches it
         self.cycles: list[Pair] = []  # a read that the next call or pass should get a store from
+        self.inherits: list[bool] = []  # for each trace, whether it reads what was there before
         self._accesses: dict[Frame, dict[ast.AST, list[Access]]] = defaultdict(dict)
         for access in slot.accesses:
             self._accesses[access.frame].setdefault(access.node, []).append(access)
@@ -105,6 +106,8 @@ class History:
         """What is left of a piece of code outside its own graph."""
         if border is None or inner.makes:
             return inner
+        if border not in INNER:
+            self.inherits.append(bool(inner.reads))
         own = [store for store, crossed in inner.left if crossed is None]
         if border not in (Border.BRANCH, Border.OP) and not self.slot.is_item:
             self.cycles += [Pair(*cycle, border) for cycle in inner.cycles if cycle[0] in own]

@@ -24,7 +24,15 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import block_of, contains
 from graphsafe.analysis.python.scopes import class_member
-from graphsafe.analysis.state.calls import Calls, called_value, given_values, wrapper_of
+from graphsafe.analysis.state.calls import (
+    Calls,
+    Path,
+    around,
+    called_value,
+    given_values,
+    is_made_above,
+    maker_of,
+)
 from graphsafe.inputs.source import position
 from graphsafe.knowledge import tracers
 
@@ -32,7 +40,6 @@ _APPLIES = ("apply_gradients", "apply", "minimize")
 _BUILDS_NOTHING = ("compile", "add", "append", "keras.Sequential", "tf.train.Checkpoint")
 _GIVES_SHAPE = ("input_shape", "input_dim", "batch_input_shape", "input_length")
 _CHOICES = (ast.If, ast.IfExp, ast.Try, ast.Match)
-Path = dict[Frame, ast.AST]  # a place, and the calls that lead to it, innermost first
 
 
 class _Use(NamedTuple):
@@ -50,10 +57,12 @@ class _Use(NamedTuple):
 
 def events(calls: Calls) -> Iterator[Event]:
     for (_, maker), links in _calls_by_function(calls).items():
-        paths = [(_path(calls, caller, site), entry) for caller, site, entry in links]
+        paths = [(calls.path(caller, site), entry) for caller, site, entry in links]
         if len(paths) == 1 and not any(_loops(paths[0][0], maker)):
             continue
-        uses = [_Use(path, entry, _builds(entry)) for path, entry in paths if _knows(path, maker)]
+        uses = [
+            _Use(path, entry, _builds(entry)) for path, entry in paths if is_made_above(path, maker)
+        ]
         entries = {use.entry for use in uses}
         for use, owner in _late(calls, uses, maker):
             if not _may_be_built(calls, owner, entries):
@@ -65,46 +74,18 @@ def events(calls: Calls) -> Iterator[Event]:
 def _calls_by_function(
     calls: Calls,
 ) -> dict[tuple[Wrapped, Witness], list[tuple[Frame, ast.AST, Frame]]]:
-    """By the tf.function and where it is made. Each object has its own for a method."""
     found = defaultdict(list)
     for entry in calls.traces_entering:
         for caller, site in calls.callers.get(entry, ()):
-            function = called_value(caller, site)
-            wrapper = wrapper_of(function)
-            if wrapper and not (wrapper.is_renewed or caller.traced or site in caller.spared):
-                receiver = next(iter(getattr(function, "args", ())), None)
-                maker = Witness(wrapper.site, wrapper.frame)
-                if isinstance(receiver, Instance):
-                    maker = Witness(receiver.site, receiver.home)
-                found[wrapper, maker].append((caller, site, entry))
+            if made := maker_of(caller, site):
+                found[made].append((caller, site, entry))
     return found
-
-
-def _path(calls: Calls, frame: Frame, node: ast.AST) -> Path:
-    path = {frame: node}
-    while link := next(
-        (each for each in calls.callers.get(frame, ()) if each[0] not in path), None
-    ):
-        frame = link[0]
-        path[frame] = link[1]
-    return path
-
-
-def _knows(path: Path, maker: Witness) -> bool:
-    """A factory's frame stands for all the functions that it makes."""
-    return maker.frame in path or (
-        isinstance(maker.frame.node, ast.Module) and bool(maker.frame.facts)
-    )
-
-
-def _around(frame: Frame, node: ast.AST) -> list[ast.AST]:
-    return list(takewhile(lambda above: above is not frame.node, frame.module.ancestors(node)))
 
 
 def _loops(path: Path, maker: Witness) -> Iterator[tuple[Frame, ast.AST]]:
     """Those that repeat a call, but not the making of its function."""
     for frame, node in path.items():
-        for loop in _around(frame, node):
+        for loop in around(frame, node):
             if isinstance(loop, ast.For | ast.While):
                 if not (frame is maker.frame and contains(loop, maker.node)):
                     yield frame, loop
@@ -117,14 +98,35 @@ def _late(calls: Calls, uses: list[_Use], maker: Witness) -> Iterator[tuple[_Use
         if order := _in_order(*pair):
             first, second = order
             earlier = (use for use in uses if use is not second and not _is_before(second, use))
-            built = {owner for use in (first, *earlier) for owner in use.builds}
-            yield from ((second, owner) for owner in second.builds if owner not in built)
+            built = {_identity(calls, u, owner) for u in (first, *earlier) for owner in u.builds}
+            for owner in second.builds:
+                _, factory = identity = _identity(calls, second, owner)
+                is_told_apart = factory or all(owner is not other for other, _ in built)
+                if is_told_apart and built.isdisjoint((identity, (owner, None))):
+                    yield second, owner
     for use in uses:
         given = (value for node, value in use.entry.facts.items() if isinstance(node, ast.arg))
         for owner in filter(held_by(*given).__contains__, use.builds) if use.builds else ():
-            made = _path(calls, owner.home, owner.site)
+            made = calls.path(owner.home, owner.site)
+            if factory := _identity(calls, use, owner)[1]:
+                made = calls.path(use.call.frame, factory)
             if any(_is_made_in(made, frame, loop) for frame, loop in _loops(use.path, maker)):
                 yield use, owner
+
+
+def _identity(calls: Calls, use: _Use, owner: Instance) -> tuple[Instance, ast.AST | None]:
+    """One value stands for all that a factory makes, so add the call of it that gave this one."""
+    site, frame = use.call
+    below = calls.above([owner.home])
+    makers = {node for node, callee in frame.callees if callee in below}
+    flow = frame.module.flow_of(frame.node)
+    for given in (*vars(site)["args"], *(keyword.value for keyword in vars(site)["keywords"])):
+        if isinstance(given, ast.Name) and len(stores := flow.stores(given.id)) == 1:
+            given = getattr(frame.module.parent(stores[0]), "value", None)
+        if given in makers and owner in held_by(frame.facts[given]):
+            is_kept = _is_chosen(calls.path(owner.home, owner.site), frame)
+            return owner, None if is_kept else given
+    return owner, None
 
 
 def _is_before(first: _Use, second: _Use) -> bool:
@@ -141,7 +143,7 @@ def _in_order(one: _Use, other: _Use) -> tuple[_Use, _Use] | None:
     if _is_chosen(first.path, frame):
         return None
     statement = frame.module.statement_of(first.path[frame])
-    for inner in (statement, *_around(frame, statement)):
+    for inner in (statement, *around(frame, statement)):
         parent = frame.module.parent(inner)
         if not isinstance(inner, ast.stmt) or parent is None:
             return None
@@ -157,7 +159,7 @@ def _is_chosen(path: Path, top: Frame) -> bool:
     below = takewhile(lambda frame: frame is not top, path)
     return any(
         (frame.function is not None and frame.function.cached)
-        or any(isinstance(above, _CHOICES) for above in _around(frame, path[frame]))
+        or any(isinstance(above, _CHOICES) for above in around(frame, path[frame]))
         for frame in below
     )
 
@@ -165,7 +167,7 @@ def _is_chosen(path: Path, top: Frame) -> bool:
 def _is_made_in(made: Path, frame: Frame, loop: ast.AST) -> bool:
     if frame not in made or not any(contains(s, made[frame]) for s in vars(loop)["body"]):
         return False
-    inside = takewhile(lambda above: above is not loop, _around(frame, made[frame]))
+    inside = takewhile(lambda above: above is not loop, around(frame, made[frame]))
     return not _is_chosen(made, frame) and not any(isinstance(each, _CHOICES) for each in inside)
 
 
@@ -184,8 +186,9 @@ def _builds(entry: Frame) -> dict[Instance, Witness]:
 def _built_by(callee: Value, keras: int) -> Iterator[Instance]:
     if isinstance(callee, Method) and isinstance(optimizer := callee.receiver, Instance):
         if callee.name in _APPLIES and optimizer.external.startswith("keras.optimizers."):
+            momentum = optimizer.state.get("momentum") or _second_argument(optimizer)
             is_plain = optimizer.external.endswith(".SGD") and keras == 3
-            if not is_plain or known(optimizer.state.get("momentum"), 0):
+            if not is_plain or known(momentum, 0):
                 yield optimizer
     elif isinstance(callee, Instance):
         build = class_member(callee.cls, "build") if callee.cls else None
@@ -196,6 +199,11 @@ def _built_by(callee: Value, keras: int) -> Iterator[Instance]:
             yield callee
         for layer in parts(callee.state["layers"]) if "layers" in callee.state else ():
             yield from _built_by(layer, keras)
+
+
+def _second_argument(made: Instance) -> Value | None:
+    is_given = len(getattr(made.site, "args", ())) > 1
+    return given_values(made.home, made.site)[1] if is_given else None
 
 
 def _may_be_built(calls: Calls, owner: Instance, entries: set[Frame]) -> bool:

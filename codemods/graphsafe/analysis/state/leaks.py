@@ -5,38 +5,57 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Form, Hazard, Witness
-from graphsafe.analysis.domain.values import UNKNOWN, External, Instance
+from graphsafe.analysis.domain.values import UNKNOWN, External, Instance, Role, has_role
 from graphsafe.analysis.domain.world import Writes
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.state.calls import Border, Calls, called_value
+from graphsafe.analysis.state.calls import INNER, Border, Calls, called_value
 from graphsafe.analysis.state.history import History, Pair
 from graphsafe.analysis.state.slots import SETS_UP, Access, Act, Slot, stored_slots
 
-_INNER = {Border.BRANCH: Form.BRANCH, Border.LOOP: Form.LOOP, Border.OP: Form.OP}
 
-
-def events(calls: Calls, writes: Writes) -> Iterator[Event]:
+def judged(calls: Calls, writes: Writes, seen: list[Event]) -> list[Event]:
+    """The events so far with those of the stores, but for state that each trace sets afresh."""
+    found: dict[ast.AST, Event] = {}
+    renewed: set[tuple[ast.AST, Frame]] = set()
+    inherited: set[tuple[ast.AST, Frame]] = set()
     for slot in stored_slots(calls, writes):
         history = History(slot, calls)
-        found: dict[ast.AST, Event] = {}
-        for pair in history.cycles:
-            if pair.border in _INNER:
-                found.setdefault(pair.store.node, _event(Hazard.HIDDEN_CHANGE, pair))
-            elif pair.store.act is Act.STORE and not _may_be_reset_first(slot, pair):
-                found.setdefault(pair.store.node, _event(Hazard.CARRIED, pair))
-        for pair in history.leaks:
-            if pair.border in _INNER:
-                found.setdefault(pair.store.node, _event(Hazard.HIDDEN_CHANGE, pair))
-            elif pair.store.act is Act.STORE and _is_still_there(pair):
-                found.setdefault(pair.store.node, _event(Hazard.LEAK, pair))
-        yield from found.values()
+        for hazard, pair in _faults(slot, history):
+            found.setdefault(pair.store.node, _event(hazard, pair))
+        is_renewed = bool(history.inherits) and not (any(history.inherits) or slot.is_item)
+        stores = ((a.node, a.frame) for a in slot.accesses if a.act in (Act.STORE, Act.COUNT))
+        (renewed if is_renewed else inherited).update(stores)
+    renewed -= inherited
+    kept = (
+        e
+        for e in seen
+        if e.hazard is not Hazard.STATE
+        or (e.node, e.frame) not in renewed
+        or has_role(e.values[0], Role.VARIABLE)
+    )
+    return [*kept, *found.values()]
+
+
+def _faults(slot: Slot, history: History) -> Iterator[tuple[Hazard, Pair]]:
+    is_local = slot.home is not None and slot.home.traced
+    for pair in (*history.cycles, *history.leaks):
+        is_tensor = pair.store.act is Act.STORE
+        if pair.border in INNER:
+            if is_tensor or is_local:
+                yield Hazard.HIDDEN_CHANGE, pair
+        elif is_tensor and pair in history.cycles:
+            if not _may_be_reset_first(slot, pair):
+                yield Hazard.CARRIED, pair
+        elif is_tensor and _is_still_there(pair):
+            yield Hazard.LEAK, pair
 
 
 def _event(hazard: Hazard, pair: Pair) -> Event:
     store, read, border = pair
     value = store.frame.facts.get(store.node, UNKNOWN)
-    form, witness = _INNER.get(border, Form.PLAIN), Witness(read.node, read.frame)
+    form, witness = INNER.get(border, Form.PLAIN), Witness(read.node, read.frame)
     return Event(hazard, store.node, store.frame, (value,), form, witness=witness)
 
 

@@ -30,9 +30,9 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write, Writes
-from graphsafe.analysis.program.flow import last_word
+from graphsafe.analysis.program.flow import contains, last_word
 from graphsafe.analysis.python.scopes import declaring_frame
-from graphsafe.analysis.state.calls import Calls, called_value, given_values
+from graphsafe.analysis.state.calls import Calls, around, called_value, given_values
 from graphsafe.knowledge import registry
 
 SETS_UP = ("__init__", "build")
@@ -46,7 +46,7 @@ _STATIC_BUILTINS = tuple(
 class Act(Enum):
     READ = auto()
     STORE = auto()  # of a tensor of the graph
-    COUNT = auto()  # a store of a Python number, in an object of this one call
+    COUNT = auto()  # a store of a Python number
     RESET = auto()  # any other store, or one that may hit this slot
     MAKE = auto()  # its holder is made here
 
@@ -127,7 +127,7 @@ def _traced_stores(
                     yield owner, _key_of(node, frame), Access(Act.STORE, node, frame)
             elif isinstance(owner, Instance) and isinstance(node, ast.Attribute):
                 is_update = isinstance(frame.module.parent(node), ast.AugAssign)
-                if act := _act_of_store(node, frame, counts=is_update and owner.home.traced):
+                if act := _act_of_store(node, frame, counts=is_update):
                     yield owner, name, Access(act, node, frame)
     for frame in calls.live:
         for node in frame.facts if frame.outer_names and calls.is_traced(frame) else ():
@@ -178,15 +178,21 @@ def _may_meet(first: object, second: object) -> bool:
     return first is MISSING or second is MISSING or first == second
 
 
-def _of_word(slot: Slot, node: ast.Name | ast.Attribute, frame: Frame) -> Iterator[Access]:
-    holder: object
+def holder_of(node: ast.Name | ast.Attribute, frame: Frame) -> Frame | Value | None:
+    """The frame that binds a name, or the object that has an attribute."""
     if isinstance(node, ast.Name):
-        holder = declaring_frame(node.id, frame) if frame.outer_names else frame
-        holder = frame.home_of(node.id) if holder is frame else holder
-    else:
-        holder = without_none(frame.facts.get(node.value, UNKNOWN))
-        if isinstance(holder, ModuleValue):
-            holder = frame.world.contexts.module_frames.get(holder.module)
+        home = declaring_frame(node.id, frame)
+        return frame.home_of(node.id) if home is frame else home
+    owner = without_none(frame.facts.get(node.value, UNKNOWN))
+    return (
+        frame.world.contexts.module_frames.get(owner.module)
+        if isinstance(owner, ModuleValue)
+        else owner
+    )
+
+
+def _of_word(slot: Slot, node: ast.Name | ast.Attribute, frame: Frame) -> Iterator[Access]:
+    holder = holder_of(node, frame)
     is_store = not isinstance(node.ctx, ast.Load)
     if holder is slot.holder:
         is_update = is_store and isinstance(frame.module.parent(node), ast.AugAssign)
@@ -234,6 +240,9 @@ def _of_container(slot: Slot, node: ast.AST, frame: Frame) -> Iterator[Access]:
 
 
 def _needs_tensor(read: ast.AST, frame: Frame) -> bool:
+    tries = (above for above in around(frame, read) if isinstance(above, ast.Try))
+    if any(each.handlers and any(contains(s, read) for s in each.body) for each in tries):
+        return False  # its error may be expected
     match user := frame.module.parent(read):
         case ast.Attribute(attr=name):
             return name not in _STATIC_MEMBERS

@@ -31,17 +31,25 @@ def depends_on_earlier_calls(w: View, event: Event) -> bool:
             return not (is_reset or is_setup)
         return True
     written = w.text(node)
-    reads_itself = isinstance(statement, ast.AugAssign) or any(
-        isinstance(part, ast.Name | ast.Attribute)
-        and isinstance(part.ctx, ast.Load)
-        and w.text(part) == written
-        for part in ast.walk(statement)
-    )
-    is_computed = isinstance(statement, ast.AugAssign) or isinstance(
-        getattr(statement, "value", None), ast.BinOp
+    value = getattr(statement, "value", None)
+    is_bounded = w.callee(value or node) in ("builtins.min", "builtins.max")  # a decay with a floor
+    computed = vars(value)["args"] if is_bounded else [value]
+    is_computed = isinstance(statement, ast.AugAssign) or any(
+        isinstance(each, ast.BinOp) and written in map(w.text, filter(_is_read, ast.walk(each)))
+        for each in computed
     )
     is_number = isinstance(event.values[0], Scalar | Tensor)
-    return reads_itself and is_computed and is_number and not _is_reset(w, written, statement)
+    return is_computed and is_number and not _is_reset(w, written, statement)
+
+
+def _is_read(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+
+
+def guards_own_store(w: View, event: Event) -> bool:
+    """`if warned: return`, in the one function that sets `warned`: that is meant to happen once."""
+    statement = w.module.statement_of(event.node)
+    return isinstance(statement, ast.If) and event.name == getattr(event.frame.node, "name", None)
 
 
 def is_lost_update(w: View, node: ast.AST) -> bool:

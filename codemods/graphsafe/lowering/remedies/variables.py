@@ -20,10 +20,7 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
     statement = w.near = w.module.statement_of(call)
     variable = w.value(call)
     if not isinstance(variable, Tensor):
-        raise w.refusal(
-            Cause.MAKES_VARIABLES,
-            "each eager call makes new weights; create it once, in __init__ or build, if it is meant to keep them",
-        )
+        raise w.refuse_use(call)
     given = w.arguments(call, ["initial_value"])
     initial = given.get("initial_value") or given.get("value")
     if (

@@ -29,6 +29,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.domain.world import Sighting, World
 from graphsafe.analysis.models import targets
+from graphsafe.analysis.models.keras.callbacks import run_callbacks
 from graphsafe.analysis.models.keras.graphs import trace
 from graphsafe.analysis.models.keras.hooks import scorer_arguments
 from graphsafe.analysis.models.keras.kinds import kind_of, leaves, objects_in, own_method
@@ -163,6 +164,7 @@ def run_steps(model: Instance, steps: tuple[str, ...], call: Call) -> None:
     if steps == STEPS["fit"]:  # its layers may have made their weights since `compile`
         trace_penalties(model, call)
         trace_update(UNKNOWN, [model], model, call)
+    run_callbacks(model, call)
     if call.frame.world.what_if and steps != STEPS["predict"]:
         _score(model, outputs, batch, call.frame.world)
 
