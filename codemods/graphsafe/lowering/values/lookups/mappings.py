@@ -9,7 +9,6 @@ from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dict,
-    Either,
     Scalar,
     Unknown,
     Value,
@@ -41,9 +40,6 @@ def mapping_item(
 ) -> str:
     """`mapping[key]` and `mapping.get(key, default)`."""
     held = check_container(w, container, node)
-    if isinstance(held, Either) and any(getattr(each, "missing", None) for each in held.options):
-        reason = f"what {w.quoted(container)} gives for a missing key depends on the caller"
-        raise w.refusal(Cause.CALLERS_DIFFER, reason)
     held = held if isinstance(held, Dict) else UNSEEN_MAPPING
     key = Key(w, key_node, container)
     if (held.has_factory or held.missing) and isinstance(node, ast.Subscript):
