@@ -8,7 +8,7 @@ from analysing import PATH, first, source_of
 from graphsafe.rewrite.apply import apply_edits, lost_comments, syntax_problem
 from graphsafe.rewrite.blocks import TooComplex, reindent
 from graphsafe.rewrite.fix import Addition, Edit
-from graphsafe.rewrite.layout import wrap_changed_lines
+from graphsafe.rewrite.layout import laid_out
 from graphsafe.rewrite.removal import with_cuts, without_argument, without_statement
 
 
@@ -24,7 +24,7 @@ def test_an_import_and_a_helper_are_added_once_where_they_belong():
         Addition(PATH, "import math", True, 7),
     ]
     edits = [replacing(source, "old", "new()")]
-    assert apply_edits(source, source.parse(), edits, additions * 2, 80).text == (
+    assert apply_edits(source, source.parse(), edits, additions * 2).text == (
         "import io\nimport math\nimport sys\n\n\n"
         "def new():\n    pass\n\n\n# About f.\ndef f():\n    return new()\n"
     )
@@ -32,7 +32,7 @@ def test_an_import_and_a_helper_are_added_once_where_they_belong():
 
 def test_a_first_import_goes_below_the_docstring():
     source = source_of('"""About."""\n\nx = 1\n')
-    changed = apply_edits(source, source.parse(), [], [Addition(PATH, "import re", True, 3)], 80)
+    changed = apply_edits(source, source.parse(), [], [Addition(PATH, "import re", True, 3)])
     assert changed.text == '"""About."""\n\nimport re\n\nx = 1\n'
 
 
@@ -91,5 +91,5 @@ def test_only_new_long_lines_are_wrapped_with_the_files_indentation():
     arguments = f"{'a' * 22}, {'b' * 22}"
     head = f"def f():\n  old({arguments})\n"
     new = source_of(f"{head}  new({arguments})\n")
-    wrapped = wrap_changed_lines(source_of(head), new, new.parse(), 52)
+    wrapped = laid_out(source_of(head), new, 52)
     assert wrapped == f"{head}  new(\n    {arguments}\n  )\n"

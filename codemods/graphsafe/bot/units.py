@@ -69,7 +69,12 @@ def units(
         for index, edit in enumerate(edits):
             if (path, edit) not in placed:
                 groups.join(*((path, each) for each in edits[max(index - 1, 0) : index + 2]))
-        for sharers in _sharing_a_name(changes[path], edits):
+        steps = (step for each in taken for step in each.changes if step.path == path)
+        alone = {edit.lines for step in steps for edit in lines.edits(step.before, step.after)}
+        for sharers in (
+            *_sharing_a_name(changes[path], edits),
+            *_tidied_together(changes[path], edits, alone),
+        ):
             groups.join(*((path, edit) for edit in sharers))
     found: dict[Hashable, Unit] = defaultdict(Unit)
     homes: dict[Hashable, set[str]] = defaultdict(set)
@@ -121,11 +126,29 @@ def _causes(proposal: Proposal, earlier: Sequence[Proposal], plan: FixPlan) -> S
 
 
 def _sharing_a_name(change: FileChange, edits: Sequence[Edit]) -> Iterator[list[Edit]]:
-    """For each new import, helper or constant: the edits that define or use it."""
-    new = _definitions(change, change.after) - _definitions(change, change.before)
-    words = {edit: set(re.findall(r"\w+", b"".join(edit.lines).decode())) for edit in edits}
-    for name in {name for name, _ in new}:
-        yield [edit for edit in edits if name in words[edit]]
+    """For each import, helper or constant that comes or goes: the edits that define or use it."""
+    before, after = (_definitions(change, data) for data in (change.before, change.after))
+    old = change.before.splitlines()
+    for name, _ in after - before:
+        yield [edit for edit in edits if _mentions(edit.lines, name)]
+    for name, _ in before - after:
+        yield [edit for edit in edits if _mentions(old[edit.start : edit.stop], name)]
+
+
+def _mentions(text: Sequence[bytes], name: str) -> bool:
+    return name in re.findall(r"\w+", b"\n".join(text).decode(errors="replace"))
+
+
+def _tidied_together(
+    change: FileChange, edits: Sequence[Edit], alone: Collection[Hashable]
+) -> Iterator[list[Edit]]:
+    """The edits of each function in which the fixes together gave other lines than each alone."""
+    for node in ast.walk(Source(change.location, change.before).parse()):
+        if isinstance(node, ast.FunctionDef):
+            span = range(node.lineno - 1, node.end_lineno or 0)
+            inside = [edit for edit in edits if edit.meets(span)]
+            if any(edit.lines not in alone for edit in inside):
+                yield inside
 
 
 def _definitions(change: FileChange, data: bytes) -> set[tuple[str, str]]:

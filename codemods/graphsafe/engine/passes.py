@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.engine.proposals import applied, by_fix, proposal
+from graphsafe.engine.proposals import by_fix, finished, proposal
 from graphsafe.engine.recognition import Version, passed_over, recognised
 from graphsafe.engine.ties import Ties, joined_by_calls
 from graphsafe.engine.workspace import Progress, Workspace
@@ -120,7 +120,7 @@ def fix_project(
         if not chosen:
             break
         earlier = Version(sources, [each for each in now.findings if each not in repaired])
-        sources = sources | applied(analysis, chosen, width)
+        sources = sources | finished(analysis, chosen, width)
     outcome.skipped += unwritable.values()
     changes = [
         FileChange(s.name, path, s.data, s.encoded())

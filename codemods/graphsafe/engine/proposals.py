@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from graphsafe.rewrite.fix import Fix
 
 
-def applied(analysis: Analysis, fixes: list[Fix], width: int) -> dict[Path, Source]:
+def applied(analysis: Analysis, fixes: list[Fix]) -> dict[Path, Source]:
     from graphsafe.rewrite.apply import apply_edits
 
     changed = {}
@@ -23,8 +23,19 @@ def applied(analysis: Analysis, fixes: list[Fix], width: int) -> dict[Path, Sour
         parts = [fix.in_file(path) for fix in fixes]
         edits = [edit for each, _ in parts for edit in each]
         additions = [addition for _, each in parts for addition in each]
-        changed[path] = apply_edits(module.source, module.tree, edits, additions, width)
+        changed[path] = apply_edits(module.source, module.tree, edits, additions)
     return changed
+
+
+def finished(analysis: Analysis, fixes: list[Fix], width: int) -> dict[Path, Source]:
+    """The files that the fixes change, tidied against what each was before the first pass."""
+    from graphsafe.rewrite.tidy import tidied
+
+    project = [module.source for module in analysis.project.modules.values()]
+    return {
+        path: tidied(Source(path, source.data), source, project, width)
+        for path, source in applied(analysis, fixes).items()
+    }
 
 
 def by_fix(findings: Mapping[Finding, Fix | None]) -> list[tuple[Fix, list[Finding]]]:
@@ -41,7 +52,7 @@ def proposal(analysis: Analysis, fix: Fix, findings: list[Finding], width: int) 
     modules, first = analysis.project.modules, findings[0]
     changes = tuple(
         FileChange(after.name, path, current_bytes(modules[path].source), after.encoded())
-        for path, after in sorted(applied(analysis, [fix], width).items())
+        for path, after in sorted(finished(analysis, [fix], width).items())
     )
     is_safe = any(finding.fix == "safe" for finding in findings)
     return Proposal(

@@ -16,7 +16,6 @@ from graphsafe.fitness.objections import Cause, Objection, codes, note, spelling
 from graphsafe.fitness.region import Region
 from graphsafe.inputs.source import Source
 from graphsafe.migrate.candidates import Candidate, Member, find_candidates
-from graphsafe.migrate.edits.leftovers import without_aliases, without_orphans
 from graphsafe.migrate.edits.places import Place, original_line
 from graphsafe.migrate.policy import Held
 from graphsafe.migrate.trial import Trial
@@ -31,7 +30,6 @@ from graphsafe.model import (
     Skipped,
     UnusableFile,
 )
-from graphsafe.rewrite.layout import wrap_changed_lines
 
 MAX_ROUNDS = 4
 _Row = tuple[Path, int, str, str]
@@ -144,11 +142,10 @@ class Migrator:
 
     def _tidied(self, source: Source, sources: dict[Path, Source], shortened: list[str]) -> Source:
         """Lines are wrapped last, since a later removal may make one short again."""
-        first = self.original[source.path]
-        new = without_orphans(first, without_aliases(first, source), sources)
-        as_they_are = first.with_text("\n".join([first.text, *shortened]))
+        from graphsafe.rewrite.tidy import tidied
+
         width = self.space.settings.line_length
-        return new.with_text(wrap_changed_lines(as_they_are, new, new.parse(), width))
+        return tidied(self.original[source.path], source, sources.values(), width, shortened)
 
     def _is_accepted(
         self, first: Member, rows: list[Escape], changes: tuple[FileChange, ...]

@@ -34,7 +34,6 @@ from graphsafe.migrate.policy import UNREACHED, Held, heed, unseen
 from graphsafe.rewrite.fix import Fix
 
 _NO_FORM = "graphsafe knows no graph form of it"
-_UNWRAPPED = 10**6
 Blamed = tuple[Fix, Module, ast.AST]  # with the place to blame for it
 WriterFor = Callable[[Module, ast.AST], Writer]  # gives a writer for the code near a node
 
@@ -121,7 +120,7 @@ class Trial:
             )
             place = next(draws, (module, node))
             self.doubts += [Objection(each.cause, each.reason, *place) for each in fix.doubts]
-        changed = applied(self.analysis, [each[0] for each in fixes], _UNWRAPPED)
+        changed = applied(self.analysis, [each[0] for each in fixes])
         self.sources = self.sources | changed
 
     def cut(self, edit: Callable[[WriterFor], None]) -> None:

@@ -18,7 +18,6 @@ from graphsafe.analysis.program.flow import first_line
 from graphsafe.inputs.notebook import CELL_MARK
 from graphsafe.inputs.source import Source
 from graphsafe.rewrite.fix import Addition, Edit
-from graphsafe.rewrite.layout import wrap_changed_lines
 from graphsafe.rewrite.removal import Cut
 
 
@@ -71,13 +70,8 @@ def lost_comments(old: str, new: str) -> list[str]:
 
 
 def apply_edits(
-    source: Source,
-    tree: ast.Module,
-    edits: Iterable[Edit],
-    additions: Iterable[Addition],
-    width: int,
+    source: Source, tree: ast.Module, edits: Iterable[Edit], additions: Iterable[Addition]
 ) -> Source:
-    """Return the changed file, with its long new lines wrapped."""
     spans = [(edit.start, 1, edit.end, edit.text) for edit in edits]
     first_uses: dict[tuple[bool, str, str], int] = {}
     for addition in additions:
@@ -89,8 +83,7 @@ def apply_edits(
         place = _place_helper if is_helper else _place_import
         offset, text = place(source, part, text, line if is_helper else earliest)
         spans.append((offset, order - len(first_uses), offset, text))
-    changed = source.with_text(_assembled(source.text, 0, len(source.text), spans))
-    return changed.with_text(wrap_changed_lines(source, changed, changed.parse(), width))
+    return source.with_text(_assembled(source.text, 0, len(source.text), spans))
 
 
 def spliced(text: str, cuts: list[Cut], start: int, end: int) -> str:

@@ -1,9 +1,14 @@
-"""Move blocks of statements between indentation levels, with libcst.
+"""Blocks of statements as libcst trees: moved to another level, or put under a header.
 
 Shifting lines would also shift the inside of multi-line strings.
 """
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import libcst
 
 MAX_BRACKETS = 500  # libcst's parser overflows its stack on very long chains of calls
 
@@ -12,32 +17,45 @@ class TooComplex(Exception):
     pass
 
 
-def reindent(block: str, old: str, new: str) -> str:
-    """Re-indent whole lines of statements and comments from `old` to `new`."""
-    if old == new:
-        return block
-    if "\n" not in block:
-        return new + block.removeprefix(old)
+def parsed(block: str, indent: str) -> libcst.IndentedBlock:
+    """Whole lines of statements and comments. Each inner block keeps its own step."""
     if max(line.count("(") + line.count("[") for line in block.split("\n")) > MAX_BRACKETS:
         raise TooComplex
     import libcst
 
     class KeepSteps(libcst.CSTTransformer):
+        def visit_SimpleStatementLine(self, node: libcst.SimpleStatementLine) -> bool:
+            return False
+
         def leave_IndentedBlock(
             self, original_node: libcst.IndentedBlock, updated_node: libcst.IndentedBlock
         ) -> libcst.IndentedBlock:
             return updated_node.with_changes(indent=updated_node.indent or module.default_indent)
 
     try:
-        module = libcst.parse_module(f"if 1:\n{block}\n" if old else block + "\n")
+        module = libcst.parse_module(f"if 1:\n{block}\n" if indent else block + "\n")
     except libcst.ParserSyntaxError as error:
         raise TooComplex from error
     explicit = module.visit(KeepSteps())
-    if old:
+    if indent:
         wrapper = libcst.ensure_type(explicit.body[0], libcst.If)
-        suite = libcst.ensure_type(wrapper.body, libcst.IndentedBlock)
-    else:
-        first, *others = explicit.body
-        first = first.with_changes(leading_lines=[*explicit.header, *first.leading_lines])
-        suite = libcst.IndentedBlock([first, *others], footer=explicit.footer)
-    return explicit.code_for_node(suite.with_changes(indent=new)).strip("\n")
+        return libcst.ensure_type(wrapper.body, libcst.IndentedBlock)
+    first, *others = explicit.body
+    first = first.with_changes(leading_lines=[*explicit.header, *first.leading_lines])
+    return libcst.IndentedBlock([first, *others], footer=explicit.footer)
+
+
+def printed(suite: libcst.IndentedBlock, indent: str) -> str:
+    import libcst
+
+    parts = [suite.with_changes(indent=indent)] if indent else [*suite.body, *suite.footer]
+    return "".join(map(libcst.Module([]).code_for_node, parts)).strip("\n")
+
+
+def reindent(block: str, old: str, new: str) -> str:
+    """Re-indent whole lines of statements and comments from `old` to `new`."""
+    if old == new:
+        return block
+    if "\n" not in block:
+        return new + block.removeprefix(old)
+    return printed(parsed(block, old), new)

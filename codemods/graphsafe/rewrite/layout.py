@@ -1,17 +1,31 @@
-"""Wrap generated lines that came out too long, with black."""
+"""Lay out the statements that a fix wrote, with black."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
+from graphsafe.analysis.program.flow import first_line
 from graphsafe.inputs.magics import MARKED
 from graphsafe.inputs.source import Source
+from graphsafe.rewrite.changes import Change, changes
 from graphsafe.rewrite.code import Code
-from graphsafe.rewrite.removal import with_cuts
+from graphsafe.rewrite.removal import Cut, with_cuts
 from graphsafe.rewrite.style import Style
 
 _HEADERS = (ast.If, ast.For, ast.While)
+
+
+class _Piece(NamedTuple):
+    """A simple statement, or the header of a compound one, that has its lines to itself."""
+
+    node: ast.stmt
+    start: int
+    indent: str
+    code: str
+    comment: str  # with the space before it
 
 
 def wrap(statement: str, indent: str, step: str, width: int) -> str:
@@ -30,49 +44,78 @@ def wrap(statement: str, indent: str, step: str, width: int) -> str:
     return f"\n{indent}".join(mapped)
 
 
-def wrap_changed_lines(old: Source, new: Source, tree: ast.Module, width: int) -> str:
-    """Return the text of `new`, with the long statements that `old` lacks wrapped."""
-    kept = set(old.lines)
-    long_lines = {n for n, s in enumerate(new.lines, 1) if len(s) > width and s not in kept}
-    long_lines -= {n for n in long_lines if MARKED.match(new.lines[n - 1])}  # `%time` takes one
-    if not long_lines:
-        return new.text
-    style = Style(new, tree)
-    edits = []
-    for node in ast.walk(tree):
-        is_block = hasattr(node, "body") and not isinstance(node, _HEADERS)
-        if is_block or not isinstance(node, ast.stmt):
+def laid_out(old: Source, new: Source, width: int, spared: Collection[str] = ()) -> str:
+    """The text of `new`, with its new statements wrapped, unless their long lines are `spared`.
+
+    Where the statements that they replace were as black leaves them, the new ones are too.
+    """
+    style, kept = Style(new, new.parse()), {*old.lines, *spared}
+    cuts: list[Cut] = []
+    for change in changes(old, new):
+        before, after = list(_pieces(old, change.earlier)), list(_pieces(new, [change.node]))
+        is_formatted = all(
+            _formatted(piece, piece.comment, style.step, width) == piece.code + piece.comment
+            for piece in _only_in(before, after)
+        )
+        for piece in _only_in(after, before):
+            lines = (piece.indent + piece.code).split("\n")
+            whole = (piece.indent + piece.code + piece.comment).split("\n")
+            is_long = any(
+                len(a) > width and b not in kept for a, b in zip(lines, whole, strict=True)
+            )
+            if is_formatted or is_long:
+                comment = piece.comment * is_formatted
+                text = _formatted(piece, comment, style.step, width, bracketed=is_long)
+                cuts.append((piece.start, piece.start + len(piece.code + comment), text))
+        cuts += _gaps(new, change)
+    return with_cuts(new.text, list(set(cuts)))
+
+
+def _only_in(pieces: list[_Piece], others: list[_Piece]) -> list[_Piece]:
+    known = {other[2:] for other in others}
+    return [piece for piece in pieces if piece[2:] not in known]
+
+
+def _pieces(source: Source, statements: Iterable[ast.stmt]) -> Iterator[_Piece]:
+    text = source.text
+    for node in (inner for statement in statements for inner in ast.walk(statement)):
+        is_block = hasattr(node, "body") or isinstance(node, ast.Match)
+        if not isinstance(node, ast.stmt) or (is_block and not isinstance(node, _HEADERS)):
             continue
-        start, end = new.span(node)
-        suffix = ""
+        start, end = source.span(node)
         if isinstance(node, _HEADERS):
-            if not style.starts_line(node.body[0]):
-                continue
-            header_end = new.span(node.iter if isinstance(node, ast.For) else node.test)[1]
-            end, suffix = new.text.index(":", header_end) + 1, " pass"
-        text = new.text[start:end]
-        if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple):
-            if not Code(items := text[6:].lstrip()).is_enclosed:
-                text = f"return ({items})"  # or black would split inside the last item
-        ends_line = new.text[end:].partition("\n")[0].strip()[:1] in ("", "#")
-        lines = range(node.lineno, new.line_at(end) + 1)
-        too_long = any(n in long_lines for n in lines) and _code_width(new, lines, end) > width
-        has_long_string = '"""' in text or "'''" in text
-        if too_long and style.starts_line(node) and ends_line and not has_long_string:
-            wrapped = _wrapped(text, suffix, style.indent_of(node), style.step, width)
-            edits.append((start, end, wrapped))
-    return with_cuts(new.text, edits)
+            header_end = source.span(node.iter if isinstance(node, ast.For) else node.test)[1]
+            end = text.index(":", header_end) + 1
+        indent = text[source.line_starts[node.lineno - 1] : start]
+        code, rest = text[start:end], text[end : source.line_starts[source.line_at(end)] - 1]
+        is_verbatim = '"""' in code or "'''" in code or MARKED.search(code + rest)
+        if not indent.strip() and rest.strip()[:1] in ("", "#") and not is_verbatim:
+            yield _Piece(node, start, indent, code, rest)
 
 
-def _code_width(source: Source, lines: range, end: int) -> int:
-    """The widest line of a statement, without the comment after it."""
-    last = end - source.line_starts[lines[-1] - 1]
-    return max([last, *(len(source.lines[n - 1]) for n in lines[:-1])])
+def _formatted(piece: _Piece, comment: str, step: str, width: int, bracketed: bool = False) -> str:
+    node, code = piece.node, piece.code
+    if isinstance(node, _HEADERS):
+        is_elif = code.startswith("elif")
+        block = f"{code.removeprefix('el')}{comment}\n    pass"
+        wrapped = wrap(block, piece.indent, step, width - 2 * is_elif)
+        return "el" * is_elif + re.sub(r"\s+pass$", "", wrapped)
+    if bracketed and isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple):
+        if not Code(items := code[len("return") :].lstrip()).is_enclosed:
+            code = f"return ({items})"  # or black would split inside the last item
+    return wrap(code + comment, piece.indent, step, width)
 
 
-def _wrapped(text: str, suffix: str, indent: str, step: str, width: int) -> str:
-    if not suffix:
-        return wrap(text, indent, step, width)
-    is_elif = text.startswith("elif")
-    wrapped = wrap(text.removeprefix("el") + suffix, indent, step, width - 2 * is_elif)
-    return "el" * is_elif + re.sub(r"\s+pass$", "", wrapped)
+def _gaps(source: Source, change: Change) -> Iterator[Cut]:
+    """A blank line on each side of a function that the fix put inside another."""
+    known = {getattr(node, "name", "") for each in change.earlier for node in ast.walk(each)}
+    for owner in ast.walk(change.node):
+        for node in ast.iter_child_nodes(owner):
+            if isinstance(node, ast.FunctionDef) and node.name not in known:
+                above = first_line(node) - 1
+                while source.lines[above - 1].lstrip().startswith("#"):
+                    above -= 1
+                opens_function = isinstance(owner, ast.FunctionDef) and node is owner.body[0]
+                for line in [above] * (not opens_function) + [node.end_lineno or 0]:
+                    if all(text.strip() for text in source.lines[line - 1 : line + 1]):
+                        yield source.line_starts[line], source.line_starts[line], "\n"

@@ -69,6 +69,9 @@ class Style:
                     names.add(name)
         return names
 
+    def rebinds(self, name: str) -> bool:
+        return name in self._bindings
+
     @cached_property
     def _importing(self) -> list[ast.stmt]:
         return [s for s in self._tree.body if isinstance(s, ast.Import | ast.ImportFrom | ast.Try)]

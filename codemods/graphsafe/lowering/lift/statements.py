@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Mapping
 
 from graphsafe.analysis.domain.values import Dict, Role, Seq, Stack, StaticShape, Tensor, has_role
-from graphsafe.analysis.program.flow import stored_names
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import accumulators, branching, loops
 from graphsafe.lowering.core.casts import as_dtype
@@ -17,8 +15,6 @@ from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.expressions import operands_of, unstacked
 from graphsafe.lowering.lift.shared_functions import function_spans
 from graphsafe.lowering.values import arithmetic, assignment, conditions, messages, sizes, stacks
-
-_SELF_ASSIGNMENT = re.compile(r"(\w+) = \1")  # what is left of `x = x.numpy()`
 
 
 def plan(w: Writer, scope: ast.AST, sites: list[ast.AST]) -> None:
@@ -57,16 +53,13 @@ def block(w: Writer, body: list[ast.stmt]) -> str:
 def spans_of(w: Writer, body: list[ast.stmt]) -> list[Span]:
     """The changed statements of a block."""
     spans, end = [], -1
-    for node, following in zip(body, [*body[1:], None], strict=False):
+    for node in body:
         start = w.source.span(node)[0]
         if start < end:
             continue
         new = _statement(w, node)
         end = w.source.span(w.plan.absorbs.get(node, node))[1]
         if new != w.source.text[start:end]:
-            if following and _SELF_ASSIGNMENT.fullmatch(new):
-                rest = w.source.text[end : w.source.span(following)[0]]
-                end, new = end + len(rest) - len(rest.lstrip(" \t\n;")), ""
             spans.append((start, end, w.edit.keep_comments(node, w.source.text[start:end], new)))
     return spans
 
@@ -150,15 +143,6 @@ def _block_spans(w: Writer, block: list[ast.stmt], owner: ast.stmt) -> list[Span
 
 def _assignment(w: Writer, node: ast.Assign | ast.AnnAssign, value: ast.expr) -> str:
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-    match node:
-        case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=items)) if any(
-            item in w.plan.overrides for item in items
-        ):
-            if len(names) == len(items) and not w.mentions(items, stored_names(names)):
-                pairs = zip(names, items, strict=True)  # too long for one line now
-                return w.edit.lines(
-                    node, [f"{w.text(name)} = {w.code(item)}" for name, item in pairs]
-                )
     changes: dict[ast.AST, str] = {}
     for target in targets:
         if isinstance(target, ast.Subscript) and _stores_in_array(w, target, value):
