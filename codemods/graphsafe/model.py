@@ -21,7 +21,7 @@ class UnusableFile(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One link in the chain of calls that makes a line traced."""
+    """A call and its place, such as a link in the chain that makes a line traced."""
 
     name: str
     path: str
@@ -86,6 +86,7 @@ class FixPlan:
     changes: tuple[FileChange, ...]
     fixed: tuple[Finding, ...]
     remaining: Report
+    unjudged: tuple[Step, ...] = ()  # calls in the fixed graphs that may still stop them
 
 
 @dataclass(frozen=True, slots=True)

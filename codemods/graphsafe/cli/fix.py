@@ -38,6 +38,8 @@ def execute(options: argparse.Namespace) -> int:
         body = text.skipped_text(left.skipped, paint)
     else:
         body = text.listing(left, paint, options.statistics)
+    if not options.statistics:
+        body += text.unjudged_text(plan.unjudged, paint)
     arguments = ["--interactive"] * options.interactive + arguments_since(options)
     summary = text.fix_summary(plan, arguments, options.diff, options.unsafe)
     if has_fixes or (options.interactive and left.findings):  # unwritten, or perhaps declined

@@ -14,7 +14,7 @@ from graphsafe.engine.ties import Ties, joined_by_calls
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.writing import check_writable
-from graphsafe.model import FileChange, Finding, Review, Skipped, UnusableFile
+from graphsafe.model import FileChange, Finding, Review, Skipped, Step, UnusableFile
 
 if TYPE_CHECKING:
     from graphsafe.rewrite.fix import Fix
@@ -27,6 +27,7 @@ Filter = Callable[[Finding], bool]
 class Outcome:
     findings: dict[Finding, Fix | None] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
+    unjudged: list[Step] = field(default_factory=list)
 
 
 def inspect(space: Workspace, analysis: Analysis) -> Outcome:
@@ -122,6 +123,10 @@ def fix_project(
         earlier = Version(sources, [each for each in now.findings if each not in repaired])
         sources = sources | finished(analysis, chosen, width)
     outcome.skipped += unwritable.values()
+    if fixed:
+        from graphsafe.engine.unjudged import unjudged
+
+        outcome.unjudged = unjudged(analysis, fixed, outcome.findings)
     changes = [
         FileChange(s.name, path, s.data, s.encoded())
         for path, s in sources.items()

@@ -112,7 +112,7 @@ def _plan_one(unsafe: bool, review: Review | None, space: Workspace, progress: P
     new_filter = partial(_new_findings, space)
     changes, fixed, outcome = fix_project(space, unsafe, new_filter, progress, review)
     left = Report(tuple(outcome.findings), (*space.skipped, *outcome.skipped), len(space.targets))
-    return FixPlan(tuple(changes), tuple(fixed), left)
+    return FixPlan(tuple(changes), tuple(fixed), left, tuple(outcome.unjudged))
 
 
 def check(
@@ -149,7 +149,9 @@ def plan(
         plans = over(partial(_plan_one, unsafe, review), workspaces(paths, settings_for), progress)
     changes = sorted((change for each in plans for change in each.changes), key=lambda c: c.path)
     fixed = sorted((finding for each in plans for finding in each.fixed), key=_place)
-    return FixPlan(tuple(changes), tuple(fixed), _merged([each.remaining for each in plans]))
+    unjudged = sorted((call for each in plans for call in each.unjudged), key=lambda c: c.path)
+    left = _merged([each.remaining for each in plans])
+    return FixPlan(tuple(changes), tuple(fixed), left, tuple(unjudged))
 
 
 def written(plan: FixPlan, paths: Iterable[Path | str], settings_for: SettingsFor) -> FixPlan:
@@ -164,4 +166,5 @@ def written(plan: FixPlan, paths: Iterable[Path | str], settings_for: SettingsFo
         tuple(change for change in plan.changes if change.path not in lost),
         tuple(finding for finding in plan.fixed if finding.path not in lost),
         _merged([left, Report((), (*plan.remaining.skipped, *failed), 0)]),
+        tuple(call for call in plan.unjudged if call.path not in lost),
     )

@@ -97,6 +97,14 @@ def skipped_text(skipped: Sequence[Skipped], paint: Paint) -> str:
     )
 
 
+def unjudged_text(calls: Sequence[Step], paint: Paint) -> str:
+    lines = [
+        f"{paint('bold', place(call))}: {paint('yellow', 'not judged')}: `{printable(call.name)}`\n"
+        for call in calls
+    ]
+    return "".join(lines) + "\n" * bool(lines)
+
+
 def listing(report: Report, paint: Paint, as_statistics: bool) -> str:
     skipped = skipped_text(report.skipped, paint)
     if as_statistics:
@@ -153,6 +161,8 @@ def fix_summary(plan: FixPlan, arguments: Sequence[str], dry_run: bool, unsafe: 
     text = f"{'Would fix' if dry_run else 'Fixed'} {done}." if plan.changes else "Nothing to fix."
     if left.findings:
         text += f" {len(left.findings)} left: {_tally(left)}."
+    if plan.unjudged:
+        text += f" The fixed code may still not trace: it has {plural(len(plan.unjudged), 'call')} that graphsafe cannot judge."
     if dry_run and plan.changes:
         return f"{text}{_skips(left)}\n{next_command('fix', *['--unsafe'] * unsafe, *arguments)}\n"
     return f"{text}{_skips(left)}\n{_next_step(left, arguments, True)}"
