@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Form, Hazard
-from graphsafe.analysis.domain.values import Dict, Instance, Seq, holds_symbolic
-from graphsafe.analysis.paths.forks import Fork
+from graphsafe.analysis.domain.values import UNKNOWN, Dict, Instance, Seq, holds_symbolic
+from graphsafe.analysis.paths.forks import Fork, sides_of
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import reachable
@@ -39,6 +39,21 @@ def runs_once_after_miss(event: Event, node: ast.AST, frame: Frame) -> bool:
             read = (n for n in walk_scope(attempt.body) if isinstance(n, ast.expr))
             latches = {latch for each in read for latch in _lasting(each, True, frame)}
             return any(_closes(event, latch, [above], frame) for latch in latches)
+    return False
+
+
+def only_latches(event: Event) -> bool:
+    """A stale read of a flag that guards no op, as that of a warning which is given once."""
+    frame, choice = event.frame, event.frame.module.statement_of(event.node)
+    if event.hazard is not Hazard.STALE or not isinstance(choice, ast.If):
+        return False
+    for fork in sides_of(choice, frame):
+        nodes = walk_scope(fork.taken)
+        if not any(holds_symbolic(frame.facts.get(node, UNKNOWN)) for node in nodes):
+            for latch in _latches(fork.test, fork.holds, frame):
+                is_read = latch.word == last_word(event.node)
+                if is_read and _closes(event, latch, list(fork.taken), frame):
+                    return True
     return False
 
 

@@ -53,16 +53,19 @@ def _forks_at(parent: ast.AST, child: ast.AST, frame: Frame) -> Iterator[Fork]:
     match parent:
         case ast.IfExp(test=test, body=body, orelse=orelse) if child is not test:
             yield Fork(frame, test, child is body, [child], [orelse if child is body else body])
-        case ast.If(test=test, body=body, orelse=orelse) if child in body:
-            yield Fork(frame, test, True, body, orelse or _skipped_by(parent, frame))
-        case ast.If(test=test, body=body, orelse=orelse) if child in orelse:
-            yield Fork(frame, test, False, orelse, body)
+        case ast.If():
+            yield from (side for side in sides_of(parent, frame) if child in side.taken)
         case ast.BoolOp(op=op, values=operands) if isinstance(child, ast.expr):
             for earlier in operands[: operands.index(child)]:
                 yield Fork(frame, earlier, isinstance(op, ast.And), [child], [])
         case ast.Match(subject=subject, cases=cases) if isinstance(child, ast.match_case):
             rest = [each for case in cases if case is not child for each in case.body]
             yield Fork(frame, subject, True, child.body, rest)
+
+
+def sides_of(choice: ast.If, frame: Frame) -> tuple[Fork, Fork]:
+    test, body, orelse = choice.test, choice.body, choice.orelse or _skipped_by(choice, frame)
+    return Fork(frame, test, True, body, orelse), Fork(frame, test, False, orelse, body)
 
 
 def _after_exits(block: list[ast.stmt], index: int, frame: Frame) -> Iterator[Fork]:

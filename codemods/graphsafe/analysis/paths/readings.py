@@ -49,12 +49,12 @@ class Readings:
             return False
         if is_for_other_types(fork.test, fork.holds, fork.frame):
             return True
-        if fork.other_raises:
+        if fork.other_raises or is_for_other_types(fork.test, not fork.holds, fork.frame):
             return False
         if any(isinstance(value, Tensor) and value.sometimes_python for value in event.values):
             return True
         if fork.other:
-            return self._has_twin(fork)
+            return not _tests_data(fork.test, fork.frame) and self._has_twin(fork)
         feeds_graph = event.node in self._analysis.world.uses.as_data
         return _is_setting(fork.test, fork.frame) and (
             _only_converts(fork) or (not feeds_graph and _only_looks(fork))
@@ -115,6 +115,15 @@ def _holds_tensors(value: Value | None) -> bool:
     if value is None:
         return False
     return is_real(value) or is_hinted(value) or any(map(is_real, parts(value)))
+
+
+def _tests_data(test: ast.AST, frame: Frame) -> bool:
+    """Does it ask for a tensor's shape or dtype, or whether there is one? Both ways then get them."""
+    for node in ast.walk(test):
+        if isinstance(node, ast.Name) and _holds_tensors(frame.facts.get(node)):
+            if isinstance(frame.module.parent(node), ast.Attribute | ast.Compare):
+                return True
+    return False
 
 
 def _is_setting(test: ast.expr, frame: Frame) -> bool:

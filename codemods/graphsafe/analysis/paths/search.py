@@ -40,7 +40,7 @@ class Paths:
         self._eager_classes = {function.owner for function in makers if function.owner}
 
     def is_fault(self, event: Event) -> bool:
-        if intent.is_meant(event, self._analysis):
+        if intent.is_meant(event, self._analysis) or first_use.only_latches(event):
             return False
         structures = tuple(readings.may_be_a_structure(event))
         is_for_host = readings.may_be_for_the_host(event)
