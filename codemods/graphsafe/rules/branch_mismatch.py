@@ -39,7 +39,7 @@ from graphsafe.rule import Context, Problem, rule
 )
 def check(cx: Context) -> Problem | None:
     name, node = cx.name, cx.node
-    if name and not (isinstance(node, ast.stmt) and cx.view.flow(node).is_live_after(name, node)):
+    if name and not (isinstance(node, ast.stmt) and cx.view.flow(node).is_read_next(name, node)):
         return None
     if cx.form is Form.RETURN:
         message = "only one side of this `if` returns within its block, which AutoGraph refuses"

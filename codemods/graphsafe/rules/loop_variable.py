@@ -13,7 +13,8 @@ int32 scalar. A None enters as zeros, so `is None` is never true in the loop, an
 dataset refuses it.
 
 Fix: The first value gets the dtype that the loop gives it, and a shape that changes is declared
-with `set_loop_options`. A None that is tested becomes zeros and a flag.
+with `set_loop_options`. A None that is tested becomes zeros and a flag. A list that grows by
+`+` is fixed as one that grows by `append`.
 
 Safety: Safe. XLA cannot run a loop whose shapes change, so there it has no fix.
 """
@@ -23,7 +24,7 @@ import ast
 from graphsafe.analysis.domain.hazards import Form, Hazard
 from graphsafe.analysis.domain.values import is_real
 from graphsafe.fitness.objections import Cause
-from graphsafe.lowering.control import loops, optionals
+from graphsafe.lowering.control import accumulators, loops, optionals
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
@@ -32,7 +33,7 @@ def check(cx: Context) -> Problem | None:
     loop, name = cx.node, cx.name
     assert isinstance(loop, ast.For | ast.While)
     flow = cx.view.flow(loop)
-    if not (flow.is_carried(name, loop) or flow.is_live_after(name, loop)):
+    if not (flow.is_carried(name, loop) or flow.is_read_next(name, loop)):
         return None
     if cx.form is Form.SHAPE and (
         loops.sets_own_options(cx.view, loop)
@@ -47,7 +48,7 @@ def check(cx: Context) -> Problem | None:
         message = f"`{name}` is None before or after a pass, and this loop needs a tensor"
         return cx.problem(message, with_flag)
     if cx.form is Form.UNSET:
-        if not flow.is_live_after(name, loop):
+        if not flow.is_read_next(name, loop):
             return None
         message = f"`{name}` is read after this loop over a dataset, so it needs a value before it"
         return cx.problem(message, cx.no_fix(Cause.UNSET_NAME, "start it as zeros of its shape"))
@@ -55,8 +56,7 @@ def check(cx: Context) -> Problem | None:
         f"`{name}` changes its {cx.form.name.lower()} in this loop, and a graph loop must keep it"
     )
     if cx.form is Form.STRUCTURE:
-        advice = "collect items with `append`, which has a fix, or in a tf.TensorArray"
-        return cx.problem(message, cx.no_fix(Cause.PYTHON_OBJECT, advice))
+        return cx.problem(message, cx.rewrite(lambda w: accumulators.grow_in_place(w, loop, name)))
     if cx.form is Form.DTYPE and all(map(is_real, cx.values)):
         advice = "start it in the dtype that the loop gives it"
         return cx.problem(message, cx.no_fix(Cause.DTYPES_DIFFER, advice))

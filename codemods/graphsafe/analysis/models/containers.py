@@ -27,6 +27,7 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     constant,
+    is_none,
     is_symbolic,
     known,
     many,
@@ -50,7 +51,8 @@ def note_change(container: Seq | Dict, node: ast.AST, frame: Frame, *added: Valu
 
 def sequence_method(seq: Seq, name: str, call: Call) -> Value:
     frame = call.frame
-    if name in ("count", "sort") and "key" not in call.kwargs and compares_tensors(seq, frame):
+    compares = not is_none(call.arg(0)) if name == "count" else "key" not in call.kwargs
+    if name in ("count", "sort") and compares and compares_tensors(seq, frame):
         frame.report(
             Hazard.BUILTIN,
             call.node,

@@ -7,6 +7,7 @@ import contextlib
 import io
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from graphsafe.inputs.source import position
 
@@ -195,6 +196,26 @@ class Flow:
                     return True
         return False
 
+    def is_read_next(self, name: str, statement: ast.stmt) -> bool:
+        """Like `is_live_after`, as evidence of a fault: a use that sets the name first is none."""
+        if not self.is_live_after(name, statement):
+            return False
+        around = _path_to(statement, self._scope)
+        for parent, child in reversed(list(pairwise(around))):
+            if not isinstance(child, ast.stmt):
+                continue
+            block = block_of(parent, child)
+            is_loop = isinstance(parent, ast.For | ast.While)
+            if isinstance(parent, ast.While) and _mentions(parent.test, name):
+                return True
+            for later in [*block[block.index(child) + 1 :], *(block if is_loop else ())]:
+                if _mentions(later, name):
+                    if not _always_sets_first(later, name):
+                        return True
+                    if isinstance(later, ast.Assign) and not is_loop:
+                        return False
+        return False
+
     def is_carried(self, name: str, loop: ast.For | ast.While) -> bool:
         """Can one pass of the loop read what an earlier pass stored?"""
         if isinstance(loop, ast.For) and name in stored_names([loop.target]):
@@ -208,6 +229,15 @@ class Flow:
             if uses and _always_sets_first(statement, name):
                 return False
         return False
+
+
+def _path_to(statement: ast.stmt, node: ast.AST) -> list[ast.AST]:
+    """The blocks around a statement, from `node` down to the statement itself."""
+    if node is statement:
+        return [node]
+    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    below = next(filter(None, (_path_to(statement, child) for child in inner)), [])
+    return [node, *below] if below else []
 
 
 def _always_sets_first(statement: ast.stmt, name: str) -> bool:

@@ -49,7 +49,10 @@ def is_undecided(node: ast.AST, frame: Frame) -> bool:
         return True
     tests = node.values if isinstance(node, ast.BoolOp) else [getattr(node, "test", node)]
     values = [frame.facts[test] for test in tests if test in frame.facts]
-    return any(truth(value) is None and not is_tensor_test(value, frame) for value in values)
+    return any(
+        truth(value) is None and (value.origins or not is_tensor_test(value, frame))
+        for value in values
+    )
 
 
 def as_presence(node: ast.expr, value: Value, frame: Frame) -> Value:

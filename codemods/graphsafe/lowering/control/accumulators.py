@@ -229,6 +229,29 @@ def reverse_stack(w: Writer, statement: ast.stmt, owner: ast.expr) -> str:
     return f"{w.text(owner)} = {w.text(owner)}[::-1]"
 
 
+def grow_in_place(w: Writer, loop: ast.AST, name: str) -> None:
+    """`items = items + [item]` becomes the `append` that the next pass has a graph form for."""
+    flow = w.flow(loop)
+    refusal = w.refusal(Cause.PYTHON_OBJECT, "collect the items in a tf.TensorArray")
+    growing = [store for store in flow.stores(name) if contains(loop, store)]
+    starts = [
+        flow.value_of(store) for store in flow.stores(name) if store.lineno < vars(loop)["lineno"]
+    ]
+    reads = [use for use in flow.loads(name) if use.lineno <= vars(loop)["end_lineno"]]
+    is_own = len(starts) == 1 and isinstance(starts[0], ast.List) and len(reads) == len(growing)
+    for store in growing:
+        match flow.value_of(store):
+            case ast.BinOp(ast.Name(id=old), ast.Add(), ast.List([item])) if old == name:
+                pattern = f"{name}.append($item)"
+            case ast.BinOp(ast.List([item]), ast.Add(), ast.Name(id=old)) if old == name:
+                pattern = f"{name}.insert(0, $item)"
+            case _:
+                raise refusal
+        if not (is_own and w.is_real(item) and isinstance(w.parent(store), ast.Assign)):
+            raise refusal
+        w.edit.replace(w.parent(store), w.fill(pattern, item=w.text(item)))
+
+
 def keep_write(w: Writer, call: ast.AST) -> None:
     statement = w.module.statement_of(call)
     match call:

@@ -97,6 +97,10 @@ def _new_statement(w: Writer, node: ast.stmt) -> str:
             value=ast.Call(func=ast.Attribute(value=owner, attr="append"), args=[_]) as call
         ) if w.holds(owner, Stack) and w.lifted(owner) and w.traced_frames(node):
             return accumulators.append_to_stack(w, call)
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=owner, attr="reverse"))) if w.holds(
+            owner, Stack
+        ) and w.lifted(owner):
+            return accumulators.reverse_stack(w, node, owner)
         case ast.Assign() | ast.AnnAssign() if node.value:
             return _assignment(w, node, node.value)
         case ast.AugAssign():

@@ -151,12 +151,21 @@ def check_merges(node: ast.If | ast.For | ast.While, test: Value, frame: Frame) 
             if is_branch or (first is None and _is_over_dataset(node, frame)):
                 frame.report(hazard, node, form=Form.UNSET, name=name)
         elif found := disagreement(first, second):
+            if found[0] is Form.STRUCTURE and _may_be_filled(name, node, first, second):
+                continue
             if found[0] is not Form.NONE or _is_refused_none(name, first, node, frame):
                 frame.report(hazard, node, *found[1:], form=found[0], name=name)
             elif not is_branch and is_none(first) and _asks_for_none(name, node, frame):
                 frame.report(hazard, node, first, second, form=Form.IDENTITY, name=name)
         elif not is_branch and isinstance(first, Tensor | Scalar) and isinstance(second, Tensor):
             frame.report(hazard, node, first, second, form=Form.SHAPE, name=name)
+
+
+def _may_be_filled(name: str, node: ast.AST, *sides: Value) -> bool:
+    """A call that is given an empty container may add to it unseen."""
+    calls = (call for call in ast.walk(node) if isinstance(call, ast.Call))
+    is_passed = any(getattr(given, "id", "") == name for call in calls for given in call.args)
+    return is_passed and any(isinstance(side, Seq | Dict) and not parts(side) for side in sides)
 
 
 def _is_over_dataset(node: ast.AST, frame: Frame) -> bool:
