@@ -48,6 +48,9 @@ PREFIXES = {
     "posixpath": "os.path",
 }
 
+# Libraries that run on either Keras hand on the one that they chose.
+_REEXPORTED_KERAS = re.compile(r"[\w.]+\.(tf_keras|backend\.keras)(?=\.|$)")
+
 # What a name means where no import in sight binds it, as in a notebook run out of order.
 CONVENTIONAL = {
     "tf": "tf", "np": "np", "pd": "pd", "keras": "keras",
@@ -70,6 +73,8 @@ PLAIN_DECORATORS = re.compile(
 
 
 def canonical(name: str) -> str:
+    if reexported := _REEXPORTED_KERAS.match(name):
+        return canonical("keras" + name[reexported.end() :])
     for prefix, replacement in PREFIXES.items():
         if name.startswith(prefix) and name[len(prefix) : len(prefix) + 1] in ("", "."):
             return canonical(replacement + name[len(prefix) :])

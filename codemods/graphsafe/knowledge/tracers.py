@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from typing import NamedTuple
 
 # A file without any of these cannot start a trace. It is still read when an import reaches it.
 FRAMEWORK_WORDS = (
@@ -54,16 +55,109 @@ POLICY_SETTERS = frozenset({
 NOT_IN_XLA = frozenset({"tf.print", "tf.timestamp", "tf.random.gamma", "tf.random.poisson"})
 NOT_IN_TFLITE = NOT_IN_XLA | {"tf.random.shuffle"}
 
-# Dataset method -> the name of its function parameter.
+
+class Tracer(NamedTuple):
+    """A library function that calls the callables that it is given."""
+
+    parameters: tuple[str, ...]
+    calls: dict[str, list[str]]  # the parameter that holds callables -> their arguments
+    result: str
+    traits: frozenset[str]
+
+
+def _tracers(table: str) -> dict[str, Tracer]:
+    found: dict[str, Tracer] = {}
+    for row in table.strip().splitlines():
+        names, parameters, calls, result, traits = (cell.strip() for cell in row.split("|"))
+        called = {name: given.split() for name, given in re.findall(r"(\w+)\((.*?)\)", calls)}
+        tracer = Tracer(tuple(parameters.split()), called, result, frozenset(traits.split()))
+        found |= dict.fromkeys(names.split(), tracer)
+    return found
+
+
+# Columns: names | parameters | calls | result | traits. `NAME()` is what the call of NAME returns.
+# An argument is a parameter, `*name` its items, `name[]` a row of it, `a/b` the first that is
+# given, `...` the further arguments, or one of `index`, `tensors` and `unknown`.
+# AutoGraph converts a callable only if converted code defines it, or with the trait `converts`.
+# Called eagerly, `graph` traces it if the caller is library code, and `always` in any case.
+TRACERS = _tracers("""
+tf.cond keras.ops.cond | pred true_fn false_fn | true_fn() false_fn() | joined | graph
+tf.case | pred_fn_pairs default | pred_fn_pairs() default() | joined | graph
+tf.switch_case | branch_index branch_fns default | branch_fns() default() | joined | graph
+keras.ops.switch | index branches | branches(...) | joined | graph
+keras.backend.switch | condition then_expression else_expression \
+| then_expression() else_expression() | joined | graph values
+keras.backend.in_train_phase keras.backend.in_test_phase | x alt | x() alt() | joined | values
+tf.while_loop keras.ops.while_loop | cond body loop_vars | cond(*loop_vars) body(*loop_vars) \
+| loop_vars | graph
+keras.ops.fori_loop | lower upper body_fun init_val | body_fun(index init_val) | joined | graph
+tf.map_fn keras.backend.map_fn | fn elems | fn(elems[]) | stacked | graph converts
+tf.vectorized_map | fn elems | fn(elems[]) | stacked | always
+keras.ops.vectorized_map | function elements | function(elements[]) | stacked | always
+keras.ops.map | f xs | f(xs[]) | stacked | graph
+tf.scan | fn elems initializer | fn(initializer/elems[] elems[]) | stacked | graph
+tf.foldl tf.foldr keras.backend.foldl keras.backend.foldr | fn elems initializer \
+| fn(initializer/elems[] elems[]) | joined | graph
+keras.ops.scan | f init xs | f(init xs[]) | tensors | graph
+keras.ops.associative_scan | f elems | f(tensors tensors) | tensors | graph
+keras.backend.rnn | step_function | step_function(tensors tensors) | tensors | graph
+tf.ragged.map_flat_values tf.sparse.map_values | op | op(tensors) | tensors | opaque
+tf.nest.map_structure keras.tree.map_structure | func | func(...) | leaves |
+tf.signal.stft | signals frame_length frame_step fft_length window_fn | window_fn(unknown) \
+| tensors | opaque
+tf.signal.inverse_stft | stfts frame_length frame_step fft_length window_fn | window_fn(unknown) \
+| tensors | opaque
+tf.signal.mdct | signals frame_length window_fn | window_fn(unknown) | tensors | opaque
+tf.signal.inverse_mdct | mdcts window_fn | window_fn(unknown) | tensors | opaque
+keras.ops.jvp | fun primals | fun(*primals) | tensors |
+tf.CriticalSection.execute | fn | fn() | joined |
+tf.distribute.ReplicaContext.merge_call | merge_fn args | merge_fn(unknown *args) | joined | converts
+keras.export.ExportArchive.add_endpoint | name fn | fn(tensors) | tensors | always opaque
+tf.custom_gradient() keras.ops.custom_gradient() | f | f(...) | forward |
+tf.recompute_grad() tf.grad_pass_through() keras.remat() | f | f(...) | joined |
+keras.ops.grad() | f | f(...) | tensors |
+""")
+GRADIENT_REGISTRARS = ("tf.RegisterGradient", "tf.python.framework.ops.RegisterGradient")
+
+# The same for the methods of a dataset, which trace at once and convert all but
+# the callables that the last column names.
+# `*element` spreads a tuple over the parameters, and a `window` is a dataset of elements.
+DATASET_METHODS = _tracers("""
+map | map_func | map_func(*element) | mapped |
+flat_map interleave | map_func | map_func(*element) | flattened |
+filter take_while | predicate | predicate(*element) | kept |
+reduce | initial_state reduce_func | reduce_func(initial_state element) | state |
+scan | initial_state scan_func | scan_func(initial_state element) | scanned |
+bucket_by_sequence_length | element_length_func | element_length_func(*element) \
+| tensors | element_length_func
+group_by_window | key_func reduce_func window_size window_size_func \
+| key_func(*element) window_size_func(key) reduce_func(key window) \
+| flattened | key_func window_size_func
+rejection_resample | class_func | class_func(*element) | tensors | class_func
+snapshot | path compression reader_func shard_func | shard_func(*element) reader_func(shards) | kept |
+save | path compression shard_func | shard_func(*element) | nothing |
+load | path element_spec compression reader_func | reader_func(shards) | tensors |
+group_by_reducer | key_func init_func reduce_func finalize_func \
+| key_func(*element) init_func(key) reduce_func(tensors element) finalize_func(*tensors) | tensors |
+""")
+# The methods whose first callable gets the elements -> the name of that parameter.
 DATASET_TRACERS = {
-    "map": "map_func", "filter": "predicate", "flat_map": "map_func", "interleave": "map_func",
-    "take_while": "predicate", "reduce": "reduce_func", "scan": "scan_func",
-    "bucket_by_sequence_length": "element_length_func", "group_by_window": "key_func",
-    "rejection_resample": "class_func",
+    name: next(iter(tracer.calls))
+    for name, tracer in DATASET_METHODS.items()
+    if name not in ("snapshot", "save", "load", "group_by_reducer")
+}
+# What tf.data.experimental has for `Dataset.apply` -> the method that it stands for.
+DATASET_TRANSFORMATIONS = {
+    "map_and_batch": "map", "parallel_interleave": "interleave", "scan": "scan",
+    "take_while": "take_while", "group_by_window": "group_by_window", "snapshot": "snapshot",
+    "bucket_by_sequence_length": "bucket_by_sequence_length", "unbatch": "unbatch",
+    "rejection_resample": "rejection_resample", "group_by_reducer": "group_by_reducer",
+    "ignore_errors": "ignore_errors", "unique": "unique", "assert_cardinality": "cache",
+    "prefetch_to_device": "prefetch", "copy_to_device": "prefetch",
 }  # fmt: skip
 DATASET_KEEPS_ELEMENT = frozenset({
     "shuffle", "prefetch", "cache", "take", "skip", "repeat", "shard", "with_options",
-    "ignore_errors", "unique", "snapshot", "filter", "take_while", "concatenate",
+    "ignore_errors", "unique", "concatenate",
 })  # fmt: skip
 # Only tf.data has these, so they identify a dataset whose source is out of sight.
 DATASET_ONLY_METHODS = frozenset(
@@ -76,6 +170,10 @@ DATASET_LOADERS = frozenset({
     "tensorflow_datasets.load", "tf.data.Dataset.load", "tf.data.experimental.load",
     "tf.data.experimental.CsvDataset", "tf.data.experimental.make_csv_dataset",
     "tf.data.Dataset.sample_from_datasets", "tf.data.Dataset.choose_from_datasets",
+    "tf.data.experimental.sample_from_datasets", "tf.data.experimental.choose_from_datasets",
+    "tf.data.experimental.from_list", "tf.data.experimental.SqlDataset",
+    "tf.data.experimental.make_batched_features_dataset", "tf.data.experimental.RandomDataset",
+    "tf.data.experimental.from_variant",
 })  # fmt: skip
 STRING_DATASETS = frozenset({
     "tf.data.TFRecordDataset", "tf.data.TextLineDataset", "tf.data.Dataset.list_files",
@@ -106,6 +204,7 @@ KERAS_METHODS = {
         "apply_gradients": "", "apply": "", "minimize": "", "_prepare_local": "",
         "update_step": "gradient weight rate", "_resource_apply_dense": "gradient weight",
         "_resource_apply_sparse": "gradient weight indices",
+        "_resource_apply_sparse_duplicate_indices": "gradient weight indices",
     },
 }  # fmt: skip
 # AutoGraph is on in these under Keras 2. It is never on in the others.

@@ -24,6 +24,7 @@ class Mode(NamedTuple):
     traced: bool = False
     autograph: bool = False
     keras_3: bool = False  # AutoGraph is off, but would be on under Keras 2
+    paused: bool = False  # AutoGraph is enabled, but a library made the call, so it is off
     xla: bool = False
     data: bool = False  # under tf.data
     keras: bool = False
@@ -86,7 +87,7 @@ class Merge(NamedTuple):
 
 class Frame:
     __slots__ = (
-        "callees", "env", "facts", "function", "guards", "jumps", "merges", "mode", "module",
+        "callees", "entered", "env", "facts", "function", "guards", "jumps", "merges", "mode", "module",
         "node", "origins", "outer", "outer_names", "result", "returns", "seeded", "spared", "stars", "traced",
         "traces", "undecided", "world", "yields",
     )  # fmt: skip
@@ -99,6 +100,7 @@ class Frame:
         self.node = node
         self.outer = outer
         self.mode = mode  # changes for the length of a `with` block or a call
+        self.entered = mode
         self.traced = mode.traced
         self.function: Function | None = None
         self.env: Environment = {}

@@ -39,6 +39,7 @@ class Hazard(Enum):
     NUMPY = Treatment(is_step=True)
     HOST_CALL = Treatment(lifts=False)
     RANDOM = Treatment(is_effect=True, frozen="the draw would be frozen at trace time")
+    BUILT_DRAW = Treatment(lifts=False, fails_eagerly=True)  # made as a Keras model is built
     CLOCK = Treatment(is_effect=True, frozen="the clock would be read once, at trace time")
     BUILTIN = Treatment()
     PRINT = Treatment(frozen=RUNS_ONCE)

@@ -44,7 +44,9 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import (
     builtins,
+    callbacks,
     containers,
+    dataset_functions,
     draws,
     keras,
     numpy,
@@ -60,6 +62,10 @@ from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 
 _COMPILE_OPTIONS = frozenset({"loss", "optimizer", "metrics", "run_eagerly", "jit_compile"})
+_DISTRIBUTED = {
+    "tf.distribute.get_strategy": "tf.distribute.Strategy",
+    "tf.distribute.get_replica_context": "tf.distribute.ReplicaContext",
+}
 
 
 def call_function(name: str, call: Call) -> Value:
@@ -78,6 +84,8 @@ def _function(name: str, call: Call) -> Value:
         return builtins.function(rest, call)
     if name.endswith("executing_eagerly"):
         return FALSE if call.frame.mode.traced else BOOL
+    if name in _DISTRIBUTED:
+        return Instance(None, _DISTRIBUTED[name], call.frame, call.node)
     if record.family == "proto":
         return protos.proto_list(name, call)
     if name == "re.sub" and (substituted := text.substitution(call)):
@@ -87,6 +95,8 @@ def _function(name: str, call: Call) -> Value:
         if any(map(holds_symbolic, inputs)):
             call.frame.report(Hazard.HOST_CALL, call.node, *inputs, name=name)
             return UNKNOWN
+    if result := callbacks.function(name, call) or dataset_functions.function(name, call):
+        return result
     match record.library:
         case "tf" | "tensorflow_datasets":
             return tf_data.construct(name, call) or tensorflow.function(name, call)
@@ -169,7 +179,7 @@ def call_method(receiver: Value, name: str, call: Call) -> Value:
     ):
         return text.method(receiver, name, call)
     if isinstance(receiver, Dataset):
-        return tf_data.method(receiver, name, call)
+        return dataset_functions.method(receiver, name, call)
     if isinstance(receiver, StaticShape):
         if registry.mutates(name):
             receiver.sizes = shapes.ANY
@@ -205,6 +215,8 @@ def _on_instance(instance: Instance, name: str, call: Call) -> Value:
         return draws.generator_method(instance, name, call)
     if kind == "builtins.file":
         return instance.state["contents"] if name == "read" else unknown_from(instance)
+    if result := callbacks.function(f"{kind}.{name}", call):
+        return result
     if kind.startswith("tf.distribute.") and name in ("run", "experimental_run_v2"):
         return tracing.strategy_run(call)
     if kind.startswith("tf."):
@@ -239,7 +251,7 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
     ):
         return tracing.strategy_run(call)
     if tf_data.looks_like_dataset(name, call):
-        return tf_data.method(Dataset(TENSORS), name, call)
+        return dataset_functions.method(Dataset(TENSORS), name, call)
     if name in ("append", "add", "extend"):
         call.frame.world.uses.keep(*call.args)
     result = opaque(receiver, *call.values())

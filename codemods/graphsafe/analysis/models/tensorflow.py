@@ -114,12 +114,6 @@ def function(name: str, call: Call) -> Value:
             return sequence("list", [first], frame)
         case "tf.nest.flatten" if first:
             return many("list", opaque(first), frame)
-        case "tf.nest.map_structure" if len(call.args) == 2 and isinstance(
-            call.args[1], Tensor | Seq | Dict
-        ):
-            return map_leaves(
-                call.args[1], lambda leaf: frame.world.call(call.args[0], call.given(leaf))
-            )
         case "tf.nest.is_nested" if first:
             return FALSE if isinstance(first, Tensor | Scalar) else IS_OTHER_TYPE
         case "tf.clip_by_global_norm" if isinstance(first, Seq):
@@ -146,8 +140,6 @@ def function(name: str, call: Call) -> Value:
                 Sighting(name, call.node, frame.module, call, frame.mode, UNKNOWN)
             )
         return UNKNOWN
-    if result := tracing.control_flow(name, call) if name.count(".") == 1 else None:
-        return result
     if record.fields:
         return _several(tuple(record.fields.split(",")), call, symbolic)
     if record.has("pieces"):

@@ -1,4 +1,4 @@
-"""tf.data: the structure of a dataset's elements, and the functions that it traces."""
+"""tf.data: the structure of a dataset's elements."""
 
 from __future__ import annotations
 
@@ -9,14 +9,12 @@ from dataclasses import replace
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import (
     as_data,
-    as_input,
     as_result,
     from_spec,
     to_dtype,
     to_tensor,
 )
-from graphsafe.analysis.domain.frames import Call, Mode, Trace, TraceKind
-from graphsafe.analysis.domain.hazards import Hazard
+from graphsafe.analysis.domain.frames import Call
 from graphsafe.analysis.domain.joins import join, map_leaves, without_none
 from graphsafe.analysis.domain.values import (
     BATCHES,
@@ -45,15 +43,8 @@ from graphsafe.analysis.program.flow import walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.python.scopes import class_member
-from graphsafe.analysis.python.tracing import start_trace
 from graphsafe.knowledge import tracers
 
-DATA_MODE = Mode(traced=True, autograph=True, data=True, gradients=False)
-_TRACE_KINDS = {
-    "map": TraceKind.DATASET_MAP,
-    "filter": TraceKind.DATASET_TEST,
-    "take_while": TraceKind.DATASET_TEST,
-}
 _COMPOSITES = ("tf.RaggedTensor", "tf.SparseTensor", "tf.sparse.SparseTensor")
 _COUNTER = Tensor("int64", (), symbolic=True, span=Span.INDEX)
 _PIPELINE_WORDS = re.compile(
@@ -96,7 +87,7 @@ def structure(value: Value, depth: int = 5) -> Value:
     return tensors_like(value)
 
 
-def _reshaped(element: Value, leading: int | None) -> Value:
+def reshaped(element: Value, leading: int | None) -> Value:
     """Add a leading axis to every component, or with None drop one."""
 
     def change(leaf: Value) -> Value:
@@ -126,7 +117,7 @@ def construct(name: str, call: Call) -> Value | None:
         return None
     match leaf:
         case "from_tensor_slices" if first:
-            return Dataset(_reshaped(structure(first), None))
+            return Dataset(reshaped(structure(first), None))
         case "from_tensors" if first:
             return Dataset(structure(first))
         case "range" if "output_type" not in call.kwargs:
@@ -212,8 +203,6 @@ def _continues(statement: ast.Assign | ast.Return, receiver: ast.expr) -> bool:
 
 def method(dataset: Dataset, name: str, call: Call) -> Value:
     element, infinite = dataset.element, dataset.infinite
-    if name in tracers.DATASET_TRACERS:
-        return _with_function(dataset, name, call)
     match name:
         case "repeat":
             return Dataset(
@@ -234,9 +223,9 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
                 leading = size if type(size) is int else shapes.STATIC
             else:
                 leading = shapes.UNSURE if drops is None or infinite else shapes.BATCH
-            return Dataset(_reshaped(element, leading), infinite)
+            return Dataset(reshaped(element, leading), infinite)
         case "unbatch":
-            return Dataset(_reshaped(element, None), infinite)
+            return Dataset(reshaped(element, None), infinite)
         case "ragged_batch":
             return Dataset(
                 map_leaves(
@@ -251,11 +240,10 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
             )
         case "enumerate":
             return Dataset(Seq("tuple", [_COUNTER, element]), infinite)
-        case "apply":
-            applied = call.frame.world.call(
-                call.arg(0, "transformation_func") or UNKNOWN, call.given(dataset)
-            )
-            return applied if isinstance(applied, Dataset) else Dataset(TENSORS)
+        case "sparse_batch":
+            return Dataset(Instance(None, "tf.SparseTensor", call.frame, call.node), infinite)
+        case "rebatch":
+            return Dataset(reshaped(reshaped(element, None), shapes.UNSURE), infinite)
         case "get_single_element":
             return as_result(element, call.frame.mode.traced)
         case "as_numpy_iterator":
@@ -267,34 +255,6 @@ def method(dataset: Dataset, name: str, call: Call) -> Value:
 
             return many("iterator", map_leaves(as_result(element, False), on_host))
     return dataset if name in tracers.DATASET_KEEPS_ELEMENT else UNKNOWN
-
-
-def _with_function(dataset: Dataset, name: str, call: Call) -> Value:
-    stateful = name in ("reduce", "scan")
-    function = call.arg(int(stateful), tracers.DATASET_TRACERS[name]) or UNKNOWN
-    # A copy, which the function may change.
-    element = map_leaves(structure(dataset.element), as_input)
-    if stateful:
-        args = [structure(call.arg(0, "initial_state") or UNKNOWN), element]
-    else:
-        args = _spread(function, element, call)
-    kind = _TRACE_KINDS.get(name, TraceKind.DATASET_OTHER)
-    trace = Trace(kind, f"Dataset.{name}", call.node, call.frame.module)
-    result = start_trace(trace, function, call.given(*args), DATA_MODE)
-    match name:
-        case "map":
-            if isinstance(result, Seq) and result.kind == "list":
-                result = Seq("tuple", result.items) if result.items is not None else UNKNOWN
-            return Dataset(structure(result), dataset.infinite)
-        case "filter" | "take_while":
-            return Dataset(dataset.element, dataset.infinite and name == "filter")
-        case "flat_map" | "interleave" if isinstance(result, Dataset):
-            return Dataset(result.element, dataset.infinite or result.infinite)
-        case "reduce":
-            return as_result(args[0], call.frame.mode.traced)
-        case "scan" if isinstance(result, Seq) and result.items:
-            return Dataset(structure(result.items[-1]), dataset.infinite)
-    return Dataset(TENSORS, dataset.infinite)
 
 
 def open_parameters(callee: Value) -> tuple[Function, list[ast.arg], int] | None:
@@ -317,25 +277,3 @@ def open_parameters(callee: Value) -> tuple[Function, list[ast.arg], int] | None
             return None
     parameters = [p for p in parameters_of(callee.node)[bound:] if p.arg not in keywords]
     return callee, parameters, sum(p.arg not in callee.defaults for p in parameters)
-
-
-def _spread(callee: Value, element: Value, call: Call) -> list[Value]:
-    """tf.data spreads a plain tuple over the parameters, and passes anything else whole."""
-    is_tuple = isinstance(element, Seq) and not element.fields
-    args = list(element.items or ()) if is_tuple and isinstance(element, Seq) else [element]
-    signature = open_parameters(callee)
-    if signature is None:
-        return args
-    function, parameters, required = signature
-    if element in (TENSORS, BATCHES):
-        return [element] * max(required, 1)
-    fits = required <= len(args) and (len(args) <= len(parameters) or function.node.args.vararg)
-    decorators = [] if isinstance(function.node, ast.Lambda) else function.node.decorator_list
-    if fits or any(not re.search(r"function|method", ast.unparse(d)) for d in decorators):
-        return args
-    call.frame.report(Hazard.ARGUMENTS, call.node, callee, element)
-    if len(parameters) == 1:
-        return [element]
-    if isinstance(element, Dict) and all(p.arg in (element.items or ()) for p in parameters):
-        return [(element.items or {})[p.arg] for p in parameters]
-    return [UNKNOWN] * required

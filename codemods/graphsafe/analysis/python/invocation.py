@@ -53,6 +53,8 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     mode = mode or caller.mode
     if function.cached:  # it runs once, whoever calls it
         mode = EAGER
+    elif mode.traced and not mode.autograph and function.closure.entered.traced:
+        mode = _as_its_definer(function, mode)
     elif mode.autograph and not (function.converted and _converts(node, world.keras)):
         mode = mode._replace(autograph=False)
     trace, world.cursor.entering = world.cursor.entering, None
@@ -110,6 +112,14 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     return result
 
 
+def _as_its_definer(function: Function, mode: Mode) -> Mode:
+    """AutoGraph converts a function together with the one that it is defined in, whoever calls it."""
+    definer = function.closure.entered
+    if definer.autograph and function.converted:
+        return mode._replace(autograph=True, keras_3=False, paused=False)
+    return mode._replace(keras_3=True) if definer.keras_3 else mode
+
+
 @lru_cache(maxsize=4096)
 def _converts(function: FunctionNode, keras: int) -> bool:
     """AutoGraph gives up on these, for the whole function and for all that it calls."""
@@ -134,9 +144,17 @@ def _is_exhausted(node: FunctionNode, frames: list[Frame], mode: Mode) -> bool:
 
 
 def _peers(function: Function, call: Call, frames: list[Frame]) -> list[Frame]:
-    """The contexts that share a budget. A decorator has one for each function that it wraps."""
+    """The contexts that share a budget.
+
+    A decorator has one for each function that it wraps, and a layer's method for each subclass.
+    """
     if call.frame.world.cursor.decorated in call.args:
         return []
+    receiver = call.args[0] if call.args and function.owner and call.frame.mode.keras else None
+    if isinstance(receiver, Instance) and receiver.cls is not function.owner:
+        return [
+            f for f in frames if getattr(next(iter(f.facts.values())), "cls", 0) is receiver.cls
+        ]
     return [f for f in frames if f.outer is function.closure] if function.is_wrapper else frames
 
 

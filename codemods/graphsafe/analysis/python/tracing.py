@@ -1,4 +1,4 @@
-"""Enter and leave graphs: tf.function, control flow ops and py_function."""
+"""Enter and leave graphs: tf.function, strategy.run and py_function."""
 
 from __future__ import annotations
 
@@ -17,11 +17,10 @@ from graphsafe.analysis.domain.conversion import (
 )
 from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame, Mode, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Hazard
-from graphsafe.analysis.domain.joins import join_all, map_leaves
+from graphsafe.analysis.domain.joins import map_leaves
 from graphsafe.analysis.domain.values import (
     TENSORS,
     UNKNOWN,
-    Dict,
     Function,
     Instance,
     Role,
@@ -40,7 +39,6 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.python.invocation import parameters_of
-from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import truth
 
 _FEATURES = {
@@ -70,6 +68,8 @@ def trace_or_continue(
     kind: TraceKind, label: str, function: Value, call: Call, mode: Mode, owner: Value | None = None
 ) -> Value:
     if call.frame.mode.traced:
+        if not call.frame.traced:  # a library object is being traced, and this is one of its parts
+            call.frame.world.cursor.entering = call.frame.world.cursor.trace
         return call_in_mode(function, call, mode)
     trace = Trace(kind, label, call.node, call.frame.module, owner)
     return start_trace(trace, function, call, mode)
@@ -107,6 +107,7 @@ def call_wrapped(wrapped: Wrapped, call: Call) -> Value:
         autograph=known(options.get("autograph")) is not False,
         converts=_converted_by(options.get("experimental_autograph_options")),
         keras_3=False,
+        paused=False,
         xla=frame.mode.xla or (compiled is not None and truth(compiled) is not False),
     )
     inner = _arguments(wrapped, call)
@@ -149,8 +150,8 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         return Call(call.node, call.frame, [*receiver, *declared])
     relaxes = any("relax" in name or "retracing" in name for name in wrapped.options)
     if relaxes or not is_none(signature):
-        args = [map_leaves(value, _relaxed) for value in args]
-        kwargs = {name: map_leaves(value, _relaxed) for name, value in kwargs.items()}
+        args = [map_leaves(value, relaxed) for value in args]
+        kwargs = {name: map_leaves(value, relaxed) for name, value in kwargs.items()}
     return Call(call.node, call.frame, args, kwargs, call.partly_known)
 
 
@@ -178,7 +179,7 @@ def _declared(value: Value) -> Value:
     return value
 
 
-def _relaxed(value: Value) -> Value:
+def relaxed(value: Value) -> Value:
     if has_role(value, Role.TENSOR):
         return Tensor(value.dtype, shapes.same_rank(value.shape), symbolic=True)
     return value
@@ -250,60 +251,6 @@ def _inlined(sighting: Sighting) -> Value:
     return trace_or_continue(TraceKind.OP, sighting.name, sighting.subject, inner, mode)
 
 
-def control_flow(name: str, call: Call) -> Value | None:
-    """tf.cond, tf.while_loop, tf.map_fn and their kin."""
-    leaf = name.rpartition(".")[2]
-    frame = call.frame
-
-    def run(function: Value | None, *args: Value) -> Value:
-        if function is None:
-            return UNKNOWN
-        if not (frame.mode.traced or leaf == "vectorized_map" or is_library_code(frame)):
-            return frame.world.call(function, call.given(*args))
-        # Keras 3 leaves these unconverted. A tf.function that is out of sight does convert them.
-        autograph = frame.mode.autograph or not frame.mode.traced
-        mode = frame.mode._replace(traced=True, autograph=autograph)
-        inner = call.given(*map(as_argument, args))
-        return trace_or_continue(TraceKind.OP, name, function, inner, mode)
-
-    def finished(value: Value) -> Value:
-        return as_result(value, frame.mode.traced)
-
-    match leaf:
-        case "cond":
-            return finished(join_all([run(call.arg(1, "true_fn")), run(call.arg(2, "false_fn"))]))
-        case "switch_case" | "case":
-            branches = call.arg(0, "pred_fn_pairs") if leaf == "case" else call.arg(1, "branch_fns")
-            held = [(parts(branch) or [branch])[-1] for branch in parts(branches or UNKNOWN)]
-            held += [call.kwargs["default"]] if "default" in call.kwargs else []
-            return finished(join_all(run(branch) for branch in held))
-        case "while_loop":
-            state = call.arg(2, "loop_vars")
-            if not (isinstance(state, Seq) and state.items is not None):
-                return TENSORS
-            relax = _relaxed if "shape_invariants" in call.kwargs else lambda same: same
-            variables = [map_leaves(finished(item), relax) for item in state.items]
-            run(call.arg(0, "cond"), *variables)
-            run(call.arg(1, "body"), *variables)
-            return Seq(state.kind, variables) if len(variables) > 1 else TENSORS
-        case "map_fn" | "vectorized_map" | "scan" | "foldl" | "foldr":
-            elements = call.arg(1, "elems") or UNKNOWN
-            row = _row(elements, frame)
-            initial = call.arg(2, "initializer")
-            carried = row if is_none(initial) else finished(initial or row)
-            given = [row] if "map" in leaf else [carried, row]
-            result = finished(run(call.arg(0, "fn"), *given))
-            if leaf.startswith("fold"):
-                return result
-            if "Ragged" in ast.dump(call.node):
-                return TENSORS
-            length = (
-                iterate(elements, frame).length if isinstance(elements, Tensor) else shapes.UNSURE
-            )
-            return map_leaves(result, lambda leaf: _stacked(leaf, length))
-    return None
-
-
 def is_library_code(frame: Frame) -> bool:
     """Is this a function with parameters that nothing in sight calls?
 
@@ -314,23 +261,6 @@ def is_library_code(frame: Frame) -> bool:
     if not isinstance(function, Function) or frame.module.is_test:
         return False
     return len(parameters_of(function.node)) > (function.owner is not None)
-
-
-def _row(elements: Value, frame: Frame) -> Value:
-    def row(leaf: Value) -> Value:
-        if isinstance(leaf, Unknown):
-            return TENSORS
-        tensor = to_tensor(leaf)
-        shape = shapes.rest(tensor.shape)
-        return Tensor(tensor.dtype, shape, symbolic=frame.mode.traced, span=tensor.span)
-
-    return map_leaves(elements, row) if isinstance(elements, Seq | Dict) else row(elements)
-
-
-def _stacked(leaf: Value, length: int) -> Value:
-    if not isinstance(leaf, Tensor):
-        return leaf
-    return Tensor(leaf.dtype, (length, *leaf.shape), symbolic=leaf.symbolic)
 
 
 def strategy_run(call: Call) -> Value:

@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.knowledge.names import PLAIN_DECORATORS
+from graphsafe.knowledge.tracers import TRACERS
 
 _BINDINGS = {
     "builtins.staticmethod": "staticmethod", "builtins.classmethod": "classmethod",
@@ -32,6 +33,10 @@ def decorate(value: Value, function: Function, node: ast.expr, frame: Frame) -> 
     function.binding = _BINDINGS.get(head.name, function.binding)
     function.cached |= "cache" in head.name
     function.converted &= not head.name.endswith("do_not_convert")
+    if f"{head.name}()" in TRACERS and value is function:
+        function.bare = replace(function)
+        function.wrapper = frame.world.call(head, Call(node, frame, [function.bare]))
+        return value
     if head.name.endswith(("function", "partial")):
         return _run(head, value, function, node, frame)
     function.is_wrapped |= not PLAIN_DECORATORS.match(head.name)

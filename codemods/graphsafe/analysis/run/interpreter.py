@@ -11,9 +11,11 @@ from typing import NamedTuple
 from graphsafe.analysis.domain.conversion import as_argument
 from graphsafe.analysis.domain.frames import EAGER, Call, Frame, Mode, Trace, TraceKind
 from graphsafe.analysis.domain.values import (
+    TENSORS,
     UNKNOWN,
     Class,
     Either,
+    External,
     Function,
     Instance,
     Partial,
@@ -223,6 +225,10 @@ class Interpreter(World):
         self._guessed.add(node)
         if isinstance(node, ast.FunctionDef) and self._is_declared_traced(node, module, entries):
             self._trace_declared(function, module)
+        elif _is_registered_gradient(node, home):
+            trace = Trace(TraceKind.OP, "a registered gradient", node, module)
+            call = Call(node, self._driver(module, None), [TENSORS] * len(parameters_of(node)))
+            tracing.start_trace(trace, function, call, Mode(traced=True, paused=True))
         elif node not in self.contexts.frames_of:
             callee = self._with_receiver(function, function)
             if node not in self.contexts.frames_of:  # making its instance may have called it
@@ -296,6 +302,11 @@ class Interpreter(World):
         if isinstance(instance, Instance):
             driver = self._driver(cls.frame.module, guess)
             keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))
+
+
+def _is_registered_gradient(node: ast.AST, home: Frame) -> bool:
+    heads = (home.facts.get(getattr(d, "func", d)) for d in getattr(node, "decorator_list", ()))
+    return any(isinstance(x, External) and x.name in tracers.GRADIENT_REGISTRARS for x in heads)
 
 
 def _may_start_traces(text: str) -> bool:

@@ -77,6 +77,17 @@ def spread_tuple(w: Writer, call: ast.Call) -> None:
     w.edit.add(start, end, Code(text[start:end]).starred)
 
 
+def map_instead(w: Writer, call: ast.Call) -> None:
+    """`dataset.apply(f)` becomes `dataset.map(f)`."""
+    if not isinstance(call.func, ast.Attribute) or call.keywords:
+        raise w.refuse_use(call)
+    reaching = [frame for frame in w.all_frames(call) if call in frame.facts]
+    if len(reaching) > len({event.frame for event in w.index.events[call]}):
+        raise w.refusal(Cause.CALLERS_DIFFER, "this line also gets functions of whole datasets")
+    end = w.source.span(call.func)[1]
+    w.edit.add(end - len(call.func.attr), end, "map")
+
+
 def fit_function(w: Writer, event: Event) -> None:
     """Adapt the function where it is handed over, so that its other callers see no change."""
     call, (callee, element) = event.node, event.values

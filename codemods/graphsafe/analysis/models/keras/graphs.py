@@ -42,6 +42,7 @@ def trace(owner: Value, method: str, function: Value, call: Call, label: str = "
         traced=True,
         keras=True,
         autograph=converted and world.keras == 2,
+        paused=not converted and world.keras == 2,
         keras_3=converted and world.keras == 3,
         gradients=frame.mode.gradients and method not in _WITHOUT_GRADIENTS,
     )

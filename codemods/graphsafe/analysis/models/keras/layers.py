@@ -49,11 +49,11 @@ def note_weights(instance: Instance, call: Call) -> None:
 
 def forward(instance: Instance, call: Call) -> Value:
     inputs = call.arg(0, "inputs") or UNKNOWN
+    if "built" not in instance.state and (build := own_method(instance, "build")):
+        instance.state["built"] = UNKNOWN
+        shape = StaticShape(shapes.ANY) if isinstance(inputs, Tensor) else UNKNOWN
+        call_in_mode(build, call.given(shape), ESCAPED)
     if method := own_method(instance, "call"):
-        if "built" not in instance.state and (build := own_method(instance, "build")):
-            instance.state["built"] = UNKNOWN
-            shape = StaticShape(shapes.ANY) if isinstance(inputs, Tensor) else UNKNOWN
-            call_in_mode(build, call.given(shape), ESCAPED)
         if signature := open_parameters(method):
             if any(p.arg == "training" for p in signature[1][len(call.args) :]):
                 call.kwargs.setdefault("training", ANY_SCALAR)

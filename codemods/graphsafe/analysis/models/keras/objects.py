@@ -30,6 +30,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.keras import optimizers, weights
+from graphsafe.analysis.models.keras.building import report_frozen_noise
 from graphsafe.analysis.models.keras.graphs import trace
 from graphsafe.analysis.models.keras.kinds import kind_of, library_class, own_method
 from graphsafe.analysis.models.keras.layers import forward, note_weights
@@ -91,6 +92,7 @@ def initialize(instance: Instance, name: str, call: Call) -> None:
             forward(instance, call.given(held[0]))
     elif name == "keras.Model" and (call.args or "inputs" in call.kwargs):
         state["functional"] = sequence("list", list(world.functional_layers))
+        report_frozen_noise(call.frame)
         state["outputs"] = call.arg(1, "outputs") or UNKNOWN
         if not world.what_if:  # a later model may be built on this one's layers
             world.functional_layers = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.conversion import as_result, to_dtype
+from graphsafe.analysis.domain.conversion import to_dtype
 from graphsafe.analysis.domain.frames import ESCAPED, Call, Frame
 from graphsafe.analysis.domain.values import (
     UNKNOWN,
@@ -66,8 +66,8 @@ def method(optimizer: Instance, name: str, call: Call) -> Value | None:
             return Tensor(like.dtype, shapes.ANY_STATIC, Role.VARIABLE)
         return weight_of(optimizer)
     elif name in ("_get_hyper", "_decayed_lr") and frame.mode.traced:
-        dtype = to_dtype(call.arg(1, "dtype") if name == "_get_hyper" else call.arg(0, "var_dtype"))
-        return as_result(Tensor(dtype, ()), True) if dtype else None
+        given = call.arg(1, "dtype") if name == "_get_hyper" else call.arg(0, "var_dtype")
+        return Tensor(to_dtype(given) or dtypes.token(call.node), (), symbolic=True)
     return None
 
 
