@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.frames import Environment, Frame
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
@@ -75,6 +76,11 @@ def _type_names(value: Value) -> tuple[str, ...] | None:
     if isinstance(value, Tensor):
         if value.role is Role.DIM:
             return ()
+        if value.origins and not value.sometimes_python:  # what it is until a fix lifts it
+            if value.role is Role.BYTES:
+                return ("builtins.bytes",)
+            if value.role is Role.ARRAY and shapes.rank(value.shape):
+                return ("np.ndarray",)
         if value.sometimes_python or value.origins or value.role not in _TENSOR_TYPES:
             return None
         return (_TENSOR_TYPES[value.role],)

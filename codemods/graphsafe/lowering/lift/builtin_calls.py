@@ -15,6 +15,7 @@ from graphsafe.analysis.domain.values import (
     Tensor,
     has_role,
     is_real,
+    parts,
 )
 from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
@@ -76,6 +77,8 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
             return w.with_code(call, [first])
         case "round" if isinstance(value, Tensor):
             return _round(w, call, first)
+        case "isinstance" if isinstance(value, Tensor) and len(call.args) == 2:
+            return _type_test(w, call, first)
         case "map":
             return comprehensions.mapped(w, call)
         case "list" | "tuple" if w.is_tensor(first) or call in w.group:
@@ -93,6 +96,18 @@ def call_builtin(w: Writer, call: ast.Call, name: str) -> str:
             return _extreme(w, call, name, call.args)
         case "sum" | "min" | "max" | "any" | "all":
             return _reduction(w, call, name, first)
+    raise w.refuse_use(call)
+
+
+def _type_test(w: Writer, call: ast.Call, node: ast.expr) -> str:
+    """The test must come out for the tensor as it did for the array or the bytes."""
+    types = w.value(call.args[1])
+    names = [getattr(each, "name", "tf.") for each in parts(types) or [types]]
+    others = [frame for frame in w.all_frames(call) if frame not in w.frames(call)]
+    if w.constant(call) is True and not any(call in frame.facts for frame in others):
+        return w.call("tf.is_tensor", w.code(node))
+    if w.constant(call) is False and not any(name.startswith("tf.") for name in names):
+        return w.with_code(call, [node])
     raise w.refuse_use(call)
 
 
