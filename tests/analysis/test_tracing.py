@@ -129,3 +129,16 @@ def test_a_pasted_pipeline_is_known_by_its_later_steps(last, count):
         "import tensorflow as tf\nids = set(column)\nrows = rows.map(lambda x: x in ids)\n" + last
     )
     assert len(findings({"a.py": program})) == count
+
+
+@pytest.mark.parametrize(("change", "count"), [("", 1), ("encode(train)", 0)])
+def test_a_text_column_is_followed_through_a_split(change, count):
+    program = f"""\
+import pandas as pd
+from datasets import Dataset
+from sklearn.model_selection import train_test_split
+train, test = train_test_split(pd.DataFrame({{"side": ["left", "right"]}}), test_size=0.5)
+{change}
+Dataset.from_pandas(train).set_format("torch", ["side"])
+"""
+    assert len(findings({"a.py": program})) == count

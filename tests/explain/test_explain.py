@@ -103,3 +103,16 @@ def test_older_wordings(frames, code, error, rule):
     pasted = f"{OLD_FRAMES[frames].replace('@', code)}\nTypeError: {error}"
     output = explain("-", graphsafe.load_settings, lambda: pasted)
     assert f":4\n    {code}\n" in output and output.endswith(f"graphsafe explain {rule}\n")
+
+
+@pytest.mark.parametrize(
+    ("error", "rules_named"),
+    [
+        ("iterating over tf.Tensor is not allowed", ["tensor-comprehension", "tensor-unpacking"]),
+        ("Failed to convert object of type to Tensor. Contents: <MapDataset (None,)>", ["dataset-as-bytes"]),
+    ],
+)  # fmt: skip
+def test_an_older_error_alone(error, rules_named):
+    output = explain("-", graphsafe.load_settings, lambda: error)
+    assert output.startswith(rules_named[0]) and all(name in output for name in rules_named)
+    assert "keras3" not in output and "none-dimension" not in output

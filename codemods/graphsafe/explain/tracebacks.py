@@ -56,7 +56,9 @@ def explain(traceback: str, settings_for: SettingsFor) -> str:
     if not matching:
         return f"{place}This error matches no graphsafe rule.\n"
     told = [name for name in matching if name in _TELLTALES and re.search(_TELLTALES[name], code)]
-    likely = told or [name for name in matching if name not in _TELLTALES] or matching
+    untold = [name for name in matching if name not in _TELLTALES]
+    every = sorted(matching, key=untold.__contains__)
+    likely = told or (untold if code else []) or every
     listed = "".join(f"{name}: {page(name).summary}\n" for name in likely)
     return f"{place}{listed}\nMore: graphsafe explain {likely[0]}\n"
 

@@ -7,7 +7,7 @@ _EARLIER = {
         "Iterating over a symbolic tf.Tensor is not allowed",
     r"using a tf\.Tensor as a Python bool is not allowed":
         "Using a symbolic tf.Tensor as a Python bool is not allowed",
-    r"Failed to convert (object of type|elements of) <?(class ')?[\w.]*Dataset\w*":
+    r"Failed to convert (object of type|elements of) .{0,120}?Dataset":
         "Attempt to convert a value Dataset",
     r"Failed to convert object of type .{0,30} to Tensor\. Contents:":
         "Failed to convert elements of",
@@ -26,11 +26,12 @@ _EARLIER = {
 
 def says(traceback: str, errors: dict[str, tuple[str, ...]]) -> list[str]:
     """The names whose errors it holds. Backticks count for nothing, since Markdown eats them."""
-    flat = " ".join(traceback.replace("`", "").split())
+    flat = pasted = " ".join(traceback.replace("`", "").split())
     for earlier, current in _EARLIER.items():
         flat = re.sub(earlier, current, flat, flags=re.I)
     return [
         name
         for name, patterns in errors.items()
         if any(re.search(pattern.replace("`", ""), flat, re.I) for pattern in patterns)
+        and (flat == pasted or not name.startswith("keras3"))  # which no earlier release had
     ]

@@ -153,6 +153,8 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
             return containers.copy_dict(first, call.frame)
         case "importlib.import_module" if type(known(first)) is str and len(call.values()) == 1:
             return resolve(Imported(call.frame.module, known(first)), call.frame.world)
+        case "sklearn.model_selection.train_test_split" if frames := tables.split_frame(call):
+            return frames
         case "glob.glob" | "os.listdir":
             return many("list", STR, call.frame)
         case "tqdm.tqdm" | "tqdm.auto.tqdm" | "tqdm.notebook.tqdm" if first:

@@ -13,7 +13,14 @@ _READING_METHODS = frozenset({
     "head", "tail", "sample", "copy", "dropna", "drop_duplicates", "sort_values", "reset_index",
     "info", "describe", "value_counts", "unique", "nunique", "tolist", "isna", "isnull", "isin",
 })  # fmt: skip
-_READING_FUNCTIONS = ("builtins.print", "builtins.len", "builtins.set", "builtins.sorted")
+_READING_FUNCTIONS = (
+    "builtins.print",
+    "builtins.len",
+    "builtins.set",
+    "builtins.sorted",
+    ".from_pandas",
+    ".train_test_split",
+)
 
 
 def keeps_column(analysis: Analysis, table: Instance, column: str) -> bool:
@@ -50,5 +57,5 @@ def _leaves_alone(frame: Frame, node: ast.expr, column: str) -> bool:
         case ast.Call() as call:
             name = callee_name(frame, call)
             is_followed = any(site is call for site, _ in frame.callees)
-            return is_followed or name in _READING_FUNCTIONS or name.endswith(".from_pandas")
+            return is_followed or name.endswith(_READING_FUNCTIONS)
     return False

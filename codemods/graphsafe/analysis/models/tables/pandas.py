@@ -11,10 +11,12 @@ from graphsafe.analysis.domain.values import (
     Dict,
     Instance,
     Role,
+    Seq,
     Tensor,
     Value,
     constant,
     many,
+    sequence,
 )
 
 _KEEPS_SERIES = frozenset(
@@ -68,3 +70,9 @@ def pandas_method(table: Instance, name: str, call: Call) -> Value:
     if name == "to_dict" and is_series:
         return Dict(None, ANY_SCALAR, ANY_SCALAR, call.frame)
     return table if name in _KEEPS_SERIES else UNKNOWN
+
+
+def split_frame(call: Call) -> Seq | None:
+    """scikit-learn's `train_test_split` of one DataFrame, whose halves have its columns."""
+    is_frame = len(call.args) == 1 and getattr(call.args[0], "external", "") == "pd.DataFrame"
+    return sequence("list", call.args * 2, call.frame) if is_frame else None
