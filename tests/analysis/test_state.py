@@ -356,6 +356,21 @@ PROGRAMS = {
             results.append(doubled())
         return results
     """),
+    "ok closure of each pass": script("""
+        return both()
+    """, """
+        @tf.function
+        def apply(function, x):
+            return function(x)
+        def scaler(gain):
+            factor = tf.constant(gain)
+            return lambda x: x * factor
+        def both():
+            results = []
+            for gain in (1.0, 2.0):
+                results.append(apply(scaler(gain), tf.ones(1)))
+            return results
+    """),
     "ok object of each pass": script("""
         results = []
         for size in (1, 2):
@@ -380,6 +395,40 @@ PROGRAMS = {
         offset = tf.range(3.0)
         return first, shifted(tf.ones(3))
     """),
+    "ok new number in each call": script("""
+        shifted = tf.function(lambda x, epoch: x + offset + rate)
+        results = []
+        for epoch in range(2):
+            offset, rate = tf.ones(1) * epoch, 0.5 * epoch
+            results.append(shifted(tf.ones(1), epoch))
+        return results
+    """),
+    "ok variable that is assigned": script("""
+        w, results = tf.Variable(1.0), []
+        scaled = tf.function(lambda x: x * w)
+        for _ in range(2):
+            results.append(scaled(tf.ones(1)))
+            w = w.assign_add(1.0)
+        return results
+    """),
+    "ok layer that a functional model runs again": script("""
+        layer, x = Doubler(), keras.Input((2,))
+        model = keras.Model(x, layer(x))
+        tf.function(lambda x: layer(x))(tf.ones((1, 2)))
+        return tf.function(lambda x: model(x) + layer.doubled)(tf.ones((1, 2)))
+    """, DOUBLER),
+    "ok loss that reads a layer": script("""
+        layer = Doubler()
+        model = keras.Sequential([keras.layers.Dense(1, kernel_initializer="ones"), layer])
+        for _ in range(2):
+            model.compile("sgd", lambda truth, guess: tf.reduce_mean(layer.doubled**2))
+            model.fit(np.ones((1, 1)), np.ones((1, 1)), verbose=0)
+        return model.get_weights()
+    """, DOUBLER),
+    "variable-per-call training that runs twice": script("train()\nreturn train()\n", STEP + """
+def train():
+    return step(keras.optimizers.Adam())
+"""),
     "ok compiled again": script("""
         model = Scaler()
         for gain in (1.0, 2.0):

@@ -60,8 +60,8 @@ class Analysis:
             *leaks.judged(calls, world.writes, self.events),
             *first_calls.events(calls, world.writes, self.events),
             *late_variables.events(calls),
-            *stale.events(calls),
         ]
+        self.events = stale.judged(calls, world.writes, self.events)
 
     def _real_starts(self) -> list[Frame]:
         """The modules, and the guessed calls of whatever nothing else calls."""

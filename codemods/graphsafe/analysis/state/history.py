@@ -13,9 +13,9 @@ from functools import reduce
 from typing import NamedTuple, TypeVar
 
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.values import parts
+from graphsafe.analysis.domain.values import Instance, parts
 from graphsafe.analysis.program.flow import stored_names, walk_scope
-from graphsafe.analysis.state.calls import INNER, Border, Calls, border_of_statement
+from graphsafe.analysis.state.calls import INNER, Border, Calls, border_of_statement, called_value
 from graphsafe.analysis.state.slots import Access, Act, Slot
 
 Item = TypeVar("Item")
@@ -73,9 +73,9 @@ class History:
         for access in slot.accesses:
             self._accesses[access.frame].setdefault(access.node, []).append(access)
         home = slot.home
-        self._frames = calls.above(self._accesses, home if home and home.traced else None)
+        self.frames = calls.above(self._accesses, home if home and home.traced else None)
         self._summaries: dict[Frame, Summary] = {}
-        for frame in self._frames:
+        for frame in self.frames:
             self._of_frame(frame)
 
     def _of_frame(self, frame: Frame) -> Summary:
@@ -124,12 +124,15 @@ class History:
         )
         if border and is_argument:  # a graph gets a copy of a container
             return Summary(hides=inner.hides)
+        if border is Border.SUPPOSED_TRACE and not isinstance(called_value(caller, site), Instance):
+            # A loss is followed at `compile`, but runs later, in the graph of its model.
+            return self.crossing(inner, border)._replace(reads=())
         return self.crossing(inner, border)
 
     def callees_of(self, frame: Frame) -> dict[ast.AST, list[Frame]]:
         callees = defaultdict(list)
         for site, callee in frame.callees:
-            if callee in self._frames:
+            if callee in self.frames:
                 callees[site].append(callee)
         return callees
 

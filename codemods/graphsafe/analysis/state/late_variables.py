@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, takewhile
+from itertools import chain, combinations, takewhile
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame
@@ -58,7 +58,9 @@ class _Use(NamedTuple):
 def events(calls: Calls) -> Iterator[Event]:
     for (_, maker), links in _calls_by_function(calls).items():
         paths = [(calls.path(caller, site), entry) for caller, site, entry in links]
-        if len(paths) == 1 and not any(_loops(paths[0][0], maker)):
+        if len(paths) == 1 and not any(
+            chain(_loops(paths[0][0], maker), _called_twice(calls, paths[0][0], maker))
+        ):
             continue
         uses = [
             _Use(path, entry, _builds(entry)) for path, entry in paths if is_made_above(path, maker)
@@ -86,7 +88,7 @@ def _loops(path: Path, maker: Witness) -> Iterator[tuple[Frame, ast.AST]]:
     """Those that repeat a call, but not the making of its function."""
     for frame, node in path.items():
         for loop in around(frame, node):
-            if isinstance(loop, ast.For | ast.While):
+            if isinstance(loop, ast.For | ast.While | ast.ListComp | ast.DictComp):
                 if not (frame is maker.frame and contains(loop, maker.node)):
                     yield frame, loop
         if frame is maker.frame:
@@ -110,8 +112,26 @@ def _late(calls: Calls, uses: list[_Use], maker: Witness) -> Iterator[tuple[_Use
             made = calls.path(owner.home, owner.site)
             if factory := _identity(calls, use, owner)[1]:
                 made = calls.path(use.call.frame, factory)
-            if any(_is_made_in(made, frame, loop) for frame, loop in _loops(use.path, maker)):
+            if any(
+                _is_made_in(made, frame, loop) for frame, loop in _loops(use.path, maker)
+            ) or any(
+                f in made and not _is_chosen(made, calls.callers[f][0][0])
+                for f in _called_twice(calls, use.path, maker)
+            ):
                 yield use, owner
+
+
+def _called_twice(calls: Calls, path: Path, maker: Witness) -> Iterator[Frame]:
+    """The functions on the way that one block calls twice, while the tf.function stays."""
+    for frame in takewhile(lambda each: each is not maker.frame, path):
+        blocks = [
+            caller.module.parent(caller.module.statement_of(site))
+            for caller, site in calls.callers.get(frame, ())
+            if site in caller.facts
+            and not any(isinstance(a, _CHOICES) for a in around(caller, site))
+        ]
+        if len(set(blocks)) < len(blocks):
+            yield frame
 
 
 def _identity(calls: Calls, use: _Use, owner: Instance) -> tuple[Instance, ast.AST | None]:
@@ -165,7 +185,8 @@ def _is_chosen(path: Path, top: Frame) -> bool:
 
 
 def _is_made_in(made: Path, frame: Frame, loop: ast.AST) -> bool:
-    if frame not in made or not any(contains(s, made[frame]) for s in vars(loop)["body"]):
+    body = getattr(loop, "body", None) or [getattr(loop, "elt", None) or vars(loop)["value"]]
+    if frame not in made or not any(contains(part, made[frame]) for part in body):
         return False
     inside = takewhile(lambda above: above is not loop, around(frame, made[frame]))
     return not _is_chosen(made, frame) and not any(isinstance(each, _CHOICES) for each in inside)

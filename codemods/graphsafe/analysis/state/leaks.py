@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import cache
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Form, Hazard, Witness
-from graphsafe.analysis.domain.values import UNKNOWN, External, Instance, Role, has_role
+from graphsafe.analysis.domain.values import UNKNOWN, External, Instance, Role, Unknown, has_role
 from graphsafe.analysis.domain.world import Writes
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.state.calls import INNER, Border, Calls, called_value
+from graphsafe.analysis.models.targets import held_by
+from graphsafe.analysis.state.calls import (
+    INNER,
+    Border,
+    Calls,
+    called_value,
+    given_values,
+    keras_run,
+)
 from graphsafe.analysis.state.history import History, Pair
 from graphsafe.analysis.state.slots import SETS_UP, Access, Act, Slot, stored_slots
 
@@ -22,6 +31,9 @@ def judged(calls: Calls, writes: Writes, seen: list[Event]) -> list[Event]:
     inherited: set[tuple[ast.AST, Frame]] = set()
     for slot in stored_slots(calls, writes):
         history = History(slot, calls)
+        if history.leaks and not slot.is_item:
+            slot.accesses += _unseen_stores(slot, history)
+            history = History(slot, calls)
         for hazard, pair in _faults(slot, history):
             found.setdefault(pair.store.node, _event(hazard, pair))
         is_renewed = bool(history.inherits) and not (any(history.inherits) or slot.is_item)
@@ -36,6 +48,22 @@ def judged(calls: Calls, writes: Writes, seen: list[Event]) -> list[Event]:
         or has_role(e.values[0], Role.VARIABLE)
     )
     return [*kept, *found.values()]
+
+
+def _unseen_stores(slot: Slot, history: History) -> Iterator[Access]:
+    """The calls that may run the storing code again, out of sight, as a functional model does."""
+    holds = cache(lambda value: slot.holder in held_by(value))
+    for frame in history.calls.live:
+        followed = {site for site, callee in frame.callees if callee in history.frames}
+        for node in frame.facts:
+            if isinstance(node, ast.Call) and node not in followed and not keras_run(frame, node):
+                callee = called_value(frame, node)
+                if isinstance(callee, Unknown):
+                    may_run = frame in history.frames or any(map(holds, given_values(frame, node)))
+                else:
+                    may_run = isinstance(callee, Instance) and holds(callee)
+                if may_run:
+                    yield Access(Act.RESET, node, frame)
 
 
 def _faults(slot: Slot, history: History) -> Iterator[tuple[Hazard, Pair]]:

@@ -10,6 +10,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame
@@ -21,19 +22,22 @@ from graphsafe.analysis.domain.values import (
     Method,
     Role,
     Scalar,
+    Tensor,
     Value,
     has_role,
     known,
 )
+from graphsafe.analysis.domain.world import Writes
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.targets import held_by
-from graphsafe.analysis.program.flow import contains, last_word, walk_scope
+from graphsafe.analysis.program.flow import contains, last_word, stored_names, walk_scope
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.analysis.state.calls import (
     Calls,
     Path,
     around,
     called_value,
+    given_values,
     is_made_above,
     keras_run,
     maker_of,
@@ -55,32 +59,74 @@ class _Graph(NamedTuple):
     is_of_keras: bool
 
 
-def events(calls: Calls) -> Iterator[Event]:
-    reads = _reads(calls)
-    stores = _stores(calls, reads)
-    graphs = _Graphs(calls)
-    for place, of_place in stores.items():
-        if any(store.frame.traced for store in of_place):
+def judged(calls: Calls, writes: Writes, seen: list[Event]) -> list[Event]:
+    """The events so far and the stale reads, but for those of a graph that each call traces anew."""
+    kept = (e for e in seen if e.hazard is not Hazard.STALE or not _is_retraced(calls, e.frame))
+    return [*kept, *_events(calls, writes)]
+
+
+def _events(calls: Calls, writes: Writes) -> Iterator[Event]:
+    reads, graphs = _reads(calls, writes), _Graphs(calls)
+    for place, stores in _stores(calls, writes, reads).items():
+        if len(stores) == 1 and _runs_once(stores[0]):
             continue
-        for read in reads[place]:
-            is_number = _is_number(read.frame.facts[read.node])
-            late = (
-                store
-                for store in of_place
-                if _is_change(calls, store)
-                for graph in graphs.reading(read.frame)
-                if graph.is_of_keras or not is_number
-                if _is_late(
-                    calls.path(store.frame, store.node),
-                    graph,
-                    _origin(calls, place),
-                    _varies(store, of_place),
-                )
-            )
-            if store := next(late, None):
-                name = getattr(store.frame.node, "name", "")
-                yield Event(Hazard.STALE, read.node, read.frame, (), name=name)
-                break
+        changes = [store for store in stores if _is_change(calls, store)]
+        if not changes or any(store.frame.traced for store in stores):
+            continue
+        origin = _origin(calls, place)
+        late = (
+            (read, store)
+            for read in filter(_needs_value, reads[place])
+            for graph in graphs.reading(read.frame)
+            if graph.is_of_keras or not _may_bring_trace(read, graph)
+            for store in changes
+            if _is_late(calls.path(store.frame, store.node), graph, origin, _varies(store, stores))
+        )
+        for read, store in islice(late, 1):
+            name = getattr(store.frame.node, "name", "")
+            yield Event(Hazard.STALE, read.node, read.frame, (), name=name)
+
+
+def _runs_once(store: Witness) -> bool:
+    """A name that its own function binds, outside any loop."""
+    node, frame = store
+    is_own = isinstance(node, ast.Name) and node.id not in frame.outer_names
+    return is_own and not any(isinstance(a, ast.For | ast.While) for a in around(frame, node))
+
+
+def _needs_value(read: Witness) -> bool:
+    return getattr(read.frame.module.parent(read.node), "attr", "") not in ("shape", "dtype")
+
+
+def _may_bring_trace(read: Witness, graph: _Graph) -> bool:
+    """A new tensor of another shape comes with such arguments. A number has been judged already."""
+    value = read.frame.facts[read.node]
+    given = (v for run in graph.runs for v in given_values(*next(iter(run.items()))))
+    return _is_number(value) or (_may_resize(value) and any(map(_may_resize, given)))
+
+
+def _may_resize(value: Value) -> bool:
+    return isinstance(value, Tensor) and any(size < 0 for size in value.shape)
+
+
+def _is_retraced(calls: Calls, frame: Frame) -> bool:
+    entries = (each for each in calls.above([frame]) if each in calls.traces_entering)
+    links = [link for entry in entries for link in calls.callers.get(entry, ())]
+    return bool(links) and all(starmap(_gets_new_number, links))
+
+
+def _gets_new_number(caller: Frame, site: ast.AST) -> bool:
+    """`step(x, epoch)` traces again in each pass of the loop over `epoch`."""
+    loop = next((a for a in around(caller, site) if isinstance(a, ast.For | ast.While)), None)
+    if not (loop and isinstance(site, ast.Call)):
+        return False
+    varying = stored_names([loop])
+    return any(
+        isinstance(given, ast.Name)
+        and given.id in varying
+        and getattr(caller.facts.get(given), "type", "") in ("int", "float")
+        for given in (*site.args, *(keyword.value for keyword in site.keywords))
+    )
 
 
 def _is_number(value: Value) -> bool:
@@ -92,31 +138,48 @@ def _is_keras_object(value: Value) -> bool:
     return is_optimizer or (isinstance(value, Instance) and bool(keras.kind_of(value)))
 
 
-def _reads(calls: Calls) -> dict[_Place, list[Witness]]:
+def _reads(calls: Calls, writes: Writes) -> dict[_Place, list[Witness]]:
+    changed = {name for name in writes.by_name if any(_late_writes(calls, writes, name))}
     reads = defaultdict(list)
     for frame in filter(calls.is_traced, calls.live):
         for node, value in frame.facts.items():
-            if not isinstance(node, ast.Name | ast.Attribute) or node in frame.spared:
-                continue
-            is_data = has_role(value, Role.TENSOR, Role.VARIABLE, Role.ARRAY) and not value.symbolic
-            if is_data or _is_number(value) or _is_keras_object(value):
+            if isinstance(node, ast.Name):
+                is_outer = node.id not in frame.env
+            else:
+                is_outer = isinstance(node, ast.Attribute) and node.attr in changed
+            if is_outer and _is_captured(value) and node not in frame.spared:
+                assert isinstance(node, ast.Name | ast.Attribute)
                 holder = holder_of(node, frame)
                 home = holder.home if isinstance(holder, Instance) else holder
-                is_static = getattr(frame.module.parent(node), "attr", "") in ("shape", "dtype")
-                if isinstance(home, Frame) and not (home.traced or is_static):
+                if isinstance(home, Frame) and not home.traced:
                     reads[holder, last_word(node)].append(Witness(node, frame))
     return reads
 
 
-def _stores(calls: Calls, reads: dict[_Place, list[Witness]]) -> dict[_Place, list[Witness]]:
-    words, stores = {word for _, word in reads}, defaultdict(list)
-    for frame in calls.live if reads else ():
-        for node in frame.facts:
-            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
-                is_setup = getattr(frame.node, "name", "") in SETS_UP
-                if last_word(node) in words and not (is_setup and isinstance(node, ast.Attribute)):
-                    if (place := (holder_of(node, frame), last_word(node))) in reads:
-                        stores[place].append(Witness(node, frame))
+def _is_captured(value: Value) -> bool:
+    is_data = has_role(value, Role.TENSOR, Role.VARIABLE, Role.ARRAY) and not value.symbolic
+    return is_data or _is_number(value) or _is_keras_object(value)
+
+
+def _late_writes(calls: Calls, writes: Writes, name: str) -> Iterator[Witness]:
+    for write in writes.by_name.get(name, {}).values():
+        if getattr(write.frame.node, "name", "") not in SETS_UP and write.frame in calls.live:
+            yield Witness(write.node, write.frame)
+
+
+def _stores(
+    calls: Calls, writes: Writes, reads: dict[_Place, list[Witness]]
+) -> dict[_Place, list[Witness]]:
+    words = {word for _, word in reads}
+    homes = {holder for holder, _ in reads if isinstance(holder, Frame)}
+    found = [store for word in sorted(words) for store in _late_writes(calls, writes, word)]
+    for frame in (each for each in calls.live if each in homes or each.outer_names):
+        found += [Witness(n, frame) for n in frame.facts if getattr(n, "id", "") in words]
+    stores = defaultdict(list)
+    for node, frame in found:
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            if (place := (holder_of(node, frame), last_word(node))) in reads:
+                stores[place].append(Witness(node, frame))
     return stores
 
 
@@ -133,7 +196,8 @@ def _is_change(calls: Calls, store: Witness) -> bool:
         return given is value.site or any(s is given and c in below for s, c in frame.callees)
     if has_role(value, Role.VARIABLE):
         return given is value.site
-    return True
+    method = called_value(frame, given or node)
+    return not (isinstance(method, Method) and method.name.startswith("assign"))
 
 
 def _varies(store: Witness, stores: list[Witness]) -> bool:
@@ -169,6 +233,8 @@ def _is_lazy(store: ast.AST, frame: Frame) -> bool:
 def _origin(calls: Calls, place: _Place) -> list[Path]:
     """A new holder is a new argument, or has new functions, and so brings a new trace."""
     holder = place[0]
+    if isinstance(holder, Frame):
+        return calls.paths(holder, holder.node)[1:]
     return calls.paths(holder.home, holder.site) if isinstance(holder, Instance) else []
 
 
@@ -184,7 +250,7 @@ class _Graphs:
         links = [(entry, *link) for entry in entries for link in calls.callers.get(entry, ())]
         runs: dict[tuple[Frame, Witness], list[Path]] = defaultdict(list)
         for entry, caller, site in links:
-            if made := maker_of(caller, site):
+            if (made := maker_of(caller, site)) and not _gets_new_number(caller, site):
                 if is_made_above(path := calls.path(caller, site), made[1]):
                     runs[entry, made[1]].append(path)
         for (_, maker), paths in runs.items():
