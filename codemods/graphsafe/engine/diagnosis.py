@@ -247,7 +247,7 @@ class Diagnoser:
             column=source.column(first, start) + source.margin(first) + 1,
             end_line=line + last - first,
             end_column=source.column(last, end) + source.margin(last) + 1,
-            message=problem.message,
+            message="; ".join([problem.message, *(diagnosis.fix.remarks if diagnosis.fix else ())]),
             fix=None if diagnosis.fix is None else "unsafe" if diagnosis.fix.doubt else "safe",
             fix_note=note(diagnosis.objections),
             causes=codes(diagnosis.objections),

@@ -19,13 +19,13 @@ from graphsafe.knowledge.records import read
 _FLOAT_FUNCTIONS = {
     "sqrt": "tf.sqrt($x)", "exp": "tf.exp($x)", "expm1": "tf.math.expm1($x)",
     "log": "tf.math.log($x)", "log1p": "tf.math.log1p($x)",
-    "log2": "tf.experimental.numpy.log2($x)", "log10": "tf.experimental.numpy.log10($x)",
+    "log2": "tf.math.log($x) / $math.log(2)", "log10": "tf.math.log($x) / $math.log(10)",
     "exp2": "2.0**$x", "sin": "tf.sin($x)", "cos": "tf.cos($x)", "tan": "tf.tan($x)",
     "arcsin asin": "tf.asin($x)", "arccos acos": "tf.acos($x)", "arctan atan": "tf.atan($x)",
     "sinh": "tf.sinh($x)", "cosh": "tf.cosh($x)", "tanh": "tf.tanh($x)",
     "arcsinh asinh": "tf.asinh($x)", "arccosh acosh": "tf.acosh($x)",
     "arctanh atanh": "tf.atanh($x)", "fabs": "tf.abs($x)", "rint": "tf.round($x)",
-    "deg2rad radians": "$x * ($pi / 180)", "rad2deg degrees": "$x * (180 / $pi)",
+    "deg2rad radians": "$x * ($math.pi / 180)", "rad2deg degrees": "$x * (180 / $math.pi)",
     "erf": "tf.math.erf($x)", "lgamma": "tf.math.lgamma($x)",
 }  # fmt: skip
 
@@ -128,8 +128,8 @@ broadcast_to | =x shape | same | same | given | tf.broadcast_to($x, $shape) | pu
 expand_dims | =x axis | same | same | expand | tf.expand_dims($x, $axis) | pure keeps_span view
 squeeze | =x axis | same | same | squeeze | tf.squeeze($x, $rest) | pure view
 transpose | =x perm | same | same | transpose | * | pure view
-swapaxes | =x axis1 axis2 | same | same | same_rank | tf.experimental.numpy.swapaxes($x, $axis1, $axis2) | pure view
-moveaxis | =x source destination | same | same | same_rank | tf.experimental.numpy.moveaxis($x, $source, $destination) | pure view
+swapaxes | =x axis1 axis2 | same | same | same_rank | * | pure view
+moveaxis | =x source destination | same | same | same_rank | * | pure view
 flip | =x axis | same | same | first | * | pure view
 fliplr | =x | same | same | first | $x[:, ::-1] | pure view
 flipud | =x | same | same | first | $x[::-1] | pure view

@@ -196,3 +196,8 @@ MISSING_KERNELS = {
     "tile": ("uint16",),
     "repeat": ("uint16",),
 }
+# The NumPy functions whose ops need no wider dtype for these.
+NARROW_KERNELS = {
+    "abs": ("int8", "int16"),
+    **dict.fromkeys(("max", "min", "argmax", "argmin"), ("int8", "int16", "uint8")),
+}

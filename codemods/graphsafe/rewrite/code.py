@@ -32,9 +32,9 @@ class Code(str):
         return bool(re.fullmatch(r"-?[\w.]+", self))
 
     @property
-    def is_fixed_item(self) -> bool:
-        """Is it like `box[0]`, which reads better repeated than under a new name?"""
-        return bool(re.fullmatch(r"[\w.]+\[-?\d+\]", self))
+    def is_repeatable(self) -> bool:
+        """Is it simple or like `box[0]`, which reads better repeated than under a new name?"""
+        return self.is_simple or bool(re.fullmatch(r"[\w.]+\[-?\d+\]", self))
 
     @property
     def cast_operand(self) -> str | None:

@@ -33,6 +33,7 @@ class Fix:
     doubts: tuple[Objection, ...] = ()  # why it is unsafe
     covers: frozenset[ast.AST] = frozenset()  # the faulty nodes that it repairs
     settled: frozenset[ast.AST] = frozenset()  # late changes that the graph will now see
+    remarks: tuple[str, ...] = ()  # likely mistakes of the owner's that it keeps
     is_checked: bool = False  # its result is known to compile
 
     @property

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
+from typing import TypeGuard
 
 from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.values import Rows, Scalar, Seq, Stack, Tensor, known
-from graphsafe.analysis.program.flow import contains, stored_names
+from graphsafe.analysis.program.flow import contains, stored_names, walk_scope
+from graphsafe.fitness.callers import loops_around
 from graphsafe.fitness.checks import aliases, effects, uniformity
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import branching, columns, comprehensions
@@ -96,7 +99,6 @@ def prepare(w: Writer, site: ast.AST) -> None:
     stack = later[-1] if later else stack
     if not isinstance(stack, Stack) or not isinstance(stack.item, Tensor | Scalar | Stack):
         raise w.refusal(Cause.PYTHON_OBJECT, f"the items of `{name}` are not single tensors")
-    size = _fixed_size(w, appends, fillers, bool(initial or early)) if w.under_xla(site) else ""
     dtype = w.dtype(stack)
     w.plan.appends |= dict.fromkeys(appends, dtype)
     varies = not uniformity.is_stacked_by_all(w, users) and any(
@@ -109,6 +111,11 @@ def prepare(w: Writer, site: ast.AST) -> None:
             f"the items of `{name}` may differ in shape, and a tensor cannot hold such items",
             may_fail=True,
         )
+    if not (joins or early or at_front or initial) and _stays_a_list(w, name, creation, appends):
+        whole = "tf.stack($x)" if dtype == "float32" else "tf.convert_to_tensor($x, $dtype)"
+        w.plan.after[fillers[-1]] += (w.fill(f"{name} = {whole}", x=name, dtype=spell(w, dtype)),)
+        return
+    size = _fixed_size(w, appends, fillers, bool(initial or early)) if w.under_xla(site) else ""
     w.plan.natural |= dict.fromkeys(joins, "")
     options = ["infer_shape=False"] if joins else []
     if not joins and to_tensor(stack.item).shape == ():
@@ -127,6 +134,46 @@ def prepare(w: Writer, site: ast.AST) -> None:
         _read_early(w, use, name)
     whole = f"{name}.{'concat' if joins else 'stack'}(){'[::-1]' if at_front else ''}"
     w.plan.after[fillers[-1]] += (f"{name} = {whole}",)
+
+
+def _stays_a_list(w: Writer, name: str, creation: ast.stmt, appends: list[ast.Call]) -> bool:
+    """Where every branch ends by appending, a tensor picks the item and Python counts them."""
+    choices = []
+    for call in appends:
+        inside = takewhile(lambda above: not contains(above, creation), w.module.ancestors(call))
+        decided = [a for a in inside if isinstance(a, ast.stmt) and _is_decided_by_graph(w, a)]
+        choice = branching.chain_head(w, decided[-1]) if decided else None
+        if not isinstance(choice, ast.If):
+            return False
+        choices.append(choice)
+    ends = [end for choice in dict.fromkeys(choices) for end in _last_statements([choice])]
+    exits = (ast.Break, ast.Continue, ast.Return, ast.Raise)
+    loops = [loop for loop in loops_around(w.module, choices[0]) if not contains(loop, creation)]
+    if {getattr(end, "value", None) for end in ends} != set(appends) or any(
+        isinstance(node, exits) for node in walk_scope([*choices, *loops])
+    ):
+        return False
+    item = w.names.fresh(
+        name[:-1] if name.endswith("s") and name[2:] else f"{name}_item", f"next_{name}"
+    )
+    w.plan.picks |= dict.fromkeys(appends, item)
+    for choice in dict.fromkeys(choices):
+        w.plan.after[choice] += (f"{name}.append({item})",)
+    return True
+
+
+def _is_decided_by_graph(w: Writer, node: ast.AST) -> TypeGuard[ast.stmt]:
+    return isinstance(node, ast.If | ast.For | ast.While) and any(
+        node in frame.merges for frame in w.traced_frames(node)
+    )
+
+
+def _last_statements(body: list[ast.stmt]) -> list[ast.stmt | None]:
+    """How each path through a block ends."""
+    last = body[-1] if body else None
+    if isinstance(last, ast.If):
+        return _last_statements(last.body) + _last_statements(last.orelse)
+    return [last]
 
 
 def _fixed_size(w: Writer, appends: list[ast.Call], fillers: list[ast.stmt], is_read: bool) -> str:
@@ -208,8 +255,9 @@ def as_comprehension(w: Writer, creation: ast.stmt) -> str:
 def append(w: Writer, call: ast.Call) -> str:
     assert isinstance(call.func, ast.Attribute)
     name = w.text(call.func.value)
-    value, dtype = call.args[-1], w.plan.appends[call]
-    item = w.code(value) if w.dtype_of(value) == dtype else as_dtype(w, value, dtype, strong=True)
+    item = branching.picked_item(w, call, call.args[-1])
+    if call in w.plan.picks:
+        return f"{w.plan.picks[call]} = {item}"
     loop = w.parent(w.parent(call))
     index = w.plan.loop_indexes[loop] if w.under_xla(call) else f"{name}.size()"
     return w.fill(f"{name} = {name}.write({index}, $item)", item=item)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
+from itertools import takewhile
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.joins import as_alternatives, join_all, select
 from graphsafe.analysis.domain.values import STRING_ROLES, Scalar, Stack, Tensor, Value, is_real
 from graphsafe.analysis.program.flow import always_returns, block_of, stored_names, walk_scope
-from graphsafe.fitness.checks import choices
+from graphsafe.fitness.checks import choices, effects
 from graphsafe.fitness.objections import Cause
-from graphsafe.lowering.core.casts import spell
+from graphsafe.lowering.core.casts import as_dtype, spell
+from graphsafe.lowering.core.wording import outcomes
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, messages
 from graphsafe.rewrite.code import Code
@@ -26,7 +29,7 @@ def following(w: Writer, node: ast.stmt) -> list[ast.stmt]:
     return block[block.index(node) + 1 :]
 
 
-def is_elif(w: Writer, node: ast.stmt) -> bool:
+def is_elif(w: Writer, node: ast.AST) -> bool:
     return isinstance(node, ast.If) and w.text(node).startswith("elif")
 
 
@@ -110,10 +113,10 @@ def _initialize(w: Writer, node: ast.If, name: str, merged: Value) -> None:
         f"`{name}` becomes zeros where it was unset, so reading it there no longer fails",
     )
     zeros = w.fill(f"tf.zeros({list(merged.shape)}, $dtype)", dtype=spell(w, w.dtype(merged)))
-    w.plan.before[_chain_head(w, node)] += (f"{name} = {zeros}",)
+    w.plan.before[chain_head(w, node)] += (f"{name} = {zeros}",)
 
 
-def _chain_head(w: Writer, node: ast.stmt) -> ast.stmt:
+def chain_head(w: Writer, node: ast.stmt) -> ast.stmt:
     while is_elif(w, node) and isinstance(parent := w.parent(node), ast.If):
         node = parent
     return node
@@ -128,7 +131,7 @@ def settle(
         return
     if not isinstance(value, Scalar | Tensor) or dtypes.same(w.dtype(value), dtype):
         return
-    node = _chain_head(w, node)
+    node = chain_head(w, node)
     inside = [statement for statement in body if name in stored_names([statement])]
     block = siblings(w, node)
     stores = inside or [s for s in block[: block.index(node)] if name in stored_names([s])]
@@ -222,11 +225,26 @@ def _choose(w: Writer, test: ast.expr, first: str, second: str, deferred: bool =
     return w.fill(pattern, test=conditions.truth(w, test), x=first, y=second)
 
 
+def _does_nothing(statement: ast.stmt) -> bool:
+    is_mention = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Name)
+    return is_mention or isinstance(statement, ast.Pass)
+
+
+def picked_item(w: Writer, call: ast.Call, value: ast.expr) -> str:
+    """What is appended, in the dtype that all the items of its list share."""
+    dtype = w.plan.appends[call]
+    return w.code(value) if w.dtype_of(value) == dtype else as_dtype(w, value, dtype, strong=True)
+
+
 def _as_expression(w: Writer, body: list[ast.stmt], name: str | None) -> str | None:
     """Branches that only return a value, or only assign `name`, as one expression."""
-    match body:
+    match [statement for statement in body if not _does_nothing(statement)]:
         case [] if name:
             return name
+        case [ast.Expr(value=ast.Call(args=[item]) as call)] if (
+            name and w.plan.picks.get(call) == name
+        ):
+            return picked_item(w, call, item)
         case [ast.Return(value=ast.expr() as value), *_] if not name:
             return w.returned(value)
         case [ast.Assign(targets=[ast.Name(id=target)], value=value)] if target == name:
@@ -240,21 +258,21 @@ def _as_expression(w: Writer, body: list[ast.stmt], name: str | None) -> str | N
     return None
 
 
+def _branch_lambda(w: Writer, body: list[ast.stmt], outputs: list[str]) -> str | None:
+    with w.inside_lambda():
+        if all(map(_does_nothing, body)):
+            return w.fill("lambda: $x", x=", ".join(outputs) or "None")
+        if len(outputs) < 2 and (expression := _as_expression(w, body, next(iter(outputs), None))):
+            return w.fill("lambda: $x", x=expression)
+    return None
+
+
 def _branch_function(
-    w: Writer, node: ast.If, wish: str, blocks: list[list[ast.stmt]], outputs: list[str]
+    w: Writer, node: ast.If, wishes: list[str], blocks: list[list[ast.stmt]], outputs: list[str]
 ) -> tuple[str, list[str]]:
     """A callable for one branch, and the `def` that it needs."""
     body = [statement for block in blocks for statement in block]
-    with w.attempt(), w.inside_lambda():
-        if not body and outputs:
-            return w.fill("lambda: $x", x=", ".join(outputs)), []
-        if len(outputs) < 2 and (
-            expression := _as_expression(w, body, outputs[0] if outputs else None)
-        ):
-            return w.fill("lambda: $x", x=expression), []
-    if not body:
-        return "lambda: None", []
-    flow, name = w.flow(node), w.names.fresh(wish)
+    flow, name = w.flow(node), w.names.fresh(*wishes)
     earlier = {
         *flow.parameters,
         *(s.id for s in flow.names if isinstance(s.ctx, ast.Store) and s.lineno < node.lineno),
@@ -267,13 +285,12 @@ def _branch_function(
         and any(s.lineno <= n.lineno <= (s.end_lineno or 0) for s in body)
         and (isinstance(n.ctx, ast.Load) or isinstance(w.parent(n), ast.AugAssign))
     }
-    changed = stored_names(body) + [out for out in outputs if w.mentions(body, [out])]
+    lines = [_moved(w, block, node) for block in blocks if block]
+    lines += [f"return {', '.join(outputs)}"] * bool(outputs)
+    written = ast.parse(w.edit.block("if 1:", lines, node)).body
     inherited = [
-        n for n in dict.fromkeys(changed) if n in earlier and (n in reads or n not in always_set)
+        n for n in stored_names(written) if n in earlier and (n in reads or n not in always_set)
     ]
-    lines = [_moved(w, block, node) for block in blocks if block] + [
-        f"return {', '.join(outputs)}"
-    ] * bool(outputs)
     return name, [
         w.edit.block(f"def {name}({', '.join(f'{n}={n}' for n in inherited)}):", lines, node)
     ]
@@ -294,6 +311,8 @@ def _returning(w: Writer, node: ast.If) -> str:
         if expression := _as_expression(w, [node, *rest], None):
             return f"return {expression}"
     blocks = [[side, [] if always_returns(side) else rest] for side in (node.body, node.orelse)]
+    if w.is_tensor(node.test) and (flat := _both_computed(w, node, [a + b for a, b in blocks])):
+        return w.edit.lines(node, flat)
     definitions, call = _cond(w, node, blocks, [])
     return w.edit.lines(node, [*definitions, f"return {call}"])
 
@@ -302,9 +321,51 @@ def _cond(
     w: Writer, node: ast.If, sides: list[list[list[ast.stmt]]], outputs: list[str]
 ) -> tuple[list[str], str]:
     """The `def`s that the two sides need, and the call that picks one."""
-    first, first_def = _branch_function(w, node, "if_true", sides[0], outputs)
-    second, second_def = _branch_function(w, node, "if_false", sides[1], outputs)
+    bodies = [[statement for block in side for statement in block] for side in sides]
+    lambdas = [_branch_lambda(w, body, outputs) for body in bodies]
+    if not lambdas[1] and not all(map(_does_nothing, bodies[0])):
+        lambdas[0] = None  # or the first branch would stand after the second
+    holds, fails = outcomes(node.test)
+    wishes = [f"if_{holds}"], ["otherwise", f"if_{fails}"]
+    (first, first_def), (second, second_def) = (
+        (short, []) if short else _branch_function(w, node, names, side, outputs)
+        for short, names, side in zip(lambdas, wishes, sides, strict=True)
+    )
     return first_def + second_def, _choose(w, node.test, first, second, deferred=False)
+
+
+def _both_computed(w: Writer, node: ast.If, bodies: list[list[ast.stmt]]) -> list[str] | None:
+    """Two formulas for a number, as a schedule has, stay flat: tf.where then picks one."""
+    steps = [statement for body in bodies for statement in body[:-1]]
+    results = [body[-1].value for body in bodies if isinstance(body[-1], ast.Return)]
+    values = [s.value for s in steps if isinstance(s, ast.Assign) and stored_names([s])] + results
+    if len(results) < 2 or len(values) < len(steps) + 2 or w.rank(node.test) != 0:
+        return None
+    if not all(value and _is_plain_number(w, value) for value in values):
+        return None
+    if w.mentions([node.test], stored_names(steps)) or w.mentions(
+        bodies[1], stored_names(bodies[0])
+    ):
+        return None
+    if "#" in w.source.text[w.source.span(node)[0] : w.source.span(bodies[1][-1])[1]]:
+        return None
+    names, lines = [w.names.fresh(word) for word in outcomes(node.test)], []
+    for name, body, result in zip(names, bodies, results, strict=True):
+        assert result is not None
+        lines += [w.nested([statement], node) for statement in body[:-1]]
+        with w.inside_lambda():
+            lines.append(f"{name} = {w.returned(result)}")
+    return [*lines, f"return {w.call('tf.where', conditions.truth(w, node.test), *names)}"]
+
+
+def _is_plain_number(w: Writer, node: ast.expr) -> bool:
+    """Cheap, and harmless to compute where it is not wanted: it has no gradient to spoil."""
+    parts = [part for part in ast.walk(node) if isinstance(part, ast.expr)]
+    tensors = [part for part in parts if w.holds(part, Tensor)]
+    has_gradient = any(w.is_real(part) and w.kind(part) not in "bi" for part in tensors)
+    if has_gradient or any(w.rank(part) != 0 for part in tensors) or w.kind(node) not in "if":
+        return False
+    return effects.cannot_fail(w, node)
 
 
 def _assigning(w: Writer, node: ast.If) -> str:
@@ -316,6 +377,11 @@ def _assigning(w: Writer, node: ast.If) -> str:
         if flow.is_live_after(name, node)
         or (name in w.merges(node) and name not in stored_names([node]))
     ]
+    picks = {call: w.plan.picks[call] for call in ast.walk(node) if call in w.plan.picks}
+    outputs = [
+        name for name in outputs if not any(w.mentions([vars(c)["func"]], [name]) for c in picks)
+    ]
+    outputs += dict.fromkeys(picks.values())
     with w.attempt():
         if len(outputs) == 1 and (expression := _as_expression(w, [node], outputs[0])):
             return f"{outputs[0]} = {expression}"
@@ -328,8 +394,10 @@ def return_on_both_sides(w: Writer, node: ast.AST) -> None:
     assert isinstance(node, ast.If)
     outer = w.parent(node)
     if is_elif(w, node) and _earlier_branches_return(w, node):
-        start = w.source.span(node)[0]
-        return w.edit.add(start, start + len("elif"), "if")
+        for link in takewhile(partial(is_elif, w), [node, *w.module.ancestors(node)]):
+            start = w.source.span(link)[0]
+            w.edit.add(start, start + len("elif"), "if")
+        return None
     while isinstance(outer, ast.If) and not following(w, outer):
         outer = w.parent(outer)
     match following(w, outer) if isinstance(outer, ast.If) else []:

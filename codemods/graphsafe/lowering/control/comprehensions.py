@@ -28,12 +28,14 @@ from graphsafe.lowering.control import columns
 from graphsafe.lowering.control.columns import Column
 from graphsafe.lowering.control.vectorize import NotVectorizable
 from graphsafe.lowering.control.vectorize_python import PythonVectorizer
-from graphsafe.lowering.core.casts import as_dtype, spell
+from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
+from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions, stacks, strings
 from graphsafe.rewrite.code import OR, Code
 
 Clauses = list[ast.comprehension]
+_SHORT = 40  # characters of code that read well as an argument
 _STOP_EARLY = ("builtins.any", "builtins.all", "builtins.next", "builtins.zip", "itertools.islice")
 
 
@@ -176,8 +178,13 @@ def _stack(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         return w.call("tf.stack", _python_list(w, clauses, lambda: _item(w, item)))
     if _is_python(w, first):
         return w.fill("tf.concat($x, 0)", x=_python_list(w, [first], lambda: _stack(w, rest, item)))
-    with w.attempt(NotVectorizable, Refusal):
-        return _grid(w, clauses, item)
+    for vectorized in (_items_of_rows, _cells, _grid):
+        with w.attempt(NotVectorizable, Refusal):
+            return vectorized(w, clauses, item)
+    if not rest and len(first.ifs) == 1 and getattr(item, "value", None) == 1:
+        if _is_only_summed(w, item) and w.is_tensor(first.ifs[0]):  # it counts the ones that pass
+            values = columns.bind(w, first.target, columns.source_of(w, first.iter).columns)
+            return cast(w, _mask(w, values, first.ifs[0]), "bool", _item_dtype(w, item))
     bound = _filtered(w, first)
     dtype, body = _item_dtype(w, item), [item, *rest]
     if (
@@ -210,7 +217,7 @@ def _piece(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     if shape == ():
         return text
     if shapes.is_known(shape):
-        return w.call("tf.reshape", text, str([-1, *shape]))
+        return w.call("tf.reshape", w.named(text, "piece"), str([-1, *shape]))
     w.doubt(
         Cause.SHAPE_UNSEEN,
         f"an inner loop over no {w.quoted(item)} would fail eagerly",
@@ -233,11 +240,66 @@ def _python_list(w: Writer, clauses: Clauses, item: Callable[[], str]) -> str:
         return f"[{item()} {' '.join(headers)}]"
 
 
+def _items_of_rows(w: Writer, clauses: Clauses, item: ast.expr) -> str:
+    """`for row in image for p in row` visits each number of a matrix once."""
+    match clauses:
+        case [
+            ast.comprehension(target=ast.Name(id=row), iter=matrix, ifs=[]),
+            ast.comprehension(target=ast.Name(id=name), iter=ast.Name(id=source), ifs=[]),
+        ] if source == row and w.is_tensor(matrix) and w.holds(matrix, Tensor):
+            if w.rank(matrix) == 2 and w.rank(item) == 0 and not w.mentions([item], [row]):
+                numbers = sure_tensor(w, matrix)
+                if not _is_only_summed(w, item):
+                    numbers = stacks.merge_rows(w, numbers, 0)
+                elif any(w.rank(part) for part in ast.walk(item) if w.holds(part, Tensor)):
+                    raise NotVectorizable
+                return (
+                    PythonVectorizer(w, [{name: columns.rows_of(w, numbers)}], item)
+                    .whole(item)
+                    .text
+                )
+    raise NotVectorizable
+
+
+def _is_only_summed(w: Writer, item: ast.expr) -> bool:
+    """Then neither the order nor the shape of the items matters."""
+    whole = w.parent(item)
+    return sole_argument(w, w.parent(whole), "builtins.sum") is whole
+
+
+def _cells(w: Writer, clauses: Clauses, item: ast.expr) -> str:
+    """Two loops that only pick `grid[y][x]` are one loop over the cells, of whatever rank."""
+    names = stored_names([clause.target for clause in clauses])
+    picks = [
+        part
+        for part in walk_scope([item], (ast.Subscript,))
+        if isinstance(part, ast.Subscript | ast.Name) and w.mentions([part], names)
+    ]
+    if len(clauses) != 2 or len({ast.dump(part) for part in picks}) != 1:
+        raise NotVectorizable
+    if w.rank(picks[0]) is not None:
+        raise NotVectorizable
+    cells = PythonVectorizer(w, _independent_loops(w, clauses), picks[0]).cells(picks[0])
+    one_loop = PythonVectorizer(w, [dict.fromkeys(names, columns.rows_of(w, cells.text))], item)
+    one_loop.shared[ast.dump(picks[0])] = cells
+    return one_loop.whole(item).text
+
+
 def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
     """Vectorize all the loops at once, and those of directly nested comprehensions too."""
     flat_loops = len(clauses)
     while isinstance(item, ast.ListComp) and len(item.generators) == 1 and w.holds(item, Stack):
         clauses, item = [*clauses, *item.generators], item.elt
+    batch = PythonVectorizer(w, _independent_loops(w, clauses), item).whole(item)
+    text = batch.text
+    for merged in range(1, flat_loops):
+        text = stacks.merge_rows(
+            w, text, None if batch.rank is None else batch.rank + len(clauses) - merged - 1, "cells"
+        )
+    return text
+
+
+def _independent_loops(w: Writer, clauses: Clauses) -> list[dict[str, Column]]:
     names = stored_names([clause.target for clause in clauses])
     if any(
         clause.ifs or w.mentions([clause.iter], names) or columns.is_python(w, clause.iter)
@@ -246,17 +308,10 @@ def _grid(w: Writer, clauses: Clauses, item: ast.expr) -> str:
         raise NotVectorizable
     if len(names) < sum(len(stored_names([clause.target])) for clause in clauses):
         raise NotVectorizable
-    loops = [
+    return [
         columns.bind(w, clause.target, columns.source_of(w, clause.iter).columns)
         for clause in clauses
     ]
-    batch = PythonVectorizer(w, loops, item).whole(item)
-    text = batch.text
-    for merged in range(1, flat_loops):
-        text = stacks.merge_rows(
-            w, text, None if batch.rank is None else batch.rank + len(clauses) - merged - 1, "cells"
-        )
-    return text
 
 
 def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
@@ -271,19 +326,25 @@ def _filtered(w: Writer, clause: ast.comprehension) -> dict[str, Column]:
     for index, test in enumerate(clause.ifs):
         if not w.is_tensor(test):
             raise w.refusal(Cause.PYTHON_OBJECT, f"the filter {w.quoted(test)} is not a tensor")
-        mask = None
-        with w.attempt(NotVectorizable, Refusal):
-            batch = PythonVectorizer(w, [bound], test).whole(test, is_filtered=index > 0)
-            if batch.rank != 0:
-                raise NotVectorizable
-            mask = batch.text if w.dtype_of(test) == "bool" else w.fill("$x != 0", x=batch.text)
-        mask = mask or _map(w, bound, [test], lambda: conditions.truth(w, test), "bool")  # noqa: B023
-        mask = w.reusable(mask, "keep") if len(bound) > 1 else mask
+        mask = _mask(w, bound, test, is_filtered=index > 0)
+        if len(bound) > 1:
+            mask = w.reusable(mask, "keep")
+        elif len(mask) > _SHORT:
+            mask = w.named(mask, "keep")
         bound = {
             name: columns.rows_of(w, w.call("tf.boolean_mask", c.text, mask), c.is_index)
             for name, c in bound.items()
         }
     return bound
+
+
+def _mask(w: Writer, bound: dict[str, Column], test: ast.expr, is_filtered: bool = False) -> str:
+    with w.attempt(NotVectorizable, Refusal):
+        batch = PythonVectorizer(w, [bound], test).whole(test, is_filtered)
+        if batch.rank != 0:
+            raise NotVectorizable
+        return batch.text if w.dtype_of(test) == "bool" else w.fill("$x != 0", x=batch.text)
+    return _map(w, bound, [test], lambda: conditions.truth(w, test), "bool")
 
 
 def _masked_python_items(w: Writer, clause: ast.comprehension, item: ast.expr) -> str:
@@ -315,11 +376,16 @@ def _function(
 ) -> tuple[str, str, str]:
     """The function and the elements for tf.map_fn, and the one variable that it takes, if one."""
     used = [name for name in bound if w.mentions(body, [name])] or list(bound)[:1]
-    if len(used) == 1:
+    has_inner_loop = any(isinstance(part, ast.comprehension) and part.ifs for part in body)
+    if len(used) == 1 and not (has_inner_loop and w.plan.prelude is not None):
         with w.inside_lambda():
             return w.fill(f"lambda {used[0]}: $body", body=result()), bound[used[0]].text, used[0]
+    if len(used) == 1:
+        with w.inside_function() as lines:
+            lines.append(f"return {result()}")
+        return _define(w, used[0], used[0], lines), bound[used[0]].text, used[0]
     elements = f"({', '.join(bound[name].text for name in used)})"
-    parameter = w.names.fresh("items")
+    parameter = w.names.fresh("pair" if len(used) == 2 else "items")
     if w.plan.prelude is None:
         w.plan.overrides |= {
             node: f"{parameter}[{used.index(node.id)}]"
@@ -329,9 +395,14 @@ def _function(
         return w.fill(f"lambda {parameter}: $body", body=result()), elements, ""
     with w.inside_lambda():
         lines = [f"{', '.join(used)} = {parameter}", f"return {result()}"]
-    name = w.names.fresh("compute_item")
+    return _define(w, "_and_".join(used[:2]), parameter, lines), elements, ""
+
+
+def _define(w: Writer, words: str, parameter: str, lines: list[str]) -> str:
+    assert w.plan.prelude is not None
+    name = w.names.fresh(f"per_{words}")
     w.plan.prelude.append(w.edit.block(f"def {name}({parameter}):", lines, w.near))
-    return name, elements, ""
+    return name
 
 
 def _map(
@@ -378,6 +449,7 @@ def _ragged(
     spec = w.fill(
         f"tf.RaggedTensorSpec({[None] * (1 + len(item_shape))}, $dtype, 0)", dtype=spell(w, dtype)
     )
+    spec = w.named(spec, "spec") if Code(function).is_simple else spec
     return w.fill(
         "tf.map_fn($f, $x, fn_output_signature=$spec).values", f=function, x=elements, spec=spec
     )

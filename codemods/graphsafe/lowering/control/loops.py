@@ -14,6 +14,7 @@ from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.view import View
 from graphsafe.lowering.control import branching, columns
 from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions
 
@@ -103,6 +104,8 @@ def loop_statement(w: Writer, node: Loop) -> str:
     if isinstance(node, ast.While):
         with w.inside_lambda():
             header[node.test] = conditions.truth(w, node.test)
+    elif rows := _reversed_rows(w, node):
+        header[node.iter] = rows
     elif (
         isinstance(source := w.value(node.iter), Rows) and source.kind != "range"
     ) or node in w.plan.loop_indexes:
@@ -131,6 +134,14 @@ def loop_statement(w: Writer, node: Loop) -> str:
         header[node.iter] = w.code(node.iter)
     w.plan.before[node.body[0]] = (*first_lines, *w.plan.before[node.body[0]])
     return w.compound(node, header)
+
+
+def _reversed_rows(w: Writer, node: ast.For) -> str | None:
+    """`reversed(rows)` needs no index."""
+    rows = sole_argument(w, node.iter, "builtins.reversed")
+    if rows is None or not w.is_real(rows) or not isinstance(node.target, ast.Name):
+        return None
+    return None if node in w.plan.loop_indexes else w.fill("$x[::-1]", x=w.code(rows))
 
 
 def _range_text(w: Writer, call: ast.expr) -> str:
@@ -173,7 +184,16 @@ def _while_loop(w: Writer, node: Loop) -> str:
                 Cause.UNSET_NAME, f"`{name}` is used after the loop, but has no value before it"
             )
     names, invariants = list(state), _invariants(w, node)
-    step = w.names.fresh("loop_body")
+    flow = w.flow(node)
+    # An object such as a TensorArray is one value to the analysis, however often it is rebound.
+    names += [
+        name
+        for name in stored_names(node.body)
+        if name not in w.merges(node)
+        and flow.is_carried(name, node)
+        and (name in flow.parameters or any(s.lineno < node.lineno for s in flow.stores(name)))
+    ]
+    step = w.names.fresh(f"update_{names[0].strip('_')}" if names else "one_pass")
     lines: list[str] = []
     start = results = names
     if isinstance(node, ast.For):
@@ -196,7 +216,11 @@ def _while_loop(w: Writer, node: Loop) -> str:
     if invariants:
         kept = [
             invariants.get(name)
-            or ("None" if name == "_" or isinstance(state[name].merged, Stack) else f"{name}.shape")
+            or (
+                "None"
+                if name not in state or isinstance(state[name].merged, Stack)
+                else f"{name}.shape"
+            )
             for name in outputs
         ]
         options = f"shape_invariants=[{', '.join(w.fill('tf.TensorShape([])') if name == '_' else shape for name, shape in zip(outputs, kept, strict=True))}]"

@@ -6,18 +6,21 @@ Every batched value has one leading axis per loop, of size 1 where it does not d
 from __future__ import annotations
 
 import ast
+import keyword
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Dict, Method, Seq, Tensor, is_none, known
+from graphsafe.analysis.program.flow import stored_names
 from graphsafe.fitness.checks import effects
 from graphsafe.knowledge import registry
 from graphsafe.lowering.control.columns import Column
-from graphsafe.lowering.core.syntax import has_starred
+from graphsafe.lowering.core.casts import cast
+from graphsafe.lowering.core.syntax import has_starred, sole_argument
 from graphsafe.lowering.core.writer import Writer
-from graphsafe.lowering.values import indexing
+from graphsafe.lowering.values import indexing, numpy_calls, stacks
 from graphsafe.lowering.values.sizes import Extent, extent
 
 _SCALAR_BUILTINS = ("builtins.abs", "builtins.int", "builtins.float")
@@ -50,6 +53,7 @@ class Vectorizer:
             ast.dump(node) for node in ast.walk(body) if isinstance(node, ast.Name | ast.Subscript)
         )
         self.shared: dict[str, Batch] = {}
+        self.cell_helper: str | None = None  # set while `cells` is at work
 
     def whole(self, body: ast.expr, is_filtered: bool = False) -> Batch:
         self.w.batched, self.is_filtered = True, is_filtered
@@ -57,6 +61,13 @@ class Vectorizer:
         if batch is None or len(batch.loops) < self.depth:
             raise NotVectorizable
         return batch
+
+    def cells(self, pick: ast.expr) -> Batch:
+        """The values of `grid[y][x]` along one axis, in the order in which two loops visit them."""
+        self.cell_helper = "_merge_rows"
+        batch = self.whole(pick)
+        text = self.w.call(self.w.names.helper(self.cell_helper), batch.text)
+        return replace(batch, text=self.w.reusable(text, "cells"), loops=frozenset([0]))
 
     def batch(self, node: ast.expr) -> Batch | None:
         """None for an expression that is the same in every iteration."""
@@ -80,9 +91,8 @@ class Vectorizer:
     def _name_for(self, node: ast.expr) -> str:
         names = [name.id for name in ast.walk(node) if isinstance(name, ast.Name)]
         if isinstance(node, ast.Name):
-            return (
-                f"{node.id}_values" if len(node.id) < 3 or node.id.endswith("s") else f"{node.id}s"
-            )
+            is_plural = node.id.endswith("s") or keyword.iskeyword(node.id + "s")
+            return f"{node.id}_values" if is_plural else f"{node.id}s"
         while isinstance(node, ast.Subscript):
             node = node.value
         base = node.id if isinstance(node, ast.Name) else getattr(node, "attr", "items")
@@ -169,12 +179,14 @@ class Vectorizer:
 
     def _logical(self, node: ast.BoolOp, values: list[ast.expr]) -> Batch:
         # A later test may be valid only where an earlier one holds.
-        if not all(effects.cannot_fail(self.w, later) for later in values[1:]):
+        w = self.w
+        in_range = {part for part in ast.walk(node) if _walks_its_rows(w, part)}
+        if not all(effects.cannot_fail(w, later, in_range) for later in values[1:]):
             raise NotVectorizable
-        batches = [self._need(value) for value in values]
+        batches = [self.batch(v) or Batch(w.code(v), frozenset(), w.rank(v)) for v in values]
         text = batches[0].text
         for batch in batches[1:]:
-            text = self.w.fill(
+            text = w.fill(
                 f"$x {'&' if isinstance(node.op, ast.And) else '|'} $y", x=text, y=batch.text
             )
         if any(batch.rank != 0 for batch in batches):
@@ -189,6 +201,8 @@ class Vectorizer:
             and (name == "builtins.abs" or (w.lifted(node) and w.rank(node.args[0]) == 0))
         ):
             return self._elementwise(node, node.args)
+        if name in _SCALAR_BUILTINS and len(node.args) == 1 and not node.keywords:
+            return self._converted(node, node.args[0])
         if (
             isinstance(method := w.value(node.func), Method)
             and isinstance(node.func, ast.Attribute)
@@ -235,6 +249,14 @@ class Vectorizer:
         ):
             return self._reduction(node, given, data[0], is_norm)
         raise NotVectorizable
+
+    def _converted(self, node: ast.Call, number: ast.expr) -> Batch:
+        """AutoGraph's own int() and float() are casts."""
+        w, batch = self.w, self._need(number)
+        if batch.rank != 0 or w.kind(number) not in "bif" or not w.is_real(number):
+            raise NotVectorizable
+        text = batch.text if w.kind(node) == "i" else numpy_calls.detached(w, number, node)
+        return replace(batch, text=cast(w, text, w.dtype_of(number), w.dtype_of(node)), kept=None)
 
     def _replace_dtype_reads(self, given: dict[str, ast.expr], data: list[ast.expr]) -> None:
         """`tf.cast(y, row.dtype)` reads a loop variable, but only for its dtype."""
@@ -292,7 +314,7 @@ class Vectorizer:
             raise NotVectorizable
         if axes is None:
             operand = replace(operand, text=w.reusable(operand.text, "values"))
-            axis = w.fill(f"list(range({self.depth}, $x.shape.rank))", x=operand.text)
+            axis = w.fill(f"tf.range({self.depth}, tf.rank($x))", x=operand.text)
         else:
             axis = str(axes[0] if len(axes) == 1 else axes)
         kept = replace(
@@ -406,12 +428,16 @@ class Vectorizer:
             place for _, place in sorted(zip(loops, map(remaining.index, slices), strict=True))
         ]
         if places != list(range(len(places))):
-            if rank is None:
-                front = list(range(len(places)))
-                text = w.fill(f"tf.experimental.numpy.moveaxis($x, {places}, {front})", x=text)
+            if rank is not None:
+                text = stacks.with_axes_moved(w, text, rank + len(places), dict(enumerate(places)))
+            elif self.cell_helper and places == [1, 0]:
+                self.cell_helper = "_cells_by_column"
             else:
-                order = places + [axis for axis in range(rank + len(places)) if axis not in places]
-                text = w.fill(f"tf.transpose($x, {order})", x=text)
+                axes = list(range(max(places) + 1))
+                for front, place in enumerate(places):
+                    if (now := axes.index(place)) != front:
+                        text = w.call(w.names.helper("_move_axis"), text, str(now), str(front))
+                        axes.insert(front, axes.pop(now))
         return self._on_axis(text, sorted(loops))
 
     def _indexed(self, base: ast.expr, index: list[str]) -> str:
@@ -450,3 +476,18 @@ class Vectorizer:
         return Batch(
             w.call("tf.gather", source, batch.text), batch.loops, w.rank(node), ast.dump(node)
         )
+
+
+def _walks_its_rows(w: Writer, node: ast.AST) -> bool:
+    """`x[i]`, inside `for i in range(len(x))`."""
+    match node:
+        case ast.Subscript(value=ast.Name(id=tensor), slice=ast.Name(id=index)):
+            clauses = [
+                c for each in w.module.ancestors(node) for c in getattr(each, "generators", ())
+            ]
+            own = [c for c in clauses if {index, tensor} & set(stored_names([c.target]))]
+            if len(own) == 1 and getattr(own[0].target, "id", "") == index:
+                count = sole_argument(w, own[0].iter, "tf.range", "builtins.range")
+                size = extent(w, count, node) if count else None
+                return size is not None and size[1:] == (0, 0) and w.text(size.tensor) == tensor
+    return False

@@ -85,9 +85,34 @@ def _witnesses(w: Writer) -> Iterator[ast.AST]:
 def cast(w: Writer, text: str, current: DType, wanted: DType, peer: ast.AST | None = None) -> str:
     if dtypes.same(current, wanted):
         return text
+    if (w.near, text) in w.plan.widenings and dtypes.kind(current) + dtypes.kind(wanted) != "fi":
+        text, current = w.plan.widenings[w.near, text]
+        return cast(w, text, current, wanted, peer)
     if (current, wanted) == ("int64", "int32") and (widened := Code(text).cast_operand):
         text = widened
-    return w.call("tf.cast", text, spell(w, wanted, peer))
+    code = w.call("tf.cast", text, spell(w, wanted, peer))
+    if _holds_all(wanted, current):
+        w.plan.widenings[w.near, code] = text, current
+    return code
+
+
+def _holds_all(wide: DType, narrow: DType) -> bool:
+    """Does a cast from the narrow dtype keep every value? A later cast can then skip it."""
+    if not (dtypes.is_known(wide) and dtypes.is_known(narrow)):
+        return False
+    kinds = dtypes.kind(narrow) + dtypes.kind(wide)
+    if kinds in ("bi", "bf"):
+        return True
+    keeps_sign = dtypes.is_unsigned(narrow) or not dtypes.is_unsigned(wide)
+    is_wider = dtypes.bits(wide) > dtypes.bits(narrow) > 0
+    return is_wider and (
+        (kinds == "ii" and keeps_sign) or (kinds in ("ff", "if") and wide in _DRAWN)
+    )
+
+
+def unwidened(w: Writer, text: str) -> str:
+    """The operand for a cast of the owner's own, to a float."""
+    return w.plan.widenings.get((w.near, text), (text,))[0]
 
 
 def recast(w: Writer, text: str, current: DType, wanted: DType) -> str:

@@ -50,6 +50,7 @@ class Draft:
     additions: list[Addition] = field(default_factory=list)
     doubts: list[Objection] = field(default_factory=list)
     settled: list[ast.stmt] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     names: list[tuple[ast.AST, str]] = field(default_factory=list)
 
     def cast_count(self) -> int:
@@ -70,7 +71,13 @@ class Draft:
             for path in sorted({edit.path for edit in self.edits})
             for edit in line_edits(modules[path].source, [e for e in self.edits if e.path == path])
         ]
-        return Fix(by_line, self.additions, tuple(self.doubts), settled=frozenset(self.settled))
+        return Fix(
+            by_line,
+            self.additions,
+            tuple(self.doubts),
+            settled=frozenset(self.settled),
+            remarks=tuple(dict.fromkeys(self.remarks)),
+        )
 
 
 class Plan:
@@ -89,6 +96,9 @@ class Plan:
         self.as_comprehension: dict[ast.AST, ast.For] = {}  # `items = []`, and its loop
         self.loop_indexes: dict[ast.AST, str] = {}  # loops that run over an index, and its name
         self.left_alone: set[ast.AST] = set()  # `if` statements that the next pass converts
+        # The casts of each statement that keep every value, and what they cast.
+        self.widenings: dict[tuple[ast.AST, str], tuple[str, DType]] = {}
+        self.picks: dict[ast.AST, str] = {}  # appends that only name their item, and that name
         self.prelude: list[str] | None = None  # None where nothing can be hoisted
 
 

@@ -40,14 +40,14 @@ def _lookup(mapping, key, dtype=None):
     + _READ_TABLE,
     "_lookup_item": '''
 def _lookup_item(mapping, key, dtype=None):
-    """Read `mapping[key]` for a tensor. An empty dict fails only where the graph reads it."""
+    """Read `mapping[key]` for a tensor. An empty dict fails only if it is read."""
     if not mapping:
         tf.debugging.Assert(tf.size(key) == 0, ["KeyError:", key])
         return tf.zeros_like(key, tf.int32 if dtype is None else dtype)'''
     + _READ_TABLE,
     "_lookup_or": '''
 def _lookup_or(mapping, key, default, dtype=None):
-    """Read `mapping.get(key, default)` for a tensor, with a table built once per trace."""
+    """Read `mapping.get(key, default)` for a tensor, with one table per trace."""
     if not mapping:
         return tf.fill(tf.shape(key), tf.constant(default, dtype))
     if key.dtype.is_integer:
@@ -129,22 +129,9 @@ def _serialize_dataset(dataset):
     serialized = [tf.io.serialize_tensor(part).numpy() for part in parts]
     return tf.io.serialize_tensor(tf.constant(serialized, tf.string))
 ''',
-    "_from_front": '''
-def _from_front(indices, size):
-    """Make negative indices count from the end, as NumPy's do."""
-    indices = tf.cast(indices, tf.int32)
-    return tf.where(indices < 0, indices + size, indices)
-''',
-    "_index_grid": '''
-def _index_grid(*indices):
-    """Broadcast NumPy-style index arrays into the indices that gather_nd takes."""
-    indices = [tf.cast(index, tf.int32) for index in indices]
-    zeros = tf.zeros_like(sum(indices))
-    return tf.stack([index + zeros for index in indices], axis=-1)
-''',
     "_with_items": '''
 def _with_items(tensor, select, value):
-    """Return a copy of `tensor` in which the items that `select` picks hold `value`."""
+    """Return a copy of `tensor` with `value` in the items that `select` picks."""
     places = select(tf.reshape(tf.range(tf.size(tensor)), tf.shape(tensor)))
     values = tf.broadcast_to(value, tf.shape(places))
     flat = tf.tensor_scatter_nd_update(
@@ -229,5 +216,126 @@ def _quantile(values, fraction, axis):
     lower = tf.gather(ordered, tf.cast(tf.floor(place), tf.int32), axis=axis)
     upper = tf.gather(ordered, tf.cast(tf.math.ceil(place), tf.int32), axis=axis)
     return lower + (upper - lower) * (place - tf.floor(place))
+''',
+    "_mean": '''
+def _mean(values, **options):
+    """Average as NumPy does: integers in float64, and float16 in float32."""
+    if values.dtype == tf.float16:
+        mean = tf.reduce_mean(tf.cast(values, tf.float32), **options)
+        return tf.cast(mean, tf.float16)
+    if values.dtype.is_integer or values.dtype.is_bool:
+        values = tf.cast(values, tf.float64)
+    return tf.reduce_mean(values, **options)
+''',
+    "_dot": '''
+def _dot(a, b):
+    """Multiply as np.dot does, whatever the ranks are."""
+    a, b = tf.convert_to_tensor(a), tf.convert_to_tensor(b)
+    if a.shape.rank == 0 or b.shape.rank == 0:
+        return a * b
+    return tf.tensordot(a, b, [[-1], [-1 if b.shape.rank == 1 else -2]])
+''',
+    "_matmul": '''
+def _matmul(a, b):
+    """Multiply as np.matmul does, whatever the ranks are."""
+    a, b = tf.convert_to_tensor(a), tf.convert_to_tensor(b)
+    if b.shape.rank == 1:
+        return tf.tensordot(a, b, 1)
+    return tf.matmul(a[None], b)[..., 0, :] if a.shape.rank == 1 else tf.matmul(a, b)
+''',
+    "_tile": '''
+def _tile(tensor, counts):
+    """Tile as np.tile does, with axes or counts added at the front to match."""
+    counts = tf.reshape(tf.cast(counts, tf.int32), [-1])
+    missing = tf.size(counts) - tf.rank(tensor)
+    shape = tf.pad(tf.shape(tensor), [[tf.maximum(missing, 0), 0]], constant_values=1)
+    counts = tf.pad(counts, [[tf.maximum(-missing, 0), 0]], constant_values=1)
+    return tf.tile(tf.reshape(tensor, shape), counts)
+''',
+    "_move_axis": '''
+def _move_axis(tensor, source, destination):
+    """Move one axis to another place, as np.moveaxis does."""
+    axes = tf.range(tf.rank(tensor))
+    source, destination = axes[source], axes[destination]
+    rest = tf.concat([axes[:source], axes[source + 1 :]], 0)
+    order = tf.concat([rest[:destination], [source], rest[destination:]], 0)
+    return tf.transpose(tensor, order)
+''',
+    "_swap_axes": '''
+def _swap_axes(tensor, first, second):
+    """Exchange two axes, as np.swapaxes does."""
+    axes = tf.range(tf.rank(tensor))
+    first, second = axes[first], axes[second]
+    order = tf.where(axes == first, second, tf.where(axes == second, first, axes))
+    return tf.transpose(tensor, order)
+''',
+    "_take": '''
+def _take(tensor, indices, axis=0, batch_dims=0):
+    """Gather as NumPy does, where a negative index counts from the end."""
+    indices = tf.cast(indices, tf.int32)
+    indices = tf.where(indices < 0, indices + tf.shape(tensor)[axis], indices)
+    return tf.gather(tensor, indices, axis=axis, batch_dims=batch_dims)
+''',
+    "_items_at": '''
+def _items_at(tensor, index):
+    """Read `tensor[index]` as NumPy does, for numbers and index arrays."""
+    index = [tf.cast(part, tf.int32) for part in index]
+    places = tf.stack([part + tf.zeros_like(sum(index)) for part in index], -1)
+    places = tf.where(places < 0, places + tf.shape(tensor)[: len(index)], places)
+    return tf.gather_nd(tensor, places)
+''',
+    "_set": '''
+def _set(tensor, index, value):
+    """Return a copy of `tensor` after NumPy's `tensor[index] = value`."""
+    index = [tf.cast(part, tf.int32) for part in index]
+    places = tf.stack([part + tf.zeros_like(sum(index)) for part in index], -1)
+    places = tf.where(places < 0, places + tf.shape(tensor)[: len(index)], places)
+    shape = tf.concat([[1], tf.shape(places)[:-1], tf.shape(tensor)[len(index) :]], 0)
+    values = tf.broadcast_to(tf.convert_to_tensor(value, tensor.dtype), shape)
+    return tf.tensor_scatter_nd_update(tensor, places[None], values)
+''',
+    "_max": '''
+def _max(first, second):
+    """Choose as Python's max() does: a tie or a NaN keeps the first."""
+    return tf.where(second > first, second, first)
+''',
+    "_min": '''
+def _min(first, second):
+    """Choose as Python's min() does: a tie or a NaN keeps the first."""
+    return tf.where(second < first, second, first)
+''',
+    "_beta": '''
+def _beta(a, b, shape=(), dtype=tf.float32):
+    """Draw from a beta distribution, by way of two gamma draws."""
+    first = tf.random.gamma(shape, a, dtype=dtype)
+    second = tf.random.gamma(shape, b, dtype=dtype)
+    return 1 / (1 + second / first)
+''',
+    "_weighted_index": '''
+def _weighted_index(weights, shape=()):
+    """Draw positions, each as often as its weight says."""
+    shape = tf.convert_to_tensor(shape, tf.int32)
+    logits = tf.math.log([weights])
+    drawn = tf.random.categorical(logits, tf.reduce_prod(shape), tf.int32)
+    return tf.reshape(drawn, shape)
+''',
+    "_dirname": '''
+def _dirname(path):
+    """Take the folder of a string tensor, as os.path.dirname does."""
+    return tf.strings.regex_replace(path, "(?s)^(/+)[^/]*$|/*[^/]*$", r"\\1")
+''',
+    "_splitext": '''
+def _splitext(path):
+    """Cut the extension off a string tensor, as os.path.splitext does."""
+    pattern = "(?s)^((?:.*/)?[.]*[^./][^/]*?)([.][^./]*)?$"
+    stem = tf.strings.regex_replace(path, pattern, r"\\1")
+    return stem, tf.strings.regex_replace(path, pattern + "|^.*$", r"\\2")
+''',
+    "_cells_by_column": '''
+def _cells_by_column(grid):
+    """Stack the cells of the first two axes, one column after another."""
+    grid = tf.transpose(grid, tf.concat([[1, 0], tf.range(2, tf.rank(grid))], 0))
+    cells = tf.reshape(grid, tf.concat([[-1], tf.shape(grid)[2:]], 0))
+    return tf.ensure_shape(cells, [None] + grid.shape[2:])
 ''',
 }

@@ -6,8 +6,8 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Iterator, Mapping
-from itertools import count
+from collections.abc import Mapping
+from itertools import chain
 
 from graphsafe.analysis.domain.values import Span, Tensor
 from graphsafe.fitness.objections import Cause, Refusal
@@ -16,6 +16,7 @@ from graphsafe.fitness.view import FUNCTIONS, View
 from graphsafe.lowering.core import dialect
 from graphsafe.lowering.core.draft import Draft
 from graphsafe.lowering.core.helpers import helper_text
+from graphsafe.lowering.core.wording import variants
 from graphsafe.rewrite import template
 from graphsafe.rewrite.fix import Addition
 
@@ -100,7 +101,7 @@ class Names:
         )
         return not calls_tensorflow and view.index.frameworks.imports_keras(view.module)
 
-    def fresh(self, wish: str) -> str:
+    def fresh(self, *wishes: str) -> str:
         """A local name that nothing in the function uses or could mean."""
         scope = self.view.scope_of(self.view.near, FUNCTIONS)
         flow = self.draft.workshop.flow(scope)
@@ -120,7 +121,7 @@ class Names:
             taken |= self.style.words
         name = next(
             n
-            for n in _variants(wish)
+            for n in chain(wishes, variants(wishes[-1]))
             if n not in taken and not keyword.iskeyword(n) and not hasattr(builtins, n)
         )
         self.draft.names.append((scope, name))
@@ -132,18 +133,20 @@ class Names:
         body = re.sub(r"\btf\.", self.library("tf") + ".", body)
         body = re.sub(r"(?m)^(    )+", lambda spaces: self.style.step * (len(spaces[0]) // 4), body)
         body = re.sub(
-            r'(?<!")"([^"\n]+)"(?!")',
+            r'(?<!")(?:\br)?"([^"\n]+)"(?!")',
             lambda found: template.string_literal(found[1], self.style.quote),
             body,
         )
         defined = self.style.functions
         line = vars(self.view.near)["lineno"]
-        for name in _variants(wish):
+        for name in variants(wish):
             text = body.replace(f"def {wish}(", f"def {name}(")
             if name not in self.style.words:
                 self.draft.additions.append(Addition(self.view.module.path, text, False, line))
                 return name
-            same = name in defined and ast.dump(defined[name]) == ast.dump(ast.parse(text).body[0])
+            same = name in defined and _behaviour(defined[name]) == _behaviour(
+                ast.parse(text).body[0]
+            )
             same = same and self.view.source.sees(line, defined[name].lineno)
             if same and (defined[name].lineno < line or self._runs_after(defined[name])):
                 return name
@@ -159,7 +162,8 @@ class Names:
         return all(isinstance(statement, ast.FunctionDef | ast.ClassDef) for statement in between)
 
 
-def _variants(wish: str) -> Iterator[str]:
-    yield wish
-    for number in count(2):
-        yield f"{wish}_{number}"
+def _behaviour(function: ast.stmt) -> list[str]:
+    """A helper stays the same one when its owner rewords or re-wraps its docstring."""
+    assert isinstance(function, ast.FunctionDef)
+    body = function.body[ast.get_docstring(function) is not None :]
+    return [ast.dump(part) for part in (*function.decorator_list, function.args, *body)]

@@ -21,6 +21,7 @@ from graphsafe.fitness.view import View
 from graphsafe.lowering.core.draft import Draft, OtherWidth, Plan, saved
 from graphsafe.lowering.core.editor import Editor
 from graphsafe.lowering.core.names import Names
+from graphsafe.lowering.core.wording import wishes_for
 from graphsafe.rewrite import template
 from graphsafe.rewrite.blocks import reindent
 from graphsafe.rewrite.code import Code
@@ -57,6 +58,10 @@ class Writer(View, ABC):
         if may_fail and self.draft.runs_today:
             raise self.refusal(cause, reason)
         self.draft.doubts.append(self.objection(cause, reason))
+
+    def remark(self, text: str) -> None:
+        """The fix keeps something that its owner can hardly have meant."""
+        self.draft.remarks.append(text)
 
     def heed(self, objections: Iterable[Objection]) -> None:
         """The policy of `fix`: refuse what is unfit, and doubt what is unknown."""
@@ -178,10 +183,10 @@ class Writer(View, ABC):
 
     def reusable(self, text: str, wish: str) -> str:
         """Code that can be repeated without computing `text` twice, where that can be arranged."""
-        if Code(text).is_simple or Code(text).is_fixed_item:
+        if Code(text).is_repeatable:
             return text
         if self.plan.prelude is not None:
-            name = self.names.fresh(wish)
+            name = self.names.fresh(*wishes_for(text, wish))
             self.plan.prelude.append(f"{name} = {text}")
             return name
         if not Code(text).is_pure:
@@ -189,6 +194,19 @@ class Writer(View, ABC):
                 Cause.RUNS_TWICE, f"a value in {self.quoted(self.near)} would be computed twice"
             )
         return text
+
+    def named(self, text: str, wish: str) -> str:
+        """Long code under a name of its own, where there is a place for that."""
+        return text if self.plan.prelude is None else self.reusable(text, wish)
+
+    @contextmanager
+    def inside_function(self) -> Iterator[list[str]]:
+        """What is hoisted from the code written here goes into the list, and no further."""
+        earlier, self.plan.prelude = self.plan.prelude, []
+        try:
+            yield self.plan.prelude
+        finally:
+            self.plan.prelude = earlier
 
     @contextmanager
     def inside_lambda(self) -> Iterator[None]:

@@ -185,6 +185,11 @@ def _extreme(w: Writer, call: ast.Call, name: str, items: list[ast.expr]) -> str
     for item, code in zip(items[1:], codes[1:], strict=True):
         if w.kind(item) in "bi" or w.constant(item) is not None or Hazard.RANDOM in w.draft.hazards:
             text = w.call(f"tf.{name}imum", text, code)
+        elif (
+            not (Code(text).is_repeatable and Code(code).is_repeatable)
+            and not w.names.is_for_any_backend()
+        ):
+            text = w.call(w.names.helper(f"_{name}"), text, code)
         else:  # Python passes over a later NaN, and tf.minimum returns it
             text, code = w.reusable(text, "bound"), w.reusable(code, "value")
             text = w.fill(

@@ -326,9 +326,29 @@ def binary(w: Writer, node: ast.BinOp) -> str:
         if not (w.rank(node.left) and w.rank(node.right) in (1, 2)):
             raise w.refusal(Cause.RANK_UNSEEN, f"the ranks in {w.quoted(node)} are not in sight")
         return w.fill("tf.tensordot($x, $y, 1)", x=left, y=right)
+    for factor, other, code in ((node.left, node.right, right), (node.right, node.left, left)):
+        is_one = isinstance(node.op, ast.Mult) and getattr(factor, "value", None) == 1.0
+        if is_one and w.kind(other) == "i" and dtypes.kind(dtype) == "f":
+            return code  # the cast now does what `* 1.0` was there for
+    _remark_on_wrapping(w, node)
     text = w.edit.splice(node, {node.left: left, node.right: right})
     is_widened = dtype == "int32" and w.dtype(w.value(node)) == "uint8"
     return cast(w, text, dtype, "uint8") if is_widened else text
+
+
+def _remark_on_wrapping(w: Writer, node: ast.BinOp) -> None:
+    """Sums and products of bytes overflow in NumPy too, and are seldom meant to."""
+    value = w.value(node)
+    if not (has_role(value, Role.ARRAY) and w.dtype(value) in ("uint8", "int8")):
+        return
+    is_complement = isinstance(node.op, ast.Sub) and w.constant(node.left) == 255
+    is_meant = isinstance(getattr(w.parent(node), "op", None), ast.Mod | ast.BitAnd)
+    is_scaled_by_mask = "b" in (w.kind(node.left), w.kind(node.right))
+    if isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Pow):
+        if not (is_complement or is_meant or is_scaled_by_mask):
+            w.remark(
+                f"{w.quoted(node)} can wrap around in {w.dtype(value)}, and the fix keeps that"
+            )
 
 
 def unary(w: Writer, node: ast.UnaryOp) -> str:

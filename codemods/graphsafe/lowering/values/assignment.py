@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.values import Dict, Role, Tensor, is_real, known
+from graphsafe.analysis.domain.dtypes import DType
+from graphsafe.analysis.domain.values import Dict, Role, Scalar, Tensor, Unknown, is_real, known
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast, sure_tensor
@@ -125,13 +126,15 @@ def _updated(
             operand = as_dtype(w, statement.value, w.dtype(owner))
             symbol = arithmetic.SYMBOLS[type(statement.op)]
             return w.fill(f"tf.where($mask, $x {symbol} $y, $x)", mask=mask, x=array, y=operand)
-    is_numbers = not arrays and all(
-        not isinstance(part, ast.Slice) and known(w.value(part), 0) not in (..., None)
-        for part in held
-    )
-    if is_numbers and is_plain and w.rank(statement.value) == _rank_of_part(w, owner, held) == 0:
-        place = ", ".join(_place(w, part, array, axis) for axis, part in enumerate(held))
-        return w.call("tf.tensor_scatter_nd_update", array, f"[[{place}]]", w.fill("[$x]", x=value))
+    if all(_is_place(w, part) for part in held):
+        is_item = not arrays and w.rank(statement.value) == _rank_of_part(w, owner, held) == 0
+        if is_item and is_plain and len(held) == 1 and _is_int32_index(w, held[0]):
+            return w.fill(
+                "tf.tensor_scatter_nd_update($x, [[$i]], [$y])", x=array, i=w.code(held[0]), y=value
+            )
+        if is_plain and _adapts(w, statement.value, w.dtype(owner)):
+            value = w.code(statement.value)
+        return w.call(w.names.helper("_set"), array, indexing.listed(w, held), value)
     helper = w.names.helper("_with_items")
     name = "whole" if w.mentions(held, ["t"]) else "t"
     if not arrays:
@@ -145,13 +148,21 @@ def _updated(
     return w.call(helper, array, picker, value)
 
 
-def _place(w: Writer, part: ast.expr, array: str, axis: int) -> str:
-    number = w.constant(part)
-    if type(number) is int and isinstance(part, ast.Constant | ast.UnaryOp):
-        if number >= 0:
-            return w.code(part)
-        return w.fill(f"$size - {-number}", size=w.length(array, axis))
-    text = indexing.positions(w, part, w.length(array, axis))
-    if text == w.code(part) and w.is_tensor(part):
-        return cast(w, text, w.dtype_of(part), "int32")
-    return text
+def _is_place(w: Writer, part: ast.expr) -> bool:
+    """A number or an array of them, and no slice, mask, new axis or tuple of indices."""
+    value = w.value(part)
+    if isinstance(part, ast.Slice | ast.Starred) or known(value, 0) in (..., None):
+        return False
+    if isinstance(value, Unknown) or getattr(value, "kind", "") == "tuple":
+        return False
+    return w.kind(part) == "i" or (w.kind(part) == "?" and w.rank(part) == 0)
+
+
+def _is_int32_index(w: Writer, part: ast.expr) -> bool:
+    return indexing.is_from_front(w, part) and w.dtype_of(part) == "int32"
+
+
+def _adapts(w: Writer, node: ast.expr, dtype: DType) -> bool:
+    """Does tf.convert_to_tensor make of this Python number what a store into that dtype does?"""
+    kinds = dtypes.kind(dtype) + w.kind(node)
+    return w.holds(node, Scalar) and kinds in ("ii", "ff", "fi", "bb", "ss")

@@ -57,7 +57,8 @@ def negated(w: Writer, node: ast.Compare, test: str) -> str:
     """`not` reads best, but takes only a scalar, and makes a Python bool when run eagerly."""
     is_test = isinstance(w.parent(node), ast.If | ast.While | ast.BoolOp | ast.IfExp)
     is_plain = is_test and converts(w, node) and w.rank(node.left) == 0
-    return w.fill("not $x" if is_plain else "tf.logical_not($x)", x=test)
+    is_masked = w.batched and isinstance(w.parent(node), ast.BoolOp)
+    return w.fill("not $x" if is_plain else "~$x" if is_masked else "tf.logical_not($x)", x=test)
 
 
 def negation(w: Writer, node: ast.UnaryOp) -> str:

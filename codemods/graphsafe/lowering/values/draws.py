@@ -140,7 +140,9 @@ def _other_distribution(
         hits = w.fill("tf.random.uniform($shape) < $p", shape=trials, p=given["p"])
         hits = w.call("tf.cast", hits, spelled)
         return hits if given["n"] == "1" else w.fill("tf.reduce_sum($x, axis=0)", x=hits)
-    return w.fill("1 / (1 + $b / $a)", a=gamma(given["a"]), b=gamma(given["b"]))
+    w.heed(targets.check_new_op(w, w.near, "tf.random.gamma"))
+    options = ["" if shape == "[]" else shape, "" if dtype == "float32" else f"dtype={spelled}"]
+    return w.call(w.names.helper("_beta"), given["a"], given["b"], *options)
 
 
 def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -> str:
@@ -184,13 +186,9 @@ def _choice(w: Writer, call: ast.Call, given: dict[str, ast.expr], shape: str) -
             "tf.random.shuffle(tf.range($count))[:$size]", count=count, size=Code(shape).items
         )
     elif "p" in given:
-        total = "1" if shape == "[]" else w.call("tf.reduce_prod", shape)
-        index = w.fill(
-            "tf.reshape(tf.random.categorical(tf.math.log([$p]), $total, tf.int32), $shape)",
-            p=as_dtype(w, given["p"], "float32"),
-            total=total,
-            shape=shape,
-        )
+        w.heed(targets.check_new_op(w, call, "tf.random.categorical"))
+        weights = as_dtype(w, given["p"], "float32")
+        index = w.call(w.names.helper("_weighted_index"), weights, "" if shape == "[]" else shape)
     else:
         index = _integers(w, shape, "0", count, "int32")
     if isinstance(result, Either):

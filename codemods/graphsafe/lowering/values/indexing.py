@@ -12,6 +12,7 @@ from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.sizes import extent
+from graphsafe.rewrite.code import LAMBDA, Code
 
 
 def parts_of(index: ast.expr) -> list[ast.expr]:
@@ -55,20 +56,29 @@ def basic_index(w: Writer, index: ast.expr) -> str:
     return changes[index] if index in changes else w.edit.splice(index, changes)
 
 
-def positions(w: Writer, part: ast.expr, size: str) -> str:
-    """Indices that tf.gather takes: it refuses negative ones."""
+def is_from_front(w: Writer, part: ast.expr) -> bool:
+    """TensorFlow's gathers and scatters refuse negative indices."""
     tensor = w.tensor(part)
-    if tensor.span is Span.INDEX or dtypes.is_unsigned(tensor.dtype):
-        dtype = w.dtype_of(part)
-        is_usable = dtype in ("int32", "int64") or not dtypes.is_known(dtype)
-        return w.code(part) if is_usable else as_dtype(w, part, "int32")
-    return w.call(w.names.helper("_from_front"), w.code(part), size)
+    return tensor.span is Span.INDEX or dtypes.is_unsigned(tensor.dtype)
 
 
-def index_grid(w: Writer, array: str, held: list[ast.expr]) -> str:
-    """The indices that gather_nd and scatter_nd take for `array[a, b, ...]`."""
-    columns = [positions(w, part, w.length(array, axis)) for axis, part in enumerate(held)]
-    return f"{w.names.helper('_index_grid')}({', '.join(columns)})"
+def taken(w: Writer, array: str, index: ast.expr, options: str = "") -> str:
+    if not is_from_front(w, index):
+        return w.fill(
+            f"{w.names.helper('_take')}($x, $i, $options)",
+            x=array,
+            i=w.code(index),
+            options=options,
+        )
+    dtype = w.dtype_of(index)
+    is_usable = dtype in ("int32", "int64") or not dtypes.is_known(dtype)
+    places = w.code(index) if is_usable else as_dtype(w, index, "int32")
+    return w.fill("tf.gather($x, $i, $options)", x=array, i=places, options=options)
+
+
+def listed(w: Writer, held: list[ast.expr]) -> str:
+    """Numbers and index arrays, one for each axis, as the helpers take them."""
+    return f"[{', '.join(Code(w.code(part)).within(LAMBDA) for part in held)}]"
 
 
 def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
@@ -116,16 +126,14 @@ def array_subscript(w: Writer, node: ast.Subscript, array: str) -> str:
         )
     if any(is_mask(w, part) for part in held):
         raise w.refuse_use(node)
-    if any(not w.is_index(part) for part in held):
-        array = w.reusable(array, "array")
     if (
         len(held) == 2
         and _counts_rows(w, held[0], node.value)
         and w.rank(held[0]) in (1, 2)
         and w.rank(held[1]) == w.rank(held[0])
     ):
-        return w.call("tf.gather", array, positions(w, held[1], w.length(array, 1)), "batch_dims=1")
-    return w.call("tf.gather_nd", array, index_grid(w, array, held))
+        return taken(w, array, held[1], "axis=1, batch_dims=1")
+    return w.call(w.names.helper("_items_at"), array, listed(w, held))
 
 
 def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axis: int) -> str:
@@ -145,9 +153,7 @@ def _along_axis(w: Writer, node: ast.Subscript, array: str, index: ast.expr, axi
             Cause.VALUE_UNSEEN,
             f"the index in {w.quoted(node)} is taken to hold integers, and not a mask",
         )
-    if not w.is_index(index):
-        array = w.reusable(array, "array")
-    return w.call("tf.gather", array, positions(w, index, w.length(array, axis)), keyword)
+    return taken(w, array, index, keyword)
 
 
 def _counts_rows(w: Writer, index: ast.expr, array: ast.expr) -> bool:

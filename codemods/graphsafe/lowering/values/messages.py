@@ -78,10 +78,29 @@ def print_call(w: Writer, call: ast.Call) -> str:
                 merged[-1] += piece
             else:
                 merged.append(piece)
-        items = _spelled(w, merged)
-        extras = ["sep=" + w.literal(""), *(extra for extra in extras if extra.startswith("end="))]
+        words = _between_spaces([piece for piece in merged if piece != ""])
+        items = _spelled(w, words or merged)
+        extras = [extra for extra in extras if extra.startswith("end=")]
+        extras = extras if words else ["sep=" + w.literal(""), *extras]
     extras.append(f"output_stream={w.names.library('sys')}.stdout")
     return f"{w.fill('tf.print')}({', '.join([*items, *extras])})"
+
+
+def _between_spaces(found: list[str | ast.expr]) -> list[str | ast.expr] | None:
+    """The pieces without the spaces that tf.print puts between them, if the text has them all."""
+    words: list[str | ast.expr] = []
+    for index, piece in enumerate(found):
+        before, after = " " * (index > 0), " " * (index < len(found) - 1)
+        if not isinstance(piece, str):
+            if index and not isinstance(found[index - 1], str):
+                return None
+            words.append(piece)
+        elif piece != " " or not (before and after):
+            word = piece.removeprefix(before).removesuffix(after)
+            if not word or before + word + after != piece:
+                return None
+            words.append(word)
+    return words
 
 
 def assertion(

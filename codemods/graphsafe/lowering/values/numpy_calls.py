@@ -24,6 +24,7 @@ from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
+from graphsafe.knowledge.tensorflow import NARROW_KERNELS
 from graphsafe.lowering.core.casts import as_dtype, cast, spell, sure_tensor
 from graphsafe.lowering.core.syntax import sole_argument
 from graphsafe.lowering.core.writer import Writer
@@ -39,13 +40,13 @@ def detached(w: Writer, node: ast.expr, use: ast.AST) -> str:
     floats = [part for part in held if is_real(part) and dtypes.kind(w.dtype(part)) in "f?"]
     if floats and w.has_gradients(node) and _passes_gradient(w, use):
         return w.call("tf.stop_gradient", text)
-    if has_role(value, Role.VARIABLE):
+    if has_role(value, Role.VARIABLE) and not _assigns_to_variable(w, w.parent(use)):
         return w.call("tf.convert_to_tensor", text)  # its value now, whatever is assigned later
     return text
 
 
-def _passes_gradient(w: Writer, use: ast.AST) -> bool:
-    """False where the enclosing expression at once turns the value into integers or booleans."""
+def _passes_gradient(w: Writer, use: ast.AST, depth: int = 3) -> bool:
+    """False where the value only ends in integers, in booleans or in a variable."""
     while isinstance(use, ast.expr):
         value = w.value(use)
         if isinstance(value, Tensor) and dtypes.kind(w.dtype(value)) in "bis":
@@ -54,11 +55,28 @@ def _passes_gradient(w: Writer, use: ast.AST) -> bool:
         if callee.has("no_gradient") and w.callee(use).endswith(callee.name):  # not by a synonym
             return False
         use = w.parent(use)
-        if isinstance(use, ast.List | ast.Tuple | ast.Dict | ast.Lambda) or (
+        if _assigns_to_variable(w, use):
+            return False
+        if isinstance(use, ast.List | ast.Tuple | ast.Dict | ast.Lambda | ast.NamedExpr) or (
             isinstance(use, ast.Call) and not w.lifted(use) and w.callee(use) != "tf.stop_gradient"
         ):
             break
+    match use:
+        case ast.Assign(targets=[ast.Name() as name]) if depth and _is_local(w, name):
+            return any(_passes_gradient(w, each, depth - 1) for each in w.flow(use).readers(name))
     return True
+
+
+def _assigns_to_variable(w: Writer, node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Attribute(value=owner, attr="assign" | "assign_add" | "assign_sub")):
+            return has_role(w.value(owner), Role.VARIABLE)
+    return False
+
+
+def _is_local(w: Writer, name: ast.Name) -> bool:
+    is_declared = any(name.id in frame.outer_names for frame in w.frames(name))
+    return isinstance(w.scope_of(name), ast.FunctionDef) and not is_declared
 
 
 def to_host(w: Writer, call: ast.Call, tensor: ast.expr) -> str:
@@ -186,7 +204,8 @@ def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr])
         or (dtypes.kind(dtype) == "i" and 0 < dtypes.bits(dtype) < 32)
         or dtypes.is_unsigned(dtype)
     ):
-        dtype = "int32" if dtypes.bits(dtype) < 32 else "int64"
+        has_kernel = dtype in NARROW_KERNELS.get(op.name, ()) and not _is_converted(w, call)
+        dtype = dtype if has_kernel else "int32" if dtypes.bits(dtype) < 32 else "int64"
     if "dtype" in given and op.operand_dtype != "same":
         dtype = to_dtype(w.value(given["dtype"]), numpy=True) or dtype
     if values:
@@ -205,12 +224,17 @@ def translate(w: Writer, op: Record, call: ast.Call, named: dict[str, ast.expr])
         result = replace(result, dtype=dtype)
     if op.name in ("mean", "average") and dtypes.kind(dtype) == "?" and w.analysis.world.what_if:
         # On integers tf.reduce_mean would truncate, and this code gives the right answer today.
-        op = op._replace(template="tf.experimental.numpy.mean($x, $rest)")
+        op = op._replace(template=f"{w.names.helper('_mean')}($x, $rest)")
     context = NumpyCall(w, call, op, given, dtype, result.dtype)
     numpy_edges.check(context)
     arithmetic.check_kernel(w, call, op.name, dtype)
     text, made = numpy_special.write(context) if op.template == "*" else _from_template(context)
     return text if made == result.dtype else cast(w, text, made, result.dtype)
+
+
+def _is_converted(w: Writer, call: ast.Call) -> bool:
+    """XLA and TFLite have kernels of their own."""
+    return w.under_xla(call) or w.analysis.world.targets.tflite
 
 
 def _from_template(c: NumpyCall) -> tuple[str, DType]:
@@ -229,8 +253,8 @@ def _from_template(c: NumpyCall) -> tuple[str, DType]:
     if "$flat" in op.template:
         x = parts_by_name["x"]
         parts_by_name["flat"] = x if "axis" in c.given else c.flat(x)
-    if "$pi" in op.template:
-        parts_by_name["pi"] = w.names.library("math") + ".pi"
+    if "$math" in op.template:
+        parts_by_name["math"] = w.names.library("math")
     if op.name == "tensordot":
         parts_by_name.setdefault("axes", "2")
     missing = [key for key in op.operands if key not in parts_by_name]
@@ -249,7 +273,7 @@ def _exact_template(c: NumpyCall) -> str:
         if not c.w.names.is_for_any_backend():
             return f"{c.w.names.helper('_place_of')}({function}, {arguments}"
         c.w.doubt(Cause.NAN_DIFFERS, f"{c.w.quoted(c.call)} finds a NaN, and keras.ops may not")
-    if numpy_edges.is_widened(c):
+    if numpy_edges.is_widened(c) and function.startswith("tf."):
         return f"{c.w.names.helper('_widened')}({function}, {arguments}"
     return c.op.template
 
@@ -282,7 +306,7 @@ def math_function(w: Writer, call: ast.Call, name: str) -> str:
     return w.fill(
         op.template,
         **dict(zip(op.operands, codes, strict=True)),
-        pi=w.names.library("math") + ".pi" if "$pi" in op.template else "0",
+        math=w.names.library("math") if "$math" in op.template else "0",
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.dtypes import DType
-from graphsafe.analysis.domain.values import Seq, Stack, known
+from graphsafe.analysis.domain.values import Seq, Stack, Value, known
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, spell
@@ -77,7 +77,7 @@ class NumpyCall:
 
 def write(c: NumpyCall) -> tuple[str, DType]:
     """Return the code, and the dtype that it gives."""
-    for family in (_rounding, _creation, _selection, _algebra, _arrangement, _joining):
+    for family in (_rounding, _creation, _selection, _algebra, _axes, _arrangement, _joining):
         if written := family(c):
             return written if isinstance(written, tuple) else (written, c.dtype)
     raise c.w.refuse_use(c.call)
@@ -190,11 +190,8 @@ def _selection(c: NumpyCall) -> tuple[str, DType] | str | None:
             return x
         case "take" if "indices" in c.given:
             x = c.operand("x")
-            x = w.reusable(x if "axis" in c.given else c.flat(x), "values")
-            index = indexing.positions(
-                w, c.given["indices"], w.fill("tf.shape($x)[$axis]", x=x, axis=c.code("axis", "0"))
-            )
-            return w.fill("tf.gather($x, $index, $rest)", x=x, index=index, rest=c.rest())
+            x = x if "axis" in c.given else c.flat(x)
+            return indexing.taken(w, x, c.given["indices"], c.rest())
         case "bincount":
             minimum = ""
             if "minlength" in c.given:
@@ -248,7 +245,7 @@ def _algebra(c: NumpyCall) -> str | None:
             if right in (1, 2):
                 return w.fill("tf.tensordot($a, $b, 1)", a=a, b=b)
             if right is None:
-                return w.call(f"tf.experimental.numpy.{c.op.name}", a, b)
+                return w.call(w.names.helper(f"_{c.op.name}"), a, b)
             return w.fill("tf.tensordot($a, $b, [[-1], [-2]])", a=a, b=b)
         case "einsum" if isinstance(c.constant("subscripts", None), str) and c.result != "bool":
             second = c.operand("b") if "b" in c.given else ""
@@ -303,6 +300,31 @@ def _without_nans(c: NumpyCall) -> str | None:
     return w.fill(total + count * (c.op.name == "nanmean"), x=x, rest=c.rest())
 
 
+def _axes(c: NumpyCall) -> str | None:
+    if c.op.name not in ("swapaxes", "moveaxis") or len(c.given) != 3:
+        return None
+    w, rank, keys = c.w, c.rank("x"), c.op.parameters[1:]
+    old, new = (_listed_axes(w.value(c.given[key]), rank) for key in keys)
+    if rank and old and new and len(old) == len(new):
+        if c.op.name == "swapaxes" and old != new:
+            old, new = old + new, new + old
+        return stacks.with_axes_moved(w, c.operand("x"), rank, dict(zip(new, old, strict=True)))
+    if any(c.rank(key) for key in keys):
+        return None
+    helper = w.names.helper("_swap_axes" if c.op.name == "swapaxes" else "_move_axis")
+    return w.call(helper, c.operand("x"), *map(c.code, keys))
+
+
+def _listed_axes(value: Value, rank: int | None) -> list[int]:
+    """Empty unless they are all known, and in range."""
+    axes = [
+        known(item, None) for item in (value.items or () if isinstance(value, Seq) else [value])
+    ]
+    if rank and all(type(axis) is int and -rank <= axis < rank for axis in axes):
+        return [axis % rank for axis in axes]
+    return []
+
+
 def _arrangement(c: NumpyCall) -> str | None:
     w, name = c.w, c.op.name
     if name not in ("transpose", "flip", "rot90", "roll", "tile", "pad"):
@@ -315,7 +337,10 @@ def _arrangement(c: NumpyCall) -> str | None:
         case "transpose":
             axes = w.value(c.given["perm"]) if "perm" in c.given else None
             if isinstance(axes, Seq) and any(known(axis, 0) < 0 for axis in axes.items or ()):
-                return w.call("tf.experimental.numpy.transpose", x, c.code("perm"))
+                order = [known(axis, None) for axis in axes.items or ()]
+                if None in order:
+                    return None
+                return w.call("tf.transpose", x, str([axis % len(order) for axis in order]))
             return w.call("tf.transpose", x, c.code("perm"))
         case "flip":
             if "axis" in c.given:
@@ -343,7 +368,7 @@ def _arrangement(c: NumpyCall) -> str | None:
             written = counts.elts if isinstance(counts, ast.List | ast.Tuple) else [counts]
             listed = [as_dtype(w, n, "int32") for n in written]
             if rank is None or (written == [counts] and w.rank(counts) != 0):
-                return w.call("tf.experimental.numpy.tile", x, w.code(counts))
+                return w.call(w.names.helper("_tile"), x, w.code(counts))
             if len(listed) > rank:
                 x = w.fill(f"$x[{', '.join(['None'] * (len(listed) - rank))}]", x=x)
             return w.call("tf.tile", x, f"[{', '.join(['1'] * (rank - len(listed)) + listed)}]")

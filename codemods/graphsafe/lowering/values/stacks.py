@@ -34,10 +34,15 @@ def merge_rows(w: Writer, text: str, item_rank: int | None, wish: str = "rows") 
 def _moved(w: Writer, text: str, rank: int | None, axis: int) -> str:
     """Move the first axis to `axis`."""
     if rank is None:
-        return w.fill(f"tf.experimental.numpy.moveaxis($x, 0, {axis})", x=text)
-    order = list(range(1, rank))
-    order.insert(axis % rank, 0)
-    return text if order[0] == 0 else w.fill(f"tf.transpose($x, {order})", x=text)
+        return w.call(w.names.helper("_move_axis"), text, "0", str(axis))
+    return with_axes_moved(w, text, rank, {axis % rank: 0})
+
+
+def with_axes_moved(w: Writer, text: str, rank: int, sources: dict[int, int]) -> str:
+    """`sources` gives the axis that goes to each of some places. The others keep their order."""
+    others = (axis for axis in range(rank) if axis not in sources.values())
+    order = [sources[place] if place in sources else next(others) for place in range(rank)]
+    return text if order == sorted(order) else w.fill(f"tf.transpose($x, {order})", x=text)
 
 
 def stacked(w: Writer, call: ast.Call, node: ast.expr, text: str, axis: int | None) -> str:

@@ -10,12 +10,10 @@ from graphsafe.analysis.domain.values import Role, Seq, Stack, Tensor, is_none, 
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import patterns
 from graphsafe.lowering.core.casts import cast, spell
-from graphsafe.lowering.core.syntax import has_starred
+from graphsafe.lowering.core.syntax import has_starred, sole_argument
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.conditions import negated
 from graphsafe.lowering.values.formatting import as_text
-
-_SPLITS = ("os.path.split", "os.path.splitext")
 
 _CLASSES = {
     "isdigit": r"\p{Nd}+",
@@ -25,7 +23,6 @@ _CLASSES = {
     "isspace": r"\s+",
 }
 _REPLACE = "tf.strings.regex_replace"
-_STEM = r"(?s)^((?:.*/)?\.*[^./][^/]*?)(\.[^./]*)?$"
 
 
 def _escaped(text: str) -> str:
@@ -243,33 +240,26 @@ def path_function(w: Writer, call: ast.Call, name: str) -> str:
         is_clean = isinstance(head, str) and head and not head.endswith("/") and len(items) == 2
         return joined if is_clean else w.fill('tf.strings.regex_replace($x, "//+", "/")', x=joined)
     path = w.code(call.args[0])
-    if name in _SPLITS and not isinstance(w.parent(call), ast.Subscript):
-        path = w.reusable(
-            path, "file_name" if w.callee(call.args[0]) == "os.path.basename" else "file_path"
-        )
-
-    def replaced(regex: str, replacement: str) -> str:
-        return w.call(_REPLACE, path, w.literal(regex), w.literal(replacement))
-
-    basename = w.fill('tf.strings.split($x, "/")[-1]', x=path)
-    dirname = replaced(r"(?s)^(/+)[^/]*$|/*[^/]*$", r"\1")
     if name == "os.path.splitext":
-        stem, extension = replaced(_STEM, r"\1"), replaced(_STEM + "|^.*$", r"\2")
-        return f"({stem}, {extension})"
-    halves = {"os.path.dirname": dirname, "os.path.basename": basename}
-    return halves.get(name, f"({dirname}, {basename})")
+        return w.call(w.names.helper("_splitext"), path)
+    if name == "os.path.split":
+        path = w.reusable(path, "file_path")
+        return f"({_half(w, path, 0)}, {_half(w, path, 1)})"
+    return _half(w, path, int(name == "os.path.basename"))
+
+
+def _half(w: Writer, path: str, index: int) -> str:
+    if index % 2:
+        return w.fill('tf.strings.split($x, "/")[-1]', x=path)
+    return w.call(w.names.helper("_dirname"), path)
 
 
 def path_part(w: Writer, node: ast.Subscript) -> str | None:
-    """`os.path.splitext(path)[0]`, without the half that is not used."""
-    if not isinstance(node.value, ast.Call) or w.callee(node.value) not in _SPLITS:
+    """`os.path.split(path)[0]`, without the half that is not used."""
+    path, index = sole_argument(w, node.value, "os.path.split"), w.constant(node.slice)
+    if path is None or not w.is_tensor(path) or index not in (0, 1, -1, -2):
         return None
-    index = w.constant(node.slice)
-    text = w.code(node.value)
-    pair = ast.parse(text, mode="eval").body
-    if index not in (0, 1, -1, -2) or not isinstance(pair, ast.Tuple):
-        return None
-    return ast.get_source_segment(text, pair.elts[index])
+    return _half(w, w.code(path), index)
 
 
 def read_file(w: Writer, opening: ast.expr) -> str:

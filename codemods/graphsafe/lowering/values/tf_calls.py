@@ -27,7 +27,7 @@ from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
-from graphsafe.lowering.core.casts import as_dtype
+from graphsafe.lowering.core.casts import as_dtype, unwidened
 from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic, sizes, stacks
@@ -193,7 +193,10 @@ def _on_whole_value(
             and not w.draft.hazards & {Hazard.RANDOM, Hazard.CLOCK}
         ):
             return None
-        return w.with_code(call, given.values())
+        changes: dict[ast.AST, str] = {node: w.code(node) for node in given.values()}
+        if w.kind(call) == "f":
+            changes[first] = unwidened(w, changes[first])
+        return w.edit.splice(call, changes)
     if (op.shape not in ("stack", "concat") and op.name != "add_n") or isinstance(value, Seq):
         return None
     if not isinstance(value, Stack):

@@ -38,6 +38,19 @@ class Expressions(Transformer):
         is_tight = isinstance(word, cst.SimpleWhitespace) and word.empty
         return not is_tight and super().on_visit(node)
 
+    def leave_List(self, original_node: cst.List, updated_node: cst.List) -> cst.List:
+        return updated_node.with_changes(
+            elements=[item for element in updated_node.elements for item in self._spread(element)]
+        )
+
+    def _spread(self, element: cst.BaseElement) -> list[cst.BaseElement]:
+        """`*[a, b]`."""
+        match element:
+            case cst.StarredElement(value=cst.List(elements=[*first, last]) as items):
+                if not self.original.has_text(items) and "\n" not in code(items):
+                    return [*first, last.with_changes(comma=element.comma)]
+        return [element]
+
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
         name = getattr(getattr(updated_node.func, "attr", None), "value", "")
         if name not in ("cast", "stop_gradient", "map_fn") or "#" in code(updated_node):

@@ -41,7 +41,7 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
     index, is_one_number = unwrapped(w, node.slice)
     if isinstance(held, Tensor):
         if is_variable(w, index) and w.kind(index) == "i" and w.rank(index) == 0:
-            return w.call("tf.gather", items, indexing.positions(w, index, w.call("len", items)))
+            return indexing.taken(w, items, index)
         if is_one_number and w.rank(index) != 0:
             return w.subscript(w.call("tf.constant", items), _list_index(w, index, is_one_number))
         return indexing.array_subscript(w, node, w.call("tf.constant", items))
@@ -65,7 +65,7 @@ def sequence_item(w: Writer, node: ast.Subscript) -> str:
         listed = items if getattr(held, "kind", "") in ("list", "tuple") else w.call("list", items)
         table = w.call("tf.constant", listed, dtype)
     if (w.rank(index) and not is_one_number) or w.batched:
-        return w.call("tf.gather", table, indexing.positions(w, index, w.call("len", items)))
+        return indexing.taken(w, table, index)
     return w.subscript(table, _list_index(w, index, is_one_number))
 
 
