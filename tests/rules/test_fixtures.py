@@ -15,6 +15,8 @@ QUIET = [fixture for fixture in ALL if not fixture.is_fixed and not fixture.is_r
 def reference(fixture):
     if fixture.rule in ("text-column", "dense-column"):
         pytest.importorskip("datasets", reason="needs the `columns` extra")
+    if fixture.rule == "keras3-fixed-seed" and KERAS_VERSION == 2:
+        pytest.skip("Keras 2 has no keras.random")
     if (fixture.folder / "expected.py").exists():
         return run(fixture.files("expected"), eager=False)
     return run(fixture.files("before"), eager=True)

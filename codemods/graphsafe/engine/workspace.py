@@ -15,7 +15,7 @@ from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.inputs.config import Settings, is_project_root, nearest, project_root
 from graphsafe.inputs.files import SUFFIXES, link_problem, list_files, matcher
-from graphsafe.inputs.pins import keras_version
+from graphsafe.inputs.pins import keras_3_claim, keras_version
 from graphsafe.inputs.requirements import requirement_files
 from graphsafe.inputs.source import Source
 from graphsafe.model import GraphsafeError, Skipped, UnusableFile, display_path
@@ -47,12 +47,14 @@ class Workspace:
 
     def analyse(self, sources: dict[Path, Source], progress: Progress) -> Analysis:
         texts = (source.text for source in sources.values())
-        keras = self.settings.keras or keras_version(requirement_files(self.root), texts)
+        pins = requirement_files(self.root)
+        keras = self.settings.keras or keras_version(pins, texts)
         project = Project(self.root, sources)
         entries = [
             e for e in self.settings.entry_points if project.named(e.rpartition(":")[0] or "?")
         ]
-        return Analysis(project, keras, entries, progress)
+        claim = keras_3_claim(pins, self.settings.keras)
+        return Analysis(project, keras, entries, progress, claim=claim)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphsafe.inputs.requirements import requirements_in
@@ -27,6 +28,14 @@ _KERAS_2_ONLY = re.compile(
 )
 
 
+class Keras3(Enum):
+    """How firmly a project that is taken to run on Keras 3 says so."""
+
+    ASSUMED = auto()
+    STATED = auto()  # it may run on Keras 2 as well, or be about to leave it
+    REQUIRED = auto()
+
+
 class _Pin(NamedTuple):
     family: str
     allowed: frozenset[int]  # the versions of Keras
@@ -44,6 +53,15 @@ def keras_version(files: Mapping[str, bytes], texts: Iterable[str]) -> int:
     hints = ("_keras", "KERAS", "_addons", "python.keras")  # quicker to look for than the pattern
     suspects = (text for text in texts if any(hint in text for hint in hints))
     return 2 if any(_KERAS_2_ONLY.search(text) for text in suspects) else 3
+
+
+def keras_3_claim(files: Mapping[str, bytes], setting: int | None) -> Keras3:
+    pins = list(_pins(files))
+    for_3 = [pin for pin in pins if pin.allowed == {3} and pin.family != "tf-keras"]
+    has_2 = any(pin.allowed == {2} or pin.family == "tf-keras" for pin in pins)
+    if not has_2 and any(not pin.is_conditional for pin in for_3):
+        return Keras3.REQUIRED
+    return Keras3.STATED if for_3 or setting == 3 else Keras3.ASSUMED
 
 
 def _settled(pins: list[_Pin], family: str) -> int | None:

@@ -73,6 +73,10 @@ class Hazard(Enum):
     DENSE_COLUMN = Treatment(lifts=False, fails_eagerly=True)
     FEATURE = Treatment(lifts=False, fails_eagerly=True)
     NAME = Treatment(lifts=False)
+    KERAS_TENSOR = Treatment(lifts=False, fails_eagerly=True)
+    REMOVED_BACKEND = Treatment(lifts=False, fails_eagerly=True)
+    UNTRACKED_VARIABLE = Treatment(lifts=False, fails_eagerly=True)
+    FIXED_SEED = Treatment(lifts=False, fails_eagerly=True)
 
 
 class Form(Enum):

@@ -13,12 +13,14 @@ from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import Instance, Unknown, Unseen, Value, parts
 from graphsafe.analysis.domain.world import CONTENTS, Sighting, WhatIf, Write
+from graphsafe.analysis.keras3.move import Move
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.interpreter import Interpreter
 from graphsafe.analysis.state import first_calls, late_variables, leaks, stale
 from graphsafe.analysis.state.calls import Calls
+from graphsafe.inputs.pins import Keras3
 from graphsafe.model import Step
 
 Node = TypeVar("Node")
@@ -33,6 +35,7 @@ class Analysis:
         progress: Callable[[int, int], None] = lambda done, total: None,
         what_if: WhatIf | None = None,
         targets: Targets | None = None,
+        claim: Keras3 = Keras3.ASSUMED,
     ) -> None:
         """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
         self.project = project
@@ -62,6 +65,9 @@ class Analysis:
             *late_variables.events(calls),
         ]
         self.events = stale.judged(calls, world.writes, self.events)
+        if keras == 3 and not what_if:
+            self.keras_3 = Move(project, calls, claim)
+            self.events += self.keras_3.events()
 
     def _real_starts(self) -> list[Frame]:
         """The modules, and the guessed calls of whatever nothing else calls."""
