@@ -136,3 +136,36 @@ model = keras.Model(clean, out)
 def test_noise_drawn_while_a_model_is_built(code, is_frozen):
     found = findings({"a.py": BUILDER.format(code)}, keras=2)
     assert [f.rule for f in found] == ["frozen-random"] * is_frozen
+
+
+OWN_OPTIMIZER = """\
+import tensorflow as tf
+class Decayed(tf.keras.optimizers.Optimizer):
+    def _resource_apply_dense(self, grad, var):
+        decay = self._get_hyper("decay", var.dtype)
+        if isinstance(decay, tf.keras.optimizers.schedules.LearningRateSchedule):
+            decay = decay(self.iterations)
+        if decay > 0.0:
+            grad += decay * var
+        return var.assign_sub(grad)
+"""
+OWN_METRIC = """\
+import tensorflow as tf
+class Rows(tf.keras.metrics.Metric):
+    @tf.function
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        return tf.range(y_true.shape[0])
+"""
+
+
+@pytest.mark.parametrize(
+    ("library", "use", "rule"),
+    [
+        (OWN_OPTIMIZER, "Decayed('d').apply_gradients([(x, tf.Variable(x))])", "no-autograph"),
+        (OWN_METRIC, "Rows().update_state(x, x)", "none-dimension"),
+    ],
+)
+def test_a_tests_sample_does_not_settle_how_a_hook_is_called(library, use, rule):
+    test = f"from library import *\nimport tensorflow as tf\ndef test_it():\n    x = tf.ones((2, 2))\n    {use}\n"
+    found = findings({"library.py": library, "test_library.py": test}, keras=2)
+    assert [each.rule for each in found] == [rule]

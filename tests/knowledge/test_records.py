@@ -91,7 +91,7 @@ def test_every_numpy_function_has_a_graph_form():
     for name, record in NUMPY.items():
         assert record.name in special if record.template == "*" else "$" in record.template, name
         holes = set(re.findall(r"\$(\w+)", record.template))
-        assert holes <= {*record.parameters, "rest", "flat", "pi"}, name
+        assert holes <= {*record.parameters, "rest", "flat", "pi", "math"}, name
 
 
 def test_every_draw_has_a_graph_form():
@@ -103,10 +103,10 @@ def test_every_draw_has_a_graph_form():
     ("name", "effect", "is_op"),
     [
         ("tf.reduce_sum", "pure", True),
-        ("tf.sparse.add", "unknown", True),
+        ("tf.sparse.of_a_later_release", "unknown", True),
         ("tf.io.gfile.exists", "files", False),
         ("tf.experimental.dlpack.to_dlpack", "eager", False),
-        ("tf.experimental.numpy.mean", "unknown", True),
+        ("tf.experimental.numpy.mean", "pure", True),
         ("keras.backend.zeros", "eager", False),
         ("keras.backend.zeros_like", "pure", True),
         ("keras.layers.GlobalMaxPooling2D", "unknown", True),

@@ -15,9 +15,7 @@ where | condition =x1 =x2 | same | where | pure promotes
 matmul | =x1 =x2 | widened | dot | pure promotes
 dot | =x1 =x2 | same | unknown | pure promotes
 cos exp log sigmoid sin sqrt tanh | =x | floating | elementwise | pure
-sign relu | =x | same | elementwise | pure
 round | =x !decimals | same | elementwise | pure
-stop_gradient | =variable | same | elementwise | pure
 abs | =x | same | elementwise | pure finite_slope
 square | =x | numeric | elementwise | pure finite_slope
 cast | x !dtype | dtype: | elementwise | pure keeps_span finite_slope
@@ -40,7 +38,7 @@ equal greater greater_equal less less_equal not_equal | =x =y | bool | elementwi
 pow | =x =a | same | elementwise | pure
 maximum minimum | =x =y | same | elementwise | pure finite_slope
 dot | =x =y | same | unknown | pure
-cos exp log round sigmoid sign sin sqrt tanh | =x | same | elementwise | pure
+sqrt | =x | same | elementwise | pure
 stop_gradient | =variables | same | elementwise | pure
 abs square | =x | same | elementwise | pure finite_slope
 relu | =x !alpha !max_value !threshold | fractional | elementwise | pure has_options

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
-from graphsafe.knowledge import keras, methods, numpy, python, tensorflow
+from graphsafe.knowledge import keras, methods, numpy, observed, python, tensorflow
 from graphsafe.knowledge.records import Record, Trait
 
 FUNCTIONS = dict(tensorflow.RECORDS + keras.RECORDS + numpy.RECORDS + python.RECORDS)
@@ -40,8 +41,32 @@ _function, _method = _finder(FUNCTIONS), _finder(METHODS)
 def find(name: str) -> Record:
     """The record for a canonical name. Every name has one, if only that of `*`."""
     record = _function(name) or FUNCTIONS["*"]
+    if record.effect == "unknown" and (seen := observed.find(name)):
+        record = _as_observed(name, record, seen)
     told = {trait for trait, endings in _ENDINGS.items() if name.endswith(endings)}
     return record._replace(library=name.partition(".")[0], traits=record.traits | told)
+
+
+def _as_observed(name: str, record: Record, seen: observed.Observed) -> Record:
+    """The effect that calling it showed. A sample does not show what it can raise, so no fix moves it."""
+    if seen.maps_items:
+        return record._replace(
+            name=re.sub(r"^(tf|keras\.\w+)\.", "", name),
+            effect="pure",
+            traits=frozenset({"op"}),
+            parameters=seen.operands,
+            operands=seen.operands,
+            dtype=seen.dtypes[0],
+            shape="elementwise",
+        )
+    match seen.effect:
+        case "pure" | "checked":
+            return record._replace(effect="pure", traits=record.traits | {"op", "impure_to_fix"})
+        case "random":
+            return record._replace(effect="random", traits=record.traits | {"op"})
+        case "eager" if seen.gives_tensors:
+            return record._replace(effect="eager", traits=record.traits - {"op"})
+    return record
 
 
 def op(name: str) -> Record | None:

@@ -3,6 +3,7 @@
 Parameters have their real names and order. An argument that is not listed, other than `name`, makes
 the result unknown. A result dtype is a name, a rule of `dtypes.of_op`, or `parameter:default`.
 `weighted` is that of the weights, else `dtype`, and `resampled` is float32 but for nearest neighbours.
+An op with no row has the record that observed.py gives it.
 """
 
 from graphsafe.knowledge.records import read
@@ -10,15 +11,10 @@ from graphsafe.knowledge.records import read
 _OPS = """
 names | parameters | dtype | shape | traits
 abs square | =x | same | elementwise | pure finite_slope
-negative sign sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh \
-acosh atanh sigmoid log_sigmoid erf lgamma floor ceil round rint reciprocal nn.tanh nn.sigmoid \
 logical_not | =x | same | elementwise | pure
-identity | =input | same | elementwise | pure
 stop_gradient | =input | same | elementwise | pure no_gradient
-softplus nn.relu nn.relu6 nn.elu nn.selu nn.softplus nn.softsign | =features | same | elementwise | pure
 nn.gelu | =features !approximate | same | elementwise | pure has_options
 nn.silu nn.swish | =features =beta | same | elementwise | pure has_options
-is_nan is_inf is_finite | =x | bool | elementwise | pure
 add subtract multiply pow floordiv floormod mod squared_difference xlogy \
 logical_and logical_or logical_xor | =x =y | same | elementwise | pure
 atan2 | =y =x | same | elementwise | pure

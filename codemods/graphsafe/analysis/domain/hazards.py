@@ -77,6 +77,8 @@ class Hazard(Enum):
     REMOVED_BACKEND = Treatment(lifts=False, fails_eagerly=True)
     UNTRACKED_VARIABLE = Treatment(lifts=False, fails_eagerly=True)
     FIXED_SEED = Treatment(lifts=False, fails_eagerly=True)
+    CONSTANT = Treatment(lifts=False)  # an argument that is read while the graph is built
+    LENIENT = Treatment(lifts=False)  # an argument that only an eager kernel lets pass
 
 
 class Form(Enum):

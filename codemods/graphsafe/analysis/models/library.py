@@ -50,6 +50,7 @@ from graphsafe.analysis.models import (
     draws,
     keras,
     numpy,
+    op_arguments,
     protos,
     tables,
     targets,
@@ -71,6 +72,7 @@ _DISTRIBUTED = {
 def call_function(name: str, call: Call) -> Value:
     result = _function(name, call)
     targets.note_function(name, call, result)
+    op_arguments.check(name, call)
     if "constraint" in call.kwargs:
         keras.note_constraint(result, call)
     return result

@@ -47,6 +47,7 @@ from graphsafe.analysis.domain.values import (
     sequence,
 )
 from graphsafe.analysis.domain.world import Sighting
+from graphsafe.analysis.models import op_results
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.operators import python_type, truth
 from graphsafe.analysis.python.subscripts import size_to_expect
@@ -147,6 +148,8 @@ def function(name: str, call: Call) -> Value:
     if name.rpartition(".")[2][:1].isupper():
         return Instance(None, name, frame, call.node)
     _note_data(call)
+    if observed := op_results.result(name, call, symbolic):
+        return observed
     return TENSORS if symbolic and record.has("tensors") else opaque(*call.values())
 
 

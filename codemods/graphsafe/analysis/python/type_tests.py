@@ -107,11 +107,17 @@ def is_instance(value: Value, types: Value) -> Value:
             blurred = names == ("builtins.number",) and wanted.name in _NUMBER_TYPES
             verdicts.append(None if blurred else wanted.name in names)
         else:
-            verdicts.append(False if names is not None and isinstance(wanted, Class) else None)
+            is_other = isinstance(wanted, Class) or (is_real(value) and _is_keras_object(wanted))
+            verdicts.append(False if names is not None and is_other else None)
     if True in verdicts or None not in verdicts:
         return TRUE if True in verdicts else FALSE
     wanted_names = [getattr(wanted, "name", "") for wanted in parts(types) or [types]]
     return IS_TENSOR if "tf.Tensor" in wanted_names else IS_OTHER_TYPE
+
+
+def _is_keras_object(wanted: Value) -> bool:
+    name = wanted.name if isinstance(wanted, External) else ""
+    return name.startswith("keras.") and not name.endswith(("Tensor", "Variable"))
 
 
 def has_attribute(value: Value, name: object) -> Value:

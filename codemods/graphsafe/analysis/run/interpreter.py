@@ -38,6 +38,7 @@ from graphsafe.analysis.run.notebooks import Session
 from graphsafe.knowledge import tracers
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_IMPORTS_TENSORFLOW = re.compile(r"\n(import .*|from )tensorflow\b")
 
 
 class Root(NamedTuple):
@@ -152,8 +153,11 @@ class Interpreter(World):
 
         def order(definition: tuple[Value, Frame, ast.AST]) -> int:
             value, frame, node = definition
+            if isinstance(value, Wrapped):  # Keras's own call of a hook comes first
+                inner = value.function
+                return 4 if isinstance(inner, Function) and self._is_traced_method(inner) else 2
             if not isinstance(value, Function):
-                return 2 if isinstance(value, Wrapped) else 3
+                return 3
             if not isinstance(node, ast.FunctionDef) or self._is_traced_method(value):
                 return 4
             if frame.module not in mentions:
@@ -310,5 +314,7 @@ def _is_registered_gradient(node: ast.AST, home: Frame) -> bool:
 
 
 def _may_start_traces(text: str) -> bool:
-    words = tracers.TRACING_WORDS if "\nimport torch" in text else tracers.FRAMEWORK_WORDS
+    """A PyTorch file often names TensorFlow only to read its checkpoints."""
+    is_torchs = "\nimport torch" in text and not _IMPORTS_TENSORFLOW.search(text)
+    words = tracers.TRACING_WORDS if is_torchs else tracers.FRAMEWORK_WORDS
     return any(word in text for word in words)

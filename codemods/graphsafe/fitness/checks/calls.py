@@ -27,7 +27,7 @@ from graphsafe.analysis.domain.values import (
     Wrapped,
     is_real,
 )
-from graphsafe.analysis.models import keras
+from graphsafe.analysis.models import keras, op_arguments
 from graphsafe.analysis.python.scopes import lookup
 from graphsafe.fitness.objections import Cause, Objection, Objections, Reason
 from graphsafe.fitness.region import (
@@ -290,6 +290,10 @@ def _fault_of_options(frame: Frame, node: ast.Call, name: str) -> Reason | None:
             and may_be_tensor(frame, argument)
         ):
             return (Cause.NEEDS_VALUE, f"in a graph it needs a Python value for `{parameter}`")
+    for argument, parameter in op_arguments.parameters(name, node).items():
+        is_refused = op_arguments.may_refuse(name, parameter, value_at(frame, argument))
+        if is_refused and may_be_tensor(frame, argument):
+            return (Cause.NEEDS_VALUE, f"in a graph it may need a Python value for `{parameter}`")
     return None
 
 

@@ -61,6 +61,32 @@ def as_plain_tensor(w: Writer, call: ast.Call) -> None:
         w.edit.replace(node, new)
 
 
+def check_only_read(w: Writer, call: ast.Call) -> None:
+    """Refuse unless a tensor can stand for the variable that this call makes, with no other edit."""
+    statement, variable = w.module.statement_of(call), w.value(call)
+    uses: list[ast.expr] = [call]
+    if isinstance(statement, ast.Assign) and statement.value is call:
+        (store, *others) = statement.targets
+        if others or not isinstance(store, ast.Name):
+            raise w.refusal(
+                Cause.MAKES_VARIABLES, "its variable is kept; create it outside the graph"
+            )
+        uses = list(w.flow(call).readers(store))
+    if not isinstance(variable, Tensor) or any(_use(w, use, variable) for use in uses):
+        raise w.refusal(
+            Cause.MAKES_VARIABLES, "its variable is updated; create it outside the graph"
+        )
+    if any(
+        isinstance(w.module.statement_of(use), ast.Return) and _is_handed_on(w, use) for use in uses
+    ):
+        w.doubt(Cause.TYPE_CHANGES, "its callers would get a tensor where they get a variable")
+    w.near = statement
+
+
+def _is_handed_on(w: Writer, use: ast.expr) -> bool:
+    return isinstance(w.parent(use), ast.Return | ast.Tuple)
+
+
 def _use(w: Writer, use: ast.expr, variable: Tensor) -> tuple[ast.AST, str] | None:
     """The edit that one use of the variable needs."""
     parent = w.parent(use)

@@ -22,6 +22,7 @@ from graphsafe.analysis.domain.values import (
     has_role,
     parts,
 )
+from graphsafe.analysis.models import op_arguments
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
@@ -223,8 +224,9 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
     # `keras` alone stands for a method, and tf.Variable is made from its tensor.
     builds_ops = record.has("op") or takes_any or name in ("keras", "tf.Variable")
     is_on_host = record.library in ("tf", "keras") and not builds_ops
+    parameters = op_arguments.parameters(name, call)
     for keyword, node in named:
-        value = w.value(node)
+        value, parameter = w.value(node), parameters.get(node, "")
         if w.lifted(node):
             is_data = isinstance(value, Tensor) and (
                 value.role is Role.ARRAY or (value.role in STRING_ROLES and node in call.args[:1])
@@ -237,7 +239,10 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
                 raise w.refusal(
                     Cause.ON_HOST, f"the value reaches {w.quoted(call)}, which is no op", call
                 )
-            if not (is_data or takes_any):
+            if op_arguments.may_refuse(name, parameter, value):
+                reason = f"{w.quoted(call)} needs a Python value for `{parameter}`"
+                raise w.refusal(Cause.NEEDS_VALUE, reason)
+            if not (is_data or takes_any or op_arguments.takes_as_size(name, parameter, value)):
                 _may_need_value(w, call, node)
         changes[node] = converted(w, node)
     return w.edit.splice(call, changes)

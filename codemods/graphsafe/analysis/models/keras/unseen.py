@@ -47,7 +47,9 @@ def overlooked(world: World, classes: list[Class]) -> Iterator[tuple[Class, str]
                 callers[callee.node].append((caller, callee))
     for cls, name, node in hooks:
         frames = frames_of.get(node, [])
-        if any(frame.mode.keras or frame.mode.escaped for frame in frames):
+        # An optimizer's eager update counts as escaped, though nobody asked for it to be eager.
+        is_kept_eager = kind_of(cls) != "optimizer" and any(frame.mode.escaped for frame in frames)
+        if is_kept_eager or any(frame.mode.keras for frame in frames):
             is_own = any(_is_for(frame, cls) for frame in frames if frame.mode != EAGER)
             if not is_own and not world.what_if and _has_untraced_override(cls, world):
                 yield cls, name
@@ -76,10 +78,12 @@ def _settles_use(caller: Frame, callee: Frame, cls: Class) -> bool:
 
     An eager call does only if the program makes it, and has no `compile` that may get the object.
     """
+    is_sample = caller.module.is_test and not callee.module.is_test
     if callee.traced:
-        return True
+        return caller.traced or not is_sample
     owner = caller.function.owner if caller.function else None
-    if (caller.module.is_test and not callee.module.is_test) or owner in cls.ancestors:
+    is_passed_on = owner is not None and kind_of(owner) == kind_of(cls) == "optimizer"
+    if is_sample or is_passed_on or owner in cls.ancestors:
         return False
     return not _compiles_unseen(caller.world, kind_of(cls))
 
