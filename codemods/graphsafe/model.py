@@ -124,6 +124,7 @@ class Obstacle:
     call: str  # the code there, such as `np.load`
     reason: str
     cell: int | None = None
+    advice: str = ""  # what the owner could do about it
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +142,11 @@ class Escape:
     functions: tuple[GraphFunction, ...] = ()
     cell: int | None = None
     causes: tuple[str, ...] = ()  # the codes of what holds it, or makes its removal unsafe
+    obstacles: tuple[Obstacle, ...] = ()  # all that holds it; `held_by` is the first
+
+    @property
+    def key(self) -> tuple[str, int | None, int, str]:
+        return self.path, self.cell, self.line, self.kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +157,8 @@ class Migration:
     escapes: tuple[Escape, ...]
     skipped: tuple[Skipped, ...]
     files_checked: int
+    # The files with each new step moved out and still eager, so that it has an original.
+    outlines: tuple[FileChange, ...] = ()
 
 
 def display_path(path: Path) -> str:

@@ -32,6 +32,20 @@ def loops_around(module: Module, node: ast.AST) -> Iterator[ast.AST]:
             yield above
 
 
+def runs_in_a_loop(analysis: Analysis, frame: Frame, node: ast.AST) -> bool:
+    """Is a loop around it, or around any eager call that leads to it? Those of tests do not count."""
+    pending, seen = [(frame, node)], set[Link]()
+    while pending:
+        frame, node = pending.pop()
+        if not frame.module.is_test and any(loops_around(frame.module, node)):
+            return True
+        for link in eager_calls(analysis, [frame]):
+            if link not in seen:
+                seen.add(link)
+                pending.append(link)
+    return False
+
+
 def repeats(analysis: Analysis, frame: Frame, seen: frozenset[Frame] = frozenset()) -> bool:
     """Does the program in sight run this function more than once?"""
     links = {

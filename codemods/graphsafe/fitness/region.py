@@ -133,9 +133,9 @@ class Region:
             frame = pending.pop()
             if frame not in self.frames:
                 self.frames[frame] = None
-                pending += [callee for _, callee in frame.callees if callee.traced == frame.traced][
-                    ::-1
-                ]
+                side = frame.traced, frame.mode.escaped and not frame.traced
+                below = (callee for _, callee in reversed(frame.callees))
+                pending += [c for c in below if (c.traced, c.mode.escaped and not c.traced) == side]
 
     def nodes(self) -> Iterator[tuple[Frame, ast.AST]]:
         for frame in list(self.frames):

@@ -13,7 +13,8 @@ from graphsafe.engine.workspace import (
     tuned_interpreter,
     workspaces,
 )
-from graphsafe.migrate.project import Migrator
+from graphsafe.migrate.observed import Observations
+from graphsafe.migrate.project import Migrator, Options
 from graphsafe.model import Migration, Review
 
 
@@ -24,12 +25,15 @@ def plan(
     progress: Progress = no_progress,
     review: Review | None = None,
     entries: Sequence[str] = (),
+    observations: Observations | None = None,
+    with_outlines: bool = False,
 ) -> Migration:
     """Write nothing. `entries` name the functions, as `module:function`, to give @tf.function."""
+    options = Options(unsafe, entries, review, observations, with_outlines)
     with tuned_interpreter():
         spaces = workspaces(paths, settings_for)
         check_entry_points(entries, spaces)
-        results = [Migrator(space, unsafe, entries, review).run(progress) for space in spaces]
+        results = [Migrator(space, options).run(progress) for space in spaces]
     changes = (change for result in results for change in result.changes)
     escapes = (escape for result in results for escape in result.escapes)
     skipped = {each for result in results for each in result.skipped}
@@ -38,4 +42,5 @@ def plan(
         tuple(sorted(escapes, key=lambda escape: (escape.path, escape.cell or 0, escape.line))),
         tuple(sorted(skipped, key=lambda each: (each.path, each.reason))),
         sum(result.files_checked for result in results),
+        tuple(outline for result in results for outline in result.outlines),
     )

@@ -11,18 +11,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.values import UNKNOWN
 from graphsafe.analysis.domain.world import Sighting
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module, no_such_function
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.callers import eager_calls
 from graphsafe.fitness.checks.calls import library_name
 from graphsafe.fitness.objections import Cause, spelling
-from graphsafe.fitness.region import Region, called_by
+from graphsafe.fitness.region import Region, called_by, options_of, value_at
 from graphsafe.inputs.source import position
 from graphsafe.knowledge.tracers import EAGER_SWITCHES, PY_FUNCTION_WORDS
 from graphsafe.migrate.edits.places import Place
-from graphsafe.migrate.escapes import flags, py_functions, steps
+from graphsafe.migrate.escapes import flags, predictions, py_functions, steps, tapes
+from graphsafe.migrate.observed import Observed
 from graphsafe.migrate.policy import UNREACHED, Held, unseen
 from graphsafe.migrate.trial import Trial
 
@@ -47,6 +50,12 @@ class Candidate:
     frames: list[Frame] = field(default_factory=list)  # those that hold it, and those behind it
     held: Held | None = None  # where no trial is needed to tell
     entry: str = ""  # how to name a function that has no callers in sight
+    smaller: list[Candidate] = field(default_factory=list)  # its parts, to try if it has to stay
+
+    def with_parts(self) -> Iterator[Candidate]:
+        yield self
+        for part in self.smaller:
+            yield from part.with_parts()
 
     def places(self) -> list[Place]:
         return [Place.of(member.module, member.node) for member in self.members]
@@ -62,7 +71,7 @@ class Candidate:
 
 
 def find_candidates(
-    analysis: Analysis, targets: set[Path], entries: Iterable[str]
+    analysis: Analysis, targets: set[Path], entries: Iterable[str], has_run: bool = False
 ) -> list[Candidate]:
     """Inner escapes come first, since an outer one may be able to go once they have."""
     by_site: dict[ast.AST, list[Sighting]] = defaultdict(list)
@@ -73,11 +82,15 @@ def find_candidates(
     functions = [group for group in groups if group[0].name.endswith(PY_FUNCTION_WORDS)]
     switches = [group for group in groups if not group[0].name.endswith(PY_FUNCTION_WORDS)]
     found = [*_py_functions(analysis, functions), *_flags(analysis, switches)]
+    found += [
+        Candidate([_prediction(frames[0].module, call)], predictions.replace, frames)
+        for call, frames in predictions.find_predictions(analysis, targets, with_unseen=has_run)
+    ]
     named = list(_entries(analysis, entries))
     taken = {candidate.members[0].node for candidate in named}
     unnamed = [c for c in _steps(analysis, targets) if c.members[0].node not in taken]
     found += [c for c in (*named, *unnamed) if c.members[0].module.path in targets]
-    for candidate in found:
+    for candidate in (part for whole in found for part in whole.with_parts()):
         candidate.held = next(filter(None, map(_marked, candidate.members)), candidate.held)
     listed = {member.node for candidate in found for member in candidate.members}
     return [*found, *_unreached(analysis, targets, listed)]
@@ -150,9 +163,30 @@ def _function(kind: str, module: Module, node: ast.AST, frames: list[Frame]) -> 
 
 
 def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
-    found = steps.find_steps(analysis, targets)
-    ordered = sorted(found, key=lambda frames: (frames[0].module.path, position(frames[0].node)))
-    return [_function("eager_step", each[0].module, each[0].node, each) for each in ordered]
+    """The outermost steps. Each has, as its parts, the functions and the tapes within it."""
+    regions = steps.find_steps(analysis, targets)
+    found = {
+        n: _function("eager_step", r.entries[0].module, n, r.entries) for n, r in regions.items()
+    }
+    homes = {node: node for node in regions}
+    for tape, frames in tapes.find_tapes(analysis, targets):
+        module, homes[tape] = frames[0].module, frames[0].node
+        member = Member("eager_step", module, tape, f"the tape in {module.qualified_name(tape)}")
+        found[tape] = Candidate([member], tapes.extract, frames)
+    runs = {node: {frame.node for frame in region.frames} for node, region in regions.items()}
+    outermost = []
+    for node in sorted(found, key=lambda n: (found[n].members[0].module.path, position(n))):
+        holders = [n for n in runs if n is not node and homes[node] in runs[n]]
+        holders = [n for n in holders if n not in runs.get(node, ())]  # as in a recursion
+        if holders:
+            found[min(holders, key=lambda n: len(runs[n]))].smaller.append(found[node])
+        else:
+            outermost.append(found[node])
+    return outermost
+
+
+def _prediction(module: Module, call: ast.Call) -> Member:
+    return Member("predict", module, call, spelling(module, vars(call.func)["value"]))
 
 
 def _entries(analysis: Analysis, entries: Iterable[str]) -> Iterator[Candidate]:
@@ -193,3 +227,13 @@ def _kind_of(call: ast.Call, top: Frame | None) -> str:
         is_on |= any(getattr(each, "value", None) is True for each in call.args)
         return "run_functions_eagerly" if is_on else ""
     return "run_eagerly" if is_on else ""
+
+
+def is_keras_prediction(candidate: Candidate, observed: Observed | None) -> bool:
+    """Only a run can tell that a receiver out of sight is a Keras model."""
+    receiver = vars(candidate.members[0].node)["func"].value
+    if all(
+        keras.kind_of(each) for f in candidate.frames for each in options_of(value_at(f, receiver))
+    ):
+        return True
+    return bool(observed and keras.kind_of(observed.inputs.get(ast.unparse(receiver), UNKNOWN)))

@@ -20,6 +20,8 @@ _DOUBTS = frozenset({
 class Held(Refusal):
     """A refusal whose place is the code that keeps an escape."""
 
+    others: tuple[Objection, ...] = ()  # that would keep it too
+
 
 def unseen(reason: str, module: Module, node: ast.AST) -> Held:
     return Held(Cause.CODE_UNSEEN, reason, module, node)
@@ -27,9 +29,13 @@ def unseen(reason: str, module: Module, node: ast.AST) -> Held:
 
 def heed(objections: Iterable[Objection]) -> list[Objection]:
     """Raise the first that keeps the escape, and return the doubts."""
-    doubts = []
-    for objection in objections:
-        if objection.cause not in _DOUBTS:
-            raise Held(*objection)
-        doubts.append(objection)
-    return doubts
+    found = list(objections)
+    if holding := [each for each in found if holds(each)]:
+        held = Held(*holding[0])
+        held.others = tuple(holding[1:])
+        raise held
+    return found
+
+
+def holds(objection: Objection) -> bool:
+    return objection.cause not in _DOUBTS

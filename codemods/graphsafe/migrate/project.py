@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import gc
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.passes import inspect
 from graphsafe.engine.proposals import current_bytes
@@ -15,9 +18,12 @@ from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.fitness.objections import Cause, Objection, codes, note, spelling, spelling_of_line
 from graphsafe.fitness.region import Region
 from graphsafe.inputs.source import Source
-from graphsafe.migrate.candidates import Candidate, Member, find_candidates
+from graphsafe.migrate.advice import advice
+from graphsafe.migrate.candidates import Candidate, Member, find_candidates, is_keras_prediction
 from graphsafe.migrate.edits.places import Place, original_line
-from graphsafe.migrate.policy import Held
+from graphsafe.migrate.escapes import tapes
+from graphsafe.migrate.observed import Observations
+from graphsafe.migrate.policy import Held, unseen
 from graphsafe.migrate.trial import Trial
 from graphsafe.model import (
     Escape,
@@ -27,26 +33,36 @@ from graphsafe.model import (
     Obstacle,
     Proposal,
     Review,
+    Safety,
     Skipped,
     UnusableFile,
 )
 
 MAX_ROUNDS = 4
+_ON_THE_RUN = "it rests on the values that one run showed"
 _Row = tuple[Path, int, str, str]
 
 
+@dataclass(frozen=True)
+class Options:
+    unsafe: bool = False
+    entries: Sequence[str] = ()
+    review: Review | None = None
+    observations: Observations | None = None  # with them, the owner's run will judge each doubt
+    with_outlines: bool = False
+
+
 class Migrator:
-    def __init__(
-        self, space: Workspace, unsafe: bool, entries: Sequence[str], review: Review | None
-    ) -> None:
-        self.space, self.unsafe, self.entries, self.review = space, unsafe, entries, review
-        self.sources = self.original = self._finished = space.read()
+    def __init__(self, space: Workspace, options: Options) -> None:
+        self.space, self.options = space, options
+        self.sources = self.original = self._finished = self._outlined = space.read()
         self._shortened: list[str] = []
         self._removed: list[Escape] = []
         # Each trial that came to nothing: the path of its escape, and the files that it read.
         self._failed: list[tuple[str, dict[Path, Source]]] = []
         self._ties = Ties()
         self._declined: set[_Row] = set()
+        self._gone: list[Place] = []  # in this round
 
     def run(self, progress: Progress) -> Migration:
         """One removal can clear the way for another, so go round until nothing more goes."""
@@ -60,7 +76,8 @@ class Migrator:
         reason = f"has escapes left after the limit of {MAX_ROUNDS} rounds; run `migrate` again"
         skipped += tuple(Skipped(path, reason) for path in unfinished)
         changes = tuple(self._ties.marked(_changes(self.original, self._finished)))
-        return Migration(changes, (*self._removed, *kept), skipped, len(self.space.targets))
+        escapes, outlines = (*self._removed, *kept), _changes(self.original, self._outlined)
+        return Migration(changes, escapes, skipped, len(self.space.targets), outlines)
 
     def _worth_another_round(self) -> set[str]:
         """The files with an escape that was kept for code that has changed since."""
@@ -71,35 +88,51 @@ class Migrator:
         }
 
     def _round(self, analysis: Analysis, progress: Progress) -> list[Escape]:
-        candidates = find_candidates(analysis, self.space.targets, self.entries)
+        has_run = self.options.observations is not None
+        candidates = find_candidates(analysis, self.space.targets, self.options.entries, has_run)
         kept: list[Escape] = []
-        gone: list[Place] = []
-        self._failed = []
+        self._failed, self._gone = [], []
         for done, candidate in enumerate(candidates):
             progress(done, len(candidates))
-            rows = [self._escape(member) for member in candidate.members]
-            places = [] if candidate.held else candidate.places()
-            moved = [place.after_removing(gone) for place in places]
-            outcome = self._attempt(analysis, candidate, moved, rows)
-            if outcome[0].status == "removed":
-                self._removed += outcome
-                gone += [each for each in places if each.label not in ("compile()", "FunctionDef")]
-            else:
-                kept += outcome
+            for escape in self._whole_or_parts(analysis, candidate):
+                (self._removed if escape.status == "removed" else kept).append(escape)
         return kept
 
-    def _attempt(
-        self, analysis: Analysis, candidate: Candidate, places: list[Place], rows: list[Escape]
-    ) -> list[Escape]:
-        first = candidate.members[0]
+    def _whole_or_parts(self, analysis: Analysis, candidate: Candidate, may_draw: bool = True) -> list[Escape]:
+        """A step that draws its batch on the host keeps its numbers if only its tape moves."""
+        whole = self._attempt(analysis, candidate, may_draw and not candidate.smaller)
+        causes = whole[0].causes if whole else ()
+        if not whole or whole[0].status == "removed" or Cause.ON_PURPOSE.code in causes:
+            return whole
+        only_draws = bool(whole[0].safety) and Cause.OTHER_STREAM.code in causes
+        parts = [
+            row
+            for part in candidate.smaller
+            for row in self._whole_or_parts(analysis, part, may_draw and not only_draws)
+        ]
+        if any(row.status == "removed" or (row.safety and not whole[0].safety) for row in parts):
+            return parts
+        is_retried = candidate.smaller and only_draws and may_draw and self.options.unsafe
+        return self._attempt(analysis, candidate, may_draw) if is_retried else whole
+
+    def _attempt(self, analysis: Analysis, candidate: Candidate, may_draw: bool) -> list[Escape]:
+        first, trial = candidate.members[0], None
+        rows = [self._escape(member) for member in candidate.members]
+        observed = (self.options.observations or {}).get(rows[0].key)
+        if first.kind == "predict" and not is_keras_prediction(candidate, observed):
+            return []
         try:
             if candidate.held:
                 raise candidate.held
+            if observed and not observed.calls:
+                raise unseen("the command never ran it eagerly", first.module, first.node)
             gc.collect(0)  # the last trial, whose frames refer to each other
-            starts = candidate.starts(analysis)
+            starts, places = candidate.starts(analysis), candidate.places()
             self._failed.append((rows[0].path, {path: self.sources[path] for path in starts}))
-            trial = Trial(self.space, self.sources, analysis, starts, places)
+            moved = [place.after_removing(self._gone) for place in places]
+            trial = Trial(self.space, self.sources, analysis, starts, moved)
             trial.entry_points += [candidate.entry] if candidate.entry else []
+            trial.observed = observed
             region = candidate.remove(trial)
             shortened = [*self._shortened, *trial.shortened]
             finished = self._finished | {
@@ -109,30 +142,40 @@ class Migrator:
             }
             changes = _changes(self._finished, finished)
         except Held as held:
-            return self._kept(rows, held.objection)
+            return self._kept(rows, [held.objection, *held.others, *_other_obstacles(trial)])
         except Exception as error:  # costs only this escape
             reason = f"graphsafe failed on it ({type(error).__name__}: {error})"
             reason = str(error) if isinstance(error, UnusableFile) else reason
-            return self._kept(rows, Objection(Cause.INTERNAL, reason, first.module, first.node))
-        doubt = trial.doubts[0] if trial.doubts else None
-        rows = [
-            replace(
-                row,
-                safety="unsafe" if doubt else "safe",
-                note=note(trial.doubts),
-                causes=codes(trial.doubts),
-            )
-            for row in rows
-        ]
-        if doubt and not self.unsafe:
-            return self._kept(rows, doubt)
+            return self._kept(rows, [Objection(Cause.INTERNAL, reason, first.module, first.node)])
+        doubts = trial.doubts
+        if trial.rests_on_run:
+            doubts = [*doubts, Objection(Cause.VALUE_UNSEEN, _ON_THE_RUN, first.module, first.node)]
+        safety: Safety = "unsafe" if doubts else "safe"
+        rows = [replace(r, safety=safety, note=note(doubts), causes=codes(doubts)) for r in rows]
+        if unmet := [doubt for doubt in doubts if not self._takes(doubt, may_draw)]:
+            return self._kept(rows, unmet)
         if not self._is_accepted(first, rows, changes):
             reason = "it was skipped in review"
-            return self._kept(rows, Objection(Cause.ON_PURPOSE, reason, first.module, first.node))
+            return self._kept(rows, [Objection(Cause.ON_PURPOSE, reason, first.module, first.node)])
         self._tie(rows, changes, region)
         self.sources, self._finished, self._shortened = trial.sources, finished, shortened
         self._failed.pop()
+        self._gone += [each for each in places if each.label not in ("compile()", "FunctionDef")]
+        if self.options.with_outlines and isinstance(first.node, ast.With):
+            self._outline(Trial(self.space, self._outlined, analysis, starts, moved))
         return [replace(row, status="removed", functions=_functions(region)) for row in rows]
+
+    def _takes(self, doubt: Objection, may_draw: bool) -> bool:
+        """A run can settle any doubt but this one, since other draws give other numbers."""
+        if doubt.cause is Cause.OTHER_STREAM:
+            return self.options.unsafe and may_draw
+        return self.options.unsafe or self.options.observations is not None
+
+    def _outline(self, trial: Trial) -> None:
+        if trial.places[0].find(Project(self.space.root, trial.sources)):
+            with suppress(Held):  # then it has no original, and `verify` says so
+                tapes.move_out(trial)
+                self._outlined = trial.sources
 
     def _tie(self, rows: list[Escape], changes: tuple[FileChange, ...], region: Region) -> None:
         """A removal also rests on what earlier ones did to the code that it puts in a graph."""
@@ -153,10 +196,11 @@ class Migrator:
         row = rows[0]
         identity = first.module.path, row.line, row.kind, row.target
         verb = "gets @tf.function" if row.kind in ("eager_step", "entry") else "can run in a graph"
+        verb = "can predict on one batch" if row.kind == "predict" else verb
         offer = Proposal(
             row.path, row.line, row.kind, f"`{row.target}` {verb}", row.note, changes, row.cell
         )
-        if self.review and (identity in self._declined or not self.review(offer)):
+        if self.options.review and (identity in self._declined or not self.options.review(offer)):
             self._declined.add(identity)
             return False
         return True
@@ -174,22 +218,42 @@ class Migrator:
             member.kind, source.name, line, member.target, "kept", None, "", None, cell=cell
         )
 
-    def _kept(self, rows: list[Escape], held: Objection) -> list[Escape]:
-        source, call = held.module.source, held.call or spelling(held.module, held.node)
-        written = vars(held.node).get("lineno", 1)
-        original = self.original.get(source.path, source)
-        if source is not original and call not in original.text:  # a fix wrote it
-            call = spelling_of_line(original.lines[original_line(original, source, written) - 1])
-        cell, line = self._locate(source, written)
-        obstacle = Obstacle(source.name, line, call, held.reason, cell)
+    def _kept(self, rows: list[Escape], objections: list[Objection]) -> list[Escape]:
+        """A difference that can be seen comes before one that only cannot be ruled out."""
+        found: dict[object, tuple[Objection, Obstacle]] = {}
+        for each in objections:
+            obstacle = self._obstacle(each, rows[0])
+            found.setdefault((obstacle.path, obstacle.cell, obstacle.line), (each, obstacle))
+        causes, obstacles = zip(*sorted(found.values(), key=lambda p: -p[0].cause.fitness), strict=True)
         return [
             replace(
                 row,
-                held_by=obstacle,
-                causes=row.causes if held.cause.code in row.causes else codes([held]),
+                held_by=obstacles[0],
+                obstacles=obstacles,
+                causes=row.causes if causes[0].cause.code in row.causes else codes(causes),
             )
             for row in rows
         ]
+
+    def _obstacle(self, held: Objection, row: Escape) -> Obstacle:
+        source, call = held.module.source, held.call or spelling(held.module, held.node)
+        written = vars(held.node).get("lineno", 1)
+        original = self.original.get(source.path, source)
+        cell, line = self._locate(source, written)
+        is_header = isinstance(held.node, ast.FunctionDef | ast.arg)
+        if is_header and source.lines[written - 1] not in original.lines:  # of a new step
+            cell, line, call = row.cell, row.line, "GradientTape"
+        elif source is not original and call not in original.text:  # a fix wrote it
+            call = spelling_of_line(original.lines[original_line(original, source, written) - 1])
+        hint = advice(held.cause, row.kind, has_run=self.options.observations is not None)
+        return Obstacle(source.name, line, call, held.reason, cell, hint)
+
+
+def _other_obstacles(trial: Trial | None) -> list[Objection]:
+    try:
+        return trial.other_obstacles() if trial else []
+    except Exception:  # the first one stands
+        return []
 
 
 def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[FileChange, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
-from graphsafe.analysis.domain.values import Unknown
+from graphsafe.analysis.domain.values import Unknown, Value
 from graphsafe.analysis.domain.world import Sighting, WhatIf, World
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.results import Analysis
@@ -30,7 +30,8 @@ from graphsafe.lowering.lift.translate import Translator
 from graphsafe.migrate import models
 from graphsafe.migrate.edits import folding
 from graphsafe.migrate.edits.places import Place
-from graphsafe.migrate.policy import UNREACHED, Held, heed, unseen
+from graphsafe.migrate.observed import Observed
+from graphsafe.migrate.policy import UNREACHED, Held, heed, holds, unseen
 from graphsafe.rewrite.fix import Fix
 
 _NO_FORM = "graphsafe knows no graph form of it"
@@ -59,22 +60,27 @@ class Trial:
         self._starts = starts
         self.shortened: list[str] = []  # long lines that were longer still
         self._took_arrays = False
-        self._analysed: tuple[dict[Path, Source], list[Place]] | None = None
+        self._analysed: tuple[object, ...] | None = None
         self._arrays: ast.AST | None = None
+        self.observed: Observed | None = None
+        self.rests_on_run = False
+        self.given: dict[str, Value] = {}  # what the parameters of a step are taken to hold
+        self.region_of: Callable[[], Region] | None = None  # once it can be told
 
     def analyse(self, with_arrays: bool = False) -> None:
         """With arrays, what enters as a NumPy array today is still one, until `lift_arrays`."""
         has_arrays = self._arrays in self.analysis.frames_holding
         is_current = self._arrays if with_arrays else not has_arrays
-        if is_current and self._analysed == (self.sources, self.places):
+        if is_current and self._analysed == (self.sources, self.places, self.given):
             return
-        self._analysed = self.sources, self.places
+        self._analysed = self.sources, self.places, dict(self.given)
         project = Project(self.space.root, self.sources, self.analysis.project)
         self.sites = [site for place in self.places if (site := place.find(project))]
         self._arrays = ast.copy_location(ast.Pass(), self.sites[0]) if with_arrays else None
         modules = frozenset(project.modules[path] for path in self._starts)
         entries = [entry for entry in self.entry_points if self._starts_at(project, entry)]
-        what_if = WhatIf(frozenset(self.sites), modules, self._arrays)
+        reads = self.observed.reads if self.observed else {}
+        what_if = WhatIf(frozenset(self.sites), modules, self._arrays, self.given, reads)
         world = self.analysis.world
         self.analysis = Analysis(
             project, world.keras, entries, what_if=what_if, targets=world.targets
@@ -150,6 +156,7 @@ class Trial:
 
     def lift_arrays(self, region_of: Callable[[], Region]) -> None:
         """Rewrite the code that takes NumPy arrays for the tensors that take their place."""
+        self.region_of = region_of
         self.analyse(with_arrays=True)
         while self.fold_loops(region := region_of()):
             self.analyse(with_arrays=True)
@@ -171,13 +178,14 @@ class Trial:
 
     def settle(self, region_of: Callable[[], Region]) -> Region:
         """Fix the region's faults until none is left, then judge what the rules cannot."""
+        self.region_of = region_of
         for _ in range(MAX_PASSES):
             self.analyse()
             region = region_of()
             models.include_called_objects(region)
             heed(calls.check_libraries(region))
             if not (fixes := self._fixes(region)):
-                self._judge(region)
+                self.heed(state.check_hazards(region), self._objections(region))
                 return region
             self._apply(fixes)
         raise self.held(Cause.INTERNAL, "its fixes do not come to an end")
@@ -203,11 +211,36 @@ class Trial:
         return found
 
     def heed(self, *checks: Objections) -> None:
-        self.doubts += heed(chain(*checks))
+        self.doubts += heed(map(self._in_light_of_run, chain(*checks)))
 
-    def _judge(self, region: Region) -> None:
-        self.heed(
-            state.check_hazards(region),
+    def _in_light_of_run(self, objection: Objection) -> Objection:
+        """A store that only may change what the graph reads did not, in the owner's run."""
+        if self.observed and not self.observed.changed and objection.cause is Cause.MAY_GO_STALE:
+            self.rests_on_run = True
+            return objection._replace(cause=Cause.WRITE_UNSEEN)
+        return objection
+
+    def other_obstacles(self) -> list[Objection]:
+        """What else would hold the escape. A fault that has a fix is none, nor is what it brings."""
+        if not self.region_of:
+            return []
+        found: list[Objection] = []
+        with suppress(Refusal):
+            self.analyse()
+            region = self.region_of()
+            found += calls.check_libraries(region)
+            events = [event for event in self.analysis.events if event.frame in region.frames]
+            diagnoses = Diagnoser(self.analysis, self.space.settings).diagnose_working(events)
+            found += [_unfixable(each).objection for each in diagnoses if not each.fix]
+            judged = {each.module.statement_of(each.problem.node) for each in diagnoses}
+            for each in map(self._in_light_of_run, self._objections(region)):
+                is_judged = each.module.statement_of(each.node) in judged
+                if not is_judged and not (judged and each.cause is Cause.NEEDS_VALUE):
+                    found.append(each)
+        return list(filter(holds, found))
+
+    def _objections(self, region: Region) -> Objections:
+        return chain(
             calls.check_calls(region),
             gate.objections(region),
             targets.check_targets(region),

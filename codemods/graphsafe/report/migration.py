@@ -32,20 +32,28 @@ def table(migration: Migration, paint: Paint) -> str:
 def _result(escape: Escape, paint: Paint) -> str:
     if escape.status == "removed":
         added = ", by @tf.function" if escape.kind in ("eager_step", "entry") else ""
+        if escape.target.startswith("the tape in ") and escape.functions:
+            added = f", as {printable(escape.functions[0].name.rpartition('.')[2])}()"
+        added = ", by predict_on_batch" if escape.kind == "predict" else added
         warning = paint("yellow", " (unsafe)") if escape.note else ""
         return paint("green", "removed") + added + warning
     return paint("yellow", "kept") + (" (goes with --unsafe)" if _needs_unsafe(escape) else "")
 
 
 def _needs_unsafe(escape: Escape) -> bool:
-    return escape.held_by is not None and bool(escape.note) and escape.held_by.reason == escape.note
+    held = escape.held_by
+    return held is not None and bool(escape.note) and held.reason in escape.note
 
 
 def _details(escape: Escape, paint: Paint) -> list[str]:
-    if held := escape.held_by:
+    lines, advised = [], set()
+    for held in escape.obstacles or filter(None, [escape.held_by]):
         why = f"{printable(held.call)} at {place(held)}: {printable(held.reason)}"
-        return [f"    {paint('dim', 'held by')} {why}"]
-    return [f"    {printable(escape.note)}"] if escape.note else []
+        lines.append(f"    {paint('dim', 'held by')} {why}")
+        if held.advice and held.advice not in advised:
+            advised.add(held.advice)
+            lines.append(f"      {paint('dim', f'you could {held.advice}')}")
+    return lines or ([f"    {printable(escape.note)}"] if escape.note else [])
 
 
 def summary(migration: Migration, arguments: Sequence[str], dry_run: bool, unsafe: bool) -> str:

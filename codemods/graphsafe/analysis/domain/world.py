@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Call, Frame, Mode, Trace
@@ -51,6 +52,9 @@ class WhatIf:
     sites: frozenset[ast.AST]
     modules: frozenset[Module]  # where the analysis starts
     arrays: ast.AST | None = None  # the origin of the NumPy arrays that enter at those sites
+    # What reading cannot tell: the parameters of a tf.function there, and what graphs read.
+    given: Mapping[str, Value] = field(default_factory=dict)
+    reads: Mapping[tuple[Path, str], Value] = field(default_factory=dict)
 
 
 class Contexts:

@@ -215,6 +215,10 @@ def _on_instance(instance: Instance, name: str, call: Call) -> Value:
         return tables.pandas_method(instance, name, call)
     if kind == tables.TABLE:
         return tables.table_method(instance, name, call)
+    if name == "start" and instance.cls and "threading.Thread" in instance.cls.external_bases:
+        if run := keras.own_method(instance, "run"):
+            call.frame.world.call(run, call.given())
+            return NONE
     if registry.find(kind).family == "generator":
         return draws.generator_method(instance, name, call)
     if kind == "builtins.file":

@@ -75,6 +75,26 @@ def always_returns(body: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Return | ast.Raise)
 
 
+def def_use(scope: ast.AST) -> dict[Place, set[Place]] | None:
+    """For each place that binds a name, the places that read that binding."""
+    if _loop_nesting(scope) > MAX_LOOP_NESTING:
+        return None
+    import beniget
+    import gast
+
+    chains = beniget.DefUseChains()
+    tree = ast.Module([scope], []) if isinstance(scope, ast.stmt) else scope
+    with contextlib.redirect_stdout(io.StringIO()):
+        chains.visit(gast.ast_to_gast(tree))
+    users: dict[Place, set[Place]] = {}
+    for node, definition in chains.chains.items():
+        if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store):
+            readers = (user.node for user in definition.users())
+            places = {(n.lineno, n.col_offset) for n in readers if isinstance(n, gast.Name)}
+            users[node.lineno, node.col_offset] = places
+    return users
+
+
 class Flow:
     """Def-use chains of one function. Where beniget cannot be trusted, every use counts."""
 
@@ -87,28 +107,12 @@ class Flow:
 
     @cached_property
     def _users(self) -> dict[Place, set[Place]] | None:
-        """For each place that binds a name, the places that read that binding."""
-        if (
-            not isinstance(self._scope, ast.FunctionDef)
-            or _loop_nesting(self._scope) > MAX_LOOP_NESTING
-        ):
+        if not isinstance(self._scope, ast.FunctionDef):
             return None
         inner = list(walk_scope(self._scope.body, ()))
         if any(isinstance(node, (ast.Try, *_SCOPES)) for node in inner):
             return None
-        import beniget
-        import gast
-
-        chains = beniget.DefUseChains()
-        with contextlib.redirect_stdout(io.StringIO()):
-            chains.visit(gast.ast_to_gast(ast.Module([self._scope], [])))
-        users: dict[Place, set[Place]] = {}
-        for node, definition in chains.chains.items():
-            if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store):
-                readers = (user.node for user in definition.users())
-                places = {(n.lineno, n.col_offset) for n in readers if isinstance(n, gast.Name)}
-                users[node.lineno, node.col_offset] = places
-        return users
+        return def_use(self._scope)
 
     def stores(self, name: str) -> list[ast.Name]:
         return [n for n in self.names if n.id == name and not isinstance(n.ctx, ast.Load)]

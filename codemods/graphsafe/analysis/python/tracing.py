@@ -139,10 +139,13 @@ def returned_to_eager(result: Value) -> Value:
 
 
 def _arguments(wrapped: Wrapped, call: Call) -> Call:
+    call = _as_supposed(wrapped, call)
     args = [map_leaves(as_argument(value), _specified) for value in call.args]
     kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
     if origin := _array_origin(wrapped.site, call.frame):
-        args = [map_leaves(value, partial(_array_or_argument, origin)) for value in call.args]
+        as_today = partial(_array_or_argument, origin)
+        args = [map_leaves(value, as_today) for value in call.args]
+        kwargs = {name: map_leaves(value, as_today) for name, value in call.kwargs.items()}
     signature = wrapped.options.get("input_signature")
     if isinstance(signature, Seq) and signature.items is not None:
         declared = [map_leaves(from_spec(spec), _declared) for spec in signature.items]
@@ -153,6 +156,16 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         args = [map_leaves(value, relaxed) for value in args]
         kwargs = {name: map_leaves(value, relaxed) for name, value in kwargs.items()}
     return Call(call.node, call.frame, args, kwargs, call.partly_known)
+
+
+def _as_supposed(wrapped: Wrapped, call: Call) -> Call:
+    what_if, function = call.frame.world.what_if, wrapped.function
+    if not (what_if and wrapped.site in what_if.sites and isinstance(function, Function)):
+        return call
+    names = dict(enumerate(parameter.arg for parameter in parameters_of(function.node)))
+    args = [what_if.given.get(names.get(i, ""), value) for i, value in enumerate(call.args)]
+    kwargs = {name: what_if.given.get(name, value) for name, value in call.kwargs.items()}
+    return replace(call, args=args, kwargs=kwargs)
 
 
 def _array_origin(site: ast.AST, frame: Frame) -> ast.AST | None:
@@ -182,6 +195,8 @@ def _declared(value: Value) -> Value:
 def relaxed(value: Value) -> Value:
     if has_role(value, Role.TENSOR):
         return Tensor(value.dtype, shapes.same_rank(value.shape), symbolic=True)
+    if has_role(value, Role.ARRAY):
+        return replace(value, shape=shapes.same_rank(value.shape))
     return value
 
 

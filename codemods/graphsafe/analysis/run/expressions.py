@@ -61,7 +61,16 @@ def evaluate(node: ast.expr, frame: Frame) -> Value:
     if isinstance(node, ast.Constant):
         return constant(node.value)
     handler = _HANDLERS.get(type(node))
-    return frame.record(node, handler(node, frame) if handler else UNKNOWN)
+    value = handler(node, frame) if handler else UNKNOWN
+    return frame.record(node, _as_observed(node, frame) if value is UNKNOWN else value)
+
+
+def _as_observed(node: ast.expr, frame: Frame) -> Value:
+    what_if = frame.world.what_if
+    if what_if and what_if.reads and isinstance(node, ast.Name | ast.Attribute):
+        if frame.traced and getattr(node, "id", "") not in frame.env:
+            return what_if.reads.get((frame.module.path, ast.unparse(node)), UNKNOWN)
+    return UNKNOWN
 
 
 def evaluate_test(node: ast.expr, frame: Frame) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.frames import Frame
@@ -29,18 +30,22 @@ from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import Region, arguments_of, body_of, callee_name, value_at
 from graphsafe.knowledge import registry
 
+NEW_SHAPES = "each new shape would trace it again"
 
-def check_arguments(region: Region, frames: list[Frame]) -> Objections:
+
+def check_arguments(
+    region: Region, frames: list[Frame], settled: Container[ast.expr] = ()
+) -> Objections:
     """Each new Python value, and each new shape, makes a tf.function trace again."""
     links = eager_calls(region.analysis, frames)
     for caller, call in links:
-        for argument in arguments_of(call):
+        for argument in (each for each in arguments_of(call) if each not in settled):
             value = without_none(value_at(caller, argument))
             leaves = list(keras.leaves(value))
             if any(map(is_symbolic, leaves)):
                 reason = "a tf.function cannot take the tensors that a Keras model is built from"
                 yield Objection(Cause.NO_GRAPH_FORM, reason, caller.module, argument)
-            if any(_is_number(leaf) for leaf in leaves) and _varies(
+            if any(_is_number(leaf) for leaf in leaves) and varies(
                 region.analysis, caller, argument
             ):
                 yield Objection(
@@ -51,10 +56,8 @@ def check_arguments(region: Region, frames: list[Frame]) -> Objections:
                 )
             if any(
                 isinstance(leaf, Tensor) or leaf is TENSORS for leaf in leaves
-            ) and _changes_shape(caller, argument):
-                yield Objection(
-                    Cause.RETRACES, "each new shape would trace it again", caller.module, argument
-                )
+            ) and changes_shape(caller, argument):
+                yield Objection(Cause.RETRACES, NEW_SHAPES, caller.module, argument)
             if any(
                 isinstance(leaf, Instance) and _is_made_in_a_loop(region.analysis, leaf)
                 for leaf in leaves
@@ -65,9 +68,9 @@ def check_arguments(region: Region, frames: list[Frame]) -> Objections:
             if (
                 isinstance(value, Unknown)
                 and value is not TENSORS
-                and not _only_goes_to_keras(frames, call, argument)
+                and not only_goes_to_keras(frames, _parameter_for(frames, call, argument))
             ):
-                if _varies(region.analysis, caller, argument):
+                if varies(region.analysis, caller, argument):
                     yield Objection(
                         Cause.RETRACES,
                         "it changes from call to call, and may be no tensor",
@@ -96,7 +99,7 @@ def _is_number(value: Value) -> bool:
     return isinstance(value, Scalar) and value.type not in ("bool", "none")
 
 
-def _varies(analysis: Analysis, caller: Frame, argument: ast.expr) -> bool:
+def varies(analysis: Analysis, caller: Frame, argument: ast.expr) -> bool:
     loops = list(loops_around(caller.module, argument))
     names = {name.id for name in names_in([argument])}
     rebound = {name.id for name in names_in(loops) if isinstance(name.ctx, ast.Store)}
@@ -126,7 +129,7 @@ def _varies(analysis: Analysis, caller: Frame, argument: ast.expr) -> bool:
     )
 
 
-def _changes_shape(caller: Frame, argument: ast.expr) -> bool:
+def changes_shape(caller: Frame, argument: ast.expr) -> bool:
     names = {name.id for name in names_in([argument])}
     for loop in loops_around(caller.module, argument):
         counters = set(stored_names([loop])) | {
@@ -185,8 +188,7 @@ def _has_many_shapes(source: Value) -> bool:
     return False
 
 
-def _only_goes_to_keras(frames: list[Frame], call: ast.Call, argument: ast.expr) -> bool:
-    """It is an array or a tensor if it only goes to Keras, which also takes any dtype."""
+def _parameter_for(frames: list[Frame], call: ast.Call, argument: ast.expr) -> str:
     function = frames[0].node
     assert isinstance(function, ast.FunctionDef | ast.Lambda)
     names = [parameter.arg for parameter in parameters_of(function)]
@@ -197,7 +199,11 @@ def _only_goes_to_keras(frames: list[Frame], call: ast.Call, argument: ast.expr)
         and frames[0].function.binding != "staticmethod"
     )
     index = call.args.index(argument) + is_bound if argument in call.args else len(names)
-    name = keyword or (names[index] if index < len(names) else "")
+    return keyword or (names[index] if index < len(names) else "")
+
+
+def only_goes_to_keras(frames: list[Frame], name: str) -> bool:
+    """It is an array or a tensor if it only goes to Keras, which also takes any dtype."""
     uses = [
         (frame, node)
         for frame in frames
@@ -209,8 +215,9 @@ def _only_goes_to_keras(frames: list[Frame], call: ast.Call, argument: ast.expr)
 
 def _goes_to_keras(frame: Frame, use: ast.AST) -> bool:
     user = frame.module.parent(use)
-    user = frame.module.parent(user) if isinstance(user, ast.keyword) else user
-    if not isinstance(user, ast.Call):
+    while isinstance(user, ast.keyword | ast.List | ast.Tuple):
+        user = frame.module.parent(user)
+    if not isinstance(user, ast.Call) or user.func is use:
         return False
     callee = value_at(frame, user.func)
     is_keras = bool(keras.kind_of(getattr(callee, "receiver", callee)))

@@ -219,8 +219,24 @@ def _unfollowed(
     )
     for module, node in _unfollowed_uses(region.analysis, home, name):
         is_imported = isinstance(owner, ModuleValue) and isinstance(node.ctx, ast.Load)
+        if _is_of_another_class(module, node, owner):
+            continue
         if (isinstance(node, ast.Attribute) or is_imported) and is_change(module, node):
             yield _Change(Cause.MAY_GO_STALE, module, node)
+
+
+def _is_of_another_class(module: Module, node: ast.AST, owner: Value) -> bool:
+    """`self.name`, in a class that the owner cannot be of."""
+    method = timing.scope_of(module, node)
+    cls = module.parent(method)
+    if not (isinstance(cls, ast.ClassDef) and isinstance(method, ast.FunctionDef)):
+        return False
+    receiver = [] if method.decorator_list else [each.arg for each in method.args.args[:1]]
+    if getattr(getattr(node, "value", None), "id", None) not in receiver:
+        return False
+    if isinstance(owner, Instance) and owner.cls and owner.site is not owner.cls.node:
+        return all(cls is not ancestor.node for ancestor in (owner.cls, *owner.cls.ancestors))
+    return isinstance(owner, ModuleValue)
 
 
 def _unfollowed_uses(

@@ -240,5 +240,16 @@ def _check_static_shape(region: Region, frame: Frame, node: ast.expr) -> Objecti
         and isinstance(value, StaticShape)
         and not any(map(shapes.is_dynamic, value.sizes))
     )
-    if not (is_passed_on or is_message or is_layer_size):
+    is_asserted = isinstance(frame.module.statement_of(node), ast.Assert) and not frame.mode.keras
+    sizes = value.sizes if isinstance(value, StaticShape) else (shapes.DYNAMIC,)
+    if is_passed_on or is_message or is_layer_size:
+        return
+    if (
+        is_asserted
+        and not frame.mode.data
+        and all(n in (shapes.MORE, shapes.STATIC) or n >= 0 for n in sizes)
+    ):
+        reason = "a shape that an `assert` checks is taken to be static"
+        yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, node)
+    else:
         yield Objection(Cause.NOT_STATIC, _MAY_BE_NONE, frame.module, node)

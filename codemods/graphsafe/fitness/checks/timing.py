@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
+from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame, TraceKind
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
-from graphsafe.fitness.callers import repeats
+from graphsafe.fitness.callers import loops_around, repeats
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Fitness
 from graphsafe.fitness.region import Region, callee_name
@@ -60,6 +60,13 @@ def _follows(
         return True  # the call that makes the change also uses the graph
     uses = [use for use in uses if not _is_spent(frame, use, statement)]
     loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
+    if definition := _only_called_here(region, frame):
+        # Each run of its `def` makes a new graph, and a change after the last call reaches none.
+        loops = [loop for loop in loops if not contains(loop, definition)]
+        shared = [loop for loop in loops if any(contains(loop, use) for use in uses)]
+        if not shared and all(position(use)[:2] < position(statement)[:2] for use in uses):
+            around = loops_around(module, definition)
+            return any(not contains(loop, use) for loop in around for use in uses)
     if any(
         position(use)[:2] < position(statement)[:2] or any(contains(loop, use) for loop in loops)
         for use in uses
@@ -72,6 +79,24 @@ def _follows(
         and not is_own
         and not _is_local(frame, change)
         and repeats(region.analysis, frame)
+    )
+
+
+def _only_called_here(region: Region, frame: Frame) -> ast.FunctionDef | None:
+    """The region's one tf.function, if this code defines it and does nothing with it but call it."""
+    module, functions = frame.module, {entry.node for entry in region.entries}
+    function = functions.pop() if len(functions) == 1 and not region.starts else None
+    if not isinstance(function, ast.FunctionDef) or scope_of(module, function) is not frame.node:
+        return None
+    if region.analysis.kinds_entering(region.entries) != {TraceKind.FUNCTION}:
+        return None
+    callers = {each.node for entry in region.entries for each, _ in region.analysis.callers[entry]}
+    is_only_called = all(
+        getattr(module.parent(use), "func", None) is use and scope_of(module, use) is frame.node
+        for use in module.spelt[function.name]
+    )
+    return (
+        function if function.decorator_list and callers == {frame.node} and is_only_called else None
     )
 
 

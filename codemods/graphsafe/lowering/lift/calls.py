@@ -165,6 +165,10 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
     if isinstance(owner, Instance) and external == "builtins.file":
         if name == "read" and not node.args and w.lifted(receiver):
             return strings.read_file(w, _opening(w, receiver))
+    if external == "tf.GradientTape" and name == "gradient":
+        given = w.arguments(node, ("target", "sources", "output_gradients"))
+        if not w.lifted(*(value for key, value in given.items() if key != "output_gradients")):
+            return tf_calls.other_call(w, node, "keras")  # it converts them, in their own dtype
     is_keras = isinstance(owner, Instance) and keras.kind_of(owner)
     if is_keras or isinstance(owner, Dataset) or external == "tf.TensorArray":
         return tf_calls.other_call(w, node, "keras")
@@ -204,7 +208,9 @@ def _unseen(w: Writer, node: ast.Call, arguments: list[ast.expr], is_keras: bool
     """A callee whose code is out of sight."""
     for argument in arguments:
         value = w.value(argument)
-        is_array = has_role(value, Role.ARRAY)
+        is_array = all(
+            has_role(x, Role.ARRAY) for x in keras.leaves(value) if x is value or x.origins
+        )
         if w.lifted(argument) and not (is_keras and is_array):
             w.doubt(
                 Cause.CODE_UNSEEN,

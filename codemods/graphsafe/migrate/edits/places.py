@@ -38,6 +38,8 @@ class Place(NamedTuple):
 
 
 def _label(node: ast.AST) -> str:
+    if isinstance(node, ast.With):  # a step that moves out takes its inner tapes along
+        return ast.unparse(node)
     if isinstance(node, ast.Call):
         return _label(node.func) + "()"
     if isinstance(node, ast.Attribute):
@@ -56,5 +58,8 @@ def original_line(original: Source, now: Source, line: int) -> int:
         matcher = SequenceMatcher(None, original.lines, now.lines, autojunk=False)
         for _, old_start, old_end, start, end in matcher.get_opcodes():
             if start < line <= end:
-                return max(min(old_start + line - start, old_end), 1)
+                near = max(min(old_start + line - start, old_end), 1)
+                code = now.lines[line - 1].strip()  # a step's lines move, and change their indent
+                same = (n for n, old in enumerate(original.lines, 1) if old.strip() == code)
+                return min(same, key=lambda number: abs(number - near), default=near)
     return line

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +16,11 @@ from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import callers
 from graphsafe.fitness.checks import calls, retracing, variables
-from graphsafe.fitness.objections import Cause
-from graphsafe.fitness.region import Region, callee_name, value_at
+from graphsafe.fitness.objections import Cause, Objection
+from graphsafe.fitness.region import Region, body_of, called_at, callee_name, value_at
 from graphsafe.migrate.edits.places import Place
-from graphsafe.migrate.escapes import results
+from graphsafe.migrate.escapes import arguments, results
+from graphsafe.migrate.extraction.blocks import is_tensorflow, opens_tape
 from graphsafe.migrate.policy import Held, heed
 from graphsafe.migrate.trial import Trial, WriterFor
 
@@ -28,9 +29,9 @@ _STEP_NAME = re.compile(r"(^|_)(step|batch)$|^_?(eval|test|valid|predict|infer)"
 _PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|sgd)\w*step$")
 
 
-def find_steps(analysis: Analysis, targets: set[Path]) -> Iterator[list[Frame]]:
-    """The eager frames of each outermost function that a loop calls to do one step."""
-    found = {}
+def find_steps(analysis: Analysis, targets: set[Path]) -> dict[ast.AST, Region]:
+    """The eager region of each function that a loop calls, through any others, to do one step."""
+    found: dict[ast.AST, Region] = {}
     computing = analysis.frames_above(filter(_holds_tensors, analysis.live))
     for node, frames in analysis.frames_of.items():
         if computing.isdisjoint(frames) or frames[0].module.path not in targets:
@@ -41,25 +42,27 @@ def find_steps(analysis: Analysis, targets: set[Path]) -> Iterator[list[Frame]]:
         if eager[0].module.is_test or node.name.startswith("__"):
             continue
         links = [(f.module, call) for f, call in callers.eager_calls(analysis, eager)]
-        if any(not m.is_test and any(callers.loops_around(m, call)) for m, call in links):
-            if _is_step(node, region := Region(analysis, eager)):
+        is_looped = any(not m.is_test and any(callers.loops_around(m, call)) for m, call in links)
+        has_tape = any(opens_tape(eager[0], each) for each in body_of(eager[0]))
+        if is_looped or (
+            has_tape and any(callers.runs_in_a_loop(analysis, f, node.body[0]) for f in eager)
+        ):
+            if _is_step(node, region := Region(analysis, eager)) and not _is_traced(analysis, node):
                 found[node] = region
-    inner = {f.node for node, region in found.items() for f in region.frames if f.node is not node}
-    return (region.entries for node, region in found.items() if node not in inner)
+    return found
+
+
+def _is_traced(analysis: Analysis, function: ast.AST) -> bool:
+    """A tf.function has it already, and its owner calls it eagerly on purpose, as to build a model."""
+    return TraceKind.FUNCTION in analysis.kinds_entering(analysis.frames_of[function])
 
 
 def _holds_tensors(frame: Frame) -> bool:
-    """Or a tape, or a Keras object."""
-    return any(
-        is_real(value)
-        or keras.kind_of(value)
-        or getattr(value, "external", "") == "tf.GradientTape"
-        for value in frame.facts.values()
-    )
+    return any(map(is_tensorflow, frame.facts.values()))
 
 
 def _is_step(function: ast.FunctionDef, region: Region) -> bool:
-    trains = scores = predicts = computes = False
+    trains = scores = predicts = computes = wraps = False
     for frame, node in region.nodes():
         sources = ast.walk(node.iter) if isinstance(node, ast.For) else ()
         if any(isinstance(frame.facts.get(part), Dataset) for part in sources):
@@ -72,6 +75,7 @@ def _is_step(function: ast.FunctionDef, region: Region) -> bool:
                 return False
             trains = True
         kind = keras.kind_of(getattr(callee, "receiver", callee))
+        wraps |= TraceKind.FUNCTION in region.analysis.kinds_entering(called_at(frame, node))
         if name.startswith(_SETS_UP) or getattr(callee, "name", "") in ("fit", "compile"):
             return False  # a whole experiment
         predicts |= keras.kind_of(callee) in ("layer", "model")
@@ -79,7 +83,7 @@ def _is_step(function: ast.FunctionDef, region: Region) -> bool:
         computes |= is_real(value_at(frame, node))
     if trains or (predicts and (scores or _STEP_NAME.search(function.name))):
         return True
-    return computes and bool(_PLAIN_STEP_NAME.search(function.name))
+    return computes and not wraps and bool(_PLAIN_STEP_NAME.search(function.name))
 
 
 def _is_repeated_within(region: Region, frame: Frame, node: ast.AST) -> bool:
@@ -98,20 +102,53 @@ def decorate(trial: Trial) -> Region:
     trial.analyse()
     function = trial.sites[0]
     assert isinstance(function, ast.FunctionDef)
-    heed(calls.check_libraries(Region(trial.analysis, trial.analysis.frames_of[function][:1])))
-    trial.write(partial(_add_decorator, trial.module, function))
+    frames = trial.analysis.frames_of[function]
+    foreign = list(calls.check_libraries(Region(trial.analysis, frames[:1])))
+    relaxes = _gets_many_shapes(trial, frames)
+    arguments.suppose(trial, frames)
+    trial.analyse()
+    function = trial.sites[0]
+    assert isinstance(function, ast.FunctionDef)
+    trial.write(partial(_add_decorator, trial.module, function, relaxes))
     place = trial.places[0]
     module = Module(place.path, trial.sources[place.path])
     decorated = place.find_in(module)
     assert isinstance(decorated, ast.FunctionDef)
     trial.places = [place, Place.of(module, decorated.decorator_list[-1])]
-    return enter_graphs(trial, lambda: _region(trial))
+    trial.region_of = partial(_region, trial)
+    heed(foreign)
+    if trial.observed:
+        _check_state_stayed(trial)
+    return enter_graphs(trial, trial.region_of, takes_any_shape=relaxes or bool(trial.observed))
 
 
-def _add_decorator(module: Module, function: ast.FunctionDef, writer: WriterFor) -> None:
+def _gets_many_shapes(trial: Trial, frames: list[Frame]) -> bool:
+    if observed := trial.observed:
+        arrays = (name for name, value in observed.inputs.items() if not isinstance(value, Scalar))
+        return any(arguments.is_often_traced(trial, name) for name in arrays)
+    found = retracing.check_arguments(Region(trial.analysis, frames), frames)
+    return any(each.reason == retracing.NEW_SHAPES for each in found)
+
+
+def _check_state_stayed(trial: Trial) -> None:
+    """Such a value that the step still reads by itself would be frozen."""
+    trial.analyse()
+    changed = trial.observed.changed if trial.observed else set()
+    trial.heed(
+        Objection(Cause.STALE_READ, "it changed between calls, in the run", frame.module, node)
+        for frame, node in _region(trial).nodes()
+        if isinstance(node, ast.Name | ast.Attribute) and getattr(node, "id", "") not in frame.env
+        if (frame.module.path, ast.unparse(node)) in changed
+    )
+
+
+def _add_decorator(
+    module: Module, function: ast.FunctionDef, relaxes: bool, writer: WriterFor
+) -> None:
     w = writer(module, function)
     offset = w.source.span(function)[0]
-    w.edit.add(offset, offset, f"@{w.fill('tf.function')}\n{w.edit.indent(function)}")
+    decorator = w.fill("tf.function(reduce_retracing=True)" if relaxes else "tf.function")
+    w.edit.add(offset, offset, f"@{decorator}\n{w.edit.indent(function)}")
 
 
 def _region(trial: Trial) -> Region:
@@ -125,7 +162,9 @@ def _region(trial: Trial) -> Region:
     return region
 
 
-def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
+def enter_graphs(
+    trial: Trial, region_of: Callable[[], Region], takes_any_shape: bool = False
+) -> Region:
     """Make the region's tf.functions, which run eagerly today, fit to be traced by their callers."""
     trial.analyse()
     region = region_of()
@@ -140,12 +179,22 @@ def enter_graphs(trial: Trial, region_of: Callable[[], Region]) -> Region:
             results.keep_result_types(trial, frames, writer)
 
     for frames in functions.values():
+        passed = arguments.passed(trial, frames)
+        settled = {argument for name in trial.given for _, argument in passed.get(name, ())}
+        retraces = retracing.check_arguments(region, frames, settled)
         trial.heed(
             variables.check_first_call_only(region, frames),
-            retracing.check_arguments(region, frames),
+            (
+                each
+                for each in retraces
+                if not (takes_any_shape and each.reason == retracing.NEW_SHAPES)
+            ),
         )
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
+    if trial.given:
+        trial.analyse(with_arrays=True)
+        arguments.check_dtypes_are_kept(region_of())
     trial.lift_arrays(region_of)
     return trial.settle(region_of)
 

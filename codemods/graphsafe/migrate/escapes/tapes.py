@@ -1,0 +1,74 @@
+"""Find the gradient tapes that run eagerly again and again, and make a step of each."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.callers import runs_in_a_loop
+from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.region import Region, body_of
+from graphsafe.inputs.source import position
+from graphsafe.migrate.edits.places import Place
+from graphsafe.migrate.escapes import steps
+from graphsafe.migrate.extraction import outline
+from graphsafe.migrate.extraction.blocks import block_at, opens_tape
+from graphsafe.migrate.policy import UNREACHED, Held, unseen
+from graphsafe.migrate.trial import Trial
+
+Tape = tuple[ast.With, list[Frame]]
+
+
+def find_tapes(analysis: Analysis, targets: set[Path]) -> Iterator[Tape]:
+    """One that opens within the step of another, or in a function that it calls, goes with that."""
+    found: dict[ast.With, list[Frame]] = {}
+    for frame in analysis.live:
+        module = frame.module
+        if module.path not in targets or "GradientTape" not in module.source.text or module.is_test:
+            continue
+        for node in body_of(frame) if not (frame.traced or frame.mode.escaped) else ():
+            if isinstance(node, ast.With) and opens_tape(frame, node):
+                if runs_in_a_loop(analysis, frame, node):
+                    found.setdefault(node, []).append(frame)
+    inner: set[ast.AST] = set()
+    for tape, frames in found.items():
+        try:
+            block = block_at(analysis, frames[0].module, tape)
+            below = (frame.node for frame in block.calls_below(block.statements))
+            inner |= set(walk_scope([*block.statements, *below], ())) - {tape}
+        except Held:
+            continue
+    outermost = (each for each in found.items() if each[0] not in inner)
+    return iter(sorted(outermost, key=lambda each: (each[1][0].module.path, position(each[0]))))
+
+
+def move_out(trial: Trial) -> None:
+    """The step becomes a plain function, which the trial then takes for its escape."""
+    trial.analyse()
+    tape, path = trial.sites[0], trial.module.path
+    assert isinstance(tape, ast.With)
+    scope = next(
+        a for a in trial.module.ancestors(tape) if isinstance(a, ast.FunctionDef | ast.Module)
+    )
+    if not any(opens_tape(frame, tape) for frame in trial.analysis.frames_of.get(scope, ())):
+        raise unseen(UNREACHED, trial.module, tape)
+    if any(frame.traced for frame in trial.analysis.frames_of[scope]):
+        raise trial.held(Cause.CALLERS_DIFFER, "a graph runs it too")
+    plan = outline.outline(trial.analysis, block_at(trial.analysis, trial.module, tape))
+    trial.write(lambda writer: outline.write(writer(trial.module, tape), plan))
+    module = Module(path, trial.sources[path])
+    function = module.function_named(plan.qualified_name)
+    assert function
+    trial.places = [Place.of(module, function)]
+    trial.first_sources = trial.sources
+    trial.shortened += module.source.lines[function.lineno : function.end_lineno]
+
+
+def extract(trial: Trial) -> Region:
+    move_out(trial)
+    return steps.decorate(trial)
