@@ -45,6 +45,7 @@ def prepare(path, x):
 def main():
     return tf.data.Dataset.from_tensors(("a.png", 4.0)).map(prepare)
 """
+ADVICE = "do this work once, before the graph, and feed it the results"
 MODEL = """\
 import keras
 
@@ -63,6 +64,7 @@ def test_table_gives_each_escape_at_its_first_line():
         "train.py:24  numpy_function  scale  removed",
         "train.py:29  numpy_function  read   kept",
         "    held by cv2.imread at train.py:7: OpenCV runs on the host",
+        f"      you could {ADVICE}",
         "",
         "Removed 1 of 2 escapes, changing 1 file.",
     ]
@@ -87,6 +89,13 @@ def test_json_gives_the_same():
     report = json.loads(done.stdout)
     assert report["changed"] == ["train.py"]
     assert [escape["status"] for escape in report["escapes"]] == ["removed", "kept"]
+    obstacle = {
+        "path": "train.py",
+        "line": 7,
+        "call": "cv2.imread",
+        "reason": "OpenCV runs on the host",
+        "advice": ADVICE,
+    }
     assert report["escapes"][1] == {
         "causes": ["on-host"],
         "kind": "numpy_function",
@@ -96,12 +105,8 @@ def test_json_gives_the_same():
         "status": "kept",
         "safety": None,
         "note": "",
-        "held_by": {
-            "path": "train.py",
-            "line": 7,
-            "call": "cv2.imread",
-            "reason": "OpenCV runs on the host",
-        },
+        "held_by": obstacle,
+        "obstacles": [obstacle],
     }
 
 

@@ -60,7 +60,7 @@ def _follows(
         return True  # the call that makes the change also uses the graph
     uses = [use for use in uses if not _is_spent(frame, use, statement)]
     loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
-    if definition := _only_called_here(region, frame):
+    if frame.world.what_if and (definition := _only_called_here(region, frame)):
         # Each run of its `def` makes a new graph, and a change after the last call reaches none.
         loops = [loop for loop in loops if not contains(loop, definition)]
         shared = [loop for loop in loops if any(contains(loop, use) for use in uses)]
