@@ -98,7 +98,9 @@ class Migrator:
                 (self._removed if escape.status == "removed" else kept).append(escape)
         return kept
 
-    def _whole_or_parts(self, analysis: Analysis, candidate: Candidate, may_draw: bool = True) -> list[Escape]:
+    def _whole_or_parts(
+        self, analysis: Analysis, candidate: Candidate, may_draw: bool = True
+    ) -> list[Escape]:
         """A step that draws its batch on the host keeps its numbers if only its tape moves."""
         whole = self._attempt(analysis, candidate, may_draw and not candidate.smaller)
         causes = whole[0].causes if whole else ()
@@ -224,7 +226,9 @@ class Migrator:
         for each in objections:
             obstacle = self._obstacle(each, rows[0])
             found.setdefault((obstacle.path, obstacle.cell, obstacle.line), (each, obstacle))
-        causes, obstacles = zip(*sorted(found.values(), key=lambda p: -p[0].cause.fitness), strict=True)
+        causes, obstacles = zip(
+            *sorted(found.values(), key=lambda p: -p[0].cause.fitness), strict=True
+        )
         return [
             replace(
                 row,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame, TraceKind
+from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
@@ -60,7 +60,7 @@ def _follows(
         return True  # the call that makes the change also uses the graph
     uses = [use for use in uses if not _is_spent(frame, use, statement)]
     loops = [above for above in module.ancestors(change) if isinstance(above, ast.For | ast.While)]
-    if frame.world.what_if and (definition := _only_called_here(region, frame)):
+    if definition := _only_called_here(region, frame):
         # Each run of its `def` makes a new graph, and a change after the last call reaches none.
         loops = [loop for loop in loops if not contains(loop, definition)]
         shared = [loop for loop in loops if any(contains(loop, use) for use in uses)]
@@ -83,12 +83,12 @@ def _follows(
 
 
 def _only_called_here(region: Region, frame: Frame) -> ast.FunctionDef | None:
-    """The region's one tf.function, if this code defines it and does nothing with it but call it."""
+    """The step that is to get @tf.function, if this code defines it and only calls it."""
     module, functions = frame.module, {entry.node for entry in region.entries}
     function = functions.pop() if len(functions) == 1 and not region.starts else None
     if not isinstance(function, ast.FunctionDef) or scope_of(module, function) is not frame.node:
         return None
-    if region.analysis.kinds_entering(region.entries) != {TraceKind.FUNCTION}:
+    if not frame.world.supposes_gone(function):
         return None
     callers = {each.node for entry in region.entries for each, _ in region.analysis.callers[entry]}
     is_only_called = all(
