@@ -56,10 +56,10 @@ def test_a_fix_brings_only_the_imports_and_helpers_that_it_needs():
 
 @pytest.mark.parametrize("taken", [1, 2, 3])
 def test_of_equal_faults_only_the_chosen_one_is_fixed(taken):
-    body = ["a = x.numpy()"] * 3 + ["return x"]
+    body = ["x = x.numpy() * 2"] * 3 + ["return x"]
     with project({"a.py": IMPORT + traced("f", *body)}):
         plan, offered = reviewed(lambda number, proposal: number == taken)
-    body[taken - 1] = "a = tf.stop_gradient(x)"
+    body[taken - 1] = "x = tf.stop_gradient(x) * 2"
     assert len(offered) == 3
     assert plan.changes[0].after.decode() == IMPORT + traced("f", *body)
 
@@ -68,7 +68,7 @@ def test_a_left_fix_is_not_offered_again_after_its_line_has_changed():
     with project({"a.py": IMPORT + traced("f", "a = x.numpy(); b = x.numpy()")}):
         plan, offered = reviewed(lambda number, proposal: number > 1)
     assert len(offered) == 2
-    assert b"a = x.numpy(); b = tf.stop_gradient(x)\n" in plan.changes[0].after
+    assert b"a = x.numpy(); b = x\n" in plan.changes[0].after
 
 
 def test_a_left_fix_is_not_offered_again_after_another_has_copied_its_code():

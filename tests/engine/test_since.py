@@ -187,7 +187,7 @@ def test_fix_leaves_an_old_finding_even_on_the_same_line():
     with changed({"a.py": old}, {"a.py": old.replace("()\n", "(); b = x.numpy()\n")}):
         _, proposals = run.check_with_fixes(["."], since("HEAD", graphsafe.load_settings))
         done = graphsafe_command("fix", "--since", "HEAD")
-        assert Path("a.py").read_text() == old.replace("()\n", "(); b = tf.stop_gradient(x)\n")
+        assert Path("a.py").read_text() == old.replace("()\n", "(); b = x\n")
     assert (done.returncode, done.stdout) == (0, "Fixed 1 finding in 1 file.\n")
     assert [finding.column for finding in proposals] == [24]
 

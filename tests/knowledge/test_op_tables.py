@@ -106,6 +106,8 @@ CALLS = {
     "adjust_contrast adjust_saturation adjust_gamma central_crop": ["image, 0.5"],
     "random_contrast random_saturation": ["image, 2, 3"], "random_crop": ["image, [2, 2, 3]"],
     "crop_to_bounding_box pad_to_bounding_box": ["image, 0, 0, 4, 4"],
+    "non_max_suppression": ["tf.reshape(image, [12, 4]), ramp(12, [12], x.dtype), 3"],
+    "crop_and_resize": ["images, [[0, 0, 1, 1]], [0], [2, 3]"],
     "resize_with_crop_or_pad": ["image, 2, 6"], "encode_png encode_jpeg": ["image", "images"],
     "decode_png": ["tf.io.encode_png(image), 3", "tf.io.encode_png(image), 1, tf.uint16"],
     "decode_jpeg": ["tf.io.encode_jpeg(image), 3"], "decode_bmp": ["BMP, 3"],

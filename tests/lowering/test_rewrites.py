@@ -127,5 +127,5 @@ def test_quotes_comments_and_taken_names_are_respected():
     """)
     result = fixed({"a.py": text})["a.py"]
     assert result.startswith("import tensorflow\n")
-    assert "_contains_2({'a'}, tensorflow.strings.regex_replace(word, r'\\.', ''))" in result
+    assert "_tf_contains({'a'}, tensorflow.strings.regex_replace(word, r'\\.', ''))" in result
     assert "    # no stray stops\n    return" in result

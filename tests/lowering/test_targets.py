@@ -347,7 +347,7 @@ def test_the_fixed_project_runs_on_torch(tmp_path):
 
 
 def test_a_form_that_keras_lacks_is_written_only_where_every_program_has_tensorflow():
-    files = backend_free("print(x)\n        return x")
+    files = backend_free("print(x.numpy())\n        return x")
     assert "without TensorFlow" in only_finding(files).fix_note
     files["serve.py"] = "import tensorflow\nimport program\n"
     assert only_finding(files).fix == "safe"

@@ -17,9 +17,10 @@ EXAMPLES = {each.rule: each for each in fixtures() if each.folder.name.startswit
 
 @cache
 def hazards_reported_by(file):
-    """Those that it names other than to compare with them."""
-    nodes = list(ast.walk(ast.parse(file.read_text("utf-8"))))
-    compared = {side for n in nodes if isinstance(n, ast.Compare) for side in n.comparators}
+    """Those that its functions name other than to compare with them."""
+    tree = ast.parse(file.read_text("utf-8"))
+    nodes = [n for top in tree.body if not isinstance(top, ast.Assign) for n in ast.walk(top)]
+    compared = {inner for n in nodes if isinstance(n, ast.Compare) for inner in ast.walk(n)}
     return {
         node.attr
         for node in set(nodes) - compared

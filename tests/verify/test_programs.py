@@ -166,7 +166,13 @@ for name in sorted(os.listdir()):
     consume(importlib.import_module(name.removesuffix(".py")).main())
 """
 # Their originals have no answer even eagerly, or change only the code that drives them.
-UNCOMPARABLE = {"dataset-as-bytes", "element-arguments", "example-in-graph", "text-column"}
+UNCOMPARABLE = {
+    "dataset-as-bytes",
+    "element-arguments",
+    "example-in-graph",
+    "stale-value",
+    "text-column",
+}
 
 
 def test_the_fix_of_each_rule_comes_out_equal():
@@ -175,6 +181,7 @@ def test_the_fix_of_each_rule_comes_out_equal():
         fixture.rule.replace("-", "_") + ".py": fixture.text("before.py")
         for fixture in examples
         if fixture.rule in set(rules.names()) - UNCOMPARABLE
+        if not (fixture.folder / "expected.py").exists()
     }
     with project(files):
         verified = verify("--unsafe", "--keras", "3", "--", PYTHON, "-c", EACH_PROGRAM)

@@ -25,7 +25,7 @@ from graphsafe.lowering.keras3 import chains
 from graphsafe.rule import Context, Problem, rule
 
 
-@rule(Hazard.KERAS_TENSOR, detected_in="keras3/building keras3/walk", fixed_in="keras3/chains")
+@rule(Hazard.KERAS_TENSOR, detected_in="keras3/move", fixed_in="keras3/chains")
 def check(cx: Context) -> Problem | None:
     chain = cx.analysis.keras_3.chains[cx.node]
     first = cx.text(cx.node.func if isinstance(cx.node, ast.Call) else cx.node)

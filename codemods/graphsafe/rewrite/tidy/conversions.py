@@ -15,7 +15,7 @@ from graphsafe.rewrite.tidy.trees import Line, assignment, replaced, spelling
 _LAZY = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)  # fmt: skip
 # A tf.Variable has to be read where it was, unless nothing in between can assign to it.
 _CHANGES_NOTHING = re.compile(
-    r"(tf|np|math|keras|ops|K)\.(?!.*(assign|update|py_func|numpy_function|set_value)).*"
+    r"(tf|np|math|keras)\.(?!.*(assign|update|py_func|numpy_function|set_value)).*"
     r"|abs|len|int|float|range|min|max|sum"
 )
 
@@ -112,7 +112,7 @@ def _stays_the_same(place: Place, block: list[ast.AST], calls: list[ast.Call]) -
 
 def _may_assign(place: Place, function: str) -> bool:
     is_helper = function.startswith("_") and function.partition(".")[0] not in place.original.reads
-    return not (is_helper or _CHANGES_NOTHING.fullmatch(function))
+    return not (is_helper or _CHANGES_NOTHING.fullmatch(place.original.canonical(function)))
 
 
 def _name_for(place: Place, block: list[ast.AST], calls: list[ast.Call]) -> str:

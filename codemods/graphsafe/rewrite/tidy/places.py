@@ -14,6 +14,7 @@ import libcst as cst
 
 from graphsafe.analysis.program.flow import names_in, walk_scope
 from graphsafe.inputs.source import Source
+from graphsafe.knowledge.names import canonical
 from graphsafe.rewrite.tidy.trees import Line, Transformer, code, meaning
 
 _INNER_SCOPES = (
@@ -45,6 +46,19 @@ class Original:
             for node in self.nodes
             for target, value in pairs(node)
         }
+
+    @cached_property
+    def _imports(self) -> dict[str, str]:
+        return {
+            alias.asname or alias.name: f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
+            for node in self.source.parse().body
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        }
+
+    def canonical(self, dotted: str) -> str:
+        head, dot, rest = dotted.partition(".")
+        return canonical(self._imports.get(head, head) + dot + rest)
 
     def has(self, node: ast.AST) -> bool:
         return ast.unparse(node) in self._spellings
