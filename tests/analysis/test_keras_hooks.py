@@ -166,6 +166,6 @@ class Rows(tf.keras.metrics.Metric):
     ],
 )
 def test_a_tests_sample_does_not_settle_how_a_hook_is_called(library, use, rule):
-    test = f"from library import *\nimport tensorflow as tf\ndef test_it():\n    x = tf.ones((2, 2))\n    {use}\n"
+    test = f"from library import *\nimport tensorflow as tf\n@unseen\ndef test_it():\n    x = tf.ones((2, 2))\n    {use}\n"
     found = findings({"library.py": library, "test_library.py": test}, keras=2)
     assert [each.rule for each in found] == [rule]

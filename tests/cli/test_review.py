@@ -56,10 +56,10 @@ def test_a_fix_brings_only_the_imports_and_helpers_that_it_needs():
 
 @pytest.mark.parametrize("taken", [1, 2, 3])
 def test_of_equal_faults_only_the_chosen_one_is_fixed(taken):
-    body = ["x = x.numpy() * 2"] * 3 + ["return x"]
+    body = ["tf.print(x.numpy())"] * 3 + ["return x"]
     with project({"a.py": IMPORT + traced("f", *body)}):
         plan, offered = reviewed(lambda number, proposal: number == taken)
-    body[taken - 1] = "x = tf.stop_gradient(x) * 2"
+    body[taken - 1] = "tf.print(x)"
     assert len(offered) == 3
     assert plan.changes[0].after.decode() == IMPORT + traced("f", *body)
 

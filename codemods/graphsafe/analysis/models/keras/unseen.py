@@ -46,7 +46,8 @@ def overlooked(world: World, classes: list[Class]) -> Iterator[tuple[Class, str]
             if callee.node in callers:
                 callers[callee.node].append((caller, callee))
     for cls, name, node in hooks:
-        frames = frames_of.get(node, [])
+        # A guessed call is dropped once another turns up, so it then shows nothing.
+        frames = [callee for _, callee in callers[node]] or frames_of.get(node, [])
         # An optimizer's eager update counts as escaped, though nobody asked for it to be eager.
         is_kept_eager = kind_of(cls) != "optimizer" and any(frame.mode.escaped for frame in frames)
         if is_kept_eager or any(frame.mode.keras for frame in frames):
