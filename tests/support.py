@@ -30,6 +30,7 @@ def keep(label):
 def main():
     return tf.data.Dataset.range(5).filter(keep)
 """
+SLOW_RULES = ("changing-argument", "function-per-call", "unrolled-data")
 _ROLES = ("before.py", "after.py", "expected.py")
 
 

@@ -27,6 +27,7 @@ class Symptom(Enum):
     CRASH = auto()
     SILENT = auto()  # the graph runs, and gives a wrong answer
     COSMETIC = auto()  # the graph runs, and only shows the wrong thing
+    SLOW = auto()  # the answers are right, and graphs are built for nothing
 
 
 @dataclass(eq=False)
@@ -132,6 +133,18 @@ class Context:
             return draft.finish_at(self.event)
 
         return remedy
+
+    def rewrite_witness(self, write: Callable[[Writer], object]) -> Remedy:
+        """For a fix at the other place, which all the findings that name it share."""
+        assert self.event.witness is not None
+        node, frame = self.event.witness
+
+        def fix() -> Fix:
+            draft = Draft(self._workshop)
+            write(Translator(draft, frame.module, frame.module.statement_of(node)))
+            return draft.finish_at(self.event)
+
+        return lambda _: self._workshop.once((self.event.hazard, node), fix)
 
     def no_fix(self, cause: Cause, reason: str) -> Remedy:
         def remedy(_: Lifter) -> Fix:

@@ -114,5 +114,7 @@ def test_older_wordings(frames, code, error, rule):
 )  # fmt: skip
 def test_an_older_error_alone(error, rules_named):
     output = explain("-", graphsafe.load_settings, lambda: error)
-    assert output.startswith(rules_named[0]) and all(name in output for name in rules_named)
+    assert output.startswith(f"A guess, from the message alone:\n{rules_named[0]}") and all(
+        name in output for name in rules_named
+    )
     assert "keras3" not in output and "none-dimension" not in output

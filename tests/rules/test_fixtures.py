@@ -4,12 +4,14 @@ import pytest
 
 from execution import KERAS_VERSION, difference, run
 from graphsafe import rules
-from support import findings, fixed, fixtures
+from support import SLOW_RULES, findings, fixed, fixtures
 
 ALL = fixtures()
 PAIRS = [fixture for fixture in ALL if fixture.is_fixed]
 REPORTED = [fixture for fixture in ALL if fixture.is_reported]
 QUIET = [fixture for fixture in ALL if not fixture.is_fixed and not fixture.is_reported]
+# test_rewrites.py checks prints, test_traces.py traces, and test_deployment.py another process.
+SHOWN_ELSEWHERE = ("tensor-print", *SLOW_RULES, "export-py-function")
 
 
 def reference(fixture):
@@ -25,8 +27,7 @@ def reference(fixture):
 def assert_faulty(fixture, expected):
     assert not expected.error
     if KERAS_VERSION == 3 or "Keras 3" not in fixture.text("before.py"):
-        # What a print shows is checked in test_rewrites.py.
-        assert fixture.rule == "tensor-print" or difference(
+        assert fixture.rule in SHOWN_ELSEWHERE or difference(
             expected, run(fixture.files("before"), eager=False)
         )
 

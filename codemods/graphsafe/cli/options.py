@@ -41,6 +41,7 @@ def add_analysis_options(parser: argparse.ArgumentParser, entry: str = _TRACED_E
         choices=(2, 3),
         help="the Keras version (default: from the project's pins)",
     )
+    add("--gpu", action="store_true", help="the code runs on a GPU, where Keras 3 turns XLA on")
     _add_list(parser, "--exclude", "PATTERN", "files to leave out, in gitignore syntax")
 
 
@@ -86,6 +87,7 @@ def settings_from(options: argparse.Namespace, with_entries: bool = True) -> Set
             per_file_ignores={**settings.per_file_ignores, **per_file},
             entry_points=(*settings.entry_points, *(options.entry if with_entries else ())),
             keras=options.keras or settings.keras,
+            gpu=options.gpu or settings.gpu,
             line_length=given.get("line_length") or settings.line_length,
             baseline=None if given.get("write_baseline") else given.get("baseline"),
         )
@@ -98,4 +100,5 @@ def repeated_arguments(options: argparse.Namespace) -> list[str]:
     given, lists = vars(options), ("entry", "select", "ignore", "exclude")
     flags = [f"--{name}={value}" for name in lists for value in given[name]]
     flags += [f"--{name}={given[name]}" for name in ("keras", "baseline") if given.get(name)]
+    flags += ["--gpu"] * options.gpu
     return [*flags, *(options.paths if len(options.paths) <= 4 else ["."])]

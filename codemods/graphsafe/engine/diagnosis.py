@@ -30,6 +30,9 @@ from graphsafe.rewrite.blocks import TooComplex
 from graphsafe.rewrite.fix import Fix
 from graphsafe.rule import Context, Problem, Rule, Symptom
 
+# The fix of one takes its code out of the graph, and the graph of the other runs today.
+_START_NO_GRAPH = (Hazard.PROTO, Hazard.UNTRACKED)
+
 
 @dataclass(eq=False)
 class Diagnosis:
@@ -187,8 +190,7 @@ class Diagnoser:
         judge = cache(lambda entry: self._objections_to(entry, faults))
         judged: dict[Fix, Fix | Objection] = {}
         for diagnosis in diagnoses:
-            # The fix for a protocol buffer takes its code out of the graph.
-            if (fix := diagnosis.fix) and diagnosis.problem.event.hazard is not Hazard.PROTO:
+            if (fix := diagnosis.fix) and diagnosis.problem.event.hazard not in _START_NO_GRAPH:
                 if fix not in judged:
                     frames = (
                         event.frame for node in fix.covers for event in self.workshop.events[node]

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from graphsafe import rules
+from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.inputs.config import Settings, is_project_root, nearest, project_root
@@ -54,7 +55,8 @@ class Workspace:
             e for e in self.settings.entry_points if project.named(e.rpartition(":")[0] or "?")
         ]
         claim = keras_3_claim(pins, self.settings.keras)
-        return Analysis(project, keras, entries, progress, claim=claim)
+        targets = Targets(gpu=self.settings.gpu)
+        return Analysis(project, keras, entries, progress, targets=targets, claim=claim)
 
 
 @contextmanager

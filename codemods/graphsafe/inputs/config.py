@@ -9,7 +9,7 @@ from typing import Any
 from graphsafe.model import GraphsafeError, display_path
 
 _LISTS = ("select", "ignore", "exclude", "entry-points")
-_KEYS = (*_LISTS, "per-file-ignores", "keras", "line-length")
+_KEYS = (*_LISTS, "per-file-ignores", "keras", "gpu", "line-length")
 _ROOT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -23,6 +23,7 @@ class Settings:
     per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     entry_points: tuple[str, ...] = ()
     keras: int | None = None
+    gpu: bool = False
     line_length: int = 88
     baseline: Path | None = None
     root: Path | None = None  # what the patterns are relative to
@@ -109,6 +110,8 @@ def _settings(tools: dict[str, Any], file: Path) -> Settings:
             raise refuse(f"has no setting '{key}'; {nearest(key, _KEYS)}")
     if table.get("keras") not in (None, 2, 3):
         raise refuse("'keras' must be 2 or 3")
+    if not isinstance(table.get("gpu", False), bool):
+        raise refuse("'gpu' must be true or false")
     per_file = table.get("per-file-ignores", {})
     if not isinstance(per_file, dict):
         raise refuse("'per-file-ignores' must be a table of patterns")
@@ -123,6 +126,7 @@ def _settings(tools: dict[str, Any], file: Path) -> Settings:
         entry_points=entry_points,
         per_file_ignores={key: strings(key, rules) for key, rules in per_file.items()},
         keras=table.get("keras"),
+        gpu=table.get("gpu", False),
         line_length=length,
         root=file.parent,
     )

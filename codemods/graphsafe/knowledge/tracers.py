@@ -52,8 +52,9 @@ POLICY_SETTERS = frozenset({
     "keras.mixed_precision.experimental.set_policy", "keras.config.set_dtype_policy",
     "keras.backend.set_floatx", "keras.config.set_floatx",
 })  # fmt: skip
-NOT_IN_XLA = frozenset({"tf.print", "tf.timestamp", "tf.random.gamma", "tf.random.poisson"})
-NOT_IN_TFLITE = NOT_IN_XLA | {"tf.random.shuffle"}
+NOT_IN_TFLITE = frozenset(
+    {"tf.print", "tf.timestamp", "tf.random.gamma", "tf.random.poisson", "tf.random.shuffle"}
+)
 
 
 class Tracer(NamedTuple):

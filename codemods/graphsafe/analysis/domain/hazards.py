@@ -79,6 +79,18 @@ class Hazard(Enum):
     FIXED_SEED = Treatment(lifts=False, fails_eagerly=True)
     CONSTANT = Treatment(lifts=False)  # an argument that is read while the graph is built
     LENIENT = Treatment(lifts=False)  # an argument that only an eager kernel lets pass
+    CHANGING_ARGUMENT = Treatment(lifts=False, fails_eagerly=True)
+    UNROLLED_DATA = Treatment(lifts=False, fails_eagerly=True)
+    REMADE = Treatment(lifts=False, fails_eagerly=True)  # a tf.function
+    SIGNATURE = Treatment(lifts=False, fails_eagerly=True)
+    NO_RANK = Treatment(lifts=False, fails_eagerly=True)
+    NO_KERNEL = Treatment(lifts=False)
+    NOT_CONSTANT = Treatment(lifts=False)
+    GROWING_ARRAY = Treatment(lifts=False)
+    DROPPED_CHECK = Treatment(lifts=False)
+    LOOP_GRADIENT = Treatment(lifts=False, fails_eagerly=True)
+    UNTRACKED = Treatment(lifts=False)  # by the object that is saved
+    SAVED_PYTHON = Treatment(lifts=False)
 
 
 class Form(Enum):

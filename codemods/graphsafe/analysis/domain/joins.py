@@ -317,6 +317,8 @@ def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
         return (value.type, value.value) if exact else value.type
     if isinstance(value, Tensor):
         details = (value.shape, value.span, value.sizes, value.sometimes_python, value.is_fed)
+        if source := shapes.unranked(value.shape):
+            return value.role, value.origins, value.dtype, id(source) if exact else source.node
         dtype = value.dtype if exact or dtypes.is_known(value.dtype) else None
         return value.role, value.symbolic, value.origins, dtype, details if exact else None
     if isinstance(value, Instance):

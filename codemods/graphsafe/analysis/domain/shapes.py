@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from enum import IntEnum
 from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from graphsafe.analysis.domain.frames import Frame
 
 Shape = tuple[int, ...]
 
@@ -27,6 +32,18 @@ ANY: Shape = (MORE,)
 ANY_STATIC: Shape = (MORE_STATIC,)
 ANY_BATCH: Shape = (DYNAMIC, MORE)
 RANKLESS: Shape = (LOST,)
+
+
+class Unranked(int):
+    """A LOST that is sure, and knows the call that lost the rank."""
+
+    node: ast.AST
+    frame: Frame
+    is_settled = False  # the code has set the shape since, or a use has been reported
+
+
+def unranked(shape: Shape) -> Unranked | None:
+    return shape[-1] if shape and isinstance(shape[-1], Unranked) else None
 
 
 def rank(shape: Shape) -> int | None:
@@ -71,7 +88,7 @@ def like(shapes: Iterable[Shape]) -> Shape:
     found = ANY_STATIC
     for shape in shapes:
         if LOST in shape:
-            return RANKLESS
+            return shape[-1:] if unranked(shape) else RANKLESS
         found = found if is_static(shape) else ANY
     return found
 

@@ -10,6 +10,7 @@ class Targets:
     """A flag holds for the whole project, since a value may pass through code out of sight."""
 
     exported: bool = False  # as a SavedModel, or from that to another format
+    gpu: bool = False  # as the settings declare
     tflite: bool = False
     serialized: bool = False  # a dataset's graph is, by snapshot, save or the data service
     saves_iterators: bool = False

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Call, Frame, Mode, Trace
 from graphsafe.analysis.domain.hazards import Event
+from graphsafe.analysis.domain.shapes import Unranked
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import (
     BATCHES,
@@ -55,6 +56,7 @@ class WhatIf:
     # What reading cannot tell: the parameters of a tf.function there, and what graphs read.
     given: Mapping[str, Value] = field(default_factory=dict)
     reads: Mapping[tuple[Path, str], Value] = field(default_factory=dict)
+    parameters: Mapping[ast.AST, Value] = field(default_factory=dict)  # what a graph gets for them
 
 
 class Contexts:
@@ -157,6 +159,7 @@ class World(ABC):
         self.writes = Writes()
         self.uses = Uses()
         self.targets = Targets()
+        self.unranked: list[Unranked] = []
         self.functional_layers: list[Value] = []  # of the Keras model that is being built
 
     @property

@@ -52,6 +52,7 @@ from graphsafe.analysis.models import (
     numpy,
     op_arguments,
     protos,
+    ranks,
     tables,
     targets,
     tensorflow,
@@ -70,7 +71,7 @@ _DISTRIBUTED = {
 
 
 def call_function(name: str, call: Call) -> Value:
-    result = _function(name, call)
+    result = ranks.after_function(name, call, _function(name, call))
     targets.note_function(name, call, result)
     op_arguments.check(name, call)
     if "constraint" in call.kwargs:
@@ -168,6 +169,8 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
 
 def call_method(receiver: Value, name: str, call: Call) -> Value:
     targets.note_method(receiver, name, call)
+    if call.frame.world.unranked:
+        ranks.before_method(receiver, name, call)
     if isinstance(receiver, Tensor):
         return _on_tensor(receiver, name, call)
     if isinstance(receiver, Seq):
@@ -245,6 +248,8 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
             return receiver if name != "values" else many("view", receiver)
     if name == "get" and hint is Hint.NONE and call.args and is_symbolic(call.args[0]):
         return containers.dict_method(lookups.UNSEEN_MAPPING, name, call)
+    if name == "reshape" and call.frame.mode.escaped and call.args and not receiver.origins:
+        return numpy.method(Tensor(dtypes.UNKNOWN, shapes.ANY_STATIC, Role.ARRAY), name, call)
     if name == "get_shape" and hint is not Hint.NONE:
         return StaticShape(to_tensor(receiver).shape)
     if name == "executing_eagerly":

@@ -64,9 +64,19 @@ def _set(targets: Targets, flags: str) -> None:
 def asks_for_xla(call: Call) -> bool:
     """May a Keras `compile` turn XLA on? An override only passes on what its own callers give."""
     option = call.kwargs.get("jit_compile")
+    if is_compiled_by_default(call):
+        return True
     if option is None:
         return call.partly_known and getattr(call.frame.node, "name", "") != "compile"
     return truth(option) is not False and known(option) != "auto"
+
+
+def is_compiled_by_default(call: Call) -> bool:
+    """Keras 3 turns XLA on by itself where there is a GPU."""
+    world, option = call.frame.world, call.kwargs.get("jit_compile")
+    is_override = getattr(call.frame.node, "name", "") == "compile" and option is None
+    is_automatic = (option is None or known(option) == "auto") and not is_override
+    return is_automatic and world.targets.gpu and world.keras == 3
 
 
 def held_by(*values: Value) -> set[Value]:

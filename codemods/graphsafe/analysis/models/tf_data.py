@@ -127,7 +127,7 @@ def construct(name: str, call: Call) -> Value | None:
         case "from_generator" if "output_signature" in call.kwargs:
             return Dataset(structure(from_spec(call.kwargs["output_signature"])))
         case "from_generator" if (
-            len(call.args) < 3 and "output_shapes" not in call.kwargs and call.frame.world.what_if
+            len(call.args) < 3 and "output_shapes" not in call.kwargs and not call.partly_known
         ):
             types = call.arg(1, "output_types") or UNKNOWN
             return Dataset(map_leaves(types, _rankless))

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Form, Hazard
 from graphsafe.analysis.domain.values import UNKNOWN, Dict, Instance, Seq, holds_symbolic
-from graphsafe.analysis.paths.forks import Fork, sides_of
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.python.forks import Fork, sides_of
 from graphsafe.analysis.run.results import reachable
 from graphsafe.knowledge import registry
 

@@ -20,8 +20,8 @@ from graphsafe.analysis.domain.values import (
     is_real,
     parts,
 )
-from graphsafe.analysis.paths.forks import Fork
 from graphsafe.analysis.program.flow import stored_names, walk_scope
+from graphsafe.analysis.python.forks import Fork
 from graphsafe.analysis.python.type_tests import is_for_other_types
 from graphsafe.analysis.run.results import Analysis, reachable
 

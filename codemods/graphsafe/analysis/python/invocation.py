@@ -27,12 +27,15 @@ from graphsafe.analysis.domain.values import (
     Unknown,
     Value,
     Wrapped,
+    is_none,
+    is_real,
     many,
     origins_of,
     parts,
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.domain.world import WhatIf
 from graphsafe.analysis.python import flags
 from graphsafe.analysis.python.control.exits import check_recursion
 from graphsafe.analysis.python.evidence import refine_parameters
@@ -59,6 +62,8 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
         mode = mode._replace(autograph=False)
     trace, world.cursor.entering = world.cursor.entering, None
     env = _bind(function, call)
+    if trace and world.what_if:
+        _suppose(world.what_if, node, env)
     if trace or (function.is_wrapped and mode.traced):
         refine_parameters(function, env)
     known_frames = world.contexts.frames_of.setdefault(node, [])
@@ -110,6 +115,14 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
             Unknown(origins=frozenset(frame.origins)),
         )
     return result
+
+
+def _suppose(what_if: WhatIf, node: FunctionNode, env: Environment) -> None:
+    """A caller that passes None, or a tensor where others pass numbers, goes on doing so."""
+    for parameter in _all_parameters(node) if what_if.parameters else ():
+        given, supposed = env[parameter.arg], what_if.parameters.get(parameter)
+        if supposed and not is_none(given) and not (supposed.origins and is_real(given)):
+            env[parameter.arg] = supposed
 
 
 def _as_its_definer(function: Function, mode: Mode) -> Mode:

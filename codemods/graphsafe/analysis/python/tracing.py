@@ -38,6 +38,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.domain.world import Sighting
+from graphsafe.analysis.python import signatures
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import truth
 
@@ -148,6 +149,7 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         kwargs = {name: map_leaves(value, as_today) for name, value in call.kwargs.items()}
     signature = wrapped.options.get("input_signature")
     if isinstance(signature, Seq) and signature.items is not None:
+        signatures.check_call(wrapped, signature.items, call)
         declared = [map_leaves(from_spec(spec), _declared) for spec in signature.items]
         receiver = [value for value in args[:1] if isinstance(value, Instance)]
         return Call(call.node, call.frame, [*receiver, *declared])

@@ -30,7 +30,7 @@ from graphsafe.analysis.domain.values import (
     origins_of,
 )
 from graphsafe.analysis.domain.world import CONTENTS, Write
-from graphsafe.analysis.models import containers
+from graphsafe.analysis.models import containers, ranks
 from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate, unpack
 from graphsafe.analysis.python.operators import binary
@@ -50,6 +50,8 @@ def assign(target: ast.expr, value: Value, frame: Frame) -> None:
         bind(target.id, frame.record(target, value), frame)
     elif isinstance(target, ast.Tuple | ast.List):
         frame.record(target, value)
+        if isinstance(value, StaticShape):
+            ranks.need(value, target, frame)
         for element, item in zip(target.elts, unpack(value, target, frame), strict=True):
             assign(element.value if isinstance(element, ast.Starred) else element, item, frame)
     elif isinstance(target, ast.Attribute):

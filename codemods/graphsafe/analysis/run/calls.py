@@ -18,7 +18,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
     opaque,
 )
-from graphsafe.analysis.models import keras, library
+from graphsafe.analysis.models import keras, library, ranks
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.invocation import completed, invoke
 from graphsafe.analysis.python.scopes import class_member
@@ -50,6 +50,7 @@ def call_value(callee: Value, call: Call) -> Value:
             return call_value(Partial(method, (callee,)), call)
         if callee.external == "collections.namedtuple" and callee.state:
             return definitions.named_tuple(list(callee.state), call)
+        ranks.before_layer(callee, call)
         return keras.call_object(callee, call)
     if isinstance(callee, Either):
         entering, results = call.frame.world.cursor.entering, []

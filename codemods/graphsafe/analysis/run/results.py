@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import TypeVar
 
+from graphsafe.analysis.deployment import saved, xla
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.targets import Targets
@@ -17,6 +18,7 @@ from graphsafe.analysis.keras3.move import Move
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.retracing import events as retracing
 from graphsafe.analysis.run.interpreter import Interpreter
 from graphsafe.analysis.state import first_calls, late_variables, leaks, stale
 from graphsafe.analysis.state.calls import Calls
@@ -58,13 +60,16 @@ class Analysis:
         self.traces_entering: dict[Frame, list[Trace]] = defaultdict(list)
         self._follow_traces()
         self.events = [event for event in world.events if self._happens(event)]
-        calls = Calls(self.live, self.callers, self.traces_entering, self.is_traced)
+        calls = self.calls = Calls(self.live, self.callers, self.traces_entering, self.is_traced)
         self.events = [
             *leaks.judged(calls, world.writes, self.events),
             *first_calls.events(calls, world.writes, self.events),
             *late_variables.events(calls),
         ]
         self.events = stale.judged(calls, world.writes, self.events)
+        if not what_if:
+            self.events += retracing.events(calls)
+            self.events += [*xla.events(world, calls), *saved.events(world, calls)]
         if keras == 3 and not what_if:
             self.keras_3 = Move(project, calls, claim)
             self.events += self.keras_3.events()

@@ -11,7 +11,7 @@ from graphsafe.analysis.domain.values import Dataset, Seq
 from graphsafe.analysis.program.flow import contains, last_word
 from graphsafe.analysis.run.results import Analysis, closure
 from graphsafe.analysis.run.statements import EXPECTS_ERROR
-from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.objections import Cause, Objection, Objections, place
 from graphsafe.fitness.region import Region, callee_name, value_at
 from graphsafe.fitness.view import View
 from graphsafe.inputs.source import position
@@ -73,6 +73,14 @@ def _lets_errors_pass(frame: Frame, manager: ast.expr) -> bool:
 
 def _named(types: ast.expr) -> set[str]:
     return {last_word(each) for each in getattr(types, "elts", [types])} - _UNRELATED
+
+
+def handler_of_ops(analysis: Analysis, frame: Frame, node: ast.AST) -> str:
+    """Name the `except` that is written for the error of an op at this place, if there is one."""
+    for each in _handlers(analysis, [(frame, node)]):
+        if each.catches_ops and not each.catches_all:
+            return place(each.frame.module, each.node)
+    return ""
 
 
 def check_uncaught(w: View, node: ast.AST, errors: str) -> Objections:

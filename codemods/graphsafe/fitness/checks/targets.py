@@ -5,18 +5,20 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from graphsafe.analysis.deployment.xla import op_name
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.run.results import Analysis
+from graphsafe.analysis.state.sources import Place
 from graphsafe.fitness.objections import Cause, Objection, Objections, Reason
-from graphsafe.fitness.region import Region, callee_name
+from graphsafe.fitness.region import Region
 from graphsafe.fitness.view import View
-from graphsafe.knowledge import tracers
+from graphsafe.knowledge import needs, tracers
 
 
 def _reasons(analysis: Analysis, frames: Iterable[Frame], op: str) -> Iterator[Reason]:
     targets, frames = analysis.world.targets, list(frames)
     is_draw = op.startswith("tf.random.")
-    if op in tracers.NOT_IN_XLA and any(map(analysis.is_compiled, frames)):
+    if needs.find(op).kernel and any(map(analysis.is_compiled, frames)):
         yield Cause.NOT_UNDER_XLA, f"XLA cannot run {op}"
     if op in tracers.NOT_IN_TFLITE and targets.tflite and not all(f.mode.data for f in frames):
         yield Cause.BREAKS_TARGET, f"the project converts to TFLite, which cannot run {op}"
@@ -48,7 +50,8 @@ def check_targets(region: Region) -> Objections:
     """Code that runs eagerly today is not compiled, whatever `compile` asks for."""
     analysis = region.analysis
     for frame, node in region.nodes():
-        if (op := callee_name(frame, node)) in tracers.NOT_IN_XLA and analysis.is_compiled(frame):
+        is_op = isinstance(node, ast.Call) and analysis.is_compiled(frame)
+        if is_op and needs.find(op := op_name(Place(frame, node))).kernel:
             yield Objection(Cause.NOT_UNDER_XLA, f"XLA cannot run {op}", frame.module, node)
     for frame in filter(analysis.is_compiled, region.entries):
         reason = "XLA would compile it, and XLA drops checks and has its own random numbers"

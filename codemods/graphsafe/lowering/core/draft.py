@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -37,6 +37,18 @@ class Workshop(Index):
         self.style: Callable[[Module], Style] = cache(
             lambda module: Style(module.source, module.tree)
         )
+        self._shared: dict[Hashable, Fix | Refusal] = {}
+
+    def once(self, key: Hashable, write: Callable[[], Fix]) -> Fix:
+        """The fix that several findings share, or their refusal."""
+        if key not in self._shared:
+            try:
+                self._shared[key] = write()
+            except Refusal as refusal:
+                self._shared[key] = refusal
+        if isinstance(result := self._shared[key], Refusal):
+            raise result
+        return result
 
 
 @dataclass(eq=False)

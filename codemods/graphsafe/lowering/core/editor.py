@@ -122,6 +122,14 @@ class Editor:
         text = self.keep_comments(node, self.source.text[start:end], text)
         self.add(start, end, text)
 
+    def add_argument(self, call: ast.Call, text: str) -> None:
+        """After the others."""
+        ends = [self.source.span(each)[1] for each in (*call.args, *call.keywords)]
+        close = self.source.span(call)[1] - 1
+        rest = self.source.text[max(ends, default=close) : close]
+        at = close - len(rest) + rest.partition("#")[0].rfind(")") + 1
+        self.add(at, at, ", " * bool(ends) + text)
+
     def add(self, start: int, end: int, text: str) -> None:
         """Only the part that differs, so that two edits can share a statement."""
         old = self.source.text[start:end]

@@ -21,6 +21,18 @@ _READ_TABLE = """
 """
 
 HELPERS = {
+    "_search_table": '''
+def _search_table(table, key):
+    """Do `table.lookup(key)` with ops that XLA compiles."""
+    with tf.init_scope():
+        keys, values = table.export()
+        order = tf.argsort(keys)
+        keys, values = tf.gather(keys, order), tf.gather(values, order)
+    index = tf.searchsorted(keys[:-1], tf.reshape(key, [-1]))
+    index = tf.reshape(index, tf.shape(key))
+    is_found = tf.gather(keys, index) == key
+    return tf.where(is_found, tf.gather(values, index), table.default_value)
+''',
     "_contains": '''
 def _contains(items, key):
     """Test `key in items` for a tensor, with a table built once per trace."""

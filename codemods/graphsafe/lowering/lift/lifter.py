@@ -88,7 +88,7 @@ class Lifter:
         group = self.group_of(event)
         if group not in self._results:
             try:
-                self._results[group] = self._best(group, event)
+                self._results[group] = self.draft(event).finish_at(event)
             except Refusal as refusal:
                 self._results[group] = refusal
         result = self._results[group]
@@ -96,8 +96,9 @@ class Lifter:
             raise result
         return result
 
-    def _best(self, group: frozenset[ast.AST], event: Event) -> Fix:
+    def draft(self, event: Event) -> Draft:
         """Of the widths that keep every value, take the one that needs the least code."""
+        group = self.group_of(event)
         events = [each for node in group for each in self.workshop.events.get(node, ())] or [event]
         runs_today = event.node in self._silent and all(
             e.node in self._silent or e.hazard is Hazard.CONVERSION for e in events
@@ -118,7 +119,7 @@ class Lifter:
         if not drafts:
             assert refusal is not None
             raise Refusal(*refusal.objection)
-        return min(drafts, key=lambda d: (bool(d.doubts), d.cast_count())).finish_at(event)
+        return min(drafts, key=lambda d: (bool(d.doubts), d.cast_count()))
 
 
 def _unconverted_flow(event: Event) -> ast.AST | None:

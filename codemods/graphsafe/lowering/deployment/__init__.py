@@ -1,0 +1,1 @@
+"""The forms that XLA compiles, and what makes a saved object hold all that it uses."""
