@@ -100,6 +100,7 @@ class Proposal:
     doubt: str  # why it is unsafe
     changes: tuple[FileChange, ...]  # from the files as they stand when it is offered
     cell: int | None = None
+    causes: tuple[str, ...] = ()  # the codes of what `doubt` says
 
 
 # Says whether to take a proposal. One that was left is not offered again.

@@ -63,7 +63,9 @@ def answers(case, files):
 
 
 def test_every_cause_has_a_program():
-    assert {case["code"] for case in CASES.values()} == {cause.code for cause in Cause}
+    assert {case["code"] for case in CASES.values()} == {cause.code for cause in Cause} - {
+        Cause.DISPROVED.code
+    }  # it takes a run
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -36,7 +36,9 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     # What follows `--` is the user's own command, which argparse would take for paths.
-    end = words.index("--") if words[:1] == ["verify"] and "--" in words else len(words)
+    end = words.index("--") if "--" in words else len(words)
+    if words[:1] != ["verify"] and "--run" not in words[:end]:
+        end = len(words)
     options = _parser().parse_args(words[:end])
     if end < len(words):
         options.command = words[end + 1 :]

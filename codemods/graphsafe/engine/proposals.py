@@ -63,6 +63,7 @@ def proposal(analysis: Analysis, fix: Fix, findings: list[Finding], width: int) 
         doubt="" if is_safe else fix.doubt,
         changes=changes,
         cell=first.cell,
+        causes=tuple(dict.fromkeys(code for finding in findings for code in finding.causes)),
     )
 
 

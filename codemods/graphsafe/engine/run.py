@@ -7,11 +7,13 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from graphsafe.analysis.domain.world import Seen
 from graphsafe.engine.passes import Filter, fix_project, inspect
 from graphsafe.engine.proposals import by_fix, proposal
 from graphsafe.engine.recognition import Version, passed_over
@@ -142,11 +144,13 @@ def plan(
     unsafe: bool,
     progress: Progress = no_progress,
     review: Review | None = None,
+    seen: Mapping[tuple[Path, str], Seen] | None = None,
 ) -> FixPlan:
     """With a `review`, only the fixes that it takes are planned, and the others remain."""
     over = _in_turn if review else _each  # a worker process could not ask
     with tuned_interpreter():
-        plans = over(partial(_plan_one, unsafe, review), workspaces(paths, settings_for), progress)
+        spaces = [replace(space, seen=seen or {}) for space in workspaces(paths, settings_for)]
+        plans = over(partial(_plan_one, unsafe, review), spaces, progress)
     changes = sorted((change for each in plans for change in each.changes), key=lambda c: c.path)
     fixed = sorted((finding for each in plans for finding in each.fixed), key=_place)
     unjudged = sorted((call for each in plans for call in each.unjudged), key=lambda c: c.path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from graphsafe import rules
 from graphsafe.analysis.domain.targets import Targets
+from graphsafe.analysis.domain.world import Seen
 from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.inputs.config import Settings, is_project_root, nearest, project_root
@@ -35,6 +36,7 @@ class Workspace:
     files: list[Path] = field(default_factory=list)
     targets: set[Path] = field(default_factory=set)
     skipped: list[Skipped] = field(default_factory=list)
+    seen: Mapping[tuple[Path, str], Seen] = field(default_factory=dict)  # by a run, in this order
 
     def read(self) -> dict[Path, Source]:
         sources = {}
@@ -55,8 +57,23 @@ class Workspace:
             e for e in self.settings.entry_points if project.named(e.rpartition(":")[0] or "?")
         ]
         claim = keras_3_claim(pins, self.settings.keras)
-        targets = Targets(gpu=self.settings.gpu)
-        return Analysis(project, keras, entries, progress, targets=targets, claim=claim)
+        while True:
+            targets = Targets(gpu=self.settings.gpu)
+            analysis = Analysis(project, keras, entries, progress, targets=targets, claim=claim, seen=self.seen)
+            unknown = (entry for entry in self._traced_unseen(analysis) if entry not in entries)
+            if not (entry := next(unknown, "")):
+                return analysis
+            entries.append(entry)
+
+    def _traced_unseen(self, analysis: Analysis) -> Iterator[str]:
+        """What a run saw traced and reading does not, outermost first, as entry points."""
+        for path, name in self.seen:
+            module = analysis.project.modules.get(path)
+            function = module and module.function_named(name)
+            if function and not any(f.traced for f in analysis.frames_of.get(function, ())):
+                entry = f"{'.'.join(path.relative_to(self.root).with_suffix('').parts)}:{name}"
+                if analysis.project.functions_at(entry):
+                    yield entry
 
 
 @contextmanager

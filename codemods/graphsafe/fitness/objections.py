@@ -55,6 +55,7 @@ class Cause(Enum):
     SLOWER = _UNFIT, "The graph would be slower than the eager code"
     NEW_GRADIENT = _UNFIT, "A gradient would flow where it is cut today"
     ON_PURPOSE = _UNFIT, "The owner keeps it eager, or has switched a finding off"
+    DISPROVED = _UNFIT, "With `--run`, the owner's command did not show the change to be equal"
     INTERNAL = _UNFIT, "graphsafe failed, or could not write the file"
     CODE_UNSEEN = _UNKNOWN, "Some code is out of sight, or could not be followed"
     CALLERS_UNSEEN = _UNKNOWN, "Other callers would get a tensor, or miss a change"

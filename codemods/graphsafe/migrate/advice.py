@@ -23,6 +23,7 @@ _BY_CAUSE = {
     Cause.CODE_UNSEEN: f"{_MOVE_OUT}; or decorate by hand, and run `verify --against HEAD`",
     Cause.ON_PURPOSE: "",
     Cause.INTERNAL: "",
+    Cause.DISPROVED: "",
 }
 
 

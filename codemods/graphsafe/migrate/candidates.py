@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.values import UNKNOWN
 from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
@@ -236,4 +235,4 @@ def is_keras_prediction(candidate: Candidate, observed: Observed | None) -> bool
         keras.kind_of(each) for f in candidate.frames for each in options_of(value_at(f, receiver))
     ):
         return True
-    return bool(observed and keras.kind_of(observed.inputs.get(ast.unparse(receiver), UNKNOWN)))
+    return bool(observed and observed.is_keras)

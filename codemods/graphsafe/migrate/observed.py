@@ -22,9 +22,12 @@ class Observed:
     forms: dict[str, int] = field(
         default_factory=dict
     )  # how many shapes, or Python values, of each
-    rows: int = 0  # in the largest batch
     reads: dict[Read, Value] = field(default_factory=dict)  # the Python state that it reads
     changed: set[Read] = field(default_factory=set)
+    # Of `predict`.
+    is_keras: bool = False
+    rows: int = 0  # in the largest batch
+    differs: bool = False  # from `predict_on_batch`
 
 
 Observations = Mapping[Key, Observed]

@@ -12,6 +12,7 @@ from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import Unknown, Value
 from graphsafe.analysis.domain.world import Sighting, WhatIf, World
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.diagnosis import Diagnoser, Diagnosis
@@ -211,14 +212,32 @@ class Trial:
         return found
 
     def heed(self, *checks: Objections) -> None:
-        self.doubts += heed(map(self._in_light_of_run, chain(*checks)))
+        self.doubts += heed(chain(*checks))
 
-    def _in_light_of_run(self, objection: Objection) -> Objection:
-        """A store that only may change what the graph reads did not, in the owner's run."""
-        if self.observed and not self.observed.changed and objection.cause is Cause.MAY_GO_STALE:
-            self.rests_on_run = True
-            return objection._replace(cause=Cause.WRITE_UNSEEN)
-        return objection
+    def _in_light_of_run(self, region: Region, found: Objections) -> Objections:
+        """A run shows whether a store that may change what the graph reads does so."""
+        for each in found:
+            if not self.observed or each.cause not in (Cause.MAY_GO_STALE, Cause.WRITE_UNSEEN):
+                yield each
+            elif changed := next(self._changed_reads(region), None):
+                yield changed
+                yield each._replace(cause=Cause.STALE_READ)
+            else:
+                self.rests_on_run = True
+
+    def _changed_reads(self, region: Region) -> Objections:
+        for frame, node in region.nodes() if self.observed and self.observed.changed else ():
+            if self.observed and isinstance(node, ast.Name | ast.Attribute):
+                is_passed = getattr(node, "id", "") in frame.env and not keras.kind_of(
+                    frame.facts[node]
+                )
+                if (
+                    not is_passed
+                    and (frame.module.path, ast.unparse(node)) in self.observed.changed
+                ):
+                    yield Objection(
+                        Cause.STALE_READ, "it changed between calls, in the run", frame.module, node
+                    )
 
     def other_obstacles(self) -> list[Objection]:
         """What else would hold the escape. A fault that has a fix is none, nor is what it brings."""
@@ -233,7 +252,7 @@ class Trial:
             diagnoses = Diagnoser(self.analysis, self.space.settings).diagnose_working(events)
             found += [_unfixable(each).objection for each in diagnoses if not each.fix]
             judged = {each.module.statement_of(each.problem.node) for each in diagnoses}
-            for each in map(self._in_light_of_run, self._objections(region)):
+            for each in self._objections(region):
                 is_judged = each.module.statement_of(each.node) in judged
                 if not is_judged and not (judged and each.cause is Cause.NEEDS_VALUE):
                     found.append(each)
@@ -242,7 +261,7 @@ class Trial:
     def _objections(self, region: Region) -> Objections:
         return chain(
             calls.check_calls(region),
-            gate.objections(region),
+            self._in_light_of_run(region, gate.objections(region)),
             targets.check_targets(region),
             differences.check_first_trace(region),
             differences.check_inner_sources(region),

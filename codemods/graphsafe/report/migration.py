@@ -7,7 +7,7 @@ from graphsafe.report.json import as_json, fields_of
 from graphsafe.report.text import Paint, aligned, next_command, place, plural, printable
 
 
-def migration_json(migration: Migration) -> str:
+def migration_json(migration: Migration, **more: object) -> str:
     escapes = [fields_of(escape) for escape in migration.escapes]
     content = {
         "escapes": [{k: v for k, v in each.items() if k != "functions"} for each in escapes],
@@ -15,7 +15,7 @@ def migration_json(migration: Migration) -> str:
         "skipped": migration.skipped,
         "files_checked": migration.files_checked,
     }
-    return as_json(content)
+    return as_json(content | more)
 
 
 def table(migration: Migration, paint: Paint) -> str:

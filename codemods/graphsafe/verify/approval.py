@@ -19,10 +19,15 @@ class Approval:
     proven: set[Subject]
     unproven: set[Subject]
     escapes: Iterable[Escape] = ()
+    is_whole_equal: bool = False  # which speaks for a change that touches no function
 
     def __call__(self, proposal: Proposal) -> bool:
-        touched = {*self._edited(proposal), *self._put_in_graph(proposal)}
-        return self.unproven.isdisjoint(touched) and not self.proven.isdisjoint(touched)
+        touched = self.touched(proposal)
+        is_shown = self.is_whole_equal or not self.proven.isdisjoint(touched)
+        return is_shown and self.unproven.isdisjoint(touched)
+
+    def touched(self, proposal: Proposal) -> set[Subject]:
+        return {*self._edited(proposal), *self._put_in_graph(proposal)}
 
     @cached_property
     def _untouched(self) -> dict[Path, Outline]:

@@ -14,10 +14,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from graphsafe.model import GraphsafeError
+from graphsafe.verify.change.versions import notebook_of
 from graphsafe.verify.results import CommandResult
 
 SECONDS_TO_END = 2.0
 _SET_CHILD_SUBREAPER = 36
+_RUN_NOTEBOOK = "import sys, _graphsafe_probe.notebook as n; n.run(sys.argv[1])"
 
 
 def run(
@@ -26,12 +28,17 @@ def run(
     timeout: float,
     has_enough: Callable[[], bool],
     output: int | None,
+    errors: int | None = None,
 ) -> CommandResult:
-    """`output` is the descriptor that takes the command's standard output."""
+    """`output` and `errors` are the descriptors that take the command's streams."""
+    if notebook := notebook_of(command):
+        python = shutil.which("python") or shutil.which("python3") or sys.executable
+        command = [python, "-c", _RUN_NOTEBOOK, str(notebook)]
     added = {
         "PYTHONPATH": _in_front(scratch, os.environ.get("PYTHONPATH")),
         "PATH": _in_front(_launchers(scratch), os.environ.get("PATH", os.defpath)),
         "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0"),
     }
     if Path(command[0]).name == "env":
         with_probe = f"PYTHONPATH={scratch}{os.pathsep}"
@@ -40,7 +47,11 @@ def run(
     with _adopting_orphans():
         try:
             process = subprocess.Popen(
-                command, env={**os.environ, **added}, stdout=output, start_new_session=True
+                command,
+                env={**os.environ, **added},
+                stdout=output,
+                stderr=errors,
+                start_new_session=True,
             )
         except OSError as error:
             raise GraphsafeError(f"{command[0]}: cannot be run: {error.strerror}") from error

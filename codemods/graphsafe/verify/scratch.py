@@ -4,30 +4,84 @@ import ast
 import json
 import os
 import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from graphsafe.inputs.cells import SHARED
+from graphsafe.inputs.source import Source
+from graphsafe.model import GraphsafeError, UnusableFile
 from graphsafe.verify.change import names
 from graphsafe.verify.change.outline import Function, Statement
 from graphsafe.verify.change.pairing import Definition, meaning
 from graphsafe.verify.change.subjects import Subject
 from graphsafe.verify.change.survey import Survey
+from graphsafe.verify.change.versions import notebook_of
 from graphsafe.verify.probe.rewritten import position
+from graphsafe.verify.process import ending_as_interrupt
 
 _PROBE = Path(__file__).with_name("probe")
 
 
+@contextmanager
+def folder() -> Iterator[Path]:
+    with (
+        ending_as_interrupt(),
+        tempfile.TemporaryDirectory(prefix="graphsafe-", ignore_cleanup_errors=True) as name,
+    ):
+        caches = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(_PROBE, Path(name, "_graphsafe_probe"), ignore=caches)
+        shutil.copy(_PROBE / "sitecustomize.py", name)
+        yield Path(name).resolve()
+
+
+def lay_out_whole(
+    folder: Path, sources: Mapping[Path, Source], command: Sequence[str], plan: dict[str, Any]
+) -> None:
+    """The program loads these sources in the place of their files."""
+    if (notebook := notebook_of(command)) and notebook not in sources:
+        try:
+            sources = {**sources, notebook: Source.read(notebook)}
+        except UnusableFile as error:
+            raise GraphsafeError(f"{command[0]}: cannot be run: {error}") from error
+    files = {}
+    for index, (path, source) in enumerate(sources.items()):
+        files[os.path.realpath(path)] = {"shown": _copy(folder / str(index) / path.name, source)}
+    (folder / "plan.json").write_text(
+        json.dumps({"is_whole": True, "files": files, **plan}), "utf-8"
+    )
+
+
+def with_real_paths(text: str, folder: Path, sources: Mapping[Path, Source]) -> str:
+    for index, path in enumerate(sources):
+        text = text.replace(str(folder / str(index) / path.name), str(path))
+    return text
+
+
+def _copy(path: Path, source: Source | None) -> str:
+    """Of a notebook, the code of the cells that share its names, line for line."""
+    path.parent.mkdir(parents=True)
+    if source and source.notebook:
+        lines = enumerate(source.lines, 1)
+        shared = (line if source.namespace_at(number) is SHARED else "" for number, line in lines)
+        path.write_text("\n".join(shared), "utf-8")
+    else:
+        path.write_bytes(source.encoded() if source else b"")
+    return str(path)
+
+
 def lay_out(folder: Path, survey: Survey) -> None:
     """A hook's number is its subject's index, and a binding's is its statement's."""
-    caches = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(_PROBE, folder / "_graphsafe_probe", ignore=caches)
-    shutil.copy(_PROBE / "sitecustomize.py", folder)
     versions = survey.versions
     paths = {*versions.changed(), *survey.outlines, *(set(versions.before) - set(versions.after))}
+    paths |= {versions.notebook} if versions.notebook else set()
     files = {
         path: _file(folder / str(index), path, survey)
         for index, path in enumerate(sorted(paths))
-        if path.suffix != ".ipynb" and not survey.is_the_command(path)
+        if path == versions.notebook
+        or (path.suffix != ".ipynb" and not survey.is_the_command(path))
     }
     hooks, bindings = {}, {}
     for number, subject in enumerate(survey.subjects):
@@ -53,11 +107,9 @@ def _file(folder: Path, path: Path, survey: Survey) -> dict[str, Any]:
     """AutoGraph reads a function's source from its file, so each version has one."""
     versions, file = survey.versions, dict[str, Any](hooks=[], bindings=[])
     for side, sources in (("before", versions.before), ("after", versions.after)):
-        copy = folder / side / path.name
-        copy.parent.mkdir(parents=True)
-        copy.write_bytes(sources[path].data if path in sources else b"")
-        file[side] = str(copy)
+        file[side] = _copy(folder / side / path.name, sources.get(path))
     is_on_disk = not versions.by_hand or versions.before[path] is versions.after.get(path)
+    is_on_disk &= path not in versions.found and path != versions.notebook
     return {**file, "shown": str(path) if is_on_disk else file["before"]}
 
 

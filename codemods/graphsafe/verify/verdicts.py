@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from graphsafe.inputs.source import Source
+from graphsafe.migrate.edits.places import original_line
 from graphsafe.verify.change.subjects import Subject
 from graphsafe.verify.change.survey import Survey
 from graphsafe.verify.results import CommandResult, FunctionResult, Verdict
@@ -46,12 +48,20 @@ def results(survey: Survey, log: Log, command: CommandResult) -> dict[Subject, F
         if is_shown[subject.role]:
             compared = [event for event in judged if event["verdict"] != "inconclusive"]
             source = subject.file.after if survey.versions.by_hand else subject.file.before
-            cell, line = source.locate(subject.line)
+            on_disk = survey.versions.found.get(source.path, source)
+            cell, line = on_disk.locate(
+                original_line(on_disk, source, _first_own_line(on_disk, source, subject.line))
+            )
             speedup = _speedup(compared) if verdict == "equal" else None
             found[subject] = FunctionResult(
                 subject.name, source.name, line, verdict, detail, len(compared), speedup, cell
             )
     return found
+
+
+def _first_own_line(on_disk: Source, source: Source, line: int) -> int:
+    """The `def` of a new step is not on disk, and the line after it is."""
+    return line + (on_disk is not source and source.lines[line - 1] not in on_disk.lines)
 
 
 def _verdict(survey: Survey, number: int, log: Log, command: CommandResult) -> tuple[Verdict, str]:

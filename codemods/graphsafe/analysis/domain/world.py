@@ -16,6 +16,7 @@ from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import (
     BATCHES,
     TENSORS,
+    External,
     Instance,
     Origins,
     Tensor,
@@ -95,6 +96,7 @@ class Escapes:
         self.owners: set[Value | Module] = set()
 
 
+Seen = Mapping[str, Value]  # what a run saw in a traced function: parameters, and what it reads
 CONTENTS, ANY_ATTRIBUTE = "", "*"
 
 
@@ -160,12 +162,29 @@ class World(ABC):
         self.uses = Uses()
         self.targets = Targets()
         self.unranked: list[Unranked] = []
+        self.seen: Mapping[tuple[Path, str], Seen] = {}  # by file and qualified name
         self.functional_layers: list[Value] = []  # of the Keras model that is being built
 
     @property
     def unseen_inputs(self) -> Unknown:
         """What traced code gets from out of sight. A migration assumes more by itself."""
         return TENSORS if self.what_if else BATCHES
+
+    def as_seen(self, text: str, node: ast.AST, frame: Frame) -> Value | None:
+        """What the owner's run showed a name or an attribute of a traced function to hold."""
+        module = frame.module
+        if self.what_if and text not in frame.env:
+            value = self.what_if.reads.get((module.path, text))
+        else:
+            value = self.seen.get((module.path, module.qualified_name(frame.node)), {}).get(text)
+        return value and self.as_object(value, node, frame)
+
+    def as_object(self, seen: Value, node: ast.AST, frame: Frame) -> Value:
+        """A run gives a library's object as its class. It was made before any trace."""
+        if not isinstance(seen, External):
+            return seen
+        home = self.contexts.module_frames.get(frame.module, frame)
+        return self.contexts.instances.setdefault(seen, Instance(None, seen.name, home, node))
 
     def supposes_gone(self, site: ast.AST) -> bool:
         return self.what_if is not None and site in self.what_if.sites

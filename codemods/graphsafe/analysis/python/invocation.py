@@ -64,6 +64,11 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     env = _bind(function, call)
     if trace and world.what_if:
         _suppose(world.what_if, node, env)
+    if world.seen and mode.traced:
+        module = function.closure.module
+        for name, value in world.seen.get((module.path, module.qualified_name(node)), {}).items():
+            if isinstance(env.get(name), Unknown) and not env[name].origins:
+                env[name] = world.as_object(value, node, caller)
     if trace or (function.is_wrapped and mode.traced):
         refine_parameters(function, env)
     known_frames = world.contexts.frames_of.setdefault(node, [])

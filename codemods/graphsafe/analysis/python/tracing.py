@@ -165,8 +165,10 @@ def _as_supposed(wrapped: Wrapped, call: Call) -> Call:
     if not (what_if and wrapped.site in what_if.sites and isinstance(function, Function)):
         return call
     names = dict(enumerate(parameter.arg for parameter in parameters_of(function.node)))
-    args = [what_if.given.get(names.get(i, ""), value) for i, value in enumerate(call.args)]
-    kwargs = {name: what_if.given.get(name, value) for name, value in call.kwargs.items()}
+    as_object = call.frame.world.as_object
+    given = {name: as_object(value, call.node, call.frame) for name, value in what_if.given.items()}
+    args = [given.get(names.get(index, ""), value) for index, value in enumerate(call.args)]
+    kwargs = {name: given.get(name, value) for name, value in call.kwargs.items()}
     return replace(call, args=args, kwargs=kwargs)
 
 

@@ -66,10 +66,11 @@ def evaluate(node: ast.expr, frame: Frame) -> Value:
 
 
 def _as_observed(node: ast.expr, frame: Frame) -> Value:
-    what_if = frame.world.what_if
-    if what_if and what_if.reads and isinstance(node, ast.Name | ast.Attribute):
-        if frame.traced and getattr(node, "id", "") not in frame.env:
-            return what_if.reads.get((frame.module.path, ast.unparse(node)), UNKNOWN)
+    world = frame.world
+    has_run = world.seen or (world.what_if and world.what_if.reads)
+    if has_run and frame.traced and isinstance(node, ast.Name | ast.Attribute):
+        if getattr(node, "id", "") not in frame.env:
+            return world.as_seen(ast.unparse(node), node, frame) or UNKNOWN
     return UNKNOWN
 
 

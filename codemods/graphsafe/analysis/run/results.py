@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
+from pathlib import Path
 from typing import TypeVar
 
 from graphsafe.analysis.deployment import saved, xla
@@ -13,7 +14,7 @@ from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.values import Instance, Unknown, Unseen, Value, parts
-from graphsafe.analysis.domain.world import CONTENTS, Sighting, WhatIf, Write
+from graphsafe.analysis.domain.world import CONTENTS, Seen, Sighting, WhatIf, Write
 from graphsafe.analysis.keras3.move import Move
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import last_word
@@ -37,6 +38,7 @@ class Analysis:
         progress: Callable[[int, int], None] = lambda done, total: None,
         what_if: WhatIf | None = None,
         targets: Targets | None = None,
+        seen: Mapping[tuple[Path, str], Seen] | None = None,
         claim: Keras3 = Keras3.ASSUMED,
     ) -> None:
         """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
@@ -46,7 +48,7 @@ class Analysis:
 
         def interpreted(known: Targets) -> Interpreter:
             world = Interpreter(project, keras, what_if)
-            world.targets = known.flags()
+            world.targets, world.seen = known.flags(), seen or {}
             world.interpret(entries, progress)
             return world
 

@@ -136,7 +136,7 @@ def replace(trial: Trial) -> Region:
     if call.args[1:] or not options.keys() <= {"x", "verbose", "batch_size"}:
         raise trial.held(Cause.NO_GRAPH_FORM, "`predict_on_batch` does not take its options")
     value = join_all(value_at(frame, batch) for frame in frames)
-    value = observed.inputs.get(ast.unparse(batch), value) if observed else value
+    value = observed.inputs["batch"] if observed else value
     leaves = list(keras.leaves(value))
     if any(isinstance(leaf, Scalar | Dataset | Instance) for leaf in leaves) or (
         isinstance(value, Seq) and value.kind == "iterator"
@@ -146,6 +146,9 @@ def replace(trial: Trial) -> Region:
     is_small = 0 <= _rows(value) <= limit or all(_is_one_row(frame, batch) for frame in frames)
     if observed and not 0 < observed.rows <= max(limit, SMALL):
         raise trial.held(Cause.SLOWER, f"it was given {observed.rows or 'no'} rows at once")
+    if observed and observed.differs:
+        raise trial.held(Cause.DISPROVED, "`predict_on_batch` gave another result")
+    trial.rests_on_run = bool(observed) and not is_small
     if not is_small and not observed:
         reason = "it is taken to be one small batch, which `predict` would not split"
         trial.doubts.append(Objection(Cause.SHAPE_UNSEEN, reason, module, batch))

@@ -16,7 +16,7 @@ from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import callers
 from graphsafe.fitness.checks import calls, retracing, variables
-from graphsafe.fitness.objections import Cause, Objection
+from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import Region, body_of, called_at, callee_name, value_at
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import arguments, results
@@ -117,8 +117,6 @@ def decorate(trial: Trial) -> Region:
     trial.places = [place, Place.of(module, decorated.decorator_list[-1])]
     trial.region_of = partial(_region, trial)
     heed(foreign)
-    if trial.observed:
-        _check_state_stayed(trial)
     return enter_graphs(trial, trial.region_of, takes_any_shape=relaxes or bool(trial.observed))
 
 
@@ -128,18 +126,6 @@ def _gets_many_shapes(trial: Trial, frames: list[Frame]) -> bool:
         return any(arguments.is_often_traced(trial, name) for name in arrays)
     found = retracing.check_arguments(Region(trial.analysis, frames), frames)
     return any(each.reason == retracing.NEW_SHAPES for each in found)
-
-
-def _check_state_stayed(trial: Trial) -> None:
-    """Such a value that the step still reads by itself would be frozen."""
-    trial.analyse()
-    changed = trial.observed.changed if trial.observed else set()
-    trial.heed(
-        Objection(Cause.STALE_READ, "it changed between calls, in the run", frame.module, node)
-        for frame, node in _region(trial).nodes()
-        if isinstance(node, ast.Name | ast.Attribute) and getattr(node, "id", "") not in frame.env
-        if (frame.module.path, ast.unparse(node)) in changed
-    )
 
 
 def _add_decorator(

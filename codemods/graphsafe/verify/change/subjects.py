@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from graphsafe.verify.change import names
 from graphsafe.verify.change.conversions import without_conversions
 from graphsafe.verify.change.dependencies import IMPORTS, Dependencies, alters, is_code
 from graphsafe.verify.change.outline import Function, Outline, Scope, Statement, is_setup
-from graphsafe.verify.change.pairing import Named, called_name, functions_in, is_noise, switches_on
+from graphsafe.verify.change.pairing import Named, called_name, functions_in, is_noise
 
 # To add or remove one of these changes what an object does, though no code names it.
 _IMPLICIT_METHODS = frozenset({
@@ -38,9 +39,13 @@ class Subjects:
     """`is_new_graph` says whether the change makes a trace start with a function."""
 
     def __init__(
-        self, outlines: list[Outline], is_new_graph: Callable[[Function], bool], by_hand: bool
+        self,
+        outlines: list[Outline],
+        is_new_graph: Callable[[Function], bool],
+        by_hand: bool,
+        notebook: Path | None = None,
     ) -> None:
-        self._by_hand = by_hand
+        self._by_hand, self._notebook = by_hand, notebook
         self._scopes = [scope for outline in outlines for scope in outline.scopes]
         self._functions = [function for outline in outlines for function in outline.functions]
         self.dependencies = Dependencies(self._scopes)
@@ -63,8 +68,8 @@ class Subjects:
         line = (function.new if self._by_hand else function.old).lineno
         subject = Subject(file, function.name, line, function, role, as_graph)
         subject.needs = self.dependencies.needed_by(function.scope, function.new)
-        if file.before.notebook:
-            subject.obstacle = "code in a notebook cannot be replayed"
+        if file.before.notebook and file.path != self._notebook:
+            subject.obstacle = "code in a notebook is replayed only if the notebook is the command"
         elif isinstance(function.new, ast.AsyncFunctionDef) or _is_generator(function.new):
             subject.obstacle = "a generator or a coroutine cannot be replayed"
         else:
@@ -119,11 +124,6 @@ class Subjects:
         for subject in self.all:
             if any(s.is_changed and not is_code(s) and s not in covered for s in subject.needs):
                 subject.role = "required"
-        modules = (scope for scope in self._scopes if scope.kind == "module")
-        switched = [each for each in modules if switches_on(each.new) < switches_on(each.old)]
-        if self._by_hand and switched and not self.all:
-            obstacle = "an eager switch is gone, but no function was found that it held"
-            self.all.append(Subject(switched[0].file, "<module>", 1, obstacle=obstacle))
 
 
 def _is_a_conversion(statement: Statement) -> bool:

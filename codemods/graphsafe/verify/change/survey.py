@@ -8,6 +8,7 @@ from graphsafe.engine.workspace import Progress
 from graphsafe.model import GraphFunction
 from graphsafe.verify.change.facts import Key
 from graphsafe.verify.change.outline import Function, Outline
+from graphsafe.verify.change.pairing import switches_on
 from graphsafe.verify.change.subjects import Subject, Subjects
 from graphsafe.verify.change.versions import Versions
 
@@ -50,12 +51,26 @@ class Survey:
         while True:
             for path in sorted(paths & set(after) - set(self.outlines)):
                 self.outlines[path] = Outline(before[path], after[path], self.facts)
-            found = Subjects([*self.outlines.values()], self._is_new_graph, self.versions.by_hand)
+            found = Subjects(
+                [*self.outlines.values()],
+                self._is_new_graph,
+                self.versions.by_hand,
+                self.versions.notebook,
+            )
             paths = {key[0] for s in found.all if s.function for key in s.function.fact.entries}
             readers = (p for p in after if found.dependencies.may_be_read_in(after[p]))
             paths |= set(filter(self.versions.parses, readers))
             if paths <= set(self.outlines):
                 return found
+
+    @property
+    def has_bare_switch(self) -> bool:
+        """An eager switch is gone. What Keras then traces of its own has no function to compare."""
+        trees = ((each.module.old, each.module.new) for each in self.outlines.values())
+        is_gone = any(switches_on(new) < switches_on(old) for old, new in trees)
+        return is_gone and not any(
+            each.is_new_graph and not each.obstacle for each in self.subjects
+        )
 
     def _is_new_graph(self, function: Function) -> bool:
         return function.key in self._new_graphs

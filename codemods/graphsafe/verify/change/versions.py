@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,8 +11,18 @@ from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.inputs import git
 from graphsafe.inputs.files import SUFFIXES
 from graphsafe.inputs.source import Source
-from graphsafe.model import FileChange, Skipped, UnusableFile, display_path
+from graphsafe.model import FileChange, GraphsafeError, Skipped, UnusableFile, display_path
 from graphsafe.verify.change.facts import Fact, Facts, facts_of
+
+
+def notebook_of(command: Sequence[str]) -> Path | None:
+    """A notebook may be the whole command. Its code then runs as a script."""
+    if not command[0].endswith(".ipynb"):
+        return None
+    if len(command) > 1 or not Path(command[0]).is_file():
+        cause = "a notebook takes no arguments" if command[1:] else "no such file"
+        raise GraphsafeError(f"{command[0]}: cannot be run: {cause}")
+    return Path(command[0]).resolve()
 
 
 @dataclass
@@ -22,14 +32,27 @@ class Versions:
     after: dict[Path, Source] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     by_hand: bool = False  # `after` is on disk, and nothing has vouched for it
+    notebook: Path | None = None  # the one that is the command
+    found: dict[Path, Source] = field(
+        default_factory=dict
+    )  # the files whose `before` is an outline
 
     @classmethod
-    def of_changes(cls, spaces: list[Workspace], changes: Iterable[FileChange]) -> Versions:
+    def of_changes(
+        cls,
+        spaces: list[Workspace],
+        changes: Iterable[FileChange],
+        outlines: Iterable[FileChange] = (),
+    ) -> Versions:
+        """A new step is compared with its outline: the same function, as it ran in its loop."""
         before = {path: source for space in spaces for path, source in space.read().items()}
         versions = cls(spaces, before, dict(before))
         for change in changes:
             versions.before[change.location] = Source(change.location, change.before)
             versions.after[change.location] = Source(change.location, change.after)
+        for outline in outlines:
+            versions.found[outline.location] = versions.before[outline.location]
+            versions.before[outline.location] = Source(outline.location, outline.after)
         return versions
 
     @classmethod

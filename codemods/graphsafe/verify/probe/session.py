@@ -73,7 +73,7 @@ def plan() -> dict[str, Any]:
     with open(os.path.join(SCRATCH, "plan.json"), encoding="utf-8") as file:
         found = dict(json.load(file))
     for table in ("hooks", "bindings"):
-        found[table] = {int(number): entry for number, entry in found[table].items()}
+        found[table] = {int(number): entry for number, entry in found.get(table, {}).items()}
     return found
 
 

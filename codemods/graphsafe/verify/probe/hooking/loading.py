@@ -16,6 +16,8 @@ from .. import session
 
 def start() -> None:
     session.log("started")
+    if session.plan().get("is_whole"):
+        _start_whole_run(bool(session.plan().get("is_control")))
     _patch_loaders()
     sys.meta_path.insert(0, _Watcher())
     sys.meta_path.append(_DeletedModules())
@@ -23,14 +25,33 @@ def start() -> None:
         sys.setprofile(_replace_script)
 
 
+def _start_whole_run(is_control: bool) -> None:
+    """No function is hooked, and TensorFlow builds its graphs as it does for the owner."""
+    from ..whole import seeding, variables, watching
+
+    def after_tensorflow(tf: Any) -> None:
+        seeding.seed_tensorflow(tf)
+        variables.track(tf, is_control)
+
+    seeding.seed_python(is_control)
+    watching.install()
+    _AFTER_IMPORT.update({"tensorflow": after_tensorflow, "numpy.random": seeding.seed_numpy})
+
+
 def _is_planned(path: str) -> bool:
     return os.path.realpath(path) in session.plan()["files"]
 
 
-def _instrumented(path: str) -> CodeType:
-    from .instrument import instrumented
+def code_of(path: str) -> CodeType:
+    path = os.path.realpath(path)
+    if not session.plan().get("is_whole"):
+        from .instrument import instrumented
 
-    return instrumented(os.path.realpath(path))
+        return instrumented(path)
+    session.log("loaded", path=path)
+    copy = session.plan()["files"][path]["shown"]
+    with open(copy, "rb") as file:
+        return compile(file.read(), copy, "exec", dont_inherit=True)
 
 
 def _patch_loaders() -> None:
@@ -40,13 +61,13 @@ def _patch_loaders() -> None:
     get_code, code_from_file = loader.get_code, runner._get_code_from_file
 
     def get_planned_code(self: Any, name: str) -> Any:
-        return _instrumented(self.path) if _is_planned(self.path) else get_code(self, name)
+        return code_of(self.path) if _is_planned(self.path) else get_code(self, name)
 
     def planned_code_from_file(*arguments: Any) -> Any:
         found, path = code_from_file(*arguments), os.fsdecode(arguments[-1])
         if not _is_planned(path):
             return found
-        return (_instrumented(path), found[1]) if isinstance(found, tuple) else _instrumented(path)
+        return (code_of(path), found[1]) if isinstance(found, tuple) else code_of(path)
 
     loader.get_code, runner._get_code_from_file = get_planned_code, planned_code_from_file
 
@@ -56,7 +77,7 @@ def _replace_script(frame: FrameType, event: str, _: object) -> None:
     is_script = frame.f_back is None and frame.f_globals.get("__name__") == "__main__"
     if event == "call" and is_script:
         sys.setprofile(None)
-        sys.call_tracing(exec, (_instrumented(frame.f_code.co_filename), frame.f_globals))
+        sys.call_tracing(exec, (code_of(frame.f_code.co_filename), frame.f_globals))
         raise SystemExit
 
 
@@ -72,14 +93,17 @@ def _after_pytest(module: Any) -> None:
 
     def exec_planned(self: Any, test: Any) -> None:
         if _is_planned(test.__spec__.origin):
-            exec(_instrumented(test.__spec__.origin), vars(test))
+            exec(code_of(test.__spec__.origin), vars(test))
         else:
             exec_module(self, test)
 
     module.AssertionRewritingHook.exec_module = exec_planned
 
 
-_AFTER_IMPORT = {"tensorflow": _after_tensorflow, "_pytest.assertion.rewrite": _after_pytest}
+_AFTER_IMPORT: dict[str, Any] = {
+    "tensorflow": _after_tensorflow,
+    "_pytest.assertion.rewrite": _after_pytest,
+}
 
 
 class _Watcher:

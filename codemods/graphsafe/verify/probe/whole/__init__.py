@@ -1,0 +1,1 @@
+"""Run the program as it is, for comparison with another run: seeded, watched and summed up."""

@@ -1,0 +1,1 @@
+"""Run the owner's command on a version of the project, and compare two such runs whole."""
