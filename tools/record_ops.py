@@ -46,7 +46,7 @@ def parameters_of(function):
     return " ".join(words)
 
 
-def _base_call(op):
+def base_call(op):
     """The first call that runs eagerly and in a graph."""
     own = own_call(op.name, op.signature)
     calls = itertools.chain([own] if own else [], guessed_calls(op.signature))
@@ -59,7 +59,7 @@ def _facts(found):
 
 def _of_layer(op):
     """Only its arguments are recorded. Where it can be, it is applied too, since that reads them."""
-    base = _base_call(op)
+    base = base_call(op)
     if base is None:
         return "", []
     for op.layer_input in [*LAYER_INPUTS, None]:
@@ -72,7 +72,7 @@ def _of_layer(op):
 
 
 def _of_function(op):
-    base = _base_call(op)
+    base = base_call(op)
     if base is None:
         return "", []
     results = Results(op, base)
