@@ -59,7 +59,9 @@ class Workspace:
         claim = keras_3_claim(pins, self.settings.keras)
         while True:
             targets = Targets(gpu=self.settings.gpu)
-            analysis = Analysis(project, keras, entries, progress, targets=targets, claim=claim, seen=self.seen)
+            analysis = Analysis(
+                project, keras, entries, progress, targets=targets, claim=claim, seen=self.seen
+            )
             unknown = (entry for entry in self._traced_unseen(analysis) if entry not in entries)
             if not (entry := next(unknown, "")):
                 return analysis

@@ -82,6 +82,9 @@ def _verdict(survey: Survey, number: int, log: Log, command: CommandResult) -> t
         if command.status != "stopped":
             return "inconclusive", f"the command {command.detail} during a replay of it"
     if equal := log.of("judged", hook=number, verdict="equal"):
+        for event in log.of("judged", hook=number):
+            if event.get("one_sided"):
+                return "differs", f"call {event['call']}: {event['one_sided']}"
         return "equal", min((event["detail"] for event in equal), key=_rank_of_note)
     for event in log.of("judged", hook=number):
         return "inconclusive", event["detail"]

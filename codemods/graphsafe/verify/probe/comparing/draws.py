@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .outcomes import Outcome, largest, rounding
 
 CHANCE = 1e-7  # of one test's calling two samples of one distribution different
 MAX_ITEMS = 512
+MAX_LEAVES, PROJECTIONS = 8, 6
 
 
 def thinned(outcome: Outcome) -> Outcome:
@@ -55,6 +57,7 @@ def compare(wanted: list[Outcome], got: list[Outcome], widths: bool) -> tuple[st
         for where, ours, theirs in parts
         for leaf in _aligned(where, ours, theirs)
     ]
+    found.append(_compare_coupling(parts[0][1], parts[0][2]))
     return min(found, key=lambda each: ("differs", "inconclusive", "equal").index(each[0]))
 
 
@@ -165,3 +168,57 @@ def _distance(first: Any, second: Any, margin: float) -> float:
         for a, b in ((first, second), (second, first))
     ]
     return float(max(np.max(gaps), 0) / len(first))
+
+
+def _compare_coupling(wanted: list[Any], got: list[Any]) -> tuple[str, str]:
+    """An image and its mask may each flip half the time, and still not flip together."""
+    runs, features = len(wanted), [_features(run) for run in (*wanted, *got)]
+    if len({len(each) for each in features}) > 1:
+        return "equal", ""
+    sides = np.array(features[:runs]), np.array(features[runs:])
+    used = [i for i in range(len(features[0])) if all(_varies_often(side[:, i]) for side in sides)]
+    if len(used) < 2:
+        return "equal", ""
+    ours, theirs = (
+        np.corrcoef([_ranks(side[:, i]) for i in used]).clip(-0.99, 0.99) for side in sides
+    )
+    deviations = np.abs(np.arctanh(ours) - np.arctanh(theirs)) * math.sqrt(
+        (runs - 3) / 2
+    )  # Fisher's
+    if np.any((deviations > 8) & (np.abs(ours - theirs) > 0.5)):
+        return "differs", "result: its parts do not vary together as the original's do"
+    return "equal", ""
+
+
+def _features(result: Any) -> list[float]:
+    """Of each array, its mean and some fixed projections of its pattern."""
+    found = []
+    for leaf in leaves(result)[:MAX_LEAVES]:
+        array = np.asarray(leaf)
+        if array.dtype.kind in "biuf" and array.size:
+            flat = np.nan_to_num(
+                array.astype(np.float64).ravel()[:: array.size // 5000 + 1], False, 0, 0, 0
+            )
+            spread = flat.std() if flat.std() > 1e-3 * np.abs(flat).max() else np.inf
+            pattern = (flat - flat.mean()) / spread / math.sqrt(flat.size)
+            mean = flat.mean() if abs(flat.mean()) > 1e-3 * np.abs(flat).max() else 0.0
+            found += [mean, *(_directions(flat.size) @ pattern + 1)]
+    return found
+
+
+@lru_cache(maxsize=16)
+def _directions(size: int) -> Any:
+    return np.random.default_rng(0).normal(size=(PROJECTIONS, size))
+
+
+def _varies_often(values: Any) -> bool:
+    """Rounding, or a draw that is rare, would couple two features by chance."""
+    low, high = np.quantile(values, [0.15, 0.85])
+    return bool(high - low > 1e-2 * max(abs(low), abs(high)))
+
+
+def _ranks(values: Any) -> Any:
+    """Values that differ only by rounding share one."""
+    rounded = np.round((values - values.min()) / np.ptp(values), 3)
+    ordered = np.sort(rounded)
+    return np.searchsorted(ordered, rounded, "left") + np.searchsorted(ordered, rounded, "right")

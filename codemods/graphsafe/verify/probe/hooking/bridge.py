@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from .. import session, slots
 from ..hooks import Arguments, Hook
-from ..recording.context import Context, data_function_frame
+from ..recording.context import Context, data_function_frame, is_called_by_data
 from ..recording.samples import state_of
 from ..recording.sandbox import apart, keras_scopes
 from ..recording.snapshot import Snapshot
@@ -39,6 +39,7 @@ def bridge(hook: Hook, arguments: Arguments, converts: bool, call_live: LiveCall
     template = mapped(spec_of, arguments)
     specs = specs_in(template)
     context = Context("data", object(), converts, gradients=False)
+    context.takes_result_of = hook.number if is_called_by_data() else None
     is_live = session.current().side == session.LIVE
     # The form of the result comes from the original's trace or, failing that, the change's.
     graph = traced(hook, template, context, session.ORIGINAL)

@@ -13,7 +13,7 @@ from .. import session, slots
 from ..hooks import Arguments, Hook
 from ..recording import context as contexts
 from ..recording.context import Context
-from ..recording.samples import MAX_SECONDS_OF_A_CALL, Sample, state_of, tally_of
+from ..recording.samples import MAX_SECONDS_OF_A_CALL, Sample, sample_of, state_of, tally_of
 from ..replaying import eager
 from ..replaying.judging import judge
 from ..replaying.sides import call_original, trace
@@ -92,15 +92,17 @@ def call_live(hook: Hook, arguments: Arguments, context: Context | None) -> Any:
     this = outer or _Outermost(hook)
     if outer:
         outer.reached.add(hook.number)
-    sample = None
-    if tally.wants(arguments):
-        sample = Sample.take(hook, arguments, context or contexts.find(hook.entry))
+    sample = sample_of(hook, arguments, lambda: context or contexts.find(hook.entry))
     has_ended = True
     try:
         with session.setting(outermost=this if hook.entry["as_graph"] else None):
             return call_original(hook, arguments, sample.before.restore if sample else None)
     except (KeyboardInterrupt, SystemExit):
         has_ended = False
+        raise
+    except Exception:
+        if not sample and tally.wants_telling_call():
+            sample = Sample.take(hook, arguments, context or contexts.find(hook.entry))
         raise
     finally:
         if has_ended:

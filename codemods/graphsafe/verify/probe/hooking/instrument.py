@@ -19,6 +19,11 @@ from ..rewritten import Position, nodes_of, parsed, position
 from . import bindings
 
 DOOR = "__graphsafe__"
+_DUMPERS = (
+    "keras.src.utils.python_utils",
+    "keras.src.utils.generic_utils",
+    "tf_keras.src.utils.generic_utils",
+)
 
 
 def instrumented(path: str) -> CodeType:
@@ -55,7 +60,7 @@ def _hook_maker(number: int, marker: FunctionType) -> Callable[[Any], Any]:
         if not callable(original):
             return original
         hook = Hook(number, marker, original)
-        for name in ("keras.src.utils.python_utils", "keras.src.utils.generic_utils"):
+        for name in _DUMPERS:
             if hasattr(sys.modules.get(name), "func_dump"):
                 _dump_originals(sys.modules[name])
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from types import FrameType
 from typing import Any
 
@@ -24,6 +25,7 @@ class Context:
     jit_compile: bool | None = None
     gradients: bool = True
     converts_arrays: bool = False  # NumPy arguments would have become tensors
+    takes_result_of: int | None = None  # the hook whose result goes straight to tf.data
     frame: FrameType | None = None  # where the trace would start
 
 
@@ -49,6 +51,13 @@ def data_function_frame() -> FrameType | None:
         if code.co_name == "__init__" and code.co_filename.endswith("structured_function.py"):
             return frame
     return None
+
+
+def is_called_by_data() -> bool:
+    """Whether none of the user's code stands between tf.data and the call that is running."""
+    start = data_function_frame()
+    between = (f.f_code.co_filename for f in takewhile(lambda f: f is not start, _frames()))
+    return not any(session.is_users_file(path) for path in between)
 
 
 def is_in_py_function() -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,13 +13,17 @@ from tensorflow.python.eager import record
 from .. import session
 from ..hooks import Arguments, Hook
 from ..trees import fingerprint, is_tensor, leaves
+from . import handlers
 from .context import Context, is_in_py_function
 from .sandbox import keras_scopes
+from .settings import Settings
 from .snapshot import Snapshot
 from .state import State
 
 FIRST_CALLS = 32
 MAX_CALLS = 48
+TELLING_CALLS = 8  # besides those: after a setting has changed, or where the original raises
+MAX_RECEIVERS = 4
 COSTLY_CALLS = 3  # of a slow function, or a random one, which is replayed hundreds of times
 SECONDS_PER_FUNCTION = 20
 MAX_SECONDS_OF_A_CALL = 30
@@ -39,6 +44,12 @@ class Tally:
     is_satisfied: bool = False
     signatures: set[Any] = field(default_factory=set)
     last: Any = None  # the latest judgement, which later calls beneath this function go by
+    telling: int = 0
+    settings: dict[int, Settings] = field(default_factory=dict)  # by the receiver, if any
+
+    def wants_telling_call(self) -> bool:
+        self.telling += 1
+        return self.telling <= TELLING_CALLS and not self.is_wrong
 
     def wants(self, arguments: Arguments) -> bool:
         """The first calls; after them, new signatures and ever rarer later calls."""
@@ -83,13 +94,28 @@ def state_of(hook: Hook, arguments: Arguments) -> State:
     return State({**named(hook, arguments), "the function": hook.both_sides()})
 
 
+def sample_of(hook: Hook, arguments: Arguments, context: Callable[[], Context]) -> Sample | None:
+    """A record of the call that is about to run, if it is one to replay."""
+    tally = tally_of(hook)
+    receiver = id(arguments[0][0]) if hook.entry["is_method"] and arguments[0] else 0
+    has_changed = receiver in tally.settings and tally.settings[receiver].have_changed()
+    if not (tally.wants(arguments) or (has_changed and tally.wants_telling_call())):
+        return None
+    sample = Sample.take(hook, arguments, context())
+    # The first call may build layers, so the second has all the state.
+    if sample and (tally.calls == 2 or receiver not in tally.settings):
+        if receiver in tally.settings or len(tally.settings) < MAX_RECEIVERS:
+            tally.settings[receiver] = Settings(sample.before.state)
+    return sample
+
+
 class Sample:
     """One real call."""
 
     def __init__(self, hook: Hook, arguments: Arguments, context: Context) -> None:
         self.hook, self.arguments, self.context = hook, arguments, context
         self.call = tally_of(hook).calls
-        self.scopes = keras_scopes()
+        self.scopes, self.handlers = keras_scopes(), handlers.around()
         self.is_escaped = hook.entry["is_escaped"] and is_in_py_function()
         self.is_taped = context.kind != "data" and bool(record.could_possibly_record())
         self.before = Snapshot(state_of(hook, arguments))

@@ -30,6 +30,7 @@ _KERAS_SCOPES = (
         ("autocast_scope", "dtype_policy", "global_seed_generator"),
     ),
     ("keras.src.mixed_precision.autocast_variable", "_autocast_dtype", ("dtype",)),
+    ("tf_keras.src.mixed_precision.autocast_variable", "_autocast_dtype", ("dtype",)),
 )
 Scopes = list[tuple[Any, str, Any]]
 

@@ -65,6 +65,7 @@ def _record(sample: Sample, judgement: Judgement, **more: Any) -> None:
         verdict=judgement.verdict,
         detail=judgement.detail,
         speedup=judgement.speedup,
+        one_sided=judgement.one_sided,
         **more,
     )
 

@@ -73,6 +73,8 @@ class Replay:
             result = call()
             outcome = Outcome(seconds=time.perf_counter() - start)
             outcome.is_tuple = isinstance(result, tuple) and any(map(is_tensor, result))
+            if self.context.takes_result_of == self.hook.number:  # a list's items are components
+                outcome.is_tuple = isinstance(result, (list, tuple))
             outcome.result = observed(result)
         except Exception as error:
             return Outcome(error=error)

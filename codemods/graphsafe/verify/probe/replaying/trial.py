@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import tensorflow as tf
 
@@ -14,6 +14,7 @@ from ..comparing.compare import differ, is_float_tensor, leaves, plain
 from ..comparing.outcomes import Opaque, Outcome
 from ..hooks import Arguments
 from ..recording.context import Context
+from ..recording.handlers import catching
 from ..recording.samples import Sample
 from ..recording.sandbox import Generators
 from ..recording.state import is_symbolic
@@ -34,6 +35,7 @@ class Judgement:
     speedup: float | None = None
     is_random: bool = False
     graph: Graph | None = None
+    one_sided: str = ""  # only the original raises, which counts if it answers other calls
 
 
 class Trial:
@@ -81,7 +83,7 @@ class Trial:
         try:
             replay.trace(self._as_graph, fresh)
         except Exception as error:
-            return _when_raised(expected, Outcome(error=error), while_tracing=True)
+            return self._when_raised(expected, Outcome(error=error), while_tracing=True)
         actual = replay.rewritten()
         if not expected.error and not actual.error:  # these runs have warmed both sides up
             if self._compares_gradients(replay):
@@ -89,7 +91,7 @@ class Trial:
             self._drop_setup_effects(replay)
             expected, actual = replay.original(), replay.rewritten()
         if expected.error or actual.error:
-            return _when_raised(expected, actual, while_tracing=False)
+            return self._when_raised(expected, actual, while_tracing=False)
         drew = drew_on_host or replay.original_run.drew or replay.rewritten_run.drew
         if not drew and outcomes.update_difference(expected, actual, replay.before):
             expected.noise = replay.noise_in_updates(expected)
@@ -109,6 +111,30 @@ class Trial:
             judgement.speedup = _speedup(replay, expected, actual)
         elif judgement.verdict == "equal":
             judgement.detail = judgement.detail or "no graph runs it, so both sides ran eagerly"
+        return judgement
+
+    def _when_raised(self, expected: Outcome, actual: Outcome, while_tracing: bool) -> Judgement:
+        """An error that the program catches is part of what the function means."""
+        judgement, wanted, got = (
+            _when_raised(expected, actual, while_tracing),
+            expected.error,
+            actual.error,
+        )
+        around = self.sample.handlers if self._is_strict else []
+        if judgement.verdict != "inconclusive" or wanted is None:
+            return judgement
+        handler = catching(around, wanted)
+        if got is None and (handler or not isinstance(wanted, sides.CANNOT_TAKE_TENSORS)):
+            detail = f"it returns, where the original raises {session.describe(wanted)}"
+            return Judgement("differs", detail) if handler else replace(judgement, one_sided=detail)
+        if got and (other := catching(around, got)) is not handler:
+            raises = f"it raises {type(got).__name__} for {type(wanted).__name__}"
+            caught = (
+                f"`except {handler.text}` no longer catches"
+                if handler
+                else f"`except {other and other.text}` now catches"
+            )
+            return Judgement("differs", f"{raises}, which {caught}")
         return judgement
 
     def _compares_gradients(self, replay: Replay) -> bool:
@@ -163,7 +189,7 @@ class Trial:
             wanted.append(draws.thinned(replay.original()))
             got.append(draws.thinned(replay.rewritten()))
             if wanted[-1].error or got[-1].error:
-                return _when_raised(wanted[-1], got[-1], while_tracing=False)
+                return self._when_raised(wanted[-1], got[-1], while_tracing=False)
         if not draws.vary(wanted):
             found = [self._difference(wanted[0], outcome) for outcome in got]
             if draws.is_telling(sum(map(bool, found)), len(got)):
