@@ -47,12 +47,16 @@ runs:
         python-version: ${{ inputs.python-version }}
         update-environment: false
 
-    # Without -I, Python would import a venv.py or a pip/ from the checkout.
+    # Without -I, Python would import a venv.py or a pip/ from the checkout. This Python finds its
+    # own library only in a hosted runner's tool cache, so each step names the folder.
     - id: install
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        library="${PYTHON%/bin/*}/lib"
+        echo "$library" >"$RUNNER_TEMP/graphsafe-library"
+        export LD_LIBRARY_PATH="$library${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/graphsafe-venv"
         "$RUNNER_TEMP/graphsafe-venv/bin/python" -I -m pip install --quiet "${GITHUB_ACTION_PATH}[bot]"
 
@@ -67,6 +71,9 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
         FAIL_ON_FINDINGS: ${{ inputs.fail-on-findings }}
       run: |
+        if [ -f "$RUNNER_TEMP/graphsafe-library" ]; then
+          export LD_LIBRARY_PATH="$(<"$RUNNER_TEMP/graphsafe-library")${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
         read -r -d '' -a words <<<"$ARGUMENTS" || true
         status=0
         "$RUNNER_TEMP/graphsafe-venv/bin/graphsafe" bot "--mode=$MODE" ${SINCE:+"--since=$SINCE"} "${words[@]}" || status=$?

@@ -88,9 +88,11 @@ def test_an_error_after_the_pull_request_was_stored_opens_no_other(site, status)
     assert len(site.github.pulls) == len(site.github.writes) == 1
 
 
-def test_a_read_only_token_falls_back(site):
+def test_a_token_that_may_not_open_the_pull_request_fails_the_run(site):
     site.github.read_only = True
-    site.assert_fell_back(site.bot("pull-request", expect=1))
+    log = site.bot("pull-request", expect=2)
+    assert "Allow GitHub Actions to create" in log
+    site.assert_fell_back(log)
 
 
 def test_a_dry_run_writes_nothing(site):

@@ -150,9 +150,27 @@ def test_a_review_stays_within_the_body_limit(site):
     site.git("apply", "--check", site.outputs["patch"])
 
 
-def test_a_422_falls_back_to_the_summary_once(site):
+def test_a_review_has_30_suggestions_and_the_rest_in_its_patch(site):
+    site.propose({}, {f"a{n}.py": HEADER + faulty("f") for n in range(33)})
+    expected = site.fixed_contents()
+    site.bot("suggest", expect=1)
+    assert len(site.github.comments) == 30
+    accept_all(site)
+    assert site.contents() == expected
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault("POST", "/reviews", 422),
+        Fault("POST", "/reviews", 403),
+        Fault("POST", "/reviews", 403, {"Retry-After": 0}, "secondary rate limit", times=2),
+        Fault("POST", "/reviews", 502),
+    ],
+)
+def test_refused_suggestions_fall_back_to_the_summary_once(site, fault):
     site.propose({}, ONE)
-    site.github.faults.append(Fault("POST", "/reviews", 422))
+    site.github.faults.append(fault)
     expected = site.fixed_contents()
     site.bot("suggest", expect=1)
     site.bot("suggest", expect=1)

@@ -87,6 +87,20 @@ def test_the_script_of_the_action(site):
     assert len(site.github.comments) == 1 and "old.py" not in site.github.reviews[0]["body"]
 
 
+def test_each_step_of_the_action_tells_python_where_its_library_is(site, tmp_path):
+    """Outside a hosted runner's tool cache, setup-python's builds do not start without it."""
+    steps = {step.get("id"): step for step in ACTION["runs"]["steps"]}
+    probe = '#!/bin/sh\necho "$LD_LIBRARY_PATH" >>"$RUNNER_TEMP/seen"\n'
+    python, venv = tmp_path / "x64/bin/python", site.runner / "graphsafe-venv/bin"
+    for program in (python, venv / "python", venv / "graphsafe"):
+        program.parent.mkdir(parents=True, exist_ok=True)
+        program.write_text(probe)
+        program.chmod(0o755)
+    for name in ("install", "bot"):
+        assert bash(site, steps[name]["run"], PYTHON=str(python), LD_LIBRARY_PATH="/own") == 0
+    assert (site.runner / "seen").read_text().split() == [f"{tmp_path}/x64/lib:/own"] * 3
+
+
 def test_the_script_for_gitlab_in_a_merged_results_pipeline(site):
     job = yaml.safe_load((EXAMPLES / "gitlab-commit.yml").read_text())["graphsafe"]
     site.git("switch", "-q", "--detach", "main")

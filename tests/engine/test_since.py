@@ -216,3 +216,9 @@ def test_bad_input_is_named():
         write({"b.py": ""})
         commit()
         assert "no common history" in refusal("--since", "main")
+
+
+def test_before_the_first_commit_everything_is_new():
+    with project({"a.py": OLD}):
+        git("init", "-q")
+        assert introduced() == [("a.py", "f")]

@@ -134,7 +134,8 @@ def test_each_format_points_at_the_fault_and_its_fix_gives_the_bytes_of_fix(case
 def test_a_fix_comes_with_its_import_and_its_helper(encoding):
     with project({"a.py": LOOKUP.replace("\n", "\r\n").encode(encoding), "b.py": USER}):
         [result], [diagnostic], expected = sarif()["results"], rdjson(), fixed_bytes()
-        assert with_sarif_fix(result, encoding) == with_suggestion(diagnostic) == expected
+        assert with_sarif_fix(result, encoding) == expected
+    assert "suggestions" not in diagnostic  # its import may lie outside the pull request's diff
     assert b"import tensorflow" in expected["a.py"]
 
 
@@ -179,7 +180,7 @@ def test_fingerprints_are_unique_and_outlast_moved_lines():
     with project({"a.py": code, "b.py": code}):
         before = [issue["fingerprint"] for issue in gitlab()]
         write({"a.py": "# Moved.\n" + code.replace("    ", "  ")})
-        after = [r["partialFingerprints"]["primaryLocationLineHash"] for r in sarif()["results"]]
+        after = [r["partialFingerprints"]["graphsafe/v1"] for r in sarif()["results"]]
     assert before == after and len(set(before)) == 8
 
 

@@ -35,6 +35,10 @@ class Invalid(ApiError):
     """A 422: the request was understood and refused whole."""
 
 
+class Throttled(ApiError):
+    """A rate limit that outlasted the waits."""
+
+
 class Unanswered(ApiError):
     """A 5xx or a broken connection. The request may have taken effect."""
 
@@ -94,18 +98,23 @@ class GitHub:
                 url = first.copy_merge_params(url.params)
         raise ApiError(f"GET {first.path} has more than {MAX_PAGES} pages")
 
-    def create(self, path: str, fields: dict[str, Any], stored: Callable[[], Any]) -> Any:
-        """Post once. After an unclear answer, `stored` finds what the post made, if anything."""
-        attempt = 0
+    def create(
+        self, path: str, fields: dict[str, Any], stored: Callable[[], Any], insists: bool = True
+    ) -> Any:
+        """Post once. After an unclear answer, `stored` finds what the post made, if anything.
+
+        A caller that has a smaller post to fall back on need not insist.
+        """
+        attempt, waits = 0, RATE_LIMIT_WAITS if insists else 1
         while True:
             try:
-                return _content(self._send("POST", self._root.join(path), fields))
+                return _content(self._send("POST", self._root.join(path), fields, waits))
             except Unanswered as error:
                 attempt += 1
                 self._wait(2**attempt, str(error))  # a slow post may still be on its way in
                 if found := stored():
                     return found
-                if attempt == POSTS:
+                if attempt == POSTS or not insists:
                     raise
 
     def _repeated(self, method: str, url: httpx.URL, fields: object = None) -> httpx.Response:
@@ -122,15 +131,17 @@ class GitHub:
         self._say(f"{why}; waiting {seconds:.0f} s")
         self._sleep(seconds)
 
-    def _send(self, method: str, url: httpx.URL, fields: object) -> httpx.Response:
+    def _send(
+        self, method: str, url: httpx.URL, fields: object, most_waits: int = RATE_LIMIT_WAITS
+    ) -> httpx.Response:
         waits = 0
         while not (response := self._follow(method, url, fields)).is_success:
             status = response.status_code
             problem = f"GitHub answered {status} to {method} {url.path}{_detail(response)}"
             delay = _delay(response, waits)
             if delay is not None:
-                if waits == RATE_LIMIT_WAITS:
-                    raise ApiError(f"{problem}; gave up after {waits} waits")
+                if waits == most_waits:
+                    raise Throttled(f"{problem}; gave up after {waits} waits")
                 self._wait(delay, problem)
                 waits += 1
             if status >= 500:

@@ -11,6 +11,10 @@ from graphsafe.bot.task import Task
 from graphsafe.model import GraphsafeError
 
 BRANCH_PREFIX = "graphsafe/fix-"
+_PERMISSIONS = (
+    "the job needs `contents: write` and `pull-requests: write`, and the repository's setting "
+    '"Allow GitHub Actions to create and approve pull requests"'
+)
 _UPKEEP = (
     "The bot rebuilds this branch on each run, until someone else commits to it. To decline a "
     "fix for good, mark its line with `# graphsafe: ignore[RULE]`."
@@ -25,9 +29,13 @@ def run(task: Task) -> bool:
     try:
         return keeper.update() if task.plan.changes else keeper.retire()
     except Rejected as error:
-        task.fall_back_from_push(error)
-    except Forbidden as error:
-        task.fall_back(f"The token may not open or change a pull request ({error})")
+        task.fall_back("The push was rejected")
+        raise (
+            GraphsafeError(f"{error}; {_PERMISSIONS}") if error.lacks_access else error
+        ) from None
+    except Forbidden as error:  # nobody reads the log of a scheduled run that passes
+        task.fall_back("The token may not open or change a pull request")
+        raise GraphsafeError(f"{error}; {_PERMISSIONS}") from None
     except ApiError:
         task.fall_back("The pull request was not brought up to date")
         raise

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphsafe.bot import lines
-from graphsafe.bot.github import ApiError, Forbidden, GitHub, Invalid
+from graphsafe.bot.github import ApiError, Forbidden, GitHub, Invalid, Throttled, Unanswered
 from graphsafe.bot.job import field_of
 from graphsafe.bot.review import Draft, draft, posted_keys
 from graphsafe.bot.task import Task
@@ -55,7 +55,7 @@ def _review(task: Task, api: GitHub) -> None:
         return
     try:
         _post(task, api, review)
-    except Invalid as error:
+    except (Invalid, Forbidden, Throttled, Unanswered) as error:
         if obstacle := _obstacle(task, api.get(path)):
             task.tell_standing(f"{obstacle}, so nothing was posted.")
             return
@@ -89,7 +89,12 @@ def _post(task: Task, api: GitHub, review: Draft) -> None:
     path = f"pulls/{task.job.pull_number}/reviews"
     content = {"body": review.body, "comments": review.comments}
     fields = {"commit_id": task.checkout.head, "event": "COMMENT", **content}
-    api.create(path, fields, stored=lambda: review.key in posted_keys(api.listed(path), (), task))
+    api.create(
+        path,
+        fields,
+        stored=lambda: review.key in posted_keys(api.listed(path), (), task),
+        insists=not review.comments,  # their number may be the cause
+    )
 
 
 def _contents(review: Draft) -> str:

@@ -11,7 +11,7 @@ from graphsafe.inputs.source import Source
 from graphsafe.model import FileChange, FixPlan, Proposal, UnusableFile
 from graphsafe.report.diff import patch, split_lines
 
-MAX_SUGGESTIONS = 200
+MAX_SUGGESTIONS = 30  # GitHub answers 403 or 502 to large reviews
 MAX_SUGGESTION_BYTES = 50_000
 MAX_GAP = 100  # lines between a fix and its import or helper; more would bury the change
 

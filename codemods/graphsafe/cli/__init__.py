@@ -2,11 +2,12 @@
 
 import argparse
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from graphsafe.cli.terminal import FAILED, INTERRUPTED, write
+from graphsafe.cli.terminal import CLEAN, FAILED, FINDINGS, INTERRUPTED, write
 from graphsafe.model import GraphsafeError
 from graphsafe.report import text
 from graphsafe.version import __version__
@@ -42,8 +43,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(words[:end])
     if end < len(words):
         options.command = words[end + 1 :]
+    sys.stderr = sys.stderr or io.StringIO()  # a stream is None if it was closed
     try:
-        return int(options.handler(options))
+        if sys.stdout is None:
+            raise GraphsafeError("cannot write to standard output: it is closed")
+        code = int(options.handler(options))
+        return CLEAN if code == FINDINGS and vars(options).get("exit_zero") else code
     except KeyboardInterrupt as interrupt:  # it has a text only if a rollback failed
         code, problem = INTERRUPTED, f"interrupted; {str(interrupt) or 'no change is half written'}"
     except GraphsafeError as error:

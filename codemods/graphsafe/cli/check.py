@@ -4,8 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from graphsafe.cli.options import add_run_options, repeated_arguments, settings_from
-from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write
+from graphsafe.cli.options import (
+    add_local_options,
+    add_run_options,
+    repeated_arguments,
+    settings_from,
+)
+from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, progress_bar, write, write_document
 from graphsafe.engine import run
 from graphsafe.engine.workspace import SettingsFor
 from graphsafe.inputs.baseline import write_baseline
@@ -37,6 +42,7 @@ def arguments_since(options: argparse.Namespace) -> list[str]:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
+    add_local_options(parser)
     add_since_option(parser)
     add = parser.add_argument
     add("--format", choices=FORMATS, default="text", help="how to report (default: text)")
@@ -55,13 +61,11 @@ def execute(options: argparse.Namespace) -> int:
     paint = paint_for(sys.stdout)
     if options.write_baseline:
         write_baseline(options.write_baseline, report.findings, map(Path, paths))
-        recorded = f"Recorded {text.plural(len(report.findings), 'finding')} in {options.write_baseline}.\n"
+        recorded = f"Recorded {text.plural(len(report.findings), 'finding')} in {text.printable(str(options.write_baseline))}.\n"
         write(sys.stdout, text.skipped_text(report.skipped, paint) + recorded)
         return FINDINGS if report.skipped else CLEAN
     if options.format != "text":
-        # Whatever the locale, these are UTF-8.
-        document = _document(options.format, report, proposals)
-        write(sys.stdout, document if document.isascii() else document.encode(errors="replace"))
+        write_document(_document(options.format, report, proposals))
     else:
         body = text.listing(report, paint, options.statistics)
         write(sys.stdout, body + text.check_summary(report, arguments_since(options)))

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from graphsafe.cli.check import add_since_option, arguments_since, settings_since
-from graphsafe.cli.options import add_run_options
+from graphsafe.cli.options import add_local_options, add_run_options
 from graphsafe.cli.prompt import planning
 from graphsafe.cli.running import add_run_flag, prepare
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
@@ -17,6 +17,7 @@ SUMMARY = "rewrite that code"
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
+    add_local_options(parser)
     add_since_option(parser)
     parser.add_argument(
         "--unsafe", action="store_true", help="also apply fixes that may change a result"

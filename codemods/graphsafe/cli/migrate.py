@@ -4,7 +4,12 @@ import argparse
 import sys
 from dataclasses import replace
 
-from graphsafe.cli.options import add_rewrite_options, repeated_arguments, settings_from
+from graphsafe.cli.options import (
+    add_local_options,
+    add_rewrite_options,
+    repeated_arguments,
+    settings_from,
+)
 from graphsafe.cli.prompt import planning
 from graphsafe.cli.running import add_run_flag, prepare
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
@@ -19,6 +24,7 @@ SUMMARY = "move working eager code into graphs"
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_rewrite_options(parser, entry="a function to give @tf.function")
+    add_local_options(parser)
     add = parser.add_argument
     add("--unsafe", action="store_true", help="also remove escapes whose fixes may change a result")
     add("--diff", action="store_true", help="write nothing, and print a patch")

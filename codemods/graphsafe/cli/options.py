@@ -62,6 +62,12 @@ def add_rewrite_options(parser: argparse.ArgumentParser, entry: str = _TRACED_EN
     add("--line-length", type=_line_length, metavar="N", help="where to wrap generated lines")
 
 
+def add_local_options(parser: argparse.ArgumentParser) -> None:
+    """Those of `check`, `fix` and `migrate` alone."""
+    add = parser.add_argument
+    add("--exit-zero", action="store_true", help="exit with 0 where findings would make it 1")
+
+
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_rewrite_options(parser)
     add = parser.add_argument

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from graphsafe.engine import run
 from graphsafe.engine.workspace import Progress
-from graphsafe.model import FileChange
+from graphsafe.model import FileChange, GraphsafeError
 from graphsafe.report import text
 
 CLEAN, FINDINGS, FAILED, INTERRUPTED = 0, 1, 2, 130
@@ -32,14 +32,27 @@ def write(stream: TextIO, content: str | bytes) -> None:
             encodable = content.encode(stream.encoding, "backslashreplace")
             stream.write(encodable.decode(stream.encoding))
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        # Or else Python would try to write the rest when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise GraphsafeError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def write_document(document: str) -> None:
+    """Whatever the locale, it is UTF-8."""
+    from graphsafe.report.diff import inert
+
+    data = document.encode(errors="replace")
+    data = inert(data) if sys.stdout.isatty() else data
+    write(sys.stdout, data.decode() if data.isascii() else data)
 
 
 def write_patch(changes: Iterable[FileChange]) -> None:
     from graphsafe.report.diff import patch
 
-    write(sys.stdout, patch(*changes, colour=paint_for(sys.stdout).enabled))
+    colour = paint_for(sys.stdout).enabled
+    write(sys.stdout, patch(*changes, on_terminal=sys.stdout.isatty(), colour=colour))
 
 
 @contextmanager

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from graphsafe.analysis.domain.world import Seen
 from graphsafe.engine.passes import Filter, fix_project, inspect
@@ -27,11 +26,19 @@ from graphsafe.engine.workspace import (
 )
 from graphsafe.inputs.baseline import Baseline
 from graphsafe.inputs.writing import write_changes
-from graphsafe.model import Finding, FixPlan, GraphsafeError, Proposal, Report, Review, UnusableFile
+from graphsafe.model import (
+    Finding,
+    FixPlan,
+    GraphsafeError,
+    Proposal,
+    Report,
+    Review,
+    UnusableFile,
+    display_path,
+)
 
 FILES_PER_PROCESS = 50
 Result = TypeVar("Result")
-_shared: list[Callable[[], Any]] = []
 
 
 def no_progress(done: int, total: int) -> None:
@@ -52,23 +59,15 @@ def _each(
     large = sum(len(space.files) >= FILES_PER_PROCESS for space in spaces)
     if large < 2 or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
         return _in_turn(work, spaces, progress)
-    import multiprocessing
+    from graphsafe.engine.workers import two_at_a_time
 
-    global _shared  # forked workers inherit it, so nothing but results is pickled
-    _shared = [partial(work, space, no_progress) for space in spaces]
-    largest_first = sorted(range(len(spaces)), key=lambda index: -len(spaces[index].files))
+    largest_first = sorted(spaces, key=lambda space: -len(space.files))
+    jobs = {display_path(space.root): partial(work, space, no_progress) for space in largest_first}
     results: list[Result] = []
-    context = multiprocessing.get_context("fork")
-    ignore_interrupts = signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    with context.Pool(2, *ignore_interrupts, maxtasksperchild=1) as pool:
-        for result in pool.imap_unordered(_run_shared, largest_first):
-            results.append(result)
-            progress(len(results), len(spaces))
+    for result in two_at_a_time(jobs):
+        results.append(result)
+        progress(len(results), len(spaces))
     return results
-
-
-def _run_shared(index: int) -> Any:
-    return _shared[index]()
 
 
 def _in_turn(

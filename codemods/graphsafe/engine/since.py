@@ -17,7 +17,7 @@ from graphsafe.engine.run import no_progress
 from graphsafe.engine.workspace import SettingsFor, Workspace
 from graphsafe.inputs.config import Settings
 from graphsafe.inputs.files import SUFFIXES, matcher
-from graphsafe.inputs.git import commit_of, files_at, git, top_of
+from graphsafe.inputs.git import commit_of, files_at, git, run_git, top_of
 from graphsafe.inputs.pins import keras_version
 from graphsafe.inputs.requirements import declares_requirements
 from graphsafe.inputs.source import Source
@@ -59,6 +59,9 @@ def _repository_of(root: Path) -> Path:
 
 
 def _merge_base(top: Path, revision: str) -> str:
+    if revision == "HEAD" and run_git(top, "rev-parse", "--verify", "--quiet", "HEAD").returncode:
+        # Before the first commit everything is new. Git knows the empty tree without storing it.
+        return git(top, "hash-object", "-t", "tree", "--stdin").decode().strip()
     commit = commit_of(top, revision)
     try:
         return git(top, "merge-base", commit, "HEAD").decode().strip()

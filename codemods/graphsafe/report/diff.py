@@ -21,7 +21,14 @@ def split_lines(data: bytes) -> list[bytes]:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
-def patch(*changes: FileChange, colour: bool = False, context: int = 3) -> bytes:
+def inert(data: bytes) -> bytes:
+    """Without the control characters that would steer a terminal."""
+    return re.sub(rb"[\x00-\x08\x0b\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]", b"?", data)
+
+
+def patch(
+    *changes: FileChange, on_terminal: bool = False, colour: bool = False, context: int = 3
+) -> bytes:
     written = []
     for change in changes:
         names = _name("a/", change.path), _name("b/", change.path)
@@ -29,6 +36,7 @@ def patch(*changes: FileChange, colour: bool = False, context: int = 3) -> bytes
         for index, line in enumerate(diff_bytes(unified_diff, old, new, *names, n=context)):
             if not line.endswith(b"\n"):
                 line += b"\n\\ No newline at end of file\n"
+            line = inert(line) if on_terminal else line
             if colour and (code := b"1" if index < 2 else _COLOURS.get(line[:1])):
                 line = b"\033[%sm%s\033[0m\n" % (code, line.rstrip(b"\r\n"))
             written.append(line)

@@ -83,7 +83,7 @@ def _result(
         "level": "warning",
         "message": _message(headline(finding)),
         "locations": [{**location, "logicalLocations": [{"fullyQualifiedName": finding.function}]}],
-        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+        "partialFingerprints": {"graphsafe/v1": fingerprint},
         "properties": {"fix": finding.fix, "fixNote": finding.fix_note},
     }
     if finding.chain:

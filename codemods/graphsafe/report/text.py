@@ -49,7 +49,7 @@ def place(at: Located) -> str:
 def chain(steps: Sequence[Step]) -> str:
     start, *calls = steps
     origin = f"{start.name} at {place(start)}"
-    return " -> ".join([origin, *(call.name for call in calls)])
+    return printable(" -> ".join([origin, *(call.name for call in calls)]))
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -58,7 +58,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def next_command(*arguments: str) -> str:
-    return f"Next: graphsafe {shlex.join(arguments)}"
+    return f"Next: graphsafe {printable(shlex.join(arguments))}"
 
 
 def _width(text: str) -> int:
