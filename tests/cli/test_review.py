@@ -59,7 +59,7 @@ def test_of_equal_faults_only_the_chosen_one_is_fixed(taken):
     body = ["tf.print(x.numpy())"] * 3 + ["return x"]
     with project({"a.py": IMPORT + traced("f", *body)}):
         plan, offered = reviewed(lambda number, proposal: number == taken)
-    body[taken - 1] = "tf.print(x)"
+    body[taken - 1] = "tf.print(tf.stop_gradient(x))"
     assert len(offered) == 3
     assert plan.changes[0].after.decode() == IMPORT + traced("f", *body)
 

@@ -65,6 +65,7 @@ def little_room():
 def after_renaming(monkeypatch):
     """Do something each time that a file has been renamed to a name."""
     rename = os.replace
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
     def arrange(name, action):
         def renaming(source, target):

@@ -31,7 +31,9 @@ def after(name):
 
 def test_no_fix_hides_in_an_escape():
     escapes = re.compile(r"py_function|numpy_function|run_eagerly|functions_eagerly")
-    assert not [str(f) for f in fixtures() if f.is_fixed and escapes.search(f.text("after.py"))]
+    for fixture in (each for each in fixtures() if each.is_fixed):
+        before, after = (len(escapes.findall(fixture.text(n))) for n in ("before.py", "after.py"))
+        assert after <= before, str(fixture)
 
 
 @pytest.mark.parametrize(

@@ -224,7 +224,8 @@ def test_apply_writes_only_what_came_out_equal():
         written = Path("program.py").read_text()
     assert written == fixed({"program.py": REACHED})["program.py"] + UNREACHED
     assert done.returncode == 1
-    assert "2 functions: 1 equal, 1 not-reached.\nWrote program.py.\n" in done.stdout
+    assert "2 functions: 1 equal, 1 not-reached.\n" in done.stdout
+    assert done.stdout.endswith("Wrote program.py.\n")
 
 
 ESCAPES = """\

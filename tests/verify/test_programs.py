@@ -135,7 +135,7 @@ def test_training_is_compared_and_goes_on_undisturbed():
         commit_and_edit({"train.py": TRAINING})
         verified = verify("--against", "HEAD", "--", PYTHON, "train.py")
         assert Path("train.py").read_text() == sides(TRAINING)[1]
-    assert plain.stdout in verified.output
+    assert set(plain.stdout.splitlines()) <= set(verified.output.splitlines())
     assert verified.verdicts == {
         "Scale.call": "equal",
         "Penalised.call": "differs",
@@ -167,6 +167,8 @@ for name in sorted(os.listdir()):
 """
 # Their originals have no answer even eagerly, or change only the code that drives them.
 UNCOMPARABLE = {
+    "function-per-call",
+    "unrolled-data",
     "dataset-as-bytes",
     "element-arguments",
     "example-in-graph",

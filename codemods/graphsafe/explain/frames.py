@@ -14,7 +14,7 @@ _FRAME = re.compile(
 )
 _MARKED_LINE = re.compile(r"(?: +\d+ .*\n)*-*> *\d+(.*)")  # IPython shows the lines around it
 _NOT_THE_USERS = re.compile(
-    r"site-packages|dist-packages|__autograph_generated|/tmp\w{8}\.py|[/\\]lib[/\\]python[\d.]+[/\\]|<frozen"
+    r"site-packages|dist-packages|__autograph_generated|/tmp\w{8}\.py|[/\\]lib[/\\]python[\d.]+[/\\]|<frozen|<string>"
     r"|(^|[/\\])(keras[/\\]src|tensorflow[/\\]python)[/\\]"
 )
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")

@@ -40,14 +40,12 @@ def explain(traceback: str, settings_for: SettingsFor) -> str:
     if agreed := _agreed(suspects, lines, retraced):
         return _shown(agreed)
     place = _place(lines[0]) if lines else ""
-    if not matching:
-        beside = [finding for finding in findings if lines and _is_at(finding, lines[0])]
-        also = (
-            f"That line has a finding, which may be the cause.\n\n{_shown(beside)}"
-            if beside
-            else ""
+    if beside := [finding for finding in findings if lines and _is_at(finding, lines[0])]:
+        return (
+            f"{place}A guess: that line has a finding, which may be the cause.\n\n{_shown(beside)}"
         )
-        return f"{place}This error matches no graphsafe rule.\n{also}"
+    if not matching:
+        return f"{place}This error matches no graphsafe rule.\n"
     if suspects:
         return f"{place}A guess: no finding is tied to this error, but these can raise it.\n\n{_shown(suspects)}"
     return place + _guess(matching, lines[0].code if lines else "")
@@ -55,7 +53,10 @@ def explain(traceback: str, settings_for: SettingsFor) -> str:
 
 def _findings(lines: list[Line], is_warning: bool, settings_for: SettingsFor) -> list[Finding]:
     """Those of the whole project, since an error may show far from its cause."""
-    paths = {project_root(file.resolve()) for line in lines if (file := line.file)}
+    files = [file.resolve() for line in lines if (file := line.file)]
+    own = [file for file in files if file.is_relative_to(Path.cwd())]
+    innermost = own[0] if own else lines[0].file if lines else None
+    paths = {project_root(innermost.resolve())} if innermost else set()
     if not paths and is_warning:
         paths = {Path.cwd()}
     elif not paths and any(line.is_in_cell for line in lines):

@@ -4,6 +4,7 @@ This covers `tf.train.BytesList`, also through a helper, `tf.io.serialize_tensor
 `TFRecordWriter.write`.
 
 Error: but expected one of: bytes
+Error: incompatible function arguments
 Error: expected bytes, .*Dataset found
 Error: Attempt to convert a value .*Dataset
 

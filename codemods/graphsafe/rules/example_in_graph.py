@@ -2,6 +2,7 @@
 
 Error: has type .*Tensor, but expected one of
 Error: Value must be iterable
+Error: Tensor' object cannot be interpreted as an integer
 
 Why: Protocol buffers are Python objects, and no op builds one.
 

@@ -2,6 +2,7 @@
 
 Error: object does not support item assignment
 Error: setting an array element with a sequence
+Error: Tensor' object cannot be interpreted as an integer
 
 Why: Tensors cannot be changed, and a NumPy buffer cannot hold a symbolic value.
 

@@ -3,6 +3,7 @@
 Error: has dtype .* before the loop, but dtype .* after one iteration
 Error: has shape .* before the loop, but shape .* after one iteration
 Error: enters the loop with shape
+Error: has type .* that does not match type .* of argument
 Error: does not have the same nested structure after one iteration
 Error: is not allowed to be None before the loop
 Error: must be defined before the loop

@@ -4,6 +4,7 @@ Pooling windows, strides, the number of pieces of a split, seeds and the sizes o
 arguments. So are the value of `tf.constant` and the shape of `K.zeros`.
 
 Error: Expected int for argument
+Error: is out of scope and cannot be used here
 Error: Expected any non-tensor type, but got a tensor instead
 
 Why: An eager tensor passes for the number that it holds. A symbolic one holds none yet.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from graphsafe.analysis.deployment.graphs import LAYER_CALLS, below, keras_entries
@@ -46,8 +47,9 @@ class _Export(NamedTuple):
 
 
 def events(world: World, calls: Calls) -> Iterator[Event]:
+    saves = cache(lambda module: not module.is_test and _SAVES.search(module.source.text))
     for frame in calls.live if world.targets.exported else ():
-        if not (frame.traced or frame.module.is_test) and _SAVES.search(frame.module.source.text):
+        if not frame.traced and saves(frame.module):
             for node in frame.facts:
                 is_call = isinstance(node, ast.Call) and node not in frame.spared
                 if is_call and (export := _export_at(Place(frame, node), calls)):

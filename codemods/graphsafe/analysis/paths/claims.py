@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import MISSING, Function, Instance, ModuleValue, known
-from graphsafe.analysis.python.forks import only_value
+from graphsafe.analysis.python.control.forks import only_value
 from graphsafe.analysis.python.invocation import parameters_of
 
 _TRUTHY = object()

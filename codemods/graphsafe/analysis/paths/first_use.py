@@ -11,7 +11,7 @@ from graphsafe.analysis.domain.hazards import Event, Form, Hazard
 from graphsafe.analysis.domain.values import UNKNOWN, Dict, Instance, Seq, holds_symbolic
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
-from graphsafe.analysis.python.forks import Fork, sides_of
+from graphsafe.analysis.python.control.forks import Fork, sides_of
 from graphsafe.analysis.run.results import reachable
 from graphsafe.knowledge import registry
 

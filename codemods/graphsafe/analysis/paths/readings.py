@@ -21,7 +21,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import stored_names, walk_scope
-from graphsafe.analysis.python.forks import Fork
+from graphsafe.analysis.python.control.forks import Fork
 from graphsafe.analysis.python.type_tests import is_for_other_types
 from graphsafe.analysis.run.results import Analysis, reachable
 

@@ -12,7 +12,7 @@ from graphsafe.analysis.domain.hazards import Event, Form
 from graphsafe.analysis.domain.values import Value, Wrapped
 from graphsafe.analysis.paths import first_use, intent, readings
 from graphsafe.analysis.paths.claims import Claim, claims_of, contradict, seen_by_caller
-from graphsafe.analysis.python.forks import forks_around
+from graphsafe.analysis.python.control.forks import forks_around
 from graphsafe.analysis.run.results import Analysis
 
 MAX_STEPS = 400  # an event with more ways to it than this is taken to have one that runs

@@ -9,7 +9,7 @@ from math import prod
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import Dataset, Dict, Seq, Tensor, known
 from graphsafe.analysis.program.flow import contains
-from graphsafe.analysis.python.forks import Fork, forks_around
+from graphsafe.analysis.python.control.forks import Fork, forks_around
 from graphsafe.analysis.state.calls import Calls, around
 from graphsafe.analysis.state.sources import COMPREHENSIONS, Place, only_source
 
@@ -32,8 +32,9 @@ def loops_around(place: Place) -> Iterator[ast.AST]:
 
 def loops_above(place: Place, calls: Calls) -> set[ast.AST]:
     """Those around it, and around each call that leads to it."""
-    steps = (Place(*step) for path in calls.paths(*place) for step in path.items())
-    return {loop for step in steps if step.frame.facts for loop in loops_around(step)}
+    steps = (step for path in calls.paths(*place) for step in path.items() if step[0].facts)
+    sites = {node: frame for frame, node in steps}  # the contexts of a function share its loops
+    return {loop for node, frame in sites.items() for loop in loops_around(Place(frame, node))}
 
 
 def length(source: Place, calls: Calls) -> int | None:

@@ -17,7 +17,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import last_word
-from graphsafe.analysis.python.forks import forks_around
+from graphsafe.analysis.python.control.forks import forks_around
 from graphsafe.analysis.retracing.loops import UNTOLD, Loops, length, loops_above
 from graphsafe.analysis.state.sources import (
     COMPREHENSIONS,

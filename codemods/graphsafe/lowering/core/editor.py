@@ -18,6 +18,8 @@ from graphsafe.rewrite.fix import Edit
 
 Span = tuple[int, int, str]
 
+_TRAILING_COMMENT = re.compile(r"[ \t]*#.*")
+
 
 class Editor:
     def __init__(self, draft: Draft, view: View) -> None:
@@ -120,6 +122,15 @@ class Editor:
             node, text = statement, self.splice(statement, {node: text})
         start, end = self.source.span(node)[0], self.source.span(through or node)[1]
         text = self.keep_comments(node, self.source.text[start:end], text)
+        comment = _TRAILING_COMMENT.match(self.source.text, end)
+        inner = [*re.finditer(rf"(?m)^{self.indent(node)}[ \t]+\S.*$", text)]
+        if comment and inner and isinstance(node, ast.For | ast.While) and "#" not in inner[-1][0]:
+            body, rest = text[: inner[-1].end()], text[inner[-1].end() :]
+            if rest.count("\n") == 1 and not rest.strip().startswith((")", "]", "}", "'", '"')):
+                end, text = (
+                    comment.end(),
+                    body + comment[0] + rest,
+                )  # it is about the loop's last line
         self.add(start, end, text)
 
     def add_argument(self, call: ast.Call, text: str) -> None:

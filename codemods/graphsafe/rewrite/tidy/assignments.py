@@ -152,8 +152,15 @@ def fold_into_return(place: Place) -> list[Line] | None:
             scope, original = place.scope, place.original
             is_ours = not (original.has(place.statement) or original.has(place.later[0]))
             is_seen_later = name in scope.captured or scope.has_handlers
-            is_bare = "#" not in code(place.rest[0])
+            last = cst.ensure_type(place.rest[0], cst.SimpleStatementLine)
+            is_bare = "#" not in code(
+                last.with_changes(trailing_whitespace=cst.TrailingWhitespace())
+            )
+            if last.trailing_whitespace.comment:
+                is_bare &= "#" not in code(place.line.with_changes(leading_lines=[]))
             if name == returned and is_ours and is_bare and not is_seen_later:
                 folded = place.line.with_changes(body=[second.with_changes(value=first.value)])
+                if last.trailing_whitespace.comment:
+                    folded = folded.with_changes(trailing_whitespace=last.trailing_whitespace)
                 return [folded, *place.rest[1:]] if scope.is_plain(name) else None
     return None
