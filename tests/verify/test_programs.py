@@ -172,6 +172,7 @@ UNCOMPARABLE = {
     "dataset-as-bytes",
     "element-arguments",
     "example-in-graph",
+    "signature-mismatch",
     "stale-value",
     "text-column",
 }

@@ -85,7 +85,7 @@ class Verifier:
         self,
         runner: Runner,
         output: int | None = subprocess.DEVNULL,
-        patience: float = SECONDS_AFTER_SAMPLING,
+        patience: float | None = None,
     ) -> Verification:
         """Compare each function. The command goes on for `patience` once each has its sample."""
         survey, errors = self._survey, output if output == subprocess.DEVNULL else None
@@ -95,7 +95,7 @@ class Verifier:
                 runner.count("the original, with each changed function compared")
                 with tuned_interpreter():
                     scratch.lay_out(folder, survey)
-                has_enough = self._watcher(folder, patience)
+                has_enough = self._watcher(folder, patience or SECONDS_AFTER_SAMPLING)
                 ending = process.run(
                     runner.command, folder, runner.timeout, has_enough, output, errors
                 )

@@ -19,6 +19,7 @@ from graphsafe.rewrite.fix import Edit
 Span = tuple[int, int, str]
 
 _TRAILING_COMMENT = re.compile(r"[ \t]*#.*")
+_ASSIGNMENT = re.compile(r"""\s*\w+ = [^'"]*""")
 
 
 class Editor:
@@ -115,6 +116,10 @@ class Editor:
         lost = lost_comments(old, new)
         return self.lines(statement, [*lost, new]) if lost else new
 
+    def comment_after(self, statement: ast.stmt) -> str:
+        found = _TRAILING_COMMENT.match(self.source.text, self.source.span(statement)[1])
+        return found[0] if found else ""
+
     def replace(self, node: ast.AST, text: str, through: ast.AST | None = None) -> None:
         """Add the edit that puts `text` in the place of `node`, or of a run of statements."""
         if not isinstance(node, ast.stmt):
@@ -122,15 +127,6 @@ class Editor:
             node, text = statement, self.splice(statement, {node: text})
         start, end = self.source.span(node)[0], self.source.span(through or node)[1]
         text = self.keep_comments(node, self.source.text[start:end], text)
-        comment = _TRAILING_COMMENT.match(self.source.text, end)
-        inner = [*re.finditer(rf"(?m)^{self.indent(node)}[ \t]+\S.*$", text)]
-        if comment and inner and isinstance(node, ast.For | ast.While) and "#" not in inner[-1][0]:
-            body, rest = text[: inner[-1].end()], text[inner[-1].end() :]
-            if rest.count("\n") == 1 and not rest.strip().startswith((")", "]", "}", "'", '"')):
-                end, text = (
-                    comment.end(),
-                    body + comment[0] + rest,
-                )  # it is about the loop's last line
         self.add(start, end, text)
 
     def add_argument(self, call: ast.Call, text: str) -> None:
@@ -143,6 +139,12 @@ class Editor:
 
     def add(self, start: int, end: int, text: str) -> None:
         """Only the part that differs, so that two edits can share a statement."""
+        if comment := _TRAILING_COMMENT.match(self.source.text, end):
+            kept, added = _split_off_added(self.source.text[start:end], text)
+            if added and kept:
+                end, text = comment.end(), kept + comment[0] + added
+            elif added:
+                start = end = comment.end()
         old = self.source.text[start:end]
         head = _shared_start(old, text)
         tail = _shared_start(old[head:][::-1], text[head:][::-1])
@@ -150,6 +152,21 @@ class Editor:
             self.draft.edits.append(
                 Edit(self.view.module.path, start + head, end - tail, text[head : len(text) - tail])
             )
+
+
+def _split_off_added(old: str, new: str) -> tuple[str, str]:
+    """The lines that `new` adds after `old`, or after its block, must not take its last comment."""
+    if not old:
+        return ("", new) if new.startswith("\n") else (new, "")
+    kept, depth = new, _depth_of_last_line(old)
+    while _depth_of_last_line(kept) < depth and _ASSIGNMENT.fullmatch(kept.rpartition("\n")[2]):
+        kept = kept.rpartition("\n")[0]
+    return (kept, new[len(kept) :]) if _depth_of_last_line(kept) >= depth else (new, "")
+
+
+def _depth_of_last_line(text: str) -> int:
+    _, is_long, line = text.rpartition("\n")
+    return len(line) - len(line.lstrip()) if is_long else 0
 
 
 def _shared_start(first: str, second: str) -> int:

@@ -175,7 +175,8 @@ class _Mover:
             statement = w.module.statement_of(made)
             attribute = f"{self.receiver}.{self._name(made)}"
             old = w.edit.indent(statement)
-            lines.append(reindent(f"{old}{attribute} = {w.text(made)}", old, indent))
+            comment = w.edit.comment_after(statement) if self._local(made) else ""
+            lines.append(reindent(f"{old}{attribute} = {w.text(made)}{comment}", old, indent))
             for use in self._uses(made):
                 w.edit.add(*w.source.span(use), attribute)
             if self._local(made):
