@@ -20,3 +20,8 @@ settings.load_profile("seeded")
 def without_pytest_options(monkeypatch):
     """A pytest that a test starts would take CI's options, and overwrite its coverage data."""
     monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache_folder(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from graphsafe.cli.options import (
+    add_cache_option,
     add_local_options,
     add_run_options,
     repeated_arguments,
@@ -44,6 +45,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
     add_local_options(parser)
     add_since_option(parser)
+    add_cache_option(parser)
     add = parser.add_argument
     add("--format", choices=FORMATS, default="text", help="how to report (default: text)")
     add("--write-baseline", type=Path, metavar="FILE", help="record today's findings in FILE")
@@ -55,9 +57,14 @@ def execute(options: argparse.Namespace) -> int:
         raise GraphsafeError("a baseline records every finding, so leave out --since")
     with progress_bar() as progress:
         if options.format in _WITH_FIXES:
-            report, proposals = run.check_with_fixes(paths, settings_since(options), progress)
+            report, proposals = run.check_with_fixes(
+                paths, settings_since(options), progress, options.cache
+            )
         else:
-            report, proposals = run.check(paths, settings_since(options), progress), {}
+            report, proposals = (
+                run.check(paths, settings_since(options), progress, options.cache),
+                {},
+            )
     paint = paint_for(sys.stdout)
     if options.write_baseline:
         write_baseline(options.write_baseline, report.findings, map(Path, paths))

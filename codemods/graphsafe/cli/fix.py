@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from graphsafe.cli.check import add_since_option, arguments_since, settings_since
-from graphsafe.cli.options import add_local_options, add_run_options
+from graphsafe.cli.options import add_cache_option, add_local_options, add_run_options
 from graphsafe.cli.prompt import planning
 from graphsafe.cli.running import add_run_flag, prepare
 from graphsafe.cli.terminal import CLEAN, FINDINGS, paint_for, write, write_patch
@@ -19,6 +19,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
     add_local_options(parser)
     add_since_option(parser)
+    add_cache_option(parser)
     parser.add_argument(
         "--unsafe", action="store_true", help="also apply fixes that may change a result"
     )
@@ -32,7 +33,9 @@ def execute(options: argparse.Namespace) -> int:
     if options.run:
         return _repair(options, settings_for)
     with planning(options.interactive) as (progress, review):
-        plan = run.plan(paths, settings_for, options.unsafe, progress, review)
+        plan = run.plan(
+            paths, settings_for, options.unsafe, progress, review, uses_cache=options.cache
+        )
     stream = sys.stderr if options.diff else sys.stdout
     has_fixes = bool(plan.changes)
     if options.diff:

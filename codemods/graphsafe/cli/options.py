@@ -68,6 +68,11 @@ def add_local_options(parser: argparse.ArgumentParser) -> None:
     add("--exit-zero", action="store_true", help="exit with 0 where findings would make it 1")
 
 
+def add_cache_option(parser: argparse.ArgumentParser) -> None:
+    about = "analyse the whole project, and neither read nor write the cache"
+    parser.add_argument("--no-cache", dest="cache", action="store_false", help=about)
+
+
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_rewrite_options(parser)
     add = parser.add_argument

@@ -78,6 +78,7 @@ class Diagnoser:
         self.settings = settings
         self.workshop = Workshop(analysis)
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
+        self.faults: list[tuple[Module, ast.AST]] = []  # with those that are not shown
         root = settings.root or analysis.project.root
         self._per_file = [
             (matcher((pattern,), root), names)
@@ -86,6 +87,9 @@ class Diagnoser:
 
     def diagnose(self) -> list[Diagnosis]:
         problems = self._problems(self.analysis.events, Paths(self.analysis))
+        for problem in problems:
+            frame = problem.event.frame
+            self.faults += [(frame.module, node) for node in (problem.node, frame.node)]
         silent = (p.event for p in problems if p.symptom is not Symptom.CRASH)
         diagnoses = self._with_fixes(problems, Lifter(self.workshop, silent))
         self._pass_gate(diagnoses)

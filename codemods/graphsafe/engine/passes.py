@@ -1,20 +1,22 @@
-"""Check a project once, or fix it again and again until nothing more can be fixed."""
+"""Fix a project again and again until nothing more can be fixed."""
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphsafe.analysis.run.results import Analysis
+from graphsafe.engine.incremental.checker import Checker
+from graphsafe.engine.outcomes import Outcome
 from graphsafe.engine.proposals import by_fix, finished, proposal
 from graphsafe.engine.recognition import Version, passed_over, recognised
 from graphsafe.engine.ties import Ties, joined_by_calls
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.writing import check_writable
-from graphsafe.model import FileChange, Finding, Review, Skipped, Step, UnusableFile
+from graphsafe.model import FileChange, Finding, Review, Skipped, UnusableFile
 
 if TYPE_CHECKING:
     from graphsafe.rewrite.fix import Fix
@@ -23,51 +25,13 @@ MAX_PASSES = 12
 Filter = Callable[[Finding], bool]
 
 
-@dataclass
-class Outcome:
-    findings: dict[Finding, Fix | None] = field(default_factory=dict)
-    skipped: list[Skipped] = field(default_factory=list)
-    unjudged: list[Step] = field(default_factory=list)
-
-
-def inspect(space: Workspace, analysis: Analysis) -> Outcome:
-    outcome = Outcome()
-    modules = analysis.project.modules
-    failures = list(analysis.world.failures)
-    if analysis.events:
-        from graphsafe.engine.diagnosis import Diagnoser
-
-        diagnoser = Diagnoser(analysis, space.settings)
-        for diagnosis in diagnoser.diagnose():
-            if diagnosis.module.path in space.targets:
-                outcome.findings[diagnoser.finding(diagnosis)] = diagnosis.fix
-        failures += diagnoser.failures
-    for module, node, error in failures:
-        if module.path in space.targets:
-            what = f"made graphsafe fail ({type(error).__name__}: {error})"
-            what = "is nested too deeply" if isinstance(error, RecursionError) else what
-            reason = f"`{module.qualified_name(node)}` {what}, so its findings may be missing"
-            outcome.skipped.append(Skipped(module.source.name, reason))
-    for node, module in analysis.world.contexts.too_deep.items():
-        if module.path in space.targets:
-            reason = (
-                f"`{module.qualified_name(node)}` is called past the limit on the depth of calls, "
-                "so its findings, and those of what it calls, may be missing"
-            )
-            outcome.skipped.append(Skipped(module.source.name, reason))
-    for path in space.targets & set(modules):
-        source = modules[path].source
-        for problem in filter(None, [modules[path].syntax_problem(), *source.unread_cells]):
-            outcome.skipped.append(Skipped(source.name, problem))
-    return outcome
-
-
 def fix_project(
     space: Workspace,
     unsafe: bool,
     new_filter: Callable[[], Filter],
     progress: Progress,
     review: Review | None = None,
+    uses_cache: bool = False,
 ) -> tuple[list[FileChange], list[Finding], Outcome]:
     """Return the changes, the findings that they fix, and what remains."""
     sources = original = space.read()
@@ -77,10 +41,13 @@ def fix_project(
     earlier: Version | None = None
     hidden: set[Finding] = set()
     declined: set[Finding] = set()
-    ties = Ties()
+    ties, checker = Ties(), Checker(space, uses_cache)
+
+    def is_wanted(finding: Finding) -> bool:
+        return finding.fix == "safe" or (unsafe and finding.fix is not None)
+
     for passes_left in reversed(range(MAX_PASSES + 1)):
-        analysis = space.analyse(sources, progress)
-        outcome = inspect(space, analysis)
+        analysis, outcome = checker.check(sources, progress, new_filter(), is_wanted)
         now = Version(sources, list(outcome.findings))
         if earlier is None:
             hidden = passed_over(space, now)
@@ -91,7 +58,7 @@ def fix_project(
         is_new = new_filter()
         shown = {f: fix for f, fix in outcome.findings.items() if is_new(f) and f not in hidden}
         outcome.findings = shown
-        wanted = {f: fix for f, fix in shown.items() if fix and (unsafe or not fix.doubt)}
+        wanted = {f: fix for f, fix in shown.items() if fix and is_wanted(f)}
         chosen: list[Fix] = []
         repaired: set[Finding] = set()
         # A later pass sees the earlier ones' code, so its fixes may be right only with theirs.
@@ -122,6 +89,10 @@ def fix_project(
             break
         earlier = Version(sources, [each for each in now.findings if each not in repaired])
         sources = sources | finished(analysis, chosen, width)
+        checker.stop_saving()
+        if checker.chart():  # a large project, which memory should not hold twice
+            del analysis, outcome, shown, wanted, chosen, fix
+            gc.collect()
     outcome.skipped += unwritable.values()
     if fixed:
         from graphsafe.engine.unjudged import unjudged

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from graphsafe.analysis.domain.world import Seen
-from graphsafe.engine.passes import Filter, fix_project, inspect
+from graphsafe.engine.incremental.checker import Checker
+from graphsafe.engine.passes import Filter, fix_project
 from graphsafe.engine.proposals import by_fix, proposal
 from graphsafe.engine.recognition import Version, passed_over
 from graphsafe.engine.ties import lost_with
@@ -94,11 +95,12 @@ def _place(finding: Finding) -> tuple[str, int, int, int, str]:
 
 
 def _check_one(
-    with_fixes: bool, space: Workspace, progress: Progress
+    with_fixes: bool, uses_cache: bool, space: Workspace, progress: Progress
 ) -> tuple[Report, dict[Finding, Proposal]]:
     is_new, sources = _new_findings(space), space.read()
-    analysis = space.analyse(sources, progress)
-    outcome = inspect(space, analysis)
+    analysis, outcome = Checker(space, uses_cache).check(
+        sources, progress, _new_findings(space), lambda finding: with_fixes and bool(finding.fix)
+    )
     hidden = passed_over(space, Version(sources, outcome.findings))
     shown = {f: fix for f, fix in outcome.findings.items() if is_new(f) and f not in hidden}
     proposals: dict[Finding, Proposal] = {}
@@ -109,30 +111,42 @@ def _check_one(
     return Report(tuple(shown), (*space.skipped, *outcome.skipped), len(space.targets)), proposals
 
 
-def _plan_one(unsafe: bool, review: Review | None, space: Workspace, progress: Progress) -> FixPlan:
+def _plan_one(
+    unsafe: bool, review: Review | None, uses_cache: bool, space: Workspace, progress: Progress
+) -> FixPlan:
     new_filter = partial(_new_findings, space)
-    changes, fixed, outcome = fix_project(space, unsafe, new_filter, progress, review)
+    changes, fixed, outcome = fix_project(space, unsafe, new_filter, progress, review, uses_cache)
     left = Report(tuple(outcome.findings), (*space.skipped, *outcome.skipped), len(space.targets))
     return FixPlan(tuple(changes), tuple(fixed), left, tuple(outcome.unjudged))
 
 
 def check(
-    paths: Iterable[Path | str], settings_for: SettingsFor, progress: Progress = no_progress
+    paths: Iterable[Path | str],
+    settings_for: SettingsFor,
+    progress: Progress = no_progress,
+    uses_cache: bool = False,
 ) -> Report:
     with tuned_interpreter():
-        results = _each(partial(_check_one, False), workspaces(paths, settings_for), progress)
+        results = _each(
+            partial(_check_one, False, uses_cache), workspaces(paths, settings_for), progress
+        )
     return _merged([report for report, _ in results])
 
 
 def check_with_fixes(
-    paths: Iterable[Path | str], settings_for: SettingsFor, progress: Progress = no_progress
+    paths: Iterable[Path | str],
+    settings_for: SettingsFor,
+    progress: Progress = no_progress,
+    uses_cache: bool = False,
 ) -> tuple[Report, dict[Finding, Proposal]]:
     """The report of `check`, and each finding's fix alone against the files on disk.
 
     Findings that share a fix share a proposal. It may also change files outside the paths.
     """
     with tuned_interpreter():
-        results = _each(partial(_check_one, True), workspaces(paths, settings_for), progress)
+        results = _each(
+            partial(_check_one, True, uses_cache), workspaces(paths, settings_for), progress
+        )
     proposals = {finding: offer for _, each in results for finding, offer in each.items()}
     return _merged([report for report, _ in results]), proposals
 
@@ -144,12 +158,13 @@ def plan(
     progress: Progress = no_progress,
     review: Review | None = None,
     seen: Mapping[tuple[Path, str], Seen] | None = None,
+    uses_cache: bool = False,
 ) -> FixPlan:
     """With a `review`, only the fixes that it takes are planned, and the others remain."""
     over = _in_turn if review else _each  # a worker process could not ask
     with tuned_interpreter():
         spaces = [replace(space, seen=seen or {}) for space in workspaces(paths, settings_for)]
-        plans = over(partial(_plan_one, unsafe, review), spaces, progress)
+        plans = over(partial(_plan_one, unsafe, review, uses_cache), spaces, progress)
     changes = sorted((change for each in plans for change in each.changes), key=lambda c: c.path)
     fixed = sorted((finding for each in plans for finding in each.fixed), key=_place)
     unjudged = sorted((call for each in plans for call in each.unjudged), key=lambda c: c.path)

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from graphsafe.analysis.program.project import Project
-from graphsafe.engine.passes import inspect
+from graphsafe.engine.outcomes import inspect
 from graphsafe.engine.recognition import NarrowedSettings, Version, recognised
 from graphsafe.engine.run import no_progress
 from graphsafe.engine.workspace import SettingsFor, Workspace

@@ -14,10 +14,11 @@ from graphsafe import rules
 from graphsafe.analysis.domain.targets import Targets
 from graphsafe.analysis.domain.world import Seen
 from graphsafe.analysis.program.project import Project
+from graphsafe.analysis.run.parts import Part
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.inputs.config import Settings, is_project_root, nearest, project_root
 from graphsafe.inputs.files import SUFFIXES, link_problem, list_files, matcher
-from graphsafe.inputs.pins import keras_3_claim, keras_version
+from graphsafe.inputs.pins import Keras3, keras_3_claim, keras_version
 from graphsafe.inputs.requirements import requirement_files
 from graphsafe.inputs.source import Source
 from graphsafe.model import GraphsafeError, Skipped, UnusableFile, display_path
@@ -37,6 +38,7 @@ class Workspace:
     targets: set[Path] = field(default_factory=set)
     skipped: list[Skipped] = field(default_factory=list)
     seen: Mapping[tuple[Path, str], Seen] = field(default_factory=dict)  # by a run, in this order
+    _keras: tuple[Project, int, Keras3] | None = field(default=None, init=False)
 
     def read(self) -> dict[Path, Source]:
         sources = {}
@@ -48,19 +50,32 @@ class Workspace:
                     self.skipped.append(Skipped(display_path(path), str(error)))
         return sources
 
-    def analyse(self, sources: dict[Path, Source], progress: Progress) -> Analysis:
-        texts = (source.text for source in sources.values())
-        pins = requirement_files(self.root)
-        keras = self.settings.keras or keras_version(pins, texts)
-        project = Project(self.root, sources)
+    def keras_of(self, project: Project) -> tuple[int, Keras3]:
+        if self._keras is None or self._keras[0] is not project:
+            texts = (module.source.text for module in project.modules.values())
+            pins, stated = requirement_files(self.root), self.settings.keras
+            self._keras = project, stated or keras_version(pins, texts), keras_3_claim(pins, stated)
+        return self._keras[1:]
+
+    def analyse(
+        self, sources: dict[Path, Source] | Project, progress: Progress, part: Part | None = None
+    ) -> Analysis:
+        project = sources if isinstance(sources, Project) else Project(self.root, sources)
+        keras, claim = self.keras_of(project)
         entries = [
             e for e in self.settings.entry_points if project.named(e.rpartition(":")[0] or "?")
         ]
-        claim = keras_3_claim(pins, self.settings.keras)
         while True:
             targets = Targets(gpu=self.settings.gpu)
             analysis = Analysis(
-                project, keras, entries, progress, targets=targets, claim=claim, seen=self.seen
+                project,
+                keras,
+                entries,
+                progress,
+                targets=targets,
+                claim=claim,
+                seen=self.seen,
+                part=part,
             )
             unknown = (entry for entry in self._traced_unseen(analysis) if entry not in entries)
             if not (entry := next(unknown, "")):

@@ -22,7 +22,7 @@ from graphsafe.analysis.domain.values import (
     is_real,
 )
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.engine.passes import inspect
+from graphsafe.engine.outcomes import inspect
 from graphsafe.engine.run import no_progress
 from graphsafe.engine.workspace import SettingsFor, tuned_interpreter, workspaces
 from graphsafe.lowering.remedies.elements import describe as describe_element

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.engine.passes import inspect
+from graphsafe.engine.outcomes import inspect
 from graphsafe.engine.proposals import current_bytes
 from graphsafe.engine.ties import Ties
 from graphsafe.engine.workspace import Progress, Workspace

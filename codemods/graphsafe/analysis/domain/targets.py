@@ -1,6 +1,6 @@
 """Where a project's graphs end up, as far as its own calls show."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 from graphsafe.analysis.domain.values import Value
 
@@ -23,6 +23,15 @@ class Targets:
     assumed_float32: bool = False  # a layer was followed while no other policy was known
     compiled: list[Value] = field(default_factory=list)  # the Keras models that ask for XLA
     checkpointed: list[Value] = field(default_factory=list)
+
+    def named_flags(self) -> dict[str, bool]:
+        names = (each.name for each in fields(self) if each.type is bool)
+        return {name: getattr(self, name) for name in names if name != "assumed_float32"}
+
+    def with_flags(self, named: dict[str, bool]) -> "Targets":
+        for name, value in named.items():
+            setattr(self, name, value)
+        return self
 
     def flags(self) -> "Targets":
         """What still holds in another analysis of the project."""

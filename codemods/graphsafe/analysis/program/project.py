@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from sys import stdlib_module_names
 
@@ -31,6 +33,7 @@ class Module:
         self.source = source or Source(path / "__init__.py", b"")
         self.problem = ""
         self._parents: dict[ast.AST, ast.AST] = {}
+        self._is_walked = False
         self.flow_of = cache(Flow)
 
     @cached_property
@@ -41,9 +44,13 @@ class Module:
             self.problem = str(error)
             return ast.Module([], [])
 
+    @property
+    def is_parsed(self) -> bool:
+        return "tree" in vars(self)
+
     def syntax_problem(self) -> str:
         """Say why the file cannot be parsed. One that nothing has needed is not kept in memory."""
-        if "tree" not in vars(self):
+        if not self.is_parsed:
             try:
                 self.source.parse()
             except UnusableFile as error:
@@ -111,9 +118,17 @@ class Module:
         )
 
     def parent(self, node: ast.AST) -> ast.AST | None:
-        if not self._parents:
-            for above in ast.walk(self.tree):
-                self._parents.update(dict.fromkeys(ast.iter_child_nodes(above), above))
+        """Looked up only in the statement of the top level that holds the node, if it has a line."""
+        if node not in self._parents and node is not self.tree:
+            line, body = getattr(node, "lineno", 0), self.tree.body
+            at = bisect_left(body, line, key=lambda statement: statement.end_lineno or 0)
+            for statement in chain(body[at : at + 1], body if not self._is_walked else ()):
+                if statement not in self._parents:
+                    _note_parents(statement, self.tree, self._parents)
+                if node in self._parents:
+                    break
+            else:
+                self._is_walked = True
         return self._parents.get(node)
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -143,7 +158,7 @@ class Project:
         parsed = {m.source: m for m in earlier.modules.values()} if earlier else {}
         self.modules: dict[Path, Module] = {
             path: parsed.get(source) or Module(path, source)
-            for path, source in sorted(sources.items())
+            for path, source in sorted(sources.items(), key=lambda item: item[0].parts)
         }
         self._importable: dict[Path, Module] = {}
         for path, module in self.modules.items():
@@ -208,6 +223,15 @@ class Project:
         """The definitions that `module:function` could mean."""
         dotted, _, name = entry.rpartition(":")
         return [(m, node) for m in self.named(dotted) if (node := m.function_named(name))]
+
+
+def _note_parents(top: ast.AST, above: ast.AST, parents: dict[ast.AST, ast.AST]) -> None:
+    parents[top], pending = above, [top]
+    while pending:
+        node = pending.pop()
+        for child in ast.iter_child_nodes(node):
+            parents[child] = node
+            pending.append(child)
 
 
 def no_such_function(entry: str) -> GraphsafeError:

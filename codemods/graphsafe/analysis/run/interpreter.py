@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.conversion import as_argument
@@ -35,9 +34,11 @@ from graphsafe.analysis.python.scopes import class_member, module_frame
 from graphsafe.analysis.run import assignments, attributes, calls, expressions, statements
 from graphsafe.analysis.run.definitions import instantiate
 from graphsafe.analysis.run.notebooks import Session
+from graphsafe.analysis.run.parts import Part
 from graphsafe.knowledge import tracers
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_IN_WORD = re.compile(r"\w")
 _IMPORTS_TENSORFLOW = re.compile(r"\n(import .*|from )tensorflow\b")
 
 
@@ -46,15 +47,21 @@ class Root(NamedTuple):
 
     driver: Frame
     guess: ast.AST | None  # what is guessed to be called; it is dropped if a real caller turns up
+    node: ast.AST | None  # the definition that it starts from
+    home: Frame | None  # the function that ran the definition, if that is an inner one
 
 
 class Interpreter(World):
-    def __init__(self, project: Project, keras_version: int, what_if: WhatIf | None) -> None:
+    def __init__(
+        self, project: Project, keras_version: int, what_if: WhatIf | None, part: Part | None
+    ) -> None:
         super().__init__(project, keras_version, what_if)
+        self.part = part
+        self._inner_home: Frame | None = None  # of the definition that is being guessed at
         self.roots: list[Root] = []
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
         self._progress: Callable[[int, int], None] = lambda done, total: None
-        self._started: set[Module] = set()
+        self.started: set[Module] = set()
         self._sessions: dict[Frame, Session] = {}
         self._keras_classes: list[Class] = []  # whose hooks have just been guessed
         self._guessed: set[object] = set()
@@ -92,6 +99,9 @@ class Interpreter(World):
         modules = list(self.project.modules.values())
         if self.what_if:
             mention = [module for module in modules if module in self.what_if.modules]
+        elif part := self.part:
+            edited = {module for module in part.edited if _may_start_traces(module.source.text)}
+            mention = [module for module in modules if module in part.starts or module in edited]
         else:
             mention = [module for module in modules if _may_start_traces(module.source.text)]
         self._progress = progress
@@ -110,8 +120,13 @@ class Interpreter(World):
 
     def _callers(self, modules: list[Module]) -> list[Module]:
         names = self._names_at_stake()
-        left = (module for module in modules if module not in self._started)
-        return [module for module in left if names.search(module.source.text)] if names else []
+        left = self._left(modules) if names else ()
+        return [module for module in left if names and names.search(module.source.text)]
+
+    def _left(self, modules: list[Module]) -> Iterator[Module]:
+        """The files that a whole analysis would not have started yet."""
+        left = (module for module in modules if module not in self.started)
+        return (m for m in left if not (self.part and _may_start_traces(m.source.text)))
 
     def _deployers(self, modules: list[Module]) -> list[Module]:
         """The files that may export or compile faulty code, though they name no framework."""
@@ -119,9 +134,8 @@ class Interpreter(World):
         stems = {(m.folder if m.is_package else m.path).stem for m in faulty}
         return [
             module
-            for module in (modules if stems else ())
-            if module not in self._started
-            and any(word in module.source.text for word in tracers.TARGET_WORDS)
+            for module in (self._left(modules) if stems else ())
+            if any(word in module.source.text for word in tracers.TARGET_WORDS)
             and not stems.isdisjoint(_WORD.findall(module.source.text))
         ]
 
@@ -132,7 +146,7 @@ class Interpreter(World):
                 keras.fit_unseen(sighting, Call(sighting.site, driver, []))
 
     def _start(self, module: Module) -> None:
-        self._started.add(module)
+        self.started.add(module)
         module_frame(self, module)
 
     def _names_at_stake(self) -> re.Pattern[str] | None:
@@ -149,7 +163,6 @@ class Interpreter(World):
 
     def _guess_callers(self, entries: list[tuple[Module, str]]) -> None:
         """Call what nothing has called, outermost functions first."""
-        mentions: dict[Module, Counter[str]] = {}
 
         def order(definition: tuple[Value, Frame, ast.AST]) -> int:
             value, frame, node = definition
@@ -160,39 +173,47 @@ class Interpreter(World):
                 return 3
             if not isinstance(node, ast.FunctionDef) or self._is_traced_method(value):
                 return 4
-            if frame.module not in mentions:
-                mentions[frame.module] = Counter(_WORD.findall(frame.module.source.text))
             if node.decorator_list:
                 return 4
-            if mentions[frame.module][node.name] == 1:
+            if _is_mentioned_once(node.name, frame.module.source.text):
                 return 0
             return 4 if node.name.startswith("_") else 1
 
         position, definitions = 0, self.contexts.definitions
         while position < len(definitions):
-            batch = [each for each in definitions[position:] if each[1].module in self._started]
+            batch = [each for each in definitions[position:] if self._is_due(*each[1:])]
             is_first_batch, position = not self.roots, len(definitions)
             for done, (value, frame, _) in enumerate(sorted(batch, key=order)):
                 if is_first_batch:
                     self._progress(len(batch) + done, 2 * len(batch))
+                self._inner_home = _function_around(frame)
                 if isinstance(value, Class):
                     self._guess_keras_calls(value)
                 elif isinstance(value, Wrapped):
                     self._guess_traced_call(value)
                 elif isinstance(value, Function):
                     self._guess_call(value, frame, entries)
+            self._inner_home = None
             self._fit_unseen()
             classes, self._keras_classes = self._keras_classes, []
             for cls, name in keras.overlooked(self, classes) if classes else ():
                 self._guess_hook(cls, name, None)
 
+    def _is_due(self, frame: Frame, node: ast.AST) -> bool:
+        if self.part and _function_around(frame):
+            return frame.module in self.started or self.part.may_guess(frame.module, node, True)
+        return frame.module in self.started
+
+    def _may_guess(self, module: Module, node: ast.AST) -> bool:
+        return not self.part or bool(self._inner_home) or self.part.may_guess(module, node, False)
+
     def _is_traced_method(self, function: Function) -> bool:
         kind = keras.kind_of(function.owner) if function.owner else ""
         return bool(kind) and getattr(function.node, "name", "") in tracers.KERAS_METHODS[kind]
 
-    def _driver(self, module: Module, guess: ast.AST | None) -> Frame:
+    def _driver(self, module: Module, guess: ast.AST | None, node: ast.AST | None = None) -> Frame:
         driver = Frame(self, module, module.tree, None, EAGER)
-        self.roots.append(Root(driver, guess))
+        self.roots.append(Root(driver, guess, node or guess, self._inner_home))
         return driver
 
     def _unseen_instance(self, cls: Class) -> Value:
@@ -233,7 +254,7 @@ class Interpreter(World):
             trace = Trace(TraceKind.OP, "a registered gradient", node, module)
             call = Call(node, self._driver(module, None), [TENSORS] * len(parameters_of(node)))
             tracing.start_trace(trace, function, call, Mode(traced=True, paused=True))
-        elif node not in self.contexts.frames_of:
+        elif node not in self.contexts.frames_of and self._may_guess(module, node):
             callee = self._with_receiver(function, function)
             if node not in self.contexts.frames_of:  # making its instance may have called it
                 self.call(callee, self._assumed_call(callee, node, self._driver(module, node)))
@@ -277,9 +298,12 @@ class Interpreter(World):
         if inner is None or identity in self._guessed or self.was_called(wrapped):
             return
         self._guessed.add(identity)
+        if inner[0].closure.module is wrapped.frame.module:
+            if not self._may_guess(wrapped.frame.module, inner[0].node):
+                return
         callee = self._with_receiver(wrapped, inner[0]) if wrapped.function is inner[0] else wrapped
         if not self.was_called(wrapped):
-            driver = self._driver(wrapped.frame.module, wrapped.site)
+            driver = self._driver(wrapped.frame.module, wrapped.site, inner[0].node)
             driver.mode = Mode(shielded=wrapped.frame.mode.shielded)
             self.call(callee, self._assumed_call(callee, wrapped.site, driver))
 
@@ -299,13 +323,33 @@ class Interpreter(World):
                 self._guess_hook(cls, name, node)
 
     def _guess_hook(self, cls: Class, name: str, guess: ast.AST | None) -> None:
+        hook = class_member(cls, name)
+        hook = hook.function if isinstance(hook, Wrapped) else hook
+        node = hook.node if isinstance(hook, Function) and hook.owner is cls else None
+        if node and not self._may_guess(cls.frame.module, node):
+            return
         # Only a layer's `call` is there for all the options that its users may give it.
         made = self.contexts.instances.values() if self.what_if or name != "call" else ()
         real = (i for i in made if i.cls is cls and (self.what_if or not i.home.module.is_test))
         instance = next(real, None) or self._unseen_instance(cls)
         if isinstance(instance, Instance):
-            driver = self._driver(cls.frame.module, guess)
+            driver = self._driver(cls.frame.module, guess, node)
             keras.trace_unseen(instance, name, Call(cls.node, driver, [], partly_known=True))
+
+
+def _is_mentioned_once(name: str, text: str) -> bool:
+    count, at = 0, text.find(name)
+    while at >= 0 and count < 2:
+        around = text[at - 1 : at] + " " + text[at + len(name) : at + len(name) + 1]
+        count += not _IN_WORD.search(around)
+        at = text.find(name, at + 1)
+    return count == 1
+
+
+def _function_around(frame: Frame | None) -> Frame | None:
+    while frame and not frame.function:
+        frame = frame.outer
+    return frame
 
 
 def _is_registered_gradient(node: ast.AST, home: Frame) -> bool:

@@ -21,6 +21,7 @@ from graphsafe.analysis.program.flow import last_word
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.retracing import events as retracing
 from graphsafe.analysis.run.interpreter import Interpreter
+from graphsafe.analysis.run.parts import Part
 from graphsafe.analysis.state import first_calls, late_variables, leaks, stale
 from graphsafe.analysis.state.calls import Calls
 from graphsafe.inputs.pins import Keras3
@@ -40,6 +41,7 @@ class Analysis:
         targets: Targets | None = None,
         seen: Mapping[tuple[Path, str], Seen] | None = None,
         claim: Keras3 = Keras3.ASSUMED,
+        part: Part | None = None,
     ) -> None:
         """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
         self.project = project
@@ -47,12 +49,12 @@ class Analysis:
         entries = list(entry_points)
 
         def interpreted(known: Targets) -> Interpreter:
-            world = Interpreter(project, keras, what_if)
+            world = Interpreter(project, keras, what_if, part)
             world.targets, world.seen = known.flags(), seen or {}
             world.interpret(entries, progress)
             return world
 
-        world = interpreted(targets or Targets())
+        world = interpreted(part.targets if part else targets or Targets())
         is_policy_late = world.targets.other_floats and world.targets.assumed_float32
         if is_policy_late and (world.events or what_if):
             world = interpreted(world.targets)
@@ -131,12 +133,21 @@ class Analysis:
 
     @cached_property
     def _under_unseen_eager_model(self) -> set[Module]:
-        return self.imported_by({o for o in self.world.escapes.owners if isinstance(o, Module)})
+        return self.imported_by(self.with_eager_models)
+
+    @cached_property
+    def with_eager_models(self) -> set[Module]:
+        own = {owner for owner in self.world.escapes.owners if isinstance(owner, Module)}
+        return own | self.world.part.with_eager_models if self.world.part else own
+
+    @cached_property
+    def switched(self) -> set[Module]:
+        own = {frame.module for frame, _ in self.world.escapes.switches if frame in self.live}
+        return own | self.world.part.switched if self.world.part else own
 
     @cached_property
     def _under_eager_switch(self) -> set[Module]:
-        switches = self.world.escapes.switches
-        return self.under_switches({frame.module for frame, _ in switches if frame in self.live})
+        return self.under_switches(self.switched) if self.switched else set()
 
     def under_switches(self, switched: set[Module]) -> set[Module]:
         """The modules of each program in which one of these calls run_functions_eagerly(True)."""
@@ -147,8 +158,8 @@ class Analysis:
 
     @cached_property
     def imports(self) -> dict[Module, set[Module]]:
-        find = self.project.find
-        return {
+        find, part = self.project.find, self.world.part
+        return (part.imports() if part else {}) | {
             module: {m for path, up in names if (path or up) and (m := find(module, path, up))}
             for module, names in self.world.contexts.imports.items()
         }

@@ -1,0 +1,1 @@
+"""After one whole analysis, analyse again only what an edit can reach."""
