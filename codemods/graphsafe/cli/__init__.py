@@ -13,7 +13,7 @@ from graphsafe.report import text
 from graphsafe.version import __version__
 
 # Each has SUMMARY, add_options and execute, and imports what only it needs when it runs.
-COMMANDS = ("check", "fix", "migrate", "verify", "bot", "rules", "explain")
+COMMANDS = ("check", "fix", "migrate", "verify", "bot", "server", "rules", "explain")
 
 
 def _parser() -> argparse.ArgumentParser:

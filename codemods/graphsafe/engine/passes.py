@@ -27,6 +27,7 @@ Filter = Callable[[Finding], bool]
 
 def fix_project(
     space: Workspace,
+    sources: dict[Path, Source],
     unsafe: bool,
     new_filter: Callable[[], Filter],
     progress: Progress,
@@ -34,7 +35,7 @@ def fix_project(
     uses_cache: bool = False,
 ) -> tuple[list[FileChange], list[Finding], Outcome]:
     """Return the changes, the findings that they fix, and what remains."""
-    sources = original = space.read()
+    original = sources
     width = space.settings.line_length
     fixed: list[Finding] = []
     unwritable: dict[Path, Skipped] = {}

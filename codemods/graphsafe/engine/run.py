@@ -115,7 +115,9 @@ def _plan_one(
     unsafe: bool, review: Review | None, uses_cache: bool, space: Workspace, progress: Progress
 ) -> FixPlan:
     new_filter = partial(_new_findings, space)
-    changes, fixed, outcome = fix_project(space, unsafe, new_filter, progress, review, uses_cache)
+    changes, fixed, outcome = fix_project(
+        space, space.read(), unsafe, new_filter, progress, review, uses_cache
+    )
     left = Report(tuple(outcome.findings), (*space.skipped, *outcome.skipped), len(space.targets))
     return FixPlan(tuple(changes), tuple(fixed), left, tuple(outcome.unjudged))
 

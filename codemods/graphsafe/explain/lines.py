@@ -21,6 +21,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     is_real,
 )
+from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.outcomes import inspect
 from graphsafe.engine.run import no_progress
@@ -48,6 +49,15 @@ def explain(path: Path, cell: int, line: int, settings_for: SettingsFor) -> str:
     row = module.source.line_of_cell(cell, line)
     if not module.source.has_line(cell, line):
         raise GraphsafeError(f"{path} has no line {line}")
+    parts = [f"    {text.printable(module.source.saved_line(row)).strip()}\n"]
+    parts += contexts_of(analysis, module, row)
+    found = (f for f in outcome.findings if (f.cell or 0, f.line) == (cell, line))
+    parts += [text.finding_text(finding, text.Paint(False)) for finding in found]
+    return "\n".join(parts)
+
+
+def contexts_of(analysis: Analysis, module: Module, row: int) -> list[str]:
+    """A paragraph for each way in which a line of the module's text is reached."""
     here = [node for node in ast.walk(module.tree) if getattr(node, "lineno", 0) == row]
     live = [frame for frame in analysis.live if frame.module is module]
     frames = [frame for frame in live if any(node in frame.facts for node in here)]
@@ -56,13 +66,10 @@ def explain(path: Path, cell: int, line: int, settings_for: SettingsFor) -> str:
         frames = [frame for frame, node in bodies if node.lineno <= row <= (node.end_lineno or 0)]
     frames.sort(key=lambda frame: not analysis.is_traced(frame))
     contexts = list(dict.fromkeys(_context(analysis, frame, here) for frame in frames))
-    parts = [f"    {text.printable(module.source.saved_line(row)).strip()}\n"]
-    parts += contexts[:MAX_CONTEXTS] or ["Not traced: no traced code in sight reaches this line.\n"]
+    parts = contexts[:MAX_CONTEXTS] or ["Not traced: no traced code in sight reaches this line.\n"]
     if more := contexts[MAX_CONTEXTS:]:
         parts.append(f"And {text.plural(len(more), 'more context')}.\n")
-    found = (f for f in outcome.findings if (f.cell or 0, f.line) == (cell, line))
-    parts += [text.finding_text(finding, text.Paint(False)) for finding in found]
-    return "\n".join(parts)
+    return parts
 
 
 def _context(analysis: Analysis, frame: Frame, nodes: list[ast.AST]) -> str:

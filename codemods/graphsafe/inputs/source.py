@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
+from graphsafe.inputs.alignment import opcodes
 from graphsafe.inputs.cells import SHARED, Namespace, masked_script
 from graphsafe.inputs.magics import MARKED, Masks
 from graphsafe.inputs.notebook import CELL_MARK, Notebook
@@ -52,6 +53,15 @@ class Source:
             return cls(path, path.read_bytes())
         except OSError as error:
             raise UnusableFile(f"cannot be read: {error.strerror}") from error
+
+    @classmethod
+    def unsaved(cls, path: Path, document: str) -> Source:
+        """An editor's text, as it would be saved."""
+        encoding = _encoding_of(document[:4096].encode(errors="replace"), path.suffix == ".ipynb")
+        try:
+            return cls(path, document.removeprefix("\ufeff").encode(encoding))
+        except UnicodeEncodeError as error:
+            raise UnusableFile(f"cannot be saved as {encoding}") from error
 
     def with_text(self, text: str) -> Source:
         changed = Source.__new__(Source)
@@ -165,15 +175,21 @@ def position(node: ast.AST) -> tuple[int, int, int, int]:
 def _decode(data: bytes, is_notebook: bool) -> tuple[str, str]:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise UnusableFile("saved as UTF-16, which Python does not read; save it as UTF-8")
+    encoding = _encoding_of(data, is_notebook)
     try:
-        if is_notebook:
-            encoding = "utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8"
-        else:
-            head = data[:4096].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            lines = head.split(b"\n")[:2] if b"\n" in head else [b""]
-            encoding = tokenize.detect_encoding(io.BytesIO(b"\n".join(lines)).readline)[0]
         return encoding, data.decode(encoding)
-    except (SyntaxError, UnicodeError, LookupError) as error:
+    except (UnicodeError, LookupError) as error:
+        raise UnusableFile(f"cannot be decoded: {error}") from error
+
+
+def _encoding_of(data: bytes, is_notebook: bool) -> str:
+    if is_notebook:
+        return "utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8"
+    head = data[:4096].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = head.split(b"\n")[:2] if b"\n" in head else [b""]
+    try:
+        return tokenize.detect_encoding(io.BytesIO(b"\n".join(lines)).readline)[0]
+    except SyntaxError as error:
         raise UnusableFile(f"cannot be decoded: {error}") from error
 
 
@@ -181,12 +197,9 @@ def _restore_endings(old: str, new: str) -> str:
     endings = NEWLINE.findall(old)
     if len(set(endings)) <= 1:
         return new.replace("\n", endings[0]) if endings else new
-    from difflib import SequenceMatcher
-
     old_lines, new_lines = NEWLINE.split(old), new.split("\n")
     written = []
-    matcher = SequenceMatcher(None, old_lines, new_lines, autojunk=False)
-    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+    for _, old_start, old_end, new_start, new_end in opcodes(old_lines, new_lines):
         for step, line in enumerate(new_lines[new_start:new_end]):
             index = min(old_start + step, max(old_end - 1, old_start), len(endings) - 1)
             written += [line, endings[index]]

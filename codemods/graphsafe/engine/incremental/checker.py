@@ -54,14 +54,19 @@ class Checker:
             cache.save(self.space.root, chart)
         return checked
 
-    def check_edits(self, sources: dict[Path, Source], progress: Progress) -> Checked | None:
-        """None where that would save nothing, or no chart holds."""
+    def check_edits(
+        self, sources: dict[Path, Source], progress: Progress, about: set[Path] | None = None
+    ) -> Checked | None:
+        """None where that would save nothing, or no chart holds.
+
+        Files that it is not `about` may have more findings than it gives.
+        """
         if not self._is_worth_a_chart(sources) or (chart := self.chart()) is None:
             return None
         project = self._project_of(sources)
         if chart.terms != self._terms(project):
             return None
-        edits = Edits(chart, project, self.space.targets)
+        edits = Edits(chart, project, self.space.targets if about is None else about)
         for _ in range(MAX_WIDENINGS):
             if (part := edits.part()) is None:
                 break
