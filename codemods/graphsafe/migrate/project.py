@@ -55,8 +55,9 @@ class Options:
 class Migrator:
     def __init__(self, space: Workspace, options: Options) -> None:
         self.space, self.options = space, options
-        self.sources = self.original = self._finished = self._outlined = space.read()
+        self.sources = self.original = self._outlined = space.read()
         self._shortened: list[str] = []
+        self._tidied: dict[Source, Source] = {}
         self._removed: list[Escape] = []
         # Each trial that came to nothing: the path of its escape, and the files that it read.
         self._failed: list[tuple[str, dict[Path, Source]]] = []
@@ -75,7 +76,8 @@ class Migrator:
             analysis = self.space.analyse(self.sources, progress)
         reason = f"has escapes left after the limit of {MAX_ROUNDS} rounds; run `migrate` again"
         skipped += tuple(Skipped(path, reason) for path in unfinished)
-        changes = tuple(self._ties.marked(_changes(self.original, self._finished)))
+        finished = self._finished(self.sources, self._shortened)
+        changes = tuple(self._ties.marked(_changes(self.original, finished)))
         escapes, outlines = (*self._removed, *kept), _changes(self.original, self._outlined)
         return Migration(changes, escapes, skipped, len(self.space.targets), outlines)
 
@@ -136,13 +138,7 @@ class Migrator:
             trial.entry_points += [candidate.entry] if candidate.entry else []
             trial.observed = observed
             region = candidate.remove(trial)
-            shortened = [*self._shortened, *trial.shortened]
-            finished = self._finished | {
-                path: self._tidied(source, trial.sources, shortened)
-                for path, source in trial.sources.items()
-                if source is not self.sources[path]
-            }
-            changes = _changes(self._finished, finished)
+            changes = _changes(self.sources, trial.sources)
         except Held as held:
             return self._kept(rows, [held.objection, *held.others, *_other_obstacles(trial)])
         except Exception as error:  # costs only this escape
@@ -156,11 +152,12 @@ class Migrator:
         rows = [replace(r, safety=safety, note=note(doubts), causes=codes(doubts)) for r in rows]
         if unmet := [doubt for doubt in doubts if not self._takes(doubt, may_draw)]:
             return self._kept(rows, unmet)
-        if not self._is_accepted(first, rows, changes):
+        if not self._is_accepted(first, rows, trial):
             reason = "it was skipped in review"
             return self._kept(rows, [Objection(Cause.ON_PURPOSE, reason, first.module, first.node)])
         self._tie(rows, changes, region)
-        self.sources, self._finished, self._shortened = trial.sources, finished, shortened
+        self.sources = trial.sources
+        self._shortened += trial.shortened
         self._failed.pop()
         self._gone += [each for each in places if each.label not in ("compile()", "FunctionDef")]
         if self.options.with_outlines and isinstance(first.node, ast.With):
@@ -185,27 +182,34 @@ class Migrator:
         earlier = (self.sources[p].name for p in run if self.sources[p] is not self.original[p])
         self._ties.join([*(row.path for row in rows), *(c.path for c in changes), *earlier])
 
-    def _tidied(self, source: Source, sources: dict[Path, Source], shortened: list[str]) -> Source:
+    def _finished(self, sources: dict[Path, Source], shortened: list[str]) -> dict[Path, Source]:
         """Lines are wrapped last, since a later removal may make one short again."""
+        edited = {path: s for path, s in sources.items() if s is not self.original[path]}
+        if not edited:
+            return sources
         from graphsafe.rewrite.tidy import tidied
 
         width = self.space.settings.line_length
-        return tidied(self.original[source.path], source, sources.values(), width, shortened)
+        for path, source in edited.items():
+            if source not in self._tidied:
+                tidy = tidied(self.original[path], source, sources.values(), width, shortened)
+                self._tidied[source] = tidy
+        return sources | {path: self._tidied[source] for path, source in edited.items()}
 
-    def _is_accepted(
-        self, first: Member, rows: list[Escape], changes: tuple[FileChange, ...]
-    ) -> bool:
+    def _is_accepted(self, first: Member, rows: list[Escape], trial: Trial) -> bool:
         row = rows[0]
         identity = first.module.path, row.line, row.kind, row.target
+        if not self.options.review or identity in self._declined:
+            return identity not in self._declined
         verb = "gets @tf.function" if row.kind in ("eager_step", "entry") else "can run in a graph"
         verb = "can predict on one batch" if row.kind == "predict" else verb
-        offer = Proposal(
-            row.path, row.line, row.kind, f"`{row.target}` {verb}", row.note, changes, row.cell
-        )
-        if self.options.review and (identity in self._declined or not self.options.review(offer)):
+        before = self._finished(self.sources, self._shortened)
+        after = self._finished(trial.sources, [*self._shortened, *trial.shortened])
+        reason, changes = f"`{row.target}` {verb}", _changes(before, after)
+        offer = Proposal(row.path, row.line, row.kind, reason, row.note, changes, row.cell)
+        if not self.options.review(offer):
             self._declined.add(identity)
-            return False
-        return True
+        return identity not in self._declined
 
     def _locate(self, source: Source, line: int) -> tuple[int | None, int]:
         """Every line that is reported is one of the file as it was found."""
@@ -264,7 +268,7 @@ def _changes(before: dict[Path, Source], after: dict[Path, Source]) -> tuple[Fil
     return tuple(
         FileChange(source.name, path, current_bytes(before[path]), source.encoded())
         for path, source in after.items()
-        if source.text != before[path].text
+        if source is not before[path] and source.text != before[path].text
     )
 
 

@@ -7,8 +7,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import cache
 
+from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
+from graphsafe.analysis.domain.values import Origins
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness import gate
@@ -38,38 +41,48 @@ class Lifter:
                 self._events.setdefault(origin, []).append(event)
         self._results: dict[frozenset[ast.AST], Fix | Refusal] = {}
         self._groups: dict[ast.AST, frozenset[ast.AST]] = {}
+        self._links: dict[ast.AST, set[ast.AST]] = {}
+        self._meetings, self._flows = cache(_meetings), cache(self._flows_in)
 
     def group_of(self, event: Event) -> frozenset[ast.AST]:
         if event.node not in self._groups:
             group, pending = {event.node}, [event.node]
             while pending:
-                fresh = set(self._neighbours(pending.pop())) - group
+                node = pending.pop()
+                if node not in self._links:
+                    self._links[node] = self._neighbours(node)
+                fresh = self._links[node] - group
+                for known in fresh & self._groups.keys():
+                    if event.node in self._groups[known]:  # each leads to the other
+                        return self._groups.setdefault(event.node, self._groups[known])
                 group |= fresh
                 pending += fresh
             self._groups[event.node] = frozenset(group)
         return self._groups[event.node]
 
-    def _neighbours(self, origin: ast.AST) -> Iterator[ast.AST]:
+    def _neighbours(self, origin: ast.AST) -> set[ast.AST]:
         met: set[ast.AST] = set()
+        joined: set[ast.AST] = set()
         for event in self._events.get(origin, ()):
-            yield from (event.node, *event.seeds)
+            joined.update((event.node, *event.seeds), self._under_same_flow(event))
             met.update(*(value.origins for value in event.values))
             if event.treatment.joins_loop:
-                yield from self._in_same_loop(event)
-            yield from self._under_same_flow(event)
+                joined.update(self._in_same_loop(event))
         for frame in self.workshop.analysis.frames_holding.get(origin, ()):
-            met.update(
-                *(value.origins for value in frame.facts.values() if origin in value.origins)
-            )
-        yield from (node for node in met if node in self._events)
+            met.update(*self._meetings(frame).get(origin, ()))
+        return joined | (met & self._events.keys())
 
     def _under_same_flow(self, event: Event) -> Iterator[ast.AST]:
         """tf.cond and tf.while_loop fix the dtypes of the Python numbers that pass through them."""
-        for other in self.workshop.in_frame[event.frame]:
-            for outer, inner in ((event, other), (other, event)):
-                flow = _unconverted_flow(outer)
-                if flow and inner.treatment.lifts and contains(flow, inner.node):
-                    yield other.node
+        if flow := _unconverted_flow(event):
+            others = self.workshop.in_frame[event.frame]
+            yield from (e.node for e in others if e.treatment.lifts and contains(flow, e.node))
+        if event.treatment.lifts:
+            yield from (n for n, flow in self._flows(event.frame) if contains(flow, event.node))
+
+    def _flows_in(self, frame: Frame) -> list[tuple[ast.AST, ast.AST]]:
+        events = self.workshop.in_frame[frame]
+        return [(event.node, flow) for event in events if (flow := _unconverted_flow(event))]
 
     def _in_same_loop(self, event: Event) -> Iterator[ast.AST]:
         """A loop and the lists that it fills change together."""
@@ -120,6 +133,16 @@ class Lifter:
             assert refusal is not None
             raise Refusal(*refusal.objection)
         return min(drafts, key=lambda d: (bool(d.doubts), d.cast_count()))
+
+
+def _meetings(frame: Frame) -> dict[ast.AST, list[Origins]]:
+    """For each origin, the origins of the frame's values that have it. A part of another is idle."""
+    found: dict[ast.AST, list[Origins]] = {}
+    for origins in sorted({value.origins for value in frame.facts.values()}, key=len, reverse=True):
+        if origins and not any(origins <= other for other in found.get(next(iter(origins)), ())):
+            for origin in origins:
+                found.setdefault(origin, []).append(origins)
+    return found
 
 
 def _unconverted_flow(event: Event) -> ast.AST | None:

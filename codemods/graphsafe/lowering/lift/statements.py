@@ -34,7 +34,9 @@ def plan(w: Writer, scope: ast.AST, sites: list[ast.AST]) -> None:
 def _is_graph_branch(w: Writer, node: ast.If) -> bool:
     if not (w.is_tensor(node.test) and w.traced_frames(node)):
         return False
-    has_appends = any(call in w.plan.appends for call in ast.walk(node))
+    if node in w.group or w.lifted(node.test):
+        return True
+    has_appends = bool(w.plan.appends) and any(call in w.plan.appends for call in ast.walk(node))
     merges_lifted = any(
         w.holds_lifted(side) for merge in w.merges(node).values() for side in merge if side
     )
@@ -43,7 +45,7 @@ def _is_graph_branch(w: Writer, node: ast.If) -> bool:
         for frame in w.traced_frames(node)
         for _, value, guard in frame.returns
     )
-    return node in w.group or w.lifted(node.test) or has_appends or merges_lifted or returns_lifted
+    return has_appends or merges_lifted or returns_lifted
 
 
 def block(w: Writer, body: list[ast.stmt]) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
 from graphsafe.analysis.program.project import Module, Project
+from graphsafe.inputs.alignment import opcodes
 from graphsafe.inputs.source import Source, position
 
 
@@ -48,15 +48,16 @@ def _label(node: ast.AST) -> str:
 
 
 def _alike(module: Module, scope: str, label: str) -> list[ast.AST]:
-    nodes = (node for node in ast.walk(module.tree) if _label(node) == label)
+    top = scope.partition(".")[0]
+    statements = (each for each in module.tree.body if getattr(each, "name", top) == top)
+    nodes = (node for each in statements for node in ast.walk(each) if _label(node) == label)
     return sorted((node for node in nodes if module.qualified_name(node) == scope), key=position)
 
 
 def original_line(original: Source, now: Source, line: int) -> int:
     """Where a line of the edited file was in the file on disk."""
     if now.text != original.text:
-        matcher = SequenceMatcher(None, original.lines, now.lines, autojunk=False)
-        for _, old_start, old_end, start, end in matcher.get_opcodes():
+        for _, old_start, old_end, start, end in opcodes(original.lines, now.lines):
             if start < line <= end:
                 near = max(min(old_start + line - start, old_end), 1)
                 code = now.lines[line - 1].strip()  # a step's lines move, and change their indent

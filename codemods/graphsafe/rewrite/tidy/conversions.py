@@ -23,9 +23,11 @@ _CHANGES_NOTHING = re.compile(
 def convert_once(place: Place) -> list[Line] | None:
     """Before the first statement that is sure to need it: `step = tf.cast(step, tf.float32)`."""
     header = _always_run(place.statement)
-    block = [place.statement, *place.later]
-    if not any(isinstance(node, ast.Call | ast.Compare) for node in header):
+    if not any(
+        isinstance(n, ast.Compare) or (isinstance(n, ast.Call) and _subject(n)) for n in header
+    ):
         return None
+    block = [place.statement, *place.later]
     found: dict[str, list[ast.Call]] = {}
     for node in _run_here(place, block):
         if isinstance(node, ast.Call) and _subject(node):
