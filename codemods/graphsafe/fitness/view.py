@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -126,7 +127,8 @@ class View:
         return text
 
     def in_f_string(self, node: ast.AST) -> bool:
-        return any(isinstance(above, ast.JoinedStr) for above in self.module.ancestors(node))
+        within = takewhile(lambda n: not isinstance(n, ast.stmt), self.module.ancestors(node))
+        return any(isinstance(above, ast.JoinedStr) for above in within)
 
     def quoted(self, node: ast.AST) -> str:
         """Name a node in a message."""

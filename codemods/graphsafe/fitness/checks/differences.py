@@ -7,7 +7,7 @@ from collections.abc import Container
 from typing import Any
 
 from graphsafe.analysis.domain import dtypes, shapes
-from graphsafe.analysis.domain.frames import Frame
+from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     FALSE,
@@ -22,6 +22,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, stored_names, walk_scope
+from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import is_tensor_test
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause, Objection, Objections
@@ -85,9 +86,30 @@ def _weights_in(region: Region, frame: Frame, side: list[Any]) -> set[Value]:
     return found
 
 
+def _weights_as_arguments(region: Region, built: Container[Value]) -> Objections:
+    analysis = region.analysis
+    for frame in region.entries:
+        is_function = TraceKind.FUNCTION in analysis.kinds_entering([frame])
+        for parameter in (
+            parameters_of(frame.function.node) if frame.function and is_function else ()
+        ):
+            for leaf in keras.leaves(frame.facts[parameter]):
+                if not has_role(leaf, Role.VARIABLE):
+                    continue
+                owner = analysis.world.contexts.weight_owners.get(leaf.site or parameter)
+                is_held = owner is not None and bool(keras.kind_of(owner))
+                if analysis.world.keras == 3 and (is_held or leaf.site is None):
+                    reason = "a tf.function turns the Keras variables that it is given into tensors"
+                    yield Objection(Cause.PYTHON_OBJECT, reason, frame.module, parameter)
+                elif is_held and owner and owner.cls and owner not in built:
+                    reason = "it is read before the model is built, so the first call gets none"
+                    yield Objection(Cause.MAKES_VARIABLES, reason, frame.module, parameter)
+
+
 def check_first_trace(region: Region) -> Objections:
     """What changes when code that has only ever run eagerly is traced."""
     world, built = region.analysis.world, _called_eagerly(region.analysis)
+    yield from _weights_as_arguments(region, built)
     for frame, node in region.nodes():
         if isinstance(node, ast.Attribute) and node.attr in _WEIGHTS:
             owner = value_at(frame, node.value)

@@ -56,8 +56,8 @@ def drop_idle_branch(place: Place) -> list[Line] | None:
     """`if tf.is_tensor(a): a = a`."""
     match place.statement:
         case ast.If(test=test, body=body, orelse=[]) if _only_looks(test):
-            has_comment = "#" in code(place.line.with_changes(leading_lines=[]))
-            if all(_is_idle(place, statement) for statement in body) and not has_comment:
+            is_idle = all(_is_idle(place, statement) for statement in body)
+            if is_idle and "#" not in code(place.line.with_changes(leading_lines=[])):
                 return without(place.line, place.rest, place.is_first)
     return None
 
