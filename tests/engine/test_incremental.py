@@ -101,12 +101,14 @@ def test_random_edits(analyses, seed):
             name = rng.choice([*files][:7] if rng.random() < 0.7 else [*files])
             text = Path(name).read_text() if rng.random() < 0.3 else files[name]
             write({name: edited(rng, edited(rng, edited(rng, text)))})
+            if rng.random() < 0.2:  # the edits above seldom meet traced code
+                write({name: Path(name).read_text().replace("return ", "return x.numpy() + ", 1)})
             path = rng.choice([".", ".", name, "lib/core.py"])
             warm = checked(path)
             parts += analyses[-1]
             assert warm == checked(path, uses_cache=False)
             reports.add(warm.findings)
-    assert parts >= 8 and len(reports) >= 2
+    assert parts >= 8 and len(reports) >= 3
 
 
 def test_a_new_caller_shows_a_fault_in_a_file_that_did_not_change(analyses):
