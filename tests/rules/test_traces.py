@@ -4,7 +4,7 @@ import pytest
 from tensorflow.python.framework import func_graph
 
 from execution import run
-from support import SLOW_RULES, fixtures
+from support import SLOW_RULES, findings, fixtures
 
 CASES = [fixture for fixture in fixtures() if fixture.rule in SLOW_RULES]
 
@@ -37,3 +37,13 @@ def test_fault_builds_much_and_fix_builds_little(fixture, built):
         assert max(before) > 100 > max(after)
     else:  # main() runs twice, and may make its objects anew
         assert len(before) >= 5 > len(after)
+
+
+def test_a_function_that_draws_from_a_seed_is_not_safe_to_make_once():
+    text = (
+        "import tensorflow as tf\n\n"
+        "for level in range(9):\n"
+        "    tf.function(lambda v: v + tf.random.normal([]{}))(tf.ones(2))\n"
+    )
+    (plain,), (seeded,) = (findings({"a.py": text.format(seed)}) for seed in ("", ", seed=4"))
+    assert (plain.fix, seeded.fix, seeded.causes) == ("safe", "unsafe", ("other-stream",))

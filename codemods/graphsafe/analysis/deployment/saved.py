@@ -134,6 +134,8 @@ def _tracked(roots: Iterable[Value]) -> list[Value]:
         held = parts(value)
         if isinstance(value, Instance) and is_trackable(value):
             held = [*value.attributes.values(), *value.state.values()]
+            if value.cls is None and isinstance(value.site, ast.Call):  # such as a Checkpoint
+                held += given_values(value.home, value.site)
         pending += [each for each in dict.fromkeys(held) if each not in found]
         found |= dict.fromkeys(held)
     return pending

@@ -163,6 +163,7 @@ class World(ABC):
         self.targets = Targets()
         self.unranked: list[Unranked] = []
         self.seen: Mapping[tuple[Path, str], Seen] = {}  # by file and qualified name
+        self.with_fixed_batches: set[Module] = set()  # an Input there has a batch size
         self.functional_layers: list[Value] = []  # of the Keras model that is being built
 
     @property

@@ -293,7 +293,9 @@ class Walk:
         held, index = self.value(node.value), self.value(node.slice)
         is_slice = isinstance(node.slice, ast.Slice)
         is_one_tensor = isinstance(self.fact(node.value), Tensor)
-        if has_tensors(index) and (is_tensor(held) or is_one_tensor):
+        # What an unseen model gives may be a dict, and a loop over that gives its keys.
+        is_sure = is_one_tensor or not isinstance(self.fact(node.slice), Unknown)
+        if has_tensors(index) and (is_tensor(held) or is_one_tensor) and is_sure:
             return self.op(node, [held, index])
         if is_tensor(held):
             return self.op(node, [held]) if is_slice and is_one_tensor else held

@@ -108,7 +108,8 @@ def _weights_as_arguments(region: Region, built: Container[Value]) -> Objections
 
 def check_first_trace(region: Region) -> Objections:
     """What changes when code that has only ever run eagerly is traced."""
-    world, built = region.analysis.world, _called_eagerly(region.analysis)
+    built = _called_eagerly(region.analysis)
+    yield from check_seeded_draws(region)
     yield from _weights_as_arguments(region, built)
     for frame, node in region.nodes():
         if isinstance(node, ast.Attribute) and node.attr in _WEIGHTS:
@@ -127,7 +128,7 @@ def check_first_trace(region: Region) -> Objections:
             yield Objection(Cause.PYTHON_OBJECT, reason, frame.module, node)
         if not isinstance(node, ast.Call):
             continue
-        record, callee = registry.find(callee_name(frame, node)), value_at(frame, node.func)
+        record = registry.find(callee_name(frame, node))
         if record.has("op") and not is_none(name := _name_given(frame, node, record) or NONE):
             if not isinstance(name, Unknown) and getattr(name, "type", "") not in ("str", "any"):
                 yield Objection(
@@ -136,6 +137,15 @@ def check_first_trace(region: Region) -> Objections:
                     frame.module,
                     node,
                 )
+
+
+def check_seeded_draws(region: Region) -> Objections:
+    """Each trace has a stream of its own, which starts again from the seed."""
+    world = region.analysis.world
+    for frame, node in region.nodes():
+        if not isinstance(node, ast.Call):
+            continue
+        record, callee = registry.find(callee_name(frame, node)), value_at(frame, node.func)
         has_seed = any(
             k.arg == "seed" and not is_none(value_at(frame, k.value)) for k in node.keywords
         )

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from itertools import chain
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.world import WhatIf
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness import gate
+from graphsafe.fitness.checks.differences import check_seeded_draws
 from graphsafe.fitness.objections import Cause, Objection, Refusal, place
 from graphsafe.fitness.region import Region
 from graphsafe.lowering.core.draft import Workshop
@@ -46,7 +48,9 @@ class Supposed:
 
 def traced_less_often(region: Region, faults: Iterable[ast.AST] = ()) -> list[Objection]:
     """Today the body runs again with each trace, so its effects and its reads do too."""
-    found = gate.with_places(gate.objections(region, set(faults)))
+    found = gate.with_places(
+        chain(gate.objections(region, set(faults)), check_seeded_draws(region))
+    )
     for stop in filter(gate.stops_a_fix, found):
         raise Refusal(*stop)
     return found

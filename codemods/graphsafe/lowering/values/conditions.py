@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from contextlib import nullcontext
 from functools import reduce
 from itertools import pairwise
 
@@ -27,6 +28,8 @@ from graphsafe.lowering.core.casts import as_dtype, spell
 from graphsafe.lowering.core.syntax import passed_to
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import arithmetic
+
+_GUARDED = "tf.cond($x, lambda: $y, lambda: tf.constant(False))"
 
 
 def truth(w: Writer, node: ast.expr) -> str:
@@ -98,7 +101,7 @@ def boolean(w: Writer, node: ast.BoolOp, as_test: bool = False) -> str:
         if w.batched or effects.cannot_fail(w, right):
             return w.call(f"tf.logical_{word}", left, test)
         if word == "and":
-            return w.fill("tf.cond($x, lambda: $y, lambda: tf.constant(False))", x=left, y=test)
+            return w.fill(_GUARDED, x=left, y=test)
         return w.fill("tf.cond($x, lambda: tf.constant(True), lambda: $y)", x=left, y=test)
 
     text = reduce(combine, node.values[first + 1 :], tests[tensors[0]])
@@ -166,16 +169,20 @@ def comparison(w: Writer, node: ast.Compare) -> str:
     for middle in sides[1:-1]:
         if not effects.is_pure(w, middle) or w.plan.prelude is not None:
             w.plan.overrides[middle] = w.reusable(w.code(middle), "value")
-    tests = []
+    tests: list[str] = []  # each with the links before it
     for op, (left_node, right_node) in zip(node.ops, pairwise(sides), strict=True):
         if type(op) not in arithmetic.SYMBOLS:
             raise w.refuse_use(node)
-        left, right = w.code(left_node), w.code(right_node)
-        if w.lifted(left_node, right_node):
-            left, right, _ = arithmetic.operands(w, op, left_node, right_node, node)
-        tests.append(w.fill(f"$x {arithmetic.SYMBOLS[type(op)]} $y", x=left, y=right))
-    joiner = "$x and $y" if converts(w, node) else "tf.logical_and($x, $y)"
-    return reduce(lambda x, y: w.fill(joiner, x=x, y=y), tests)
+        is_guarded = bool(tests) and not (w.batched or effects.cannot_fail(w, right_node))
+        with w.inside_lambda() if is_guarded else nullcontext():
+            left, right = w.code(left_node), w.code(right_node)
+            if w.lifted(left_node, right_node):
+                left, right, _ = arithmetic.operands(w, op, left_node, right_node, node)
+        test = w.fill(f"$x {arithmetic.SYMBOLS[type(op)]} $y", x=left, y=right)
+        joiner = _GUARDED if is_guarded else "tf.logical_and($x, $y)"
+        joiner = "$x and $y" if converts(w, node) else joiner
+        tests.append(w.fill(joiner, x=tests[-1], y=test) if tests else test)
+    return tests[-1]
 
 
 def unify(w: Writer, nodes: list[ast.expr], merged: Value) -> None:

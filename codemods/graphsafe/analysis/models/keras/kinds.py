@@ -17,6 +17,8 @@ from graphsafe.analysis.models import targets
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.knowledge import tracers
 
+_RAW_INPUTS = "self._convert_input_args = False"
+
 
 def kind_of(value: Value) -> str:
     cls = value.cls if isinstance(value, Instance) else value
@@ -49,3 +51,13 @@ def leaves(value: Value, depth: int = 4) -> Iterator[Value]:
             yield from leaves(part, depth - 1)
     else:
         yield value
+
+
+def takes_python_data(layer: Instance) -> bool:
+    """Keras 3 hands such a layer lists and strings as they are, so a call of it shows no graph."""
+    classes = layer.cls.ancestors if layer.cls else ()
+    return any(
+        _RAW_INPUTS in each.frame.module.source.segment(each.node)
+        for each in classes
+        if _RAW_INPUTS in each.frame.module.source.text
+    )

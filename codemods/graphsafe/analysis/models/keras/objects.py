@@ -32,7 +32,12 @@ from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.keras import optimizers, weights
 from graphsafe.analysis.models.keras.building import report_frozen_noise
 from graphsafe.analysis.models.keras.graphs import trace
-from graphsafe.analysis.models.keras.kinds import kind_of, library_class, own_method
+from graphsafe.analysis.models.keras.kinds import (
+    kind_of,
+    library_class,
+    own_method,
+    takes_python_data,
+)
 from graphsafe.analysis.models.keras.layers import forward, note_weights
 from graphsafe.analysis.models.keras.parts import named_options, trace_text_functions
 from graphsafe.analysis.models.keras.training import (
@@ -65,6 +70,8 @@ def _input(call: Call) -> Tensor:
         if "batch_shape" in call.kwargs
         else (size, *to_shape(call.arg(0, "shape")))
     )
+    if shape[:1] and isinstance(shape[0], int):
+        call.frame.world.with_fixed_batches.add(call.frame.module)
     given = call.kwargs.get("dtype")
     dtype = to_dtype(given) if given else targets.floatx(call.frame.world)
     return Tensor(dtype or dtypes.UNKNOWN, shape, symbolic=True)
@@ -120,6 +127,8 @@ def call_object(instance: Instance, call: Call) -> Value:
     building = not frame.mode.traced and bool(may_be_symbolic or any(map(is_symbolic, inputs)))
     if building:
         frame.world.functional_layers.append(instance)
+    elif not frame.mode.traced and takes_python_data(instance):
+        return frame.world.call(own_method(instance, "call") or UNKNOWN, call)
     kwargs = {name: as_argument(value) for name, value in call.kwargs.items()}
     args = [
         as_argument(value) if i or value is not UNKNOWN else TENSORS
@@ -135,6 +144,8 @@ def _with_batch_size(layer: Instance, inputs: Value, frame: Frame) -> Value:
     """It is None unless the code fixes it, by a size in sight or with a tf.function of its own."""
     trace = frame.world.cursor.trace if frame.mode.traced else None
     if layer.cls is None or (trace and trace.kind is not TraceKind.KERAS):
+        return inputs
+    if frame.module in frame.world.with_fixed_batches:
         return inputs
     if frame.module.is_test and not (trace or layer.cls.frame.module.is_test):
         return as_batch(inputs)  # a test's sample does not bind the layer's users

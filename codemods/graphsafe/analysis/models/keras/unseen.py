@@ -10,7 +10,7 @@ from graphsafe.analysis.domain.values import UNKNOWN, Class, Instance, Unknown
 from graphsafe.analysis.domain.world import World
 from graphsafe.analysis.models.keras.graphs import trace
 from graphsafe.analysis.models.keras.hooks import hook_call
-from graphsafe.analysis.models.keras.kinds import kind_of, leaves, own_method
+from graphsafe.analysis.models.keras.kinds import kind_of, leaves, own_method, takes_python_data
 from graphsafe.analysis.models.keras.layers import forward
 from graphsafe.analysis.models.keras.parts import trace_augmenter
 from graphsafe.analysis.models.tf_data import open_parameters
@@ -104,6 +104,7 @@ def trace_unseen(instance: Instance, name: str, call: Call) -> None:
     if name not in tracers.KERAS_METHODS[kind]:
         trace_augmenter(instance, call)
     elif method and name == "call" and kind != "loss":
-        forward(instance, hook_call(instance, name, method, call))
+        if not takes_python_data(instance):
+            forward(instance, hook_call(instance, name, method, call))
     elif method:
         trace(instance, name, method, hook_call(instance, name, method, call))

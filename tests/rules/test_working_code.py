@@ -1,0 +1,62 @@
+"""Working programs that look like faults, each beside the fault that it looks like."""
+
+import pytest
+
+from support import findings
+from verifying import sides
+
+HEADER = "import keras\nimport numpy as np\nimport tensorflow as tf\n"
+PAIRS = {
+    "a layer that takes Python data": (
+        """
+class Tokens(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self._convert_input_args = «False→True»
+
+    def call(self, words):
+        return np.array(words)
+
+Tokens()([tf.ones(2)])
+""",
+        "numpy-on-tensor",
+    ),
+    "a model with a fixed batch": (
+        """
+from elsewhere import others
+
+class Whole(keras.layers.Layer):
+    def call(self, inputs):
+        return tf.ones(inputs.shape[0])
+
+x = keras.Input((3,), batch_size=«1→None»)
+Whole()(others(x))
+""",
+        "none-dimension",
+    ),
+    "the dict that an unseen model gives": (
+        """
+x = keras.Input((3,))
+levels = «keras.saving.load_model("a.keras")(x)→x»
+heads = [keras.layers.Dense(1)(levels[level]) for level in «levels→[keras.Input((), dtype="int32")]»]
+""",
+        "keras3-tensor-op",
+    ),
+    "a variable that a checkpoint holds": (
+        """
+bias = tf.Variable(1.0)
+root = tf.train.Checkpoint(«bias=bias→»)
+root.shift = tf.function(lambda x: x + bias, input_signature=[tf.TensorSpec([])])
+tf.saved_model.save(root, "shift")
+""",
+        "export-untracked",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_only_the_fault_is_reported(name):
+    text, rule = PAIRS[name]
+    working, faulty = sides(HEADER + text)
+    assert [finding.rule for finding in findings({"program.py": working}, keras=3)] == []
+    assert [finding.rule for finding in findings({"program.py": faulty}, keras=3)] == [rule]
