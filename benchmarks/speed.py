@@ -1,104 +1,124 @@
-"""CPU time of `graphsafe check` beside ast.parse, ruff and pyupgrade, and how it scales."""
+"""CPU time and memory of each command, beside pyupgrade and beside a cold `check`."""
 
 import argparse
+import asyncio
 import compileall
-import resource
+import os
+import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
 from packages import download, tool
 
 import graphsafe
 
-PARSE = "import ast, sys\nfor name in sys.argv[1:]: ast.parse(open(name, 'rb').read())"
-CHECK = [tool("graphsafe"), "check"]
+GRAPHSAFE = tool("graphsafe")
+EDITS = 20
+_RETURN = re.compile(r"(?m)^( +)return ")
 
 
-def cpu_seconds(command, folder, repeats=1):
-    def used():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    times = []
-    for _ in range(repeats):
-        start = used()
-        done = subprocess.run(command, cwd=folder, capture_output=True)
-        if done.returncode > 1:
-            sys.exit(done.stderr.decode())
-        times.append(used() - start)
-    return min(times)
+def cost(command, folder):
+    """CPU seconds, and the peak of resident megabytes."""
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode not in (0, 1):
+        sys.exit(f"{command[:3]} ended with {child.returncode}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def peers(package, scratch):
-    copy = shutil.copytree(package, Path(scratch, package.name))  # pyupgrade rewrites its files
-    files = [str(path.relative_to(copy)) for path in copy.rglob("*.py")]
-    seconds = {
-        "ast.parse": cpu_seconds([sys.executable, "-c", PARSE, *files], copy),
-        "ruff": cpu_seconds([tool("ruff"), "check", "--isolated", "--no-cache", "."], copy),
-        "graphsafe": cpu_seconds(CHECK, copy),
-        "pyupgrade": cpu_seconds([tool("pyupgrade"), *files], copy),
-    }
-    cells = ", ".join(f"{name} {value:.2f} s" for name, value in seconds.items())
-    print(
-        f"{package.name}: {cells}; graphsafe / pyupgrade = {seconds['graphsafe'] / seconds['pyupgrade']:.2f}"
+def edits(folder):
+    """Files that use TensorFlow, drawn at random, each with one more line in one function."""
+    rng = random.Random(0)
+    texts = {path: path.read_text("utf-8") for path in sorted(folder.rglob("*.py"))}
+    used = [p for p, text in texts.items() if "import tensorflow" in text and _RETURN.search(text)]
+    for path in rng.sample(used, EDITS):
+        text, found = texts[path], rng.choice(list(_RETURN.finditer(texts[path])))
+        yield path, text, f"{text[: found.start()]}{found[1]}edited = 1\n{text[found.start() :]}"
+
+
+def after_edits(folder, cache):
+    cost([GRAPHSAFE, "check"], folder)
+    charted = shutil.copytree(cache, cache.with_name(f"{folder.name}-cache"))
+    for path, before, after in edits(folder):
+        path.write_text(after, "utf-8")
+        yield cost([GRAPHSAFE, "check", path], folder)[0]
+        path.write_text(before, "utf-8")
+        shutil.copytree(charted, cache, dirs_exist_ok=True)
+
+
+async def in_server(folder):
+    """Seconds from each edit to its diagnostics, once the server has read the project."""
+    from lsprotocol import types
+    from pygls.lsp.client import LanguageClient
+
+    client, published, seconds = LanguageClient("speed", "1"), asyncio.Queue(), []
+    client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda p: published.put_nowait(p))
+
+    async def answered(uri, version):
+        while (params := await published.get()).uri != uri or params.version != version:
+            pass
+
+    async def typed(uri, version, text):
+        document = types.VersionedTextDocumentIdentifier(version, uri)
+        change = types.TextDocumentContentChangeWholeDocument(text)
+        client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+        await answered(uri, version)
+
+    await client.start_io(GRAPHSAFE, "server", cwd=folder)
+    await client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+    client.initialized(types.InitializedParams())
+    for path, before, after in edits(folder):
+        item = types.TextDocumentItem(path.as_uri(), "python", 0, before)
+        client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        await answered(item.uri, 0)
+        start = time.monotonic()
+        await typed(item.uri, 1, after)
+        seconds.append(time.monotonic() - start)
+        await typed(item.uri, 2, before)
+    await client.shutdown_async(None)
+    client.exit(None)
+    await client.stop()
+    return seconds
+
+
+def spread(seconds, cold):
+    ratios = sorted(each / cold for each in seconds)
+    return (
+        f"median {median(ratios):.3f}, mean {sum(ratios) / len(ratios):.2f}, worst {ratios[-1]:.2f}"
     )
 
 
-def deep_chain(size):
-    steps = "".join(
-        f"def f{n}(x):\n    y = tf.abs(x) + {n}\n    return f{n + 1}(y)\n" for n in range(size)
-    )
-    return f"{steps}def f{size}(x):\n    return x.numpy()\ntf.function(f0)(tf.ones(2))\n"
-
-
-def many_callers(size):
-    callers = "".join(
-        f"@tf.function\ndef f{n}(x):\n    return helper(tf.ones({n + 1}), {n})\n"
-        for n in range(size)
-    )
-    return f"def helper(x, n):\n    return x.numpy() + n\n{callers}"
-
-
-def many_findings(size):
-    return "".join(
-        f"@tf.function\ndef f{n}():\n    return tf.ones(2).numpy() + {n}\n" for n in range(size)
-    )
-
-
-def scaling(scratch):
-    """Start-up is taken off, since it would flatter the larger size."""
-    for program, size in ((deep_chain, 140), (many_callers, 300), (many_findings, 100)):
-        seconds = []
-        for count in (1, size, 10 * size):
-            folder = Path(scratch, f"{program.__name__}-{count}")
-            folder.mkdir()
-            Path(folder, "a.py").write_text("import tensorflow as tf\n" + program(count))
-            seconds.append(cpu_seconds(CHECK, folder, repeats=5))
-        net = (seconds[2] - seconds[0]) / (seconds[1] - seconds[0])
-        print(
-            f"{program.__name__}, 10 times the code: {seconds[2] / seconds[1]:.1f}x the time, {net:.1f}x without start-up"
-        )
-
-
-def start_up(scratch):
-    folder = shutil.copytree(Path(__file__).parent.parent / "examples/shop", Path(scratch, "shop"))
-    subprocess.run([tool("graphsafe"), "fix"], cwd=folder, capture_output=True, check=True)
-    bare = cpu_seconds([sys.executable, "-c", "pass"], folder, repeats=20)
-    print(
-        f"one clean file: {cpu_seconds([*CHECK, 'features.py'], folder, repeats=20) / bare:.1f}x a bare interpreter's start"
-    )
+def measure(package, scratch):
+    folder, cache = shutil.copytree(package, scratch / package.name), scratch / "cache"
+    os.environ["XDG_CACHE_HOME"] = str(cache)
+    cold, memory = cost([GRAPHSAFE, "check", "--no-cache"], folder)
+    fix, fix_memory = cost([GRAPHSAFE, "fix", "--unsafe", "--diff", "--no-cache"], folder)
+    migrate, _ = cost([GRAPHSAFE, "migrate", "--unsafe", "--diff"], folder)
+    print(f"{package.name}: a cold check takes {cold:.1f} s and {memory:.0f} MB. To that:")
+    print(f"  fix --unsafe {fix / cold:.2f}, its memory {fix_memory / memory:.2f}")
+    print(f"  migrate --unsafe {migrate / cold:.2f}")
+    print(f"  check of one edited file: {spread(after_edits(folder, cache), cold)}", flush=True)
+    print(f"  an edit in the server: {spread(asyncio.run(in_server(folder)), cold)}")
+    files = [path.relative_to(folder) for path in folder.rglob("*.py")]
+    peer, _ = cost([tool("pyupgrade"), *files], folder)  # last, since it rewrites them
+    print(f"  a cold check to pyupgrade: {cold / peer:.2f}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="where the packages are, or are to be downloaded")
-    folder = parser.parse_args().folder
+    wanted = ["tf-agents", "tensorflow-probability", "transformers"]
+    parser.add_argument("packages", nargs="*", default=wanted)
+    options = parser.parse_args()
     compileall.compile_dir(Path(graphsafe.__file__).parent, quiet=1)  # as pip does when it installs
-    with tempfile.TemporaryDirectory() as scratch:
-        start_up(scratch)
-        scaling(scratch)
-        for name in ("tensorflow-addons", "tf-agents", "tensorflow-probability"):
-            peers(download(folder, name), scratch)
+    for name in options.packages:
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(download(options.folder, name), Path(scratch).resolve())

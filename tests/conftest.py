@@ -25,3 +25,12 @@ def without_pytest_options(monkeypatch):
 @pytest.fixture(autouse=True, scope="session")
 def own_cache_folder(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """TensorFlow comes late to each new Python, where the other tests can run already."""
+    report = yield
+    if report.failed and "No module named 'tensorflow'" in str(report.longrepr):
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 1, "needs TensorFlow")
+    return report

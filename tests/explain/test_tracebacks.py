@@ -12,6 +12,8 @@ import graphsafe
 from graphsafe.explain import explain, pages
 from support import fixtures, project
 
+pytest.importorskip("tensorflow")
+
 EXAMPLES = {
     each.rule: each
     for each in fixtures()

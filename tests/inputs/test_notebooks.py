@@ -166,6 +166,7 @@ def test_a_pasted_cell_keeps_its_margin(margin):
 
 @pytest.mark.parametrize("magic", ["%%writefile task.py", "%%python", "%%timeit -n 1"])
 def test_a_cell_with_names_of_its_own_gets_its_own_helper_and_import(magic):
+    pytest.importorskip("tensorflow")
     own = f"{magic}\nfrom tensorflow import data\n{KEEP}\n{FILTER.replace('tf.', '')}"
     own = own.replace("KEPT", "OWN") if "timeit" in magic else own
     for cells in ([IMPORT, own, KEEP, FILTER], [IMPORT, KEEP, FILTER, own]):

@@ -126,6 +126,7 @@ def test_a_removal_is_tied_to_an_earlier_one_in_the_code_that_it_runs():
 
 
 def test_verify_applies_no_half_of_a_removal(capsys):
+    pytest.importorskip("tensorflow")
     edit = "\nopen('train.py', 'a').write('# Edited.')\n"
     files = {**STEP, "train.py": STEP["train.py"] + edit}
     arguments = ["verify", "--migrate", "--unsafe", "--apply", "--format", "json"]

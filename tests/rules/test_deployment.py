@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 import graphsafe
 from graphsafe import migrate
 from graphsafe.explain import explain
@@ -22,6 +24,7 @@ model.compile(loss="mse"{})
 
 
 def test_saved_py_function_fails_in_another_process():
+    pytest.importorskip("tensorflow")
     program = (ROOT / "fixtures/export-py-function/example-reported/before.py").read_text()
     load = "import tensorflow as tf; tf.saved_model.load('sorter').order([1.0])"
     with project({"program.py": program}):

@@ -30,7 +30,7 @@ class Whole(keras.layers.Layer):
         return tf.ones(inputs.shape[0])
 
 x = keras.Input((3,), batch_size=«1→None»)
-Whole()(others(x))
+Whole()(tf.keras.layers.Lambda(lambda v: tf.reshape(v, others))(x))
 """,
         "none-dimension",
     ),

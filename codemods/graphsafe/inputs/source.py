@@ -185,7 +185,8 @@ def _decode(data: bytes, is_notebook: bool) -> tuple[str, str]:
 def _encoding_of(data: bytes, is_notebook: bool) -> str:
     if is_notebook:
         return "utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8"
-    head = data[:4096].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # The parser names NUL bytes, whichever Python this is.
+    head = data[:4096].replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")
     lines = head.split(b"\n")[:2] if b"\n" in head else [b""]
     try:
         return tokenize.detect_encoding(io.BytesIO(b"\n".join(lines)).readline)[0]
