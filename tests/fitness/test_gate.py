@@ -10,6 +10,42 @@ from support import findings, fixed, migrated
 
 # name: the cause, the program, what fills its `$` harmlessly, and what makes it a trap
 FIXES = {
+    "a-message-that-only-a-failure-can-compute": ("error-differs", """
+        @tf.function
+        def root(xs):
+            assert tf.reduce_all(xs >= 0.0), $
+            return tf.sqrt(xs)
+        def main():
+            return root(tf.constant([4.0]))
+        """, "xs", "xs[xs < 0.0][0]"),
+    "a-search-that-uses-up-an-iterator": ("python-object", """
+        @tf.function
+        def both(a, b):
+            steps = $([1, 2, 3])
+            return a in steps, b in steps
+        def main():
+            return both(tf.constant(3), tf.constant(1))
+        """, "list", "iter"),
+    "an-error-that-ends-a-loop": ("lost-error", """
+        @tf.function
+        def twice(x):
+            if x < 0:
+                raise $
+            return x * 2
+        def main():
+            return list(map(twice, [tf.constant(1)]))
+        """, "ValueError", "StopIteration"),
+    "a-default-that-each-pass-works-out": ("not-at-hand", """
+        def main():
+            x, sizes = tf.constant(1.0), [1.0]
+            for _ in range(7):
+                @tf.function
+                def grow(v, by=$):
+                    return v + by
+                x = grow(x)
+                sizes.append(2.0)
+            return x
+        """, "2.0", "sizes[-1]"),
     "an-item-that-any-never-asks-for": ("error-differs", """
         COSTS = tf.constant([1.0, 9.0])
         @tf.function
@@ -69,6 +105,25 @@ FIXES = {
 }  # fmt: skip
 
 MIGRATIONS = {
+    "a-name-that-is-read-through-locals": ("code-unseen", """
+        def main():
+            w = tf.Variable(1.0)
+            for x in tf.data.Dataset.from_tensors(2.0).repeat(3):
+                with tf.GradientTape() as tape:
+                    loss = w * x
+                w.assign_sub(tape.gradient(loss, w))
+            return $
+        """, "loss", "locals()['loss']"),
+    "a-batch-that-predict-rounds": ("rounding", """
+        class Gap(tf.keras.Model):
+            def call(self, x):
+                return x[:, 1] - x[:, 0]
+        def main():
+            model, gaps = Gap($), []
+            for _ in range(3):
+                gaps.append(model.predict(np.array([[2e9, 2e9 + 1]]), verbose=0))
+            return gaps
+        """, "", "dtype='float64'"),
     "a-shape-that-becomes-known": ("value-unseen", """
         def last(x):
             return x[-1] if $ else x[0]

@@ -23,14 +23,13 @@ Tokens()([tf.ones(2)])
     ),
     "a model with a fixed batch": (
         """
-from elsewhere import others
-
 class Whole(keras.layers.Layer):
     def call(self, inputs):
         return tf.ones(inputs.shape[0])
 
 x = keras.Input((3,), batch_size=«1→None»)
-Whole()(tf.keras.layers.Lambda(lambda v: tf.reshape(v, others))(x))
+from elsewhere import ROWS
+Whole()(keras.layers.Lambda(lambda v: v[ROWS])(x))
 """,
         "none-dimension",
     ),
@@ -60,3 +59,9 @@ def test_only_the_fault_is_reported(name):
     working, faulty = sides(HEADER + text)
     assert [finding.rule for finding in findings({"program.py": working}, keras=3)] == []
     assert [finding.rule for finding in findings({"program.py": faulty}, keras=3)] == [rule]
+
+
+def test_an_array_that_changes_after_an_op_read_it_is_not_safe_to_give_a_layer():
+    text = f"{HEADER}mask = np.ones(3, 'float32')\ntf.multiply(keras.Input((3,)), mask)\n"
+    (still,), (changed,) = (findings({"a.py": text + end}) for end in ("", "mask[0] = 0\n"))
+    assert (still.fix, changed.fix) == ("safe", "unsafe")

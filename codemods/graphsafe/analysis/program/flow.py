@@ -12,6 +12,7 @@ from itertools import pairwise
 from graphsafe.inputs.source import position
 
 Place = tuple[int, int]
+SEE_NAMES = frozenset({"locals", "globals", "vars", "eval", "exec"})
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 MAX_LOOP_NESTING = 6  # beniget doubles its work with each level

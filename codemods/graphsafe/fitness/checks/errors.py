@@ -85,6 +85,8 @@ def handler_of_ops(analysis: Analysis, frame: Frame, node: ast.AST) -> str:
 
 def check_uncaught(w: View, node: ast.AST, errors: str) -> Objections:
     """The fix turns one of these errors into an InvalidArgumentError, raised when the graph runs."""
+    for signal in sorted(_UNRELATED & {error.rpartition(".")[2] for error in errors.split()}):
+        yield w.objection(Cause.LOST_ERROR, f"{signal} is a signal, which a graph cannot give")
     for handler in _handlers(w.analysis, [(frame, node) for frame in w.frames(node)]):
         catches = handler.catches_all or not handler.errors.isdisjoint(errors.split())
         line = handler.frame.module.source.locate(position(handler.node)[0])[1]

@@ -144,6 +144,9 @@ class OpLayer:
             raise w.refusal(Cause.PYTHON_OBJECT, reason, node)
         if holder and holder.kind is Kind.GROUP and holder.is_mixed:
             return self._mixed(node, wish)
+        is_mutable = has_role(value, Role.ARRAY) or isinstance(value, Seq)
+        if is_mutable and not holder and w.analysis.changes_inside.get(last_word(node)):
+            w.doubt(Cause.SHARED_MEMORY, f"a layer keeps {w.quoted(node)} itself, which changes")
         self._whole[node] = self._add(wish, self.code(node), has_tensors(holder))
         return self._whole[node].name
 

@@ -18,6 +18,8 @@ from graphsafe.lowering.retracing.supposing import entries_of, traced_less_often
 from graphsafe.rewrite.blocks import reindent
 from graphsafe.rewrite.removal import without_statement
 
+_PLAIN = (ast.Constant, ast.Name, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.Load)
+
 
 def make_once(w: Writer, made: Place, entry: Frame, wish: str) -> None:
     """`made` gives a function, which is or which reaches the graph that starts at `entry`."""
@@ -40,6 +42,11 @@ class _Mover:
 
     def move(self) -> None:
         w, calls = self.w, self.w.analysis.calls
+        for signature in (n for n in ast.walk(self.node) if isinstance(n, ast.arguments)):
+            for default in filter(None, (*signature.defaults, *signature.kw_defaults)):
+                if not all(isinstance(part, _PLAIN) for part in ast.walk(default)):
+                    reason = f"its default {w.quoted(default)} is worked out anew each time"
+                    raise w.refusal(Cause.NOT_AT_HAND, reason)
         loops = [w.module.statement_of(loop) for loop in loops_around(self.code)]
         outside = loops_above(self.code, calls) - set(loops_around(self.code))
         is_called_often = Loops(calls, outside).runs(self.code) >= TOO_OFTEN

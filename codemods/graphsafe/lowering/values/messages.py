@@ -6,6 +6,7 @@ import ast
 
 from graphsafe.analysis.domain.values import Scalar, Tensor, known
 from graphsafe.fitness.checks import effects, errors, targets
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.syntax import has_starred
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values import conditions
@@ -39,13 +40,17 @@ def _is_message(w: Writer, node: ast.expr) -> bool:
 
 def _shown(w: Writer, node: ast.expr) -> str:
     """Code for a value that is only displayed, so that its dtype does not matter."""
+    return w.code(_displayed(node))
+
+
+def _displayed(node: ast.expr) -> ast.expr:
     while (
         isinstance(node, ast.Call)
         and isinstance(node.func, ast.Attribute)
         and node.func.attr in ("numpy", "item", "tolist", "decode")
     ):
         node = node.func.value
-    return w.code(node)
+    return node
 
 
 def _spelled(w: Writer, found: list[str | ast.expr]) -> list[str]:
@@ -111,6 +116,10 @@ def assertion(
     data = [w.literal(fallback)]
     if message is not None:
         found = pieces(w, message)
+        for piece in found:
+            if not isinstance(piece, str) and not effects.cannot_fail(w, _displayed(piece)):
+                reason = f"{w.quoted(piece)} would be computed even where the check passes"
+                w.doubt(Cause.ERROR_DIFFERS, reason)
         if w.holds(message, Scalar) and len(found) <= 1:
             data = [w.fill("$x", x=w.code(message))]
         else:

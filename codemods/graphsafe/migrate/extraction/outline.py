@@ -19,7 +19,14 @@ from graphsafe.analysis.domain.values import (
     is_real,
 )
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import block_of, first_line, last_word, names_in, walk_scope
+from graphsafe.analysis.program.flow import (
+    SEE_NAMES,
+    block_of,
+    first_line,
+    last_word,
+    names_in,
+    walk_scope,
+)
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import loops_around, repeats
 from graphsafe.fitness.objections import Cause
@@ -68,6 +75,11 @@ class Outline:
 
 def outline(analysis: Analysis, block: Block) -> Outline:
     module, moved = block.module, block.moved()
+    for use in names_in([block.scope]):
+        call = module.parent(use)
+        has_subject = use.id == "vars" and getattr(call, "args", None)
+        if use.id in SEE_NAMES and getattr(call, "func", None) is use and not has_subject:
+            raise Held(Cause.CODE_UNSEEN, "it may read any name that the step sets", module, use)
     assigned: set[str] = set()
     inputs = liveness.flow_through(moved, assigned)
     stored = liveness.bound_by(moved)

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import libcst as cst
 
-from graphsafe.analysis.program.flow import names_in, walk_scope
+from graphsafe.analysis.program.flow import SEE_NAMES, names_in, walk_scope
 from graphsafe.inputs.source import Source
 from graphsafe.knowledge.names import canonical
 from graphsafe.rewrite.tidy.trees import Line, Transformer, code, meaning
@@ -21,7 +21,6 @@ _INNER_SCOPES = (
     ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.GeneratorExp,
     ast.ListComp, ast.SetComp, ast.DictComp,
 )  # fmt: skip
-_SEE_NAMES = frozenset({"locals", "vars", "eval", "exec"})
 
 
 class Original:
@@ -116,7 +115,7 @@ class Scope:
         self.has_outer_names = any(isinstance(node, ast.Global | ast.Nonlocal) for node in own)
         self.has_handlers = any(isinstance(node, ast.Try | ast.TryStar) for node in own)
         self._bound_otherwise = {*writes(inner), *(n for node in every for n in _binds(node))}
-        self._shows_names = not _SEE_NAMES.isdisjoint(self.reads) or any(map(_shows_name, every))
+        self._shows_names = not SEE_NAMES.isdisjoint(self.reads) or any(map(_shows_name, every))
 
     def is_plain(self, name: str) -> bool:
         """Is it a local that only parameters and assignments bind, and whose spelling is free?"""

@@ -14,6 +14,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.fitness.checks import effects, errors, targets
+from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.core.casts import as_dtype, cast
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.values.conditions import negated
@@ -32,6 +33,10 @@ def membership(w: Writer, node: ast.Compare) -> str:
         raise w.refuse_use(node)
     container = node.comparators[0]
     held = check_container(w, container, node)
+    if getattr(held, "kind", "") == "iterator" and not isinstance(
+        container, ast.Call | ast.GeneratorExp
+    ):
+        raise w.refusal(Cause.PYTHON_OBJECT, f"a search uses up a part of {w.quoted(container)}")
     if w.is_tensor(container) or any(map(is_graph_valued, parts(held))):
         test = _among_tensors(w, node.left, container)
     elif w.holds(node.left, Stack | Seq):
