@@ -105,6 +105,17 @@ FIXES = {
 }  # fmt: skip
 
 MIGRATIONS = {
+    "a-layer-that-is-added-later": ("stale-read", """
+        def main():
+            w = tf.Variable(1.0)
+            used, other = tf.keras.Sequential([tf.keras.layers.ReLU()]), tf.keras.Sequential()
+            for x in tf.data.Dataset.from_tensors([[2.0]]).repeat(3):
+                with tf.GradientTape() as tape:
+                    loss = w * used(x)
+                w.assign_sub(tape.gradient(loss, w))
+                $.add(tf.keras.layers.Rescaling(0.5))
+            return w.numpy()
+        """, "other", "used"),
     "a-name-that-is-read-through-locals": ("code-unseen", """
         def main():
             w = tf.Variable(1.0)

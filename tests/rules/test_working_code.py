@@ -28,8 +28,7 @@ class Whole(keras.layers.Layer):
         return tf.ones(inputs.shape[0])
 
 x = keras.Input((3,), batch_size=«1→None»)
-from elsewhere import ROWS
-Whole()(keras.layers.Lambda(lambda v: v[ROWS])(x))
+Whole()(keras.layers.Lambda(lambda v: v[rows])(x))
 """,
         "none-dimension",
     ),

@@ -95,7 +95,7 @@ def loops_that_reconfigure(frames: list[Frame], calls: Calls) -> set[ast.AST]:
     by_name = frames[0].world.writes.by_name
     writes = (
         write
-        for name in (read | {"trainable", "optimizer"}) - {CONTENTS}
+        for name in (read | {"trainable", "optimizer", "layers"}) - {CONTENTS}
         for write in by_name.get(name, {}).values()
         if write.frame in calls.live and not write.frame.traced
     )

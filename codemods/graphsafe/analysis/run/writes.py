@@ -39,6 +39,8 @@ def note_call(callee: Value, call: Call, was_followed: bool) -> None:
         record = registry.method(callee.name)
         if callee.name == "__setattr__":
             _note_by_name(callee.receiver, call.arg(0), call)
+        elif callee.name in ("add", "pop") and keras.kind_of(callee.receiver) == "model":
+            note(Write(callee.receiver, "layers", node, frame))
         elif _changes_receiver(callee, call):
             target = getattr(node.func, "value", None)
             note(Write(callee.receiver, CONTENTS, node, frame, target, callee.name))

@@ -70,7 +70,7 @@ def _input(call: Call) -> Tensor:
         if "batch_shape" in call.kwargs
         else (size, *to_shape(call.arg(0, "shape")))
     )
-    if shape[:1] and isinstance(shape[0], int):
+    if shape[:1] and isinstance(shape[0], int) and shape[0] > 0:
         call.frame.world.with_fixed_batches.add(call.frame.module)
     given = call.kwargs.get("dtype")
     dtype = to_dtype(given) if given else targets.floatx(call.frame.world)
