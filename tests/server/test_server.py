@@ -267,3 +267,8 @@ async def test_a_notebook_is_checked_and_fixed_cell_by_cell(editor):
     after = editor.after((await editor.actions(uris[2], 1))["graphsafe: fix tensor-lookup"])
     assert "in WANTED" not in after["2"] and "0" not in after
     assert after.get("1", texts[1]).startswith("%matplotlib inline\n")
+
+
+async def test_a_notebook_that_comes_as_one_script(editor):
+    editor.open("book.ipynb", FAULTY, saved='{"nbformat": 4, "cells": []}')
+    await editor.shows("book.ipynb", "tensor-lookup")

@@ -52,8 +52,9 @@ def open_buffers(editor: Workspace) -> dict[Path, Buffer]:
         if (path := path_of(notebook.uri)) and path.suffix == ".ipynb":
             buffers.append(Buffer(path, cells))
     for uri, document in texts.items():
-        if (path := path_of(uri)) and path.suffix in (".py", ""):
-            buffers.append(Buffer(path, {None: document}))
+        if (path := path_of(uri)) and path.suffix in (".py", ".ipynb", ""):
+            is_joined = path.suffix == ".ipynb"  # JupyterLab sends its cells as one script
+            buffers.append(Buffer(Path(f"{path}.py") if is_joined else path, {None: document}))
     return {buffer.path: buffer for buffer in buffers}
 
 
