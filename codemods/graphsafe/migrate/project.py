@@ -41,6 +41,8 @@ from graphsafe.model import (
 MAX_ROUNDS = 4
 _ON_THE_RUN = "it rests on the values that one run showed"
 _Row = tuple[Path, int, str, str]
+# A trial that came to nothing: the path of its escape, and the files that it started from.
+_Failure = tuple[str, dict[Path, Source]]
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class Migrator:
         self._shortened: list[str] = []
         self._tidied: dict[Source, Source] = {}
         self._removed: list[Escape] = []
-        # Each trial that came to nothing: the path of its escape, and the files that it read.
-        self._failed: list[tuple[str, dict[Path, Source]]] = []
+        self._failed: list[_Failure] = []
+        self._verdicts: dict[tuple[Escape, ...], tuple[list[_Failure], list[Escape]]] = {}
         self._ties = Ties()
         self._declined: set[_Row] = set()
         self._gone: list[Place] = []  # in this round
@@ -73,7 +75,8 @@ class Migrator:
             kept = self._round(analysis, progress)
             if not (unfinished := self._worth_another_round()):
                 break
-            analysis = self.space.analyse(self.sources, progress)
+            project = Project(self.space.root, self.sources, analysis.project)
+            analysis = self.space.analyse(project, progress)
         reason = f"has escapes left after the limit of {MAX_ROUNDS} rounds; run `migrate` again"
         skipped += tuple(Skipped(path, reason) for path in unfinished)
         finished = self._finished(self.sources, self._shortened)
@@ -93,12 +96,26 @@ class Migrator:
         has_run = self.options.observations is not None
         candidates = find_candidates(analysis, self.space.targets, self.options.entries, has_run)
         kept: list[Escape] = []
-        self._failed, self._gone = [], []
+        earlier, self._verdicts, self._failed, self._gone = self._verdicts, {}, [], []
         for done, candidate in enumerate(candidates):
             progress(done, len(candidates))
-            for escape in self._whole_or_parts(analysis, candidate):
+            identity = tuple(self._escape(member) for member in candidate.members)
+            trials, rows = earlier.pop(identity, ([], []))
+            starts = candidate.starts(analysis) if trials else set()
+            if trials and all(self._still_reads(files, starts) for _, files in trials):
+                self._failed += trials
+            else:
+                count = len(self._failed)
+                rows = self._whole_or_parts(analysis, candidate)
+                trials = self._failed[count:]
+            if all(row.status == "kept" for row in rows):
+                self._verdicts[identity] = trials, rows
+            for escape in rows:
                 (self._removed if escape.status == "removed" else kept).append(escape)
         return kept
+
+    def _still_reads(self, files: dict[Path, Source], starts: set[Path]) -> bool:
+        return files.keys() == starts and all(self.sources[p] is s for p, s in files.items())
 
     def _whole_or_parts(
         self, analysis: Analysis, candidate: Candidate, may_draw: bool = True

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
-from sys import stdlib_module_names
+from sys import intern, stdlib_module_names
 
 from graphsafe.analysis.program.flow import Flow, last_word, walk_scope
 from graphsafe.inputs.source import Source
@@ -18,6 +18,7 @@ from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
 from graphsafe.model import GraphsafeError, UnusableFile
 
+_WORD = re.compile(r"\w+")
 _STORED_ATTRIBUTE = re.compile(r"\.(\w+) *(?:[-+*/|&]|//|\*\*)?=(?!=)")
 _UPDATED_ATTRIBUTE = re.compile(r"self\.\w+ *[-+*/]=")
 _DECLARED_OUTER = re.compile(r"^[ \t]*(?:global|nonlocal) +([\w, ]+)", re.M)
@@ -56,6 +57,10 @@ class Module:
             except UnusableFile as error:
                 return str(error)
         return self.problem
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(map(intern, set(_WORD.findall(self.source.text))))
 
     @cached_property
     def directives(self) -> Directives:

@@ -37,7 +37,6 @@ from graphsafe.analysis.run.notebooks import Session
 from graphsafe.analysis.run.parts import Part
 from graphsafe.knowledge import tracers
 
-_WORD = re.compile(r"[^\W\d]\w*")
 _IN_WORD = re.compile(r"\w")
 _IMPORTS_TENSORFLOW = re.compile(r"\n(import .*|from )tensorflow\b")
 
@@ -121,7 +120,7 @@ class Interpreter(World):
     def _callers(self, modules: list[Module]) -> list[Module]:
         names = self._names_at_stake()
         left = self._left(modules) if names else ()
-        return [module for module in left if names and names.search(module.source.text)]
+        return [module for module in left if not names.isdisjoint(module.words)]
 
     def _left(self, modules: list[Module]) -> Iterator[Module]:
         """The files that a whole analysis would not have started yet."""
@@ -136,7 +135,7 @@ class Interpreter(World):
             module
             for module in (self._left(modules) if stems else ())
             if any(word in module.source.text for word in tracers.TARGET_WORDS)
-            and not stems.isdisjoint(_WORD.findall(module.source.text))
+            and not stems.isdisjoint(module.words)
         ]
 
     def _fit_unseen(self) -> None:
@@ -149,12 +148,11 @@ class Interpreter(World):
         self.started.add(module)
         module_frame(self, module)
 
-    def _names_at_stake(self) -> re.Pattern[str] | None:
+    def _names_at_stake(self) -> set[str]:
         nodes = {event.frame.node for event in self.events}
         nodes |= {f.node for f in self.contexts.frames.values() if f.mode.traced and f.origins}
         names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        names -= {"call", "__call__", "main", "__init__"}
-        return re.compile(rf"\b({'|'.join(sorted(names))})\b") if names else None
+        return names - {"call", "__call__", "main", "__init__"}
 
     def _entry_point(self, entry: str) -> tuple[Module, str]:
         for module, node in self.project.functions_at(entry):
