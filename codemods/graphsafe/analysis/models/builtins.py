@@ -357,11 +357,13 @@ def _reduce(name: str, call: Call) -> Value:
     tensors = [value for value in held if isinstance(value, Tensor) and is_graph_valued(value)]
     if isinstance(call.kwargs.get("key"), Function):
         _check_order(name, source, call.kwargs["key"], call)
+    # AutoGraph's own int() of a wide tensor has an origin, but is no fault that covers this one.
+    converted = frozenset() if frame.world.what_if else frame.world.uses.narrowed
     fails = (
         name != "sum"
-        and not source.origins
+        and source.origins <= converted
         and not isinstance(call.kwargs.get("key"), Function)
-        and any(is_tensor_test(t, frame) and not t.origins for t in tensors)
+        and any(is_tensor_test(t, frame) and t.origins <= converted for t in tensors)
     )
     if fails and frame.mode.traced:
         frame.report(Hazard.BUILTIN, call.node, *held, name=name)

@@ -10,7 +10,7 @@ import keyword
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from graphsafe.analysis.domain import shapes
+from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Dict, Method, Seq, Tensor, is_none, known
 from graphsafe.analysis.program.flow import stored_names
@@ -256,7 +256,19 @@ class Vectorizer:
         if batch.rank != 0 or w.kind(number) not in "bif" or not w.is_real(number):
             raise NotVectorizable
         text = batch.text if w.kind(node) == "i" else numpy_calls.detached(w, number, node)
-        return replace(batch, text=cast(w, text, w.dtype_of(number), w.dtype_of(node)), kept=None)
+        dtype, user = w.dtype_of(node), w.parent(node)
+        while isinstance(user, ast.BinOp | ast.UnaryOp | ast.Compare):
+            peers = (
+                p for p in ast.iter_child_nodes(user) if isinstance(p, ast.expr) and w.is_real(p)
+            )
+            if peer := next(peers, None):  # eagerly, the number takes its dtype
+                if user is not w.parent(node) or w.kind(peer) != w.kind(node):
+                    if not dtypes.same(w.dtype_of(peer), dtype):
+                        raise NotVectorizable
+                dtype = w.dtype_of(peer)
+                break
+            user = w.parent(user)
+        return replace(batch, text=cast(w, text, w.dtype_of(number), dtype), kept=None)
 
     def _replace_dtype_reads(self, given: dict[str, ast.expr], data: list[ast.expr]) -> None:
         """`tf.cast(y, row.dtype)` reads a loop variable, but only for its dtype."""
