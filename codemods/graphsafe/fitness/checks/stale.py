@@ -116,7 +116,7 @@ def _late(clock: timing.Timing, what: str, changes: Iterable[_Change]) -> list[t
     """The surest of the changes that can come after the trace."""
     found: dict[Cause, _Change] = {}
     for cause, module, node in changes:
-        if cause not in found and (lateness := clock.lateness(module, node)):
+        if cause not in found and (lateness := clock.of_change(module, node)):
             if cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN:
                 cause = Cause.MAY_GO_STALE
             found.setdefault(cause, _Change(cause, module, module.statement_of(node)))
@@ -246,7 +246,7 @@ def _unfollowed_uses(
     return [
         (module, node)
         for module in analysis.mentioning(home)
-        if spelt.search(module.source.text)
+        if name in module.words and spelt.search(module.source.text)
         for node in module.spelt[name]
         if (scope := timing.scope_of(module, node)) not in analysis.frames_of
         or scope in analysis.world.contexts.unfollowed

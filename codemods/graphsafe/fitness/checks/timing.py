@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import cache
 
 from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
 from graphsafe.analysis.models import keras
@@ -27,12 +28,14 @@ class Timing:
     def __init__(self, region: Region) -> None:
         self._region = region
         self._of_scope: dict[ast.AST, Fitness] = {}
+        self._uses_in = cache(region.uses_in)
+        self.of_change = cache(self.lateness)
 
     def lateness(self, module: Module, change: ast.AST, is_call: bool = False) -> Fitness:
         """Unfit if this is seen to happen after the trace, and fit if it cannot."""
         region, scope = self._region, scope_of(module, change)
         frames = region.analysis.frames_of.get(scope, [])
-        if uses := region.uses_in(scope):
+        if uses := self._uses_in(scope):
             is_late = _follows(region, frames[0], change, uses, is_call)
             return Fitness.UNFIT if is_late else Fitness.FIT
         if _sets_up(frames, change) or (isinstance(scope, ast.Module) and frames):
