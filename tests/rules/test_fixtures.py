@@ -17,8 +17,9 @@ SHOWN_ELSEWHERE = ("tensor-print", *SLOW_RULES, "export-py-function")
 def reference(fixture):
     if fixture.rule in ("text-column", "dense-column"):
         pytest.importorskip("datasets", reason="needs the `columns` extra")
-    if fixture.rule == "keras3-fixed-seed" and KERAS_VERSION == 2:
-        pytest.skip("Keras 2 has no keras.random")
+    needs_3 = fixture.rule == "keras3-fixed-seed" or "keras.ops." in fixture.text("before.py")
+    if needs_3 and KERAS_VERSION == 2:
+        pytest.skip("Keras 2 has neither keras.random nor keras.ops")
     if (fixture.folder / "expected.py").exists():
         return run(fixture.files("expected"), eager=False)
     return run(fixture.files("before"), eager=True)
