@@ -51,6 +51,7 @@ def test_line(capsys):
 
 @pytest.mark.parametrize("name", ["tensor-comprehension", "numpy-on-tensor", "tensor-unpacking"])
 def test_real_traceback_with_and_without_the_source(name):
+    pytest.importorskip("tensorflow")
     program = (ROOT / "fixtures" / name / "example/before.py").read_text()
     with project({"train.py": program + "main()\n"}):
         traceback = subprocess.run(

@@ -98,6 +98,10 @@ def shape_of(text):
                 setattr(node, field, "name")
         if isinstance(node, ast.Global | ast.Nonlocal):
             node.names = ["name"] * len(node.names)
+        elif isinstance(node, ast.Attribute):  # a new one is named after a variable
+            node.attr = node.attr.removeprefix("my_")
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = node.value.replace("flow.", "tf.")
     return ast.dump(tree)
 
 

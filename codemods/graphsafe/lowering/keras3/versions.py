@@ -13,7 +13,7 @@ from graphsafe.knowledge.keras_versions import NEEDS_KERAS_3
 from graphsafe.knowledge.names import canonical
 from graphsafe.lowering.core.writer import Writer
 
-_OTHER_FLOATS = r"""(tf\.|["'])(b?float(16|64)|double|half)\b|mixed_b?float"""
+_OTHER_FLOATS = r"""((?<!\bnp)(?<!numpy)\.|["'])(b?float(16|64)|double|half)\b|mixed_b?float"""
 
 
 def is_only_for_keras_3(w: Writer) -> bool:

@@ -63,7 +63,7 @@ class Expressions(Transformer):
             inner = first.value.args[0].value
         elif (
             name == "map_fn"
-            and _only_forwards(call.args[0])
+            and _only_forwards(call.args[0], self.original)
             and not self.original.has(call.args[0])
         ):
             inner = cst.ensure_type(cst.ensure_type(first.value, cst.Lambda).body, cst.Call).func
@@ -98,9 +98,10 @@ def _repeats(call: ast.Call) -> bool:
     return isinstance(operand, ast.Compare) or ((is_size or is_count) and is_wide)
 
 
-def _only_forwards(function: ast.expr) -> bool:
+def _only_forwards(function: ast.expr, original: Original) -> bool:
     """`lambda row: tf.transpose(row)`."""
     match function:
         case ast.Lambda(ast.arguments(args=[parameter]), ast.Call(op, [ast.Name(id=name)], [])):
-            return name == parameter.arg and ast.unparse(op).startswith("tf.") and "(" not in ast.unparse(op)  # fmt: skip
+            spelt = original.canonical(ast.unparse(op))
+            return name == parameter.arg and spelt.startswith("tf.") and "(" not in spelt
     return False
