@@ -167,6 +167,7 @@ for name in sorted(os.listdir()):
 """
 # Their originals have no answer even eagerly, or change only the code that drives them.
 UNCOMPARABLE = {
+    "changing-argument",
     "function-per-call",
     "unrolled-data",
     "dataset-as-bytes",

@@ -1,6 +1,7 @@
 """`migrate --run` and `fix --run`, on the owner's own command."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -69,7 +70,8 @@ explode(1)
 """
 
 
-def test_a_notebook_is_watched_rewritten_and_proved():
+def test_a_notebook_is_watched_rewritten_and_proved(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(PYTHON).parent), prepend=os.pathsep)
     cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": c} for c in CELLS]
     with project({"fit.ipynb": json.dumps({"cells": cells, "metadata": {}, "nbformat": 4})}):
         unaided = json.loads(graphsafe_command("migrate", "--format", "json").stdout)
