@@ -19,8 +19,12 @@ Safety: Safe when every use of the size is in sight.
 """
 
 import ast
+from functools import partial
 
 from graphsafe.analysis.domain.hazards import Form, Hazard
+from graphsafe.fitness.objections import Cause, Refusal
+from graphsafe.lowering.lift.lifter import Lifter
+from graphsafe.rewrite.fix import Fix
 from graphsafe.rule import Context, Problem, Symptom, rule
 
 
@@ -33,7 +37,7 @@ from graphsafe.rule import Context, Problem, Symptom, rule
 def check(cx: Context) -> Problem | None:
     if cx.event.hazard is Hazard.MIXED_NUMBER:
         message = f"a number in {cx.text()} is a tensor in a graph, and no longer adapts its dtype"
-        return cx.problem(message, cx.lift)
+        return cx.problem(message, partial(_adapt, cx))
     if cx.module.is_test and cx.mode.keras:  # a test that passes has fixed its sizes
         return None
     if isinstance(cx.node, ast.Compare) and isinstance(cx.node.ops[0], ast.Eq | ast.NotEq):
@@ -45,3 +49,12 @@ def check(cx: Context) -> Problem | None:
         message = f"{cx.text()} is None in a graph, so the block that it guards never runs"
         return cx.problem(message, cx.lift, Symptom.SILENT)
     return cx.problem(f"{cx.text()} uses a dimension that is None in a graph", cx.lift)
+
+
+def _adapt(cx: Context, lifter: Lifter) -> Fix:
+    """Casts of what comes afterwards leave the two dtypes as they are."""
+    fix, end = cx.lift(lifter), cx.module.source.span(cx.node)[1]
+    if all(edit.path == cx.module.path and edit.start > end for edit in fix.edits):
+        reason = "cast the number to the dtype of what it meets"
+        raise Refusal(Cause.DTYPES_DIFFER, reason, cx.module, cx.node)
+    return fix
