@@ -64,3 +64,21 @@ def test_an_array_that_changes_after_an_op_read_it_is_not_safe_to_give_a_layer()
     text = f"{HEADER}mask = np.ones(3, 'float32')\ntf.multiply(keras.Input((3,)), mask)\n"
     (still,), (changed,) = (findings({"a.py": text + end}) for end in ("", "mask[0] = 0\n"))
     assert (still.fix, changed.fix) == ("safe", "unsafe")
+
+
+def test_a_change_through_another_name_counts_too():
+    text = f"{HEADER}mask = np.ones(3, 'float32')\ntf.multiply(keras.Input((3,)), mask)\n"
+    (finding,) = findings({"a.py": f"{text}other = mask\nother[0] = 0\n"})
+    assert finding.fix == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [("this._convert_input_args=False", 0), ("# self._convert_input_args = False", 1)],
+)
+def test_python_data_is_told_from_the_code_and_not_its_text(line, count):
+    text = sides(HEADER + PAIRS["a layer that takes Python data"][0])[0]
+    text = text.replace("self._convert_input_args = False", line).replace(
+        "__init__(self)", "__init__(this)"
+    )
+    assert len(findings({"a.py": text}, keras=3)) == count

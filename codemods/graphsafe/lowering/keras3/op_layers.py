@@ -145,7 +145,8 @@ class OpLayer:
         if holder and holder.kind is Kind.GROUP and holder.is_mixed:
             return self._mixed(node, wish)
         is_mutable = has_role(value, Role.ARRAY) or isinstance(value, Seq)
-        if is_mutable and not holder and w.analysis.changes_inside.get(last_word(node)):
+        keys = (last_word(node), value, *getattr(value, "identity", ()))
+        if is_mutable and not holder and any(map(w.analysis.changes_inside.get, keys)):
             w.doubt(Cause.SHARED_MEMORY, f"a layer keeps {w.quoted(node)} itself, which changes")
         self._whole[node] = self._add(wish, self.code(node), has_tensors(holder))
         return self._whole[node].name

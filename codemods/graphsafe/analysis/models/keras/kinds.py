@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from graphsafe.analysis.domain.values import (
@@ -14,10 +15,11 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.models import targets
+from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.knowledge import tracers
 
-_RAW_INPUTS = "self._convert_input_args = False"
+_CONVERTS = "_convert_input_args"
 
 
 def kind_of(value: Value) -> str:
@@ -55,9 +57,14 @@ def leaves(value: Value, depth: int = 4) -> Iterator[Value]:
 
 def takes_python_data(layer: Instance) -> bool:
     """Keras 3 hands such a layer lists and strings as they are, so a call of it shows no graph."""
-    classes = layer.cls.ancestors if layer.cls else ()
-    return any(
-        _RAW_INPUTS in each.frame.module.source.segment(each.node)
-        for each in classes
-        if _RAW_INPUTS in each.frame.module.source.text
-    )
+    return any(map(_turns_conversion_off, layer.cls.ancestors if layer.cls else ()))
+
+
+def _turns_conversion_off(cls: Class) -> bool:
+    """Read off the class, since its constructor may be past the budget of calling contexts."""
+    module = cls.frame.module
+    for store in module.spelt[_CONVERTS] if _CONVERTS in module.words else ():
+        match module.parent(store):
+            case ast.Assign(value=ast.Constant(value=False)) if contains(cls.node, store):
+                return True
+    return False
