@@ -288,3 +288,11 @@ def test_interactive_takes_or_leaves_each_removal_whole():
         after = Path("train.py").read_text()
     assert "np.sqrt(x)" in after
     assert "return read(path), x" in after
+
+
+def test_a_failure_of_tidying_costs_only_the_layout(monkeypatch):
+    monkeypatch.setattr("graphsafe.rewrite.tidy.tidied", lambda *_: 1 / 0)
+    files, escapes = migrated({"train.py": PIPELINE})
+    assert [escape.status for escape in escapes] == ["removed", "kept"]
+    assert files["train.py"] != PIPELINE
+    compile(files["train.py"], "train.py", "exec")

@@ -209,8 +209,10 @@ class Migrator:
         width = self.space.settings.line_length
         for path, source in edited.items():
             if source not in self._tidied:
-                tidy = tidied(self.original[path], source, sources.values(), width, shortened)
-                self._tidied[source] = tidy
+                self._tidied[source] = source
+                with suppress(Exception):  # costs only this file's layout
+                    old = self.original[path]
+                    self._tidied[source] = tidied(old, source, sources.values(), width, shortened)
         return sources | {path: self._tidied[source] for path, source in edited.items()}
 
     def _is_accepted(self, first: Member, rows: list[Escape], trial: Trial) -> bool:
