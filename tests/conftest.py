@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -31,6 +32,7 @@ def own_cache_folder(tmp_path_factory):
 def pytest_make_collect_report(collector):
     """TensorFlow comes late to each new Python, where the other tests can run already."""
     report = yield
-    if report.failed and "No module named 'tensorflow'" in str(report.longrepr):
+    is_too_new = sys.version_info >= (3, 15)  # as in the `test` extra
+    if is_too_new and report.failed and "No module named 'tensorflow'" in str(report.longrepr):
         report.outcome, report.longrepr = "skipped", (str(collector.path), 1, "needs TensorFlow")
     return report
