@@ -81,7 +81,9 @@ class Trial:
         modules = frozenset(project.modules[path] for path in self._starts)
         entries = [entry for entry in self.entry_points if self._starts_at(project, entry)]
         reads = self.observed.reads if self.observed else {}
-        what_if = WhatIf(frozenset(self.sites), modules, self._arrays, self.given, reads)
+        arrays = dict.fromkeys(self.sites, self._arrays) if self._arrays else {}
+        given = dict.fromkeys(self.sites, self.given)
+        what_if = WhatIf(frozenset(self.sites), modules, arrays, given, reads)
         world = self.analysis.world
         self.analysis = Analysis(
             project, world.keras, entries, what_if=what_if, targets=world.targets

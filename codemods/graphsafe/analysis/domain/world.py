@@ -53,11 +53,12 @@ class WhatIf:
 
     sites: frozenset[ast.AST]
     modules: frozenset[Module]  # where the analysis starts
-    arrays: ast.AST | None = None  # the origin of the NumPy arrays that enter at those sites
-    # What reading cannot tell: the parameters of a tf.function there, and what graphs read.
-    given: Mapping[str, Value] = field(default_factory=dict)
+    arrays: Mapping[ast.AST, ast.AST] = field(default_factory=dict)  # their origin, by site
+    # What reading cannot tell: the parameters of the tf.function at a site, and what graphs read.
+    given: Mapping[ast.AST, Mapping[str, Value]] = field(default_factory=dict)
     reads: Mapping[tuple[Path, str], Value] = field(default_factory=dict)
     parameters: Mapping[ast.AST, Value] = field(default_factory=dict)  # what a graph gets for them
+    allowance: int | None = None  # the characters of the further files that it may start
 
 
 class Contexts:

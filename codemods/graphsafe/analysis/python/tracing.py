@@ -166,7 +166,8 @@ def _as_supposed(wrapped: Wrapped, call: Call) -> Call:
         return call
     names = dict(enumerate(parameter.arg for parameter in parameters_of(function.node)))
     as_object = call.frame.world.as_object
-    given = {name: as_object(value, call.node, call.frame) for name, value in what_if.given.items()}
+    supposed = what_if.given.get(wrapped.site, {})
+    given = {name: as_object(value, call.node, call.frame) for name, value in supposed.items()}
     args = [given.get(names.get(index, ""), value) for index, value in enumerate(call.args)]
     kwargs = {name: given.get(name, value) for name, value in call.kwargs.items()}
     return replace(call, args=args, kwargs=kwargs)
@@ -174,7 +175,7 @@ def _as_supposed(wrapped: Wrapped, call: Call) -> Call:
 
 def _array_origin(site: ast.AST, frame: Frame) -> ast.AST | None:
     what_if = frame.world.what_if
-    return what_if.arrays if what_if and site in what_if.sites else None
+    return what_if.arrays.get(site) if what_if else None
 
 
 def _array_or_argument(origin: ast.AST, value: Value) -> Value:

@@ -61,6 +61,7 @@ class Interpreter(World):
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
         self._progress: Callable[[int, int], None] = lambda done, total: None
         self.started: set[Module] = set()
+        self.is_cut_short = False  # by the allowance of its what-if
         self._sessions: dict[Frame, Session] = {}
         self._keras_classes: list[Class] = []  # whose hooks have just been guessed
         self._guessed: set[object] = set()
@@ -112,10 +113,19 @@ class Interpreter(World):
         self._guess_callers(entries)
         # Other files matter only for what they do with code that a fix may touch.
         while others := self._callers(modules) or self._deployers(modules):
+            if self._exceeds_allowance(others):
+                self.is_cut_short = True
+                break
             for module in others:
                 self._start(module)
             self._guess_callers([])
         targets.note_checkpoints(self.targets)
+
+    def _exceeds_allowance(self, others: list[Module]) -> bool:
+        if not self.what_if or self.what_if.allowance is None:
+            return False
+        further = self.started.union(others) - self.what_if.modules
+        return sum(len(module.source.text) for module in further) > self.what_if.allowance
 
     def _callers(self, modules: list[Module]) -> list[Module]:
         names = self._names_at_stake()
