@@ -65,3 +65,8 @@ def console() -> int:
     code = main()
     gc.freeze()
     return code
+
+
+# CPython maps and unmaps memory each time that deep recursion crosses the end of a small chunk of
+# its frame stack. One outsize frame makes it take a chunk with room for the rest.
+console.__code__ = console.__code__.replace(co_stacksize=1 << 17)

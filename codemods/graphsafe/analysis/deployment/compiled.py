@@ -48,7 +48,7 @@ def _obeys(model: Value, world: World) -> bool:
     """Keras 3 leaves XLA off if one of the layers says that it cannot be compiled."""
     if not isinstance(model, Instance) or world.keras == 2:
         return isinstance(model, Instance)
-    if any(isinstance(layer, Unknown | Unseen) for layer in layers_of(model)):
+    if any(isinstance(layer, (Unknown, Unseen)) for layer in layers_of(model)):
         return False
     return not any(
         "supports_jit" in each.attributes or "no_jit" in needs.find(library_class(each)).traits

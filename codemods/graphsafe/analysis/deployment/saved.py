@@ -29,6 +29,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.flow import last_word
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.state.calls import Calls, called_value, given_values, wrapper_of
 from graphsafe.analysis.state.sources import Place, only_source
 from graphsafe.knowledge import tracers
@@ -110,7 +111,7 @@ def _entries_of(wrapper: Wrapped, calls: Calls) -> list[Frame]:
 
 def _named(signatures: Place, calls: Calls, depth: int = 3) -> Iterator[Frame]:
     """The functions that an expression such as `{"a": f.get_concrete_function()}` names."""
-    for part in map(signatures.at, ast.walk(signatures.node)):
+    for part in map(signatures.at, walk(signatures.node)):
         if wrapper := wrapper_of(part.value):
             yield from _entries_of(wrapper, calls)
         elif depth and (source := only_source(part, calls)) != part:
@@ -169,7 +170,7 @@ def _faults(export: _Export, calls: Calls) -> Iterator[Event]:
             name = op_name(place)
             if name in _PY_FUNCTIONS and not isinstance(place.parent, ast.FunctionDef):
                 yield Event(Hazard.SAVED_PYTHON, place.node, frame, (), name=name, witness=witness)
-    if all(isinstance(root, Instance | Function) or parts(root) for root in export.roots[:1]):
+    if all(isinstance(root, (Instance, Function)) or parts(root) for root in export.roots[:1]):
         for read, holder in _untracked(export, frames, calls):
             values = holder, export.roots[0]
             yield Event(Hazard.UNTRACKED, read.node, read.frame, values, witness=witness)
@@ -195,7 +196,7 @@ def _untracked(export: _Export, frames: list[Frame], calls: Calls) -> Iterator[t
         Place(frame, node)
         for frame in frames
         for node in frame.facts
-        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+        if isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Load)
     ]
     used = set().union(*(_used_at(read) for read in reads))
     for read in reads:

@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.domain.world import World
 from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.trees import children, walk
 from graphsafe.analysis.state.calls import (
     Border,
     Calls,
@@ -96,8 +97,8 @@ def _is_ragged(place: Place, depth: int = 3) -> bool:
     if is_ragged(place.value) or place.callee.startswith("tf.RaggedTensor.from_"):
         return True
     sources: list[ast.AST | None] = []
-    if isinstance(place.node, ast.BinOp | ast.Compare | ast.UnaryOp):
-        sources += ast.iter_child_nodes(place.node)
+    if isinstance(place.node, (ast.BinOp, ast.Compare, ast.UnaryOp)):
+        sources += children(place.node)
     elif len(stores := stores_of(place)) == 1 and stores[0].frame is place.frame:
         sources.append(place.frame.module.flow_of(place.frame.node).value_of(stores[0].node))
     return bool(depth) and any(_is_ragged(place.at(each), depth - 1) for each in sources if each)
@@ -144,8 +145,8 @@ def _methods(made: Place, calls: Calls) -> set[str]:
 def counting_loop(place: Place, calls: Calls, depth: int = 4) -> Place | None:
     """The graph loop over `tf.range` whose counter an expression is, or is computed from."""
     node, found = place.node, []
-    if isinstance(node, ast.BinOp | ast.List | ast.Tuple | ast.UnaryOp):
-        found = [place.at(part) for part in ast.iter_child_nodes(node)]
+    if isinstance(node, (ast.BinOp, ast.List, ast.Tuple, ast.UnaryOp)):
+        found = [place.at(part) for part in children(node)]
     for store in stores_of(place) if isinstance(node, ast.Name) and is_real(place.value) else ():
         loop = store.parent
         if isinstance(loop, ast.For) and store.at(loop.iter).callee == "tf.range":
@@ -169,7 +170,7 @@ def _taped_loop(call: Place, entry: Frame, calls: Calls) -> Place | None:
         return None
     frames = below([entry], calls)
     values = [value for frame in frames for value in frame.facts.values()]
-    is_watched = any(getattr(node, "attr", "") == "watch" for node in ast.walk(tapes[0]))
+    is_watched = any(getattr(node, "attr", "") == "watch" for node in walk(tapes[0]))
     if not (is_watched or any(has_role(v, Role.VARIABLE) or keras.kind_of(v) for v in values)):
         return None
     for frame in frames:
@@ -182,11 +183,11 @@ def _taped_loop(call: Place, entry: Frame, calls: Calls) -> Place | None:
 def _keeps_passes(loop: Place) -> bool:
     """A loop that only adds needs nothing of its passes for its gradient."""
     node = loop.node
-    if not isinstance(node, ast.For | ast.While):
+    if not isinstance(node, (ast.For, ast.While)):
         return False
     if border_of_statement(loop.frame, node) is not Border.LOOP:
         return False
-    for part in (loop.at(each) for statement in node.body for each in ast.walk(statement)):
+    for part in (loop.at(each) for statement in node.body for each in walk(statement)):
         match part.node:
             case ast.BinOp(left, ast.Mult() | ast.MatMult(), right):
                 if is_real(part.at(left).value) and is_real(part.at(right).value):

@@ -194,8 +194,8 @@ def as_result(value: Value, symbolic: bool) -> Value:
     def tensor(leaf: Value) -> Value:
         if isinstance(leaf, Unknown):
             return tensors_like(leaf) if symbolic else TENSORS
-        if is_none(leaf) or not isinstance(leaf, Tensor | Scalar | Stack):
-            return leaf if isinstance(leaf, Dataset | Scalar | Instance) else TENSORS
+        if is_none(leaf) or not isinstance(leaf, (Tensor, Scalar, Stack)):
+            return leaf if isinstance(leaf, (Dataset, Scalar, Instance)) else TENSORS
         result = to_tensor(leaf)
         shape = result.shape if symbolic else shapes.as_eager(result.shape)
         return Tensor(result.dtype, shape, Role.TENSOR, symbolic, result.span)

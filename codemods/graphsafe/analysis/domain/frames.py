@@ -121,18 +121,21 @@ class Frame:
         self.traces: list[Trace] = []
 
     def record(self, node: ast.AST, value: Value) -> Value:
-        earlier = self.facts.get(node)
-        self.facts[node] = value if earlier is None else join(earlier, value)
+        if (earlier := self.facts.setdefault(node, value)) is not value:
+            self.facts[node] = join(earlier, value)
         if value.origins:
             self.origins.update(value.origins)
-        if self.mode.shielded or self.mode.escaped:
+        if self.mode is not EAGER and (self.mode.shielded or self.mode.escaped):
             self.spared.add(node)
         return value
 
     @property
     def return_guard(self) -> Guard | None:
         """The condition on a tensor that decides which `return` is taken."""
-        return next((guard for _, _, guard in self.returns if guard), None)
+        for _, _, guard in self.returns:
+            if guard:
+                return guard
+        return None
 
     def report(
         self,
@@ -193,7 +196,7 @@ class Call:
         return self.args[index] if index < len(self.args) else self.kwargs.get(name)
 
     def bind(self, parameters: tuple[str, ...]) -> dict[str, Value]:
-        return {**dict(zip(parameters, self.args, strict=False)), **self.kwargs}
+        return dict(zip(parameters, self.args), **self.kwargs)  # noqa: B905
 
     def values(self) -> list[Value]:
         return [*self.args, *self.kwargs.values()] if self.kwargs else self.args

@@ -71,16 +71,16 @@ def join(first: Value, second: Value, depth: int = MAX_DEPTH) -> Value:
         joined = _join_alike(first, second, depth - 1)
     else:
         joined = _join_unlike(first, second) or _join_unlike(second, first)
-    if isinstance(joined, Seq | Dict):
+    if isinstance(joined, (Seq, Dict)):
         share_identity(joined, first, second)
     return joined or _either(first, second)
 
 
 def share_identity(holder: Value, *others: Value) -> None:
     """A change of the first may be a change of any of the others."""
-    if isinstance(holder, Seq | Dict) and holder.home and not holder.home.traced:
+    if (type(holder) is Seq or type(holder) is Dict) and holder.home and not holder.home.traced:
         for other in others:
-            if isinstance(other, Seq | Dict) and other.identity is not holder.identity:
+            if isinstance(other, (Seq, Dict)) and other.identity is not holder.identity:
                 holder.identity |= other.identity
 
 
@@ -252,7 +252,7 @@ def _either(first: Value, second: Value) -> Value:
 
 def without_none(value: Value) -> Value:
     """What a value is where its use would fail on None."""
-    if isinstance(value, Either) and any(map(is_none, value.options)):
+    if type(value) is Either and any(map(is_none, value.options)):
         return join_all(option for option in value.options if not is_none(option))
     return value
 
@@ -266,7 +266,7 @@ def as_alternatives(sides: list[Value], symbolic: bool) -> list[Value]:
 
 def select(first: Value, second: Value, test: Value) -> Value:
     """Combine the two sides of a condition on a tensor, as AutoGraph does."""
-    if first is second or not isinstance(test, Tensor | Stack | Rows):
+    if first is second or not isinstance(test, (Tensor, Stack, Rows)):
         return join(first, second)
     if isinstance(first, Scalar) and isinstance(second, Scalar):
         joined = join(first, second)
@@ -290,7 +290,7 @@ def select(first: Value, second: Value, test: Value) -> Value:
 
 def map_leaves(value: Value, change: Callable[[Value], Value], depth: int = MAX_DEPTH) -> Value:
     """Rebuild a structure of lists, tuples and dicts with each leaf changed."""
-    if not isinstance(value, Seq | Dict | Either):
+    if not isinstance(value, (Seq, Dict, Either)):
         return change(value)
     if not depth:
         return UNKNOWN
@@ -311,25 +311,26 @@ def map_leaves(value: Value, change: Callable[[Value], Value], depth: int = MAX_
 
 def fingerprint(value: Value, exact: bool = True, depth: int = 3) -> Hashable:
     """Equal for values that a function cannot tell apart; roughly so, unless `exact`."""
-    if isinstance(value, Unknown):
+    if type(value) is Unknown:
         return value.hint, value.shape, value.origins
-    if isinstance(value, Scalar):
-        return (value.type, value.value) if exact else value.type
-    if isinstance(value, Tensor):
+    if type(value) is Instance:
+        return value if exact else value.cls or value.external
+    if type(value) is Tensor:
         details = (value.shape, value.span, value.sizes, value.sometimes_python, value.is_fed)
         if source := shapes.unranked(value.shape):
             return value.role, value.origins, value.dtype, id(source) if exact else source.node
         dtype = value.dtype if exact or dtypes.is_known(value.dtype) else None
         return value.role, value.symbolic, value.origins, dtype, details if exact else None
-    if isinstance(value, Instance):
-        return value if exact else value.cls or value.external
-    if isinstance(value, External | DTypeValue):
+    if isinstance(value, Scalar):
+        return (value.type, value.value) if exact else value.type
+    if isinstance(value, (External, DTypeValue)):
         return value.name
-    if not depth:
-        return type(value).__name__, value.origins
+    return _of_whole(value, exact, depth) if depth else (type(value).__name__, value.origins)
 
+
+def _of_whole(value: Value, exact: bool, depth: int) -> Hashable:
     def inner(values: Iterable[Value]) -> Hashable:
-        return tuple(fingerprint(part, exact, depth - 1) for part in values)
+        return tuple([fingerprint(part, exact, depth - 1) for part in values])
 
     match value:
         case Seq() | Dict():

@@ -31,7 +31,11 @@ def _new_identity() -> set[object]:
     return {object()}
 
 
-class Role(Enum):
+class _Quick(Enum):
+    __hash__ = object.__hash__  # Enum's own is written in Python, and each call's key needs it
+
+
+class Role(_Quick):
     """What a tensor-like value is when the code runs eagerly."""
 
     TENSOR = "tensor"
@@ -43,13 +47,13 @@ class Role(Enum):
     DIM = "static dimension that is None"
 
 
-class Hint(Enum):
+class Hint(_Quick):
     NONE = 0
     GRAPH = 1  # computed from a trace's inputs
     TENSORS = 2  # a tensor, or a structure of tensors
 
 
-class Span(Enum):
+class Span(_Quick):
     """What is known of the integers in a tensor."""
 
     ANY = 0
@@ -327,6 +331,9 @@ STR = Scalar("str")
 ANY_SCALAR = Scalar("any")
 REAL_ROLES = (Role.TENSOR, Role.VARIABLE)
 STRING_ROLES = (Role.TEXT, Role.BYTES)
+_NO_HINT = Hint.NONE  # Python 3.11 is slow to find a member
+_MAY_BE_SYMBOLIC = frozenset({Tensor, Stack, Rows})
+_CONTAINERS = frozenset({Seq, Dict})
 
 
 def constant(value: object) -> Scalar:
@@ -343,12 +350,12 @@ def is_none(value: Value | None) -> bool:
 
 
 def has_role(value: Value | None, *roles: Role) -> TypeGuard[Tensor]:
-    return isinstance(value, Tensor) and value.role in roles
+    return type(value) is Tensor and value.role in roles
 
 
 def is_real(value: Value | None) -> bool:
     """Is it a tensor when the code runs eagerly?"""
-    return isinstance(value, Tensor) and value.role in REAL_ROLES
+    return type(value) is Tensor and value.role in REAL_ROLES
 
 
 def is_ragged(value: Value) -> bool:
@@ -356,11 +363,11 @@ def is_ragged(value: Value) -> bool:
 
 
 def is_symbolic(value: Value) -> bool:
-    return isinstance(value, Tensor | Stack | Rows) and value.symbolic
+    return type(value) in _MAY_BE_SYMBOLIC and value.symbolic  # type: ignore[attr-defined]
 
 
 def is_hinted(value: Value) -> bool:
-    return isinstance(value, Unknown) and value.hint is not Hint.NONE
+    return type(value) is Unknown and value.hint is not _NO_HINT
 
 
 def may_stay_python(value: Value) -> bool:
@@ -376,24 +383,24 @@ def is_graph_valued(value: Value) -> bool:
     """Is it a tensor in a graph, now or once its origins are fixed?"""
     if isinstance(value, Tensor):
         return value.role in REAL_ROLES or value.symbolic or bool(value.origins)
-    return isinstance(value, Stack | Rows)
+    return isinstance(value, (Stack, Rows))
 
 
 def parts(value: Value) -> list[Value]:
     """The values directly inside a container."""
-    if isinstance(value, Seq):
+    if type(value) is Seq:
         return value.items if value.items is not None else [value.element] if value.element else []
-    if isinstance(value, Dict):
+    if type(value) is Dict:
         if value.items is not None:
             return list(value.items.values())
         return [value.element] if value.element else []
-    return list(value.options) if isinstance(value, Either) else []
+    return list(value.options) if type(value) is Either else []
 
 
 def holds_symbolic(value: Value, depth: int = 3) -> bool:
-    if isinstance(value, Seq | Dict):
-        return depth > 0 and any(holds_symbolic(part, depth - 1) for part in parts(value)[:8])
-    return is_symbolic(value)
+    if type(value) not in _CONTAINERS:
+        return is_symbolic(value)
+    return depth > 0 and any(holds_symbolic(part, depth - 1) for part in parts(value)[:8])
 
 
 def origins_of(*values: Value) -> Origins:
@@ -421,22 +428,22 @@ def as_tensor(value: Value, symbolic: bool) -> Value:
 
 def tensors_like(value: Value) -> Unknown:
     """What a layer makes of it: any tensors, with the same batch size."""
-    shape = value.shape if isinstance(value, Tensor | Unknown) else shapes.ANY
+    shape = value.shape if isinstance(value, (Tensor, Unknown)) else shapes.ANY
     return BATCHES if shapes.starts_dynamic(shape) else TENSORS
 
 
 def opaque(*values: Value) -> Unknown:
     """The result of a call that cannot be seen into. It is judged as a use of its arguments."""
-    return FROM_GRAPH if unknown_from(*values).hint is Hint.GRAPH else UNKNOWN
+    for value in values:
+        if value is not UNKNOWN and (is_hinted(value) or holds_symbolic(value)):
+            return FROM_GRAPH
+    return UNKNOWN
 
 
 def unknown_from(*values: Value) -> Unknown:
     """The result of an operation that the analysis does not follow."""
-    hinted = any(is_hinted(value) or holds_symbolic(value) for value in values)
-    origins = origins_of(*values)
-    if origins:
-        return Unknown(Hint.GRAPH if hinted else Hint.NONE, origins=origins)
-    return FROM_GRAPH if hinted else UNKNOWN
+    plain, origins = opaque(*values), origins_of(*values)
+    return Unknown(plain.hint, origins=origins) if origins else plain
 
 
 def text_kind(value: Value) -> str:

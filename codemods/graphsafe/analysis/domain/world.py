@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,6 +73,7 @@ class Contexts:
         self.instances: dict[Hashable, Instance] = {}
         self.definitions: list[tuple[Value, Frame, ast.AST]] = []
         self.weight_owners: dict[ast.AST, Instance] = {}  # by the `site` of their variables
+        self.calling: dict[str, set[Frame]] = defaultdict(set)  # a library's method of each name
         self.called_wrappers: set[ast.AST] = set()
         self.unfollowed: set[ast.AST] = set()  # functions with more contexts than were followed
         self.too_deep: dict[ast.AST, Module] = {}  # functions not followed because of the depth
@@ -144,7 +146,9 @@ class Uses:
         self.as_seed: set[ast.AST] = set()  # they seed an op or initialise a variable
 
     def keep(self, *values: Value) -> None:
-        self.kept.update(v.site for v in values if isinstance(v, Tensor | Instance) and v.site)
+        for value in values:
+            if (type(value) is Tensor or type(value) is Instance) and value.site:
+                self.kept.add(value.site)
 
 
 class World(ABC):

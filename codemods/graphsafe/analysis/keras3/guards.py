@@ -8,6 +8,7 @@ from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import UNKNOWN, External
 from graphsafe.analysis.keras3.held import Held
 from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.operators import truth
 
 _CONTAINERS = {"builtins.list", "builtins.tuple", "builtins.dict"}
@@ -32,7 +33,7 @@ def _ruled_out(test: ast.expr, holds: bool, frame: Frame) -> list[str]:
         case ast.BoolOp(op=op, values=values) if holds == isinstance(op, ast.And):
             return [name for value in values for name in _ruled_out(value, holds, frame)]
         case ast.Call(args=[ast.Name(id=name), *_]):
-            facts = (frame.facts.get(node) for node in ast.walk(test))
+            facts = (frame.facts.get(node) for node in walk(test))
             named = {fact.name for fact in facts if isinstance(fact, External)}
             if any(each.endswith(("KerasTensor", ".is_keras_tensor")) for each in named):
                 return [] if holds else [name]
@@ -45,7 +46,7 @@ def depends_on_version(node: ast.AST, frame: Frame) -> bool:
     """Is it under, or after an early exit under, a test of a library's version or members?"""
     module = frame.module
     tests = [
-        above.test for above in module.ancestors(node) if isinstance(above, ast.If | ast.IfExp)
+        above.test for above in module.ancestors(node) if isinstance(above, (ast.If, ast.IfExp))
     ]
     tests += [
         earlier.test
@@ -58,7 +59,7 @@ def depends_on_version(node: ast.AST, frame: Frame) -> bool:
 
 
 def _asks_version(test: ast.AST, module: Module, depth: int = 3) -> bool:
-    for node in ast.walk(test):
+    for node in walk(test):
         match node:
             case ast.Attribute(attr="__version__" | "version" | "VERSION"):
                 return True

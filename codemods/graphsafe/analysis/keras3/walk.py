@@ -178,7 +178,7 @@ class Walk:
         if node not in self.frame.facts:
             return None
         held, fact = self.read(node), self.fact(node)
-        if held is None or isinstance(fact, Scalar | StaticShape | Function | External):
+        if held is None or isinstance(fact, (Scalar, StaticShape, Function, External)):
             return None
         self.project.note(node, held)
         return held
@@ -248,13 +248,13 @@ class Walk:
 
     def comparison(self, node: ast.Compare) -> Held | None:
         sides = [self.value(side) for side in (node.left, *node.comparators)]
-        is_of_objects = isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
+        is_of_objects = isinstance(node.ops[0], (ast.Is, ast.IsNot, ast.In, ast.NotIn))
         if is_of_objects or not any(map(is_tensor, sides)):
             return None
         if not isinstance(node.ops[0], ast.Eq):
             return Held(ops=ops_of(*sides))
         user = self.frame.module.parent(node)
-        is_data = isinstance(user, ast.Call | ast.keyword | ast.BinOp | ast.Assign)
+        is_data = isinstance(user, (ast.Call, ast.keyword, ast.BinOp, ast.Assign))
         is_number = isinstance(other := self.fact(node.comparators[0]), Scalar) and (
             other.type in ("int", "float")
         )
@@ -304,7 +304,7 @@ class Walk:
     def call(self, node: ast.Call) -> Held | None:
         function = node.func
         receiver = self.value(function.value) if isinstance(function, ast.Attribute) else None
-        if not isinstance(function, ast.Attribute | ast.Name):
+        if not isinstance(function, (ast.Attribute, ast.Name)):
             self.value(function)
         args, is_counted = self.spread(node.args)
         kwargs = {keyword.arg or "": self.value(keyword.value) for keyword in node.keywords}
@@ -328,7 +328,7 @@ class Walk:
 
     def layer_call(self, callee: Value, inputs: list[Held | None]) -> Held | None:
         """What is out of sight, and is called on a KerasTensor, can only be a layer or use one."""
-        is_layer = isinstance(callee, Instance | Unknown) or (
+        is_layer = isinstance(callee, (Instance, Unknown)) or (
             isinstance(callee, Method) and callee.name == "__call__"
         )
         is_layer &= kind_of(callee) in ("", "layer", "model")
@@ -378,7 +378,7 @@ class Walk:
         if isinstance(callee, Partial):
             return self.is_followed(callee.function)
         is_plain_object = isinstance(callee, Instance) and callee.cls and not kind_of(callee)
-        return isinstance(callee, Function | Class) or bool(
+        return isinstance(callee, (Function, Class)) or bool(
             is_plain_object and self.frames_called(callee, None)
         )
 
@@ -392,14 +392,14 @@ class Walk:
                 f for f in others if not f.traced
             ]
         name = "__init__" if isinstance(callee, Class) else "__call__"
-        is_object = isinstance(function, Class | Instance)
+        is_object = isinstance(function, (Class, Instance))
         return [f for f in frames if not is_object or getattr(f.node, "name", "") == name]
 
     def project_call(
         self, callee: Value, node: ast.Call, args: list[Held | None], kwargs: Bindings
     ) -> Held | None:
         bound = len(callee.args) if isinstance(callee, Partial) else 0
-        bound += isinstance(getattr(callee, "function", callee), Class | Instance)
+        bound += isinstance(getattr(callee, "function", callee), (Class, Instance))
         given: list[Held | None] = [*[None] * bound, *args]
         result = None
         for frame in self.frames_called(callee, node):

@@ -112,7 +112,7 @@ def function(name: str, call: Call) -> Value:
             frame.world.uses.keep(*call.args)
         case "super" if isinstance(first, Class) and len(call.args) == 2:
             return Super(first, call.args[1])
-        case "type" if isinstance(first, Instance | Tensor) and len(call.args) == 1:
+        case "type" if isinstance(first, (Instance, Tensor)) and len(call.args) == 1:
             if isinstance(first, Instance):
                 return first.cls or UNKNOWN
             return External("tf.Tensor") if is_real(first) else UNKNOWN
@@ -174,7 +174,7 @@ def _length(value: Value, call: Call) -> Value:
         length = size_to_expect(value.shape, 0, call.node, frame)
     if has_role(value, *STRING_ROLES):
         return _number("int", call, value, span=Span.INDEX)
-    if isinstance(value, Tensor | Stack) and is_graph_valued(value):
+    if isinstance(value, (Tensor, Stack)) and is_graph_valued(value):
         fails = (
             is_symbolic(value) and not frame.mode.autograph and not value.origins and is_real(value)
         )
@@ -196,7 +196,7 @@ def _convert(name: str, value: Value, call: Call) -> Value:
     frame = call.frame
     if (
         isinstance(value, Scalar)
-        and isinstance(value.value, int | float)
+        and isinstance(value.value, (int, float))
         and abs(value.value) < 2**64
     ):
         return constant({"int": int, "float": float, "bool": bool}[name](value.value))

@@ -73,7 +73,7 @@ class _Run:
         return as_result(value, self.frame.mode.traced)
 
     def _call(self, callee: Value, arguments: list[str]) -> Value:
-        if "values" in self.tracer.traits and isinstance(callee, Tensor | Scalar | Unknown):
+        if "values" in self.tracer.traits and isinstance(callee, (Tensor, Scalar, Unknown)):
             return callee
         inner = self.call.given()
         inner.partly_known = "opaque" in self.tracer.traits
@@ -150,7 +150,7 @@ class _Run:
     def _mapped_leaves(self) -> Value:
         callee = self.given.get("func", UNKNOWN)
         first, *others = self.rest or [UNKNOWN]
-        if self.call.partly_known or not isinstance(first, Tensor | Seq | Dict):
+        if self.call.partly_known or not isinstance(first, (Tensor, Seq, Dict)):
             inner = self.call.given(*map(_some_leaf, self.rest))
             self._follow(callee, replace(inner, partly_known=self.call.partly_known))
             return opaque(*self.call.values())
@@ -175,13 +175,13 @@ def _callables(given: Value | None) -> list[Value]:
     """One, or those of a list, of a dict or of pairs."""
     if given is None or is_none(given):
         return []
-    if isinstance(given, Seq | Dict):
+    if isinstance(given, (Seq, Dict)):
         return [parts(x)[-1] if isinstance(x, Seq) and parts(x) else x for x in parts(given)]
     return [given]
 
 
 def _some_leaf(structure: Value) -> Value:
-    if isinstance(structure, Seq | Dict | Either):
+    if isinstance(structure, (Seq, Dict, Either)):
         return join_all(map(_some_leaf, parts(structure))) if parts(structure) else UNKNOWN
     return structure
 
@@ -194,4 +194,4 @@ def _row(elements: Value, frame: Frame) -> Value:
         shape = shapes.rest(tensor.shape)
         return Tensor(tensor.dtype, shape, symbolic=frame.mode.traced, span=tensor.span)
 
-    return map_leaves(elements, row) if isinstance(elements, Seq | Dict) else row(elements)
+    return map_leaves(elements, row) if isinstance(elements, (Seq, Dict)) else row(elements)

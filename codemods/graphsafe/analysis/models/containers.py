@@ -35,6 +35,7 @@ from graphsafe.analysis.domain.values import (
     sequence,
     unknown_from,
 )
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python import lookups
 from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.python.operators import is_tensor_test
@@ -230,7 +231,7 @@ def dict_subclass(cls: Class, call: Call) -> Dict | None:
         return None
     if not isinstance(body[0], ast.Return) or any(
         isinstance(node, ast.Call) or getattr(node, "id", "") == parameters[1]
-        for node in ast.walk(body[0])
+        for node in walk(body[0])
     ):
         return None
     mapping = Dict({}, home=call.frame)

@@ -28,6 +28,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import tf_data
 from graphsafe.analysis.models.tf_data import open_parameters, structure
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.tracing import start_trace
 from graphsafe.knowledge import tracers
 
@@ -99,7 +100,7 @@ def _takes_elements(callee: Value) -> bool:
         return False
     function, parameters, required = signature
     body = function.node.body
-    first = list(ast.walk(body[0] if isinstance(body, list) else body))
+    first = list(walk(body[0] if isinstance(body, list) else body))
     # These may bind the name anew, or test its type.
     has_scope_or_test = (ast.arguments, ast.comprehension, ast.If, ast.IfExp, ast.For, ast.Try)
     if required > 1 or any(isinstance(node, has_scope_or_test) for node in first):
@@ -107,7 +108,7 @@ def _takes_elements(callee: Value) -> bool:
     return any(
         getattr(operand, "id", "") == parameters[0].arg
         for node in first
-        if isinstance(node, ast.BinOp | ast.Subscript)
+        if isinstance(node, (ast.BinOp, ast.Subscript))
         for operand in ((node.left,) if isinstance(node, ast.BinOp) else (node.value,))
     )
 

@@ -73,14 +73,18 @@ _DISTRIBUTED = {
 def call_function(name: str, call: Call) -> Value:
     result = ranks.after_function(name, call, _function(name, call))
     targets.note_function(name, call, result)
-    op_arguments.check(name, call)
+    if call.frame.mode.traced:
+        op_arguments.check(name, call)
     if "constraint" in call.kwargs:
         keras.note_constraint(result, call)
     return result
 
 
 def _function(name: str, call: Call) -> Value:
-    record, rest = registry.find(name), name.partition(".")[2]
+    record = registry.find(name)
+    if record.shape and record.library == "tf":
+        return tensorflow.function(name, call)
+    rest = name.partition(".")[2]
     if name == "builtins.bytes.decode" and call.args:
         return text.method(call.args[0], "decode", Call(call.node, call.frame, call.args[1:]))
     if record.library == "builtins":
@@ -171,13 +175,13 @@ def call_method(receiver: Value, name: str, call: Call) -> Value:
     targets.note_method(receiver, name, call)
     if call.frame.world.unranked:
         ranks.before_method(receiver, name, call)
-    if isinstance(receiver, Tensor):
+    if type(receiver) is Tensor:
         return _on_tensor(receiver, name, call)
-    if isinstance(receiver, Seq):
+    if type(receiver) is Seq:
         return containers.sequence_method(receiver, name, call)
-    if isinstance(receiver, Dict):
+    if type(receiver) is Dict:
         return containers.dict_method(receiver, name, call)
-    if isinstance(receiver, Stack):
+    if type(receiver) is Stack:
         return containers.stack_method(receiver, name, call)
     if (
         isinstance(receiver, Scalar)
@@ -185,13 +189,13 @@ def call_method(receiver: Value, name: str, call: Call) -> Value:
         and registry.method(name, "text")
     ):
         return text.method(receiver, name, call)
-    if isinstance(receiver, Dataset):
+    if type(receiver) is Dataset:
         return dataset_functions.method(receiver, name, call)
-    if isinstance(receiver, StaticShape):
+    if type(receiver) is StaticShape:
         if registry.mutates(name):
             receiver.sizes = shapes.ANY
         return tensorflow.static_shape_method(receiver, name)
-    if isinstance(receiver, Instance):
+    if type(receiver) is Instance:
         return _on_instance(receiver, name, call)
     return _on_unknown(receiver, name, call)
 
@@ -259,7 +263,7 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
         return NONE
     if (
         name == "run"
-        and isinstance(call.arg(0, "fn"), Function | Partial)
+        and isinstance(call.arg(0, "fn"), (Function, Partial))
         and _names_a_strategy(call)
     ):
         return tracing.strategy_run(call)

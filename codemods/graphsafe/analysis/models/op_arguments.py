@@ -24,9 +24,10 @@ from graphsafe.knowledge.observed import Observed
 
 
 def check(name: str, call: Call) -> None:
+    """For a call in a graph."""
     op, frame = observed.find(name), call.frame
     is_written = isinstance(call.node, ast.Call) and not call.partly_known
-    if op is None or not is_written or not frame.mode.traced:
+    if op is None or not is_written:
         return
     if frame.world.events and frame.world.events[-1].node is call.node:
         return  # its own model has said what is wrong

@@ -22,10 +22,10 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.models.keras.kinds import leaves
 from graphsafe.knowledge import needs, registry, tracers
 
-_SOURCES = (
+_SOURCES = {
     "tf.io.decode_image", "tf.image.decode_image", "tf.io.parse_tensor",
     "tf.data.Dataset.from_generator", *(f"tf.{word}" for word in tracers.PY_FUNCTION_WORDS),
-)  # fmt: skip
+}  # fmt: skip
 _WHOLE_SHAPE = ("builtins.len", "builtins.list", "builtins.tuple")
 
 
@@ -107,7 +107,7 @@ def _is_of_dataset(mark: shapes.Unranked) -> bool:
 
 
 def _mark(value: Value) -> shapes.Unranked | None:
-    if isinstance(value, Tensor | StaticShape):
+    if isinstance(value, (Tensor, StaticShape)):
         return shapes.unranked(value.shape if isinstance(value, Tensor) else value.sizes)
     return None
 

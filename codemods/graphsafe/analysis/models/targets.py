@@ -33,8 +33,8 @@ def note_function(name: str, call: Call, result: Value) -> None:
     elif name == "tf.train.Checkpoint":
         targets.checkpointed += [result, *call.values()]
         targets.may_save_iterators |= call.partly_known
-    else:
-        _set(targets, tracers.targets_of(name))
+    elif flags := tracers.targets_of(name):
+        _set(targets, flags)
 
 
 def note_method(receiver: Value, name: str, call: Call) -> None:

@@ -116,7 +116,7 @@ def function(name: str, call: Call) -> Value:
         case "tf.nest.flatten" if first:
             return many("list", opaque(first), frame)
         case "tf.nest.is_nested" if first:
-            return FALSE if isinstance(first, Tensor | Scalar) else IS_OTHER_TYPE
+            return FALSE if isinstance(first, (Tensor, Scalar)) else IS_OTHER_TYPE
         case "tf.clip_by_global_norm" if isinstance(first, Seq):
             return sequence("tuple", [first, Tensor(dtypes.SOME_FLOAT, (), symbolic=symbolic)])
         case "tf.get_static_value":
@@ -161,7 +161,7 @@ def _dtype_at(call: Call, index: int, default: DType) -> DType:
 def _is_tensor(value: Value) -> Value:
     if isinstance(value, Tensor) and not value.sometimes_python:
         return BOOL if value.origins else TRUE if is_real(value) else FALSE
-    return FALSE if isinstance(value, Scalar | Seq | Dict | Dataset) else IS_TENSOR
+    return FALSE if isinstance(value, (Scalar, Seq, Dict, Dataset)) else IS_TENSOR
 
 
 def _note_data(call: Call) -> None:

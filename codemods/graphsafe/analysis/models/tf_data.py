@@ -77,7 +77,7 @@ def structure(value: Value, depth: int = 5) -> Value:
     is_frame = isinstance(value, Instance) and value.external.startswith("pd.")
     if (
         is_frame
-        or isinstance(value, Tensor | Scalar | Stack)
+        or isinstance(value, (Tensor, Scalar, Stack))
         or (isinstance(value, Seq) and value.kind != "tuple")
     ):
         tensor = to_tensor(value)
@@ -172,11 +172,11 @@ def looks_like_dataset(name: str, call: Call) -> bool:
     ):
         return False
     if not isinstance(node.func, ast.Attribute) or not isinstance(
-        node.func.value, ast.Name | ast.Call
+        node.func.value, (ast.Name, ast.Call)
     ):
         return False
     source = frame.module.source
-    if not isinstance(frame.node, ast.FunctionDef | ast.Module) or _OTHER_PIPELINES.search(
+    if not isinstance(frame.node, (ast.FunctionDef, ast.Module)) or _OTHER_PIPELINES.search(
         source.text
     ):
         return False
@@ -184,7 +184,7 @@ def looks_like_dataset(name: str, call: Call) -> bool:
     pipeline = [
         source.segment(statement)
         for statement in walk_scope(frame.node.body)
-        if isinstance(statement, ast.Assign | ast.Return)
+        if isinstance(statement, (ast.Assign, ast.Return))
         and (
             statement.lineno <= node.lineno <= (statement.end_lineno or 0)
             or _continues(statement, receiver)

@@ -52,7 +52,7 @@ def claims_of(test: ast.expr, holds: bool, frame: Frame, depth: int = 0) -> Iter
             value = (
                 right.value if isinstance(right, ast.Constant) else known(frame.facts.get(right))
             )
-            is_equal = holds == isinstance(op, ast.Eq | ast.Is)
+            is_equal = holds == isinstance(op, (ast.Eq, ast.Is))
             if value is not MISSING:
                 yield from (Claim(place, value, is_equal) for place in _places(left, frame, depth))
         case _:
@@ -77,7 +77,7 @@ def _places(node: ast.expr, frame: Frame, depth: int) -> Iterator[Place]:
             owner = frame.facts.get(holder)
             if name in frame.module.stored_after_construction:
                 return
-            if isinstance(owner, Instance | ModuleValue):
+            if isinstance(owner, (Instance, ModuleValue)):
                 yield getattr(owner, "module", owner), name
             else:
                 yield from ((*place, name) for place in _places(holder, frame, depth))

@@ -11,6 +11,7 @@ from graphsafe.analysis.domain.hazards import Event, Form, Hazard
 from graphsafe.analysis.domain.values import UNKNOWN, Dict, Instance, Seq, holds_symbolic
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.control.forks import Fork, sides_of
 from graphsafe.analysis.run.results import reachable
 from graphsafe.knowledge import registry
@@ -74,7 +75,7 @@ def _latches(test: ast.expr, holds: bool, frame: Frame) -> Iterator[Latch]:
         case ast.Compare(left, [ast.Is() | ast.Eq() | ast.IsNot() | ast.NotEq() as op], [right]):
             is_count = isinstance(left, ast.Call) and getattr(left.func, "id", "") == "len"
             if _is_unset(right) or (is_count and getattr(right, "value", None) == 0):
-                yield from _latches(left, holds != isinstance(op, ast.Is | ast.Eq), frame)
+                yield from _latches(left, holds != isinstance(op, (ast.Is, ast.Eq)), frame)
         case ast.Compare(key, [ast.In() | ast.NotIn() as op], [container]):
             if holds == isinstance(op, ast.NotIn):
                 is_namespace = last_word(container) == "__dict__" and isinstance(key, ast.Constant)
@@ -109,7 +110,7 @@ def _lasting(node: ast.expr, closed: bool, frame: Frame) -> Iterator[Latch]:
             yield Latch(node.attr, closed)
     elif isinstance(node, ast.Name):
         value, home = frame.facts.get(node), frame.home_of(node.id)
-        if frame.outlives_trace(value.home if isinstance(value, Seq | Dict) else home):
+        if frame.outlives_trace(value.home if isinstance(value, (Seq, Dict)) else home):
             yield Latch(node.id, closed)
 
 
@@ -136,7 +137,7 @@ def _leaves_it(node: ast.Name | ast.Attribute, module: Module) -> bool | None:
     parent = module.parent(node)
     if isinstance(parent, ast.Tuple) and isinstance(node.ctx, ast.Store):
         return True
-    if isinstance(parent, ast.Assign | ast.AnnAssign) and isinstance(node.ctx, ast.Store):
+    if isinstance(parent, (ast.Assign, ast.AnnAssign)) and isinstance(node.ctx, ast.Store):
         return not _is_unset(parent.value)
     if isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Store):
         statement = module.parent(parent)
@@ -151,7 +152,7 @@ def _leaves_it(node: ast.Name | ast.Attribute, module: Module) -> bool | None:
 def _is_unset(node: ast.AST | None) -> bool:
     if isinstance(node, ast.Constant):
         return node.value is None or node.value is False
-    return isinstance(node, ast.List | ast.Tuple | ast.Dict) and len(list(ast.walk(node))) <= 2
+    return isinstance(node, (ast.List, ast.Tuple, ast.Dict)) and len(list(walk(node))) <= 2
 
 
 def _reopens(latch: Latch, module: Module) -> bool:

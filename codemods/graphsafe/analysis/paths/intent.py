@@ -29,7 +29,7 @@ def _announces_trace(call: ast.Call, frame: Frame) -> bool:
     changed = {n.id for n in flow.names if isinstance(n.ctx, ast.Store) and n.lineno < call.lineno}
     nodes = list(walk_scope(call.args))
     computes = any(
-        isinstance(n, ast.Call | ast.BinOp) and is_real(frame.facts.get(n)) for n in nodes
+        isinstance(n, (ast.Call, ast.BinOp)) and is_real(frame.facts.get(n)) for n in nodes
     )
     if computes or not shown or not shown <= set(flow.parameters) - changed:
         return False
@@ -53,7 +53,7 @@ def _counts_traces(event: Event, analysis: Analysis) -> bool:
             word = last_word(target)
         case _:
             return False
-    if any(isinstance(above, ast.For | ast.While) for above in _within(statement, event.frame)):
+    if any(isinstance(above, (ast.For, ast.While)) for above in _within(statement, event.frame)):
         return False
     reads = [
         (user, node)
@@ -75,8 +75,8 @@ def _is_only_shown(read: ast.AST, module: Module) -> bool:
     statement = module.statement_of(read)
     if isinstance(statement, ast.If) and not statement.orelse:
         return isinstance(statement.body[-1], ast.Raise) or all(map(_shows, statement.body))
-    in_loop = any(isinstance(above, ast.For | ast.While) for above in module.ancestors(read))
-    return isinstance(statement, ast.Assert | ast.Raise) or (_shows(statement) and not in_loop)
+    in_loop = any(isinstance(above, (ast.For, ast.While)) for above in module.ancestors(read))
+    return isinstance(statement, (ast.Assert, ast.Raise)) or (_shows(statement) and not in_loop)
 
 
 def _shows(statement: ast.stmt) -> bool:

@@ -21,6 +21,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import stored_names, walk_scope
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.control.forks import Fork
 from graphsafe.analysis.python.type_tests import is_for_other_types
 from graphsafe.analysis.run.results import Analysis, reachable
@@ -119,9 +120,9 @@ def _holds_tensors(value: Value | None) -> bool:
 
 def _tests_data(test: ast.AST, frame: Frame) -> bool:
     """Does it ask for a tensor's shape or dtype, or whether there is one? Both ways then get them."""
-    for node in ast.walk(test):
+    for node in walk(test):
         if isinstance(node, ast.Name) and _holds_tensors(frame.facts.get(node)):
-            if isinstance(frame.module.parent(node), ast.Attribute | ast.Compare):
+            if isinstance(frame.module.parent(node), (ast.Attribute, ast.Compare)):
                 return True
     return False
 
@@ -134,7 +135,7 @@ def _is_setting(test: ast.expr, frame: Frame) -> bool:
         case ast.BoolOp(values=operands):
             return any(_is_setting(operand, frame) for operand in operands)
         case ast.Compare(left=left, ops=[op], comparators=[ast.Constant(value=value)]):
-            is_plain = value is not None and not isinstance(op, ast.In | ast.NotIn)
+            is_plain = value is not None and not isinstance(op, (ast.In, ast.NotIn))
             return is_plain and _is_setting(left, frame)
         case ast.Attribute(value=holder) | ast.Subscript(value=holder):
             owner = frame.facts.get(holder)
@@ -147,10 +148,11 @@ def _is_setting(test: ast.expr, frame: Frame) -> bool:
 def _only_looks(fork: Fork) -> bool:
     """Does the side leave nothing behind, as one that prints or plots?"""
     frame, nodes = fork.frame, list(walk_scope(fork.taken))
-    if any(isinstance(node, ast.Return | ast.Assert | ast.Raise) for node in nodes):
+    if any(isinstance(node, (ast.Return, ast.Assert, ast.Raise)) for node in nodes):
         return False
     if any(
-        isinstance(n, ast.Attribute | ast.Subscript) and isinstance(n.ctx, ast.Store) for n in nodes
+        isinstance(n, (ast.Attribute, ast.Subscript)) and isinstance(n.ctx, ast.Store)
+        for n in nodes
     ):
         return False
     flow, inside = frame.module.flow_of(frame.node), set(nodes)
@@ -203,13 +205,13 @@ def _maker(value: Value, frame: Frame) -> ast.AST | None:
 
 
 def _is_op(node: ast.AST | None, frame: Frame) -> bool:
-    return isinstance(node, ast.Call) and isinstance(frame.facts.get(node.func), External | Method)
+    return isinstance(node, ast.Call) and isinstance(frame.facts.get(node.func), (External, Method))
 
 
 def _is_computed(tensor: Tensor, frame: Frame) -> bool:
     """Did an op or an operator of this very function make it?"""
     maker = _maker(tensor, frame)
-    return _is_op(maker, frame) or isinstance(maker, ast.BinOp | ast.Compare)
+    return _is_op(maker, frame) or isinstance(maker, (ast.BinOp, ast.Compare))
 
 
 def is_handed_in(values: Iterable[Value], frame: Frame) -> bool:

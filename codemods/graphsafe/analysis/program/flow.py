@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 
+from graphsafe.analysis.program.trees import children, walk
 from graphsafe.inputs.source import position
 
 Place = tuple[int, int]
@@ -20,10 +21,11 @@ MAX_LOOP_NESTING = 6  # beniget doubles its work with each level
 
 def walk_scope(nodes: Iterable[ast.AST], stop: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
     """Walk in source order, without entering nested functions."""
-    for node in nodes:
-        yield node
+    pending = list(nodes)[::-1]
+    while pending:
+        yield (node := pending.pop())
         if not isinstance(node, stop):
-            yield from walk_scope(ast.iter_child_nodes(node), stop)
+            pending += children(node)[::-1]
 
 
 def names_in(nodes: Iterable[ast.AST]) -> list[ast.Name]:
@@ -62,7 +64,7 @@ def returned_by(function: ast.FunctionDef) -> list[ast.expr]:
 def none_tests(scope: ast.AST, name: str) -> list[ast.Compare]:
     """Each `name is None` and `name is not None`."""
     found = []
-    for node in ast.walk(scope):
+    for node in walk(scope):
         match node:
             case ast.Compare(ast.Name(id=tested), [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
                 found += [node] * (tested == name)
@@ -73,7 +75,7 @@ def always_returns(body: list[ast.stmt]) -> bool:
     last = body[-1] if body else None
     if isinstance(last, ast.If):
         return always_returns(last.body) and always_returns(last.orelse)
-    return isinstance(last, ast.Return | ast.Raise)
+    return isinstance(last, (ast.Return, ast.Raise))
 
 
 def def_use(scope: ast.AST) -> dict[Place, set[Place]] | None:
@@ -103,7 +105,7 @@ class Flow:
         self._scope = scope
         body = getattr(scope, "body", [])
         self.names = names_in(body if isinstance(body, list) else [body])
-        arguments = ast.walk(scope.args) if hasattr(scope, "args") else ()
+        arguments = walk(scope.args) if hasattr(scope, "args") else ()
         self.parameters = [node.arg for node in arguments if isinstance(node, ast.arg)]
 
     @cached_property
@@ -124,8 +126,8 @@ class Flow:
     @cached_property
     def _assigned(self) -> dict[ast.AST, ast.expr]:
         found: dict[ast.AST, ast.expr] = {}
-        for node in ast.walk(self._scope):
-            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        for node in walk(self._scope):
+            if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     found[target] = node.value
                     if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
@@ -139,14 +141,14 @@ class Flow:
     @cached_property
     def _updated(self) -> set[ast.AST]:
         """Targets of `+=`, which read the name too."""
-        return {node.target for node in ast.walk(self._scope) if isinstance(node, ast.AugAssign)}
+        return {node.target for node in walk(self._scope) if isinstance(node, ast.AugAssign)}
 
     @cached_property
     def _hiders(self) -> dict[ast.Name, ast.AST]:
         """The names that mean a parameter of an inner function, and that function."""
         hiders: dict[ast.Name, ast.AST] = {}
-        for inner in walk_scope(ast.iter_child_nodes(self._scope), ()):
-            if isinstance(inner, ast.FunctionDef | ast.Lambda):
+        for inner in walk_scope(children(self._scope), ()):
+            if isinstance(inner, (ast.FunctionDef, ast.Lambda)):
                 parameters = {n.arg for n in walk_scope([inner.args]) if isinstance(n, ast.arg)}
                 body = inner.body if isinstance(inner.body, list) else [inner.body]
                 hiders |= {name: inner for name in names_in(body) if name.id in parameters}
@@ -190,7 +192,7 @@ class Flow:
 
     def is_live_after(self, name: str, statement: ast.stmt) -> bool:
         """Can a value that the statement stores in `name` be read once it has finished?"""
-        loops = [n for n in walk_scope([self._scope], ()) if isinstance(n, ast.For | ast.While)]
+        loops = [n for n in walk_scope([self._scope], ()) if isinstance(n, (ast.For, ast.While))]
         repeats = [loop for loop in loops if loop is not statement and contains(loop, statement)]
         for store in self.stores(name):
             for reader in self.readers(store) if contains(statement, store) else ():
@@ -210,7 +212,7 @@ class Flow:
             if not isinstance(child, ast.stmt):
                 continue
             block = block_of(parent, child)
-            is_loop = isinstance(parent, ast.For | ast.While)
+            is_loop = isinstance(parent, (ast.For, ast.While))
             if isinstance(parent, ast.While) and _mentions(parent.test, name):
                 return True
             for later in [*block[block.index(child) + 1 :], *(block if is_loop else ())]:
@@ -240,7 +242,7 @@ def _path_to(statement: ast.stmt, node: ast.AST) -> list[ast.AST]:
     """The blocks around a statement, from `node` down to the statement itself."""
     if node is statement:
         return [node]
-    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    inner = (child for child in children(node) if not isinstance(child, ast.expr))
     below = next(filter(None, (_path_to(statement, child) for child in inner)), [])
     return [node, *below] if below else []
 
@@ -251,7 +253,7 @@ def _always_sets_first(statement: ast.stmt, name: str) -> bool:
         return name in stored_names(statement.targets) and not _mentions(statement.value, name)
     if isinstance(statement, ast.For) and name in stored_names([statement.target]):
         return True
-    if not isinstance(statement, ast.If | ast.For):
+    if not isinstance(statement, (ast.If, ast.For)):
         return False
     header = statement.test if isinstance(statement, ast.If) else statement.iter
     sides = statement.body, statement.orelse
@@ -260,12 +262,12 @@ def _always_sets_first(statement: ast.stmt, name: str) -> bool:
 
 
 def _loop_nesting(node: ast.AST) -> int:
-    inner = (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt))
-    return max(map(_loop_nesting, inner), default=0) + isinstance(node, ast.For | ast.While)
+    inner = (child for child in children(node) if isinstance(child, ast.stmt))
+    return max(map(_loop_nesting, inner), default=0) + isinstance(node, (ast.For, ast.While))
 
 
 def last_word(node: ast.AST | None) -> str:
     """`rows`, for `rows`, `self.rows` and `rows[0]`."""
-    while isinstance(node, ast.Subscript):
+    while type(node) is ast.Subscript:
         node = node.value
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+    return node.id if type(node) is ast.Name else getattr(node, "attr", "")

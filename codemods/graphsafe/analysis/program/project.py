@@ -13,6 +13,7 @@ from pathlib import Path
 from sys import intern, stdlib_module_names
 
 from graphsafe.analysis.program.flow import Flow, last_word, walk_scope
+from graphsafe.analysis.program.trees import children, walk
 from graphsafe.inputs.source import Source
 from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
@@ -76,7 +77,7 @@ class Module:
     def stored_after_construction(self) -> frozenset[str]:
         """Attribute names that anything stores but a constructor, on the object that it makes."""
         names, initial = set(), set[ast.AST]()
-        for node in ast.walk(self.tree):
+        for node in walk(self.tree):
             if isinstance(node, ast.FunctionDef) and node.name == "__init__" and node.args.args:
                 made = node.args.args[0].arg
                 initial.update(n for n in walk_scope(node.body) if getattr(n, "id", "") == made)
@@ -90,7 +91,7 @@ class Module:
         """The targets of `self.name += ...` and its kin."""
         targets = defaultdict(list)
         if _UPDATED_ATTRIBUTE.search(self.source.text):
-            for node in ast.walk(self.tree):
+            for node in walk(self.tree):
                 match node:
                     case ast.AugAssign(target=ast.Attribute(value=ast.Name(id="self")) as target):
                         targets[target.attr].append(target)
@@ -100,8 +101,8 @@ class Module:
     def spelt(self) -> dict[str, list[ast.Name | ast.Attribute]]:
         """Its names and attributes, by their last word."""
         nodes = defaultdict(list)
-        for node in ast.walk(self.tree):
-            if isinstance(node, ast.Name | ast.Attribute):
+        for node in walk(self.tree):
+            if isinstance(node, (ast.Name, ast.Attribute)):
                 nodes[last_word(node)].append(node)
         return nodes
 
@@ -145,7 +146,7 @@ class Module:
         return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
 
     def function_named(self, name: str) -> ast.FunctionDef | None:
-        defined = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        defined = (node for node in walk(self.tree) if isinstance(node, ast.FunctionDef))
         return next((node for node in defined if self.qualified_name(node) == name), None)
 
     def qualified_name(self, node: ast.AST) -> str:
@@ -234,7 +235,7 @@ def _note_parents(top: ast.AST, above: ast.AST, parents: dict[ast.AST, ast.AST])
     parents[top], pending = above, [top]
     while pending:
         node = pending.pop()
-        for child in ast.iter_child_nodes(node):
+        for child in children(node):
             parents[child] = node
             pending.append(child)
 

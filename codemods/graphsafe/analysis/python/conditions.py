@@ -40,7 +40,7 @@ def comparison(node: ast.Compare, left: Value, right: Value, frame: Frame) -> Va
         outcome = _has_type(subject, right)
     elif left is STATIC_VALUE and known(right) is None:
         outcome = IS_TENSOR
-    elif isinstance(op, ast.In | ast.NotIn):
+    elif isinstance(op, (ast.In, ast.NotIn)):
         outcome = _is_listed(left, right, other)
     else:
         return None
@@ -61,7 +61,7 @@ def _typed(node: ast.expr, frame: Frame) -> Value | None:
 def _has_type(subject: Value, types: Value) -> Value | None:
     """As isinstance, but for subclasses: a graph's tensor is one of tf.Tensor."""
     wanted = parts(types) or [types]
-    if subject.origins or not all(isinstance(each, External | Class) for each in wanted):
+    if subject.origins or not all(isinstance(each, (External, Class)) for each in wanted):
         return None
     outcome, names = is_instance(subject, types), {getattr(each, "name", "") for each in wanted}
     if outcome is not TRUE:
@@ -81,7 +81,7 @@ def _is_listed(needle: Value, container: Value, written: ast.expr) -> Value | No
         return None
     if isinstance(text := known(container), str) and isinstance(needle.value, str):
         return constant(needle.value in text)
-    is_literal = isinstance(written, ast.List | ast.Set)
+    is_literal = isinstance(written, (ast.List, ast.Set))
     if is_literal and isinstance(container, Seq) and container.items is not None:
         held = [known(item) for item in container.items]
         return None if MISSING in held else TRUE if needle.value in held else FALSE

@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     is_hinted,
 )
+from graphsafe.analysis.program.trees import walk
 
 _SCALARS = ("int", "float", "str", "bool", "bytes")
 _TENSOR_ANNOTATION = re.compile(r"(tf|tensorflow)\.Tensor|Tensor$")
@@ -33,7 +34,7 @@ def assumed_arguments(function: Function, skip: int = 0) -> dict[str, Value]:
 
 
 def _assumed(parameter: ast.arg, default: Value | None) -> Value:
-    if isinstance(parameter.annotation, ast.Name | ast.Attribute | ast.Subscript):
+    if isinstance(parameter.annotation, (ast.Name, ast.Attribute, ast.Subscript)):
         written = ast.unparse(parameter.annotation)
         outer = written.partition("[")[0].rpartition(".")[2].lower()
         if written in _SCALARS:
@@ -57,7 +58,7 @@ def refine_parameters(function: Function, env: Environment) -> None:
     if not unknown:
         return
     used_as_tensor, inspected = _uses(function.node, unknown)
-    for parameter in ast.walk(function.node.args):
+    for parameter in walk(function.node.args):
         if isinstance(parameter, ast.arg) and parameter.arg in unknown - inspected:
             written = ast.unparse(parameter.annotation) if parameter.annotation else ""
             if parameter.arg in used_as_tensor or _TENSOR_ANNOTATION.fullmatch(written):
@@ -72,7 +73,7 @@ def _uses(function: ast.AST, names: set[str]) -> tuple[set[str], set[str]]:
     first_use: dict[str, int] = {}
     first_store: dict[str, int] = {}
     inspected = set()
-    for node in ast.walk(function):
+    for node in walk(function):
         match node:
             case (
                 ast.Attribute(ast.Name(id=name), "shape" | "dtype" | "numpy" | "get_shape")

@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     known,
     parts,
 )
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.text import FOLDED
 
 _MAX_OPTIONS = 12  # a longer container holds data
@@ -70,7 +71,7 @@ def _selectors(function: FunctionNode) -> tuple[frozenset[str], dict[str, list[s
     """The names that a function tests, keeps or hands on, and the attributes that it tests."""
     tested: list[ast.expr] = []
     passed: list[ast.expr] = []
-    for node in ast.walk(function):
+    for node in walk(function):
         match node:
             case ast.Compare(left=left, comparators=others):
                 tested += [left, *others]

@@ -36,6 +36,7 @@ from graphsafe.analysis.domain.values import (
     unknown_from,
 )
 from graphsafe.analysis.domain.world import WhatIf
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python import flags
 from graphsafe.analysis.python.control.exits import check_recursion
 from graphsafe.analysis.python.evidence import refine_parameters
@@ -47,7 +48,7 @@ MIN_CONTEXTS = 12
 
 
 def parameters_of(node: FunctionNode) -> list[ast.arg]:
-    return [*node.args.posonlyargs, *node.args.args]
+    return node.args.posonlyargs + node.args.args
 
 
 def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
@@ -141,9 +142,9 @@ def _as_its_definer(function: Function, mode: Mode) -> Mode:
 @lru_cache(maxsize=4096)
 def _converts(function: FunctionNode, keras: int) -> bool:
     """AutoGraph gives up on these, for the whole function and for all that it calls."""
-    for node in ast.walk(function):
+    for node in walk(function):
         is_private = isinstance(node, ast.Attribute) and re.fullmatch(r"__.*(?<!__)", node.attr)
-        has_else = isinstance(node, ast.For | ast.While) and node.orelse
+        has_else = isinstance(node, (ast.For, ast.While)) and node.orelse
         if is_private or has_else or (isinstance(node, ast.NamedExpr) and keras == 3):
             return False
     return True
@@ -228,12 +229,12 @@ def completed(function: Function, call: Call) -> Call:
 def _report_unspread_tuple(function: Function, call: Call, missing: int) -> None:
     element = call.args[-1]
     is_tuple = isinstance(element, Seq) and element.kind == "tuple" and element.items is not None
-    is_unseen = isinstance(element, Unknown | External)
+    is_unseen = isinstance(element, (Unknown, External))
     if not (is_unseen or (is_tuple and len(parts(element)) == missing + 1)):
         return
     written = call.node.args if isinstance(call.node, ast.Call) else []
     callee = call.frame.facts.get(getattr(call.node, "func", call.node))
-    as_written = bool(written) and isinstance(callee, Function | Partial | Wrapped | Instance)
+    as_written = bool(written) and isinstance(callee, (Function, Partial, Wrapped, Instance))
     decorated = isinstance(function.node, ast.FunctionDef) and any(
         "function" not in ast.unparse(decorator) for decorator in function.node.decorator_list
     )

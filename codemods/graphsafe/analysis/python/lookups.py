@@ -67,7 +67,7 @@ def found(item: Value, key: Tensor, origins: Origins, depth: int = 3) -> Value:
         return Tensor(item.dtype, (*shape, *item.shape), role, symbolic, origins=origins)
     if isinstance(item, Seq) and item.kind in ("list", "tuple") and parts(item) and depth:
         inner = found(element_of(item), replace(key, shape=()), origins, depth - 1)
-        if isinstance(inner, Tensor | Stack):
+        if isinstance(inner, (Tensor, Stack)):
             return Stack(inner, to_tensor(item).shape[0], key.symbolic, origins=origins)
     if isinstance(item, Unknown):
         return Unknown(origins=origins)
@@ -96,7 +96,7 @@ def position(container: Seq, key: Tensor, node: ast.AST, frame: Frame) -> Value:
 
 def _report(container: Value, key: Tensor, node: ast.AST, frame: Frame) -> None:
     if key.symbolic and not may_stay_python(key):
-        if isinstance(container, Seq | Dict) and frame.outlives_trace(container.home):
+        if isinstance(container, (Seq, Dict)) and frame.outlives_trace(container.home):
             note_read(container, "", node, frame)
         frame.report(Hazard.LOOKUP, node, container, key)
 
@@ -112,12 +112,12 @@ def membership(needle: Value, container: Value, node: ast.AST, frame: Frame) -> 
             here = {node} if is_real(container) else set()
             return Tensor("bool", (), Role.NUMBER, container.symbolic, origins=origins | here)
     key = tensor_key(needle, frame)
-    if key is None and isinstance(needle, Scalar) and isinstance(container, Tensor | Stack):
+    if key is None and isinstance(needle, Scalar) and isinstance(container, (Tensor, Stack)):
         if is_graph_valued(container) and (container.symbolic or not is_real(container)):
             key = replace(to_tensor(needle), symbolic=container.symbolic, role=Role.NUMBER)
     if key is None:
-        is_row = isinstance(needle, Seq | Stack) and holds_symbolic(needle)
-        if is_row and isinstance(container, Seq | Dict):
+        is_row = isinstance(needle, (Seq, Stack)) and holds_symbolic(needle)
+        if is_row and isinstance(container, (Seq, Dict)):
             frame.report(Hazard.LOOKUP, node, container, needle)
             return Tensor("bool", (), Role.NUMBER, True, origins=origins | {node})
         if isinstance(container, Dict) and container.items and known(needle) in container.items:

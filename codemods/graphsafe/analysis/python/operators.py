@@ -32,6 +32,7 @@ from graphsafe.analysis.domain.values import (
     Member,
     Partial,
     Role,
+    Rows,
     Scalar,
     Seq,
     Span,
@@ -70,7 +71,7 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
     if isinstance(left, Scalar) and isinstance(right, Scalar):
         return _scalars(op, left, right)
     left, right = without_none(left), without_none(right)
-    if isinstance(op, ast.Add | ast.Mult) and (joined := _sequences(op, left, right, frame)):
+    if isinstance(op, (ast.Add, ast.Mult)) and (joined := _sequences(op, left, right, frame)):
         return joined
     left, right = frame.use_size(left, node), frame.use_size(right, node)
     could_be_lists = isinstance(op, ast.Add) and type(left) is type(right) is Unknown
@@ -97,11 +98,11 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
 
 def _scalars(op: ast.AST, left: Scalar, right: Scalar) -> Value:
     if left.value is not MISSING and right.value is not MISSING and type(op) in _FOLD:
-        numbers = all(isinstance(side.value, int | float) for side in (left, right))
+        numbers = all(isinstance(side.value, (int, float)) for side in (left, right))
         is_cheap = numbers and (
             not isinstance(op, ast.Pow) or (abs(left.value) < 2**64 and abs(right.value) <= 256)
         )
-        if is_cheap or isinstance(op, ast.cmpop | ast.Add):
+        if is_cheap or isinstance(op, (ast.cmpop, ast.Add)):
             try:
                 return constant(_FOLD[type(op)](left.value, right.value))
             except (ArithmeticError, TypeError):
@@ -122,7 +123,7 @@ def _sequences(op: ast.AST, left: Value, right: Value, frame: Frame) -> Value | 
     if isinstance(left, Stack) or isinstance(right, Stack):
         if is_real(left) or is_real(right):
             return None
-        lists = [side for side in (left, right) if isinstance(side, Seq | Stack)]
+        lists = [side for side in (left, right) if isinstance(side, (Seq, Stack))]
         items = [side.item if isinstance(side, Stack) else element_of(side) for side in lists]
         symbolic = is_symbolic(left) or is_symbolic(right)
         return Stack(join_all(items), shapes.UNSURE, symbolic, origins=origins)
@@ -210,7 +211,7 @@ def combine(op: ast.AST, left: Value, right: Value) -> Value:
     if types & {"", "any", "str"} and "float" not in types and not divides:
         return unknown_from(left, right)
     dtype = "float32" if "float" in types or divides else "int32"
-    if types == {"bool"} and isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor):
+    if types == {"bool"} and isinstance(op, (ast.BitAnd, ast.BitOr, ast.BitXor)):
         dtype = "bool"
     elif not origins and divides and "float" not in types:
         dtype = "float64"  # what int32 tensors divide to
@@ -224,7 +225,7 @@ def _span(op: ast.AST, left: Value, right: Value) -> Span:
         return Span.INDEX
     if Span.WIDE in spans:
         return Span.WIDE
-    keeps = isinstance(op, ast.Add | ast.FloorDiv | ast.Mult)
+    keeps = isinstance(op, (ast.Add, ast.FloorDiv, ast.Mult))
     return Span.INDEX if keeps and spans == {Span.INDEX} else Span.ANY
 
 
@@ -263,7 +264,7 @@ def _is_converted(number: Tensor, frame: Frame) -> bool:
 
 def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Frame) -> Value:
     """Apply a comparison other than `in`."""
-    if isinstance(op, ast.Is | ast.IsNot):
+    if isinstance(op, (ast.Is, ast.IsNot)):
         if _is_made_flag(left) and isinstance(known(right), bool) and frame.mode.traced:
             if not left.origins:
                 frame.report(Hazard.IDENTITY, node, left)
@@ -271,7 +272,7 @@ def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Fram
             return Tensor("bool", (), Role.NUMBER, left.symbolic, origins=origins)
         same = _identical(left, right)
         return BOOL if same is None else TRUE if same == isinstance(op, ast.Is) else FALSE
-    if isinstance(op, ast.Eq | ast.NotEq):
+    if isinstance(op, (ast.Eq, ast.NotEq)):
         if is_none(left) or is_none(right):
             identity = ast.Is() if isinstance(op, ast.Eq) else ast.IsNot()
             return compare(identity, left, right, node, frame)
@@ -297,7 +298,7 @@ def _is_made_flag(value: Value) -> TypeGuard[Tensor]:
 def _identical(left: Value, right: Value) -> bool | None:
     if is_none(left):
         left, right = right, left
-    if isinstance(left, Unknown | Either | External):
+    if isinstance(left, (Unknown, Either, External)):
         return None
     if is_none(right):
         if isinstance(left, Scalar) and left.type == "any":
@@ -312,7 +313,7 @@ def _identical(left: Value, right: Value) -> bool | None:
 
 def unary(op: ast.unaryop, operand: Value, node: ast.AST, frame: Frame) -> Value:
     if isinstance(operand, Scalar):
-        if isinstance(op, ast.USub) and isinstance(operand.value, int | float):
+        if isinstance(op, ast.USub) and isinstance(operand.value, (int, float)):
             return constant(-operand.value)
         return Scalar(operand.type)
     operand = as_tensor(frame.use_size(operand, node), frame.mode.traced)
@@ -323,7 +324,9 @@ def unary(op: ast.unaryop, operand: Value, node: ast.AST, frame: Frame) -> Value
 
 def truth(value: Value) -> bool | None:
     """How a Python condition on the value comes out, where that is known."""
-    if isinstance(value, Member) and value.is_plain:
+    if type(value) is Unknown:
+        return None
+    if type(value) is Member and value.is_plain:
         return True
     if isinstance(value, Scalar):
         return None if value.value is MISSING else bool(value.value)
@@ -333,11 +336,13 @@ def truth(value: Value) -> bool | None:
         return False
     if isinstance(value, Instance) and value.cls is None:
         return None
-    return True if isinstance(value, Function | Class | Partial | Wrapped) else None
+    return True if isinstance(value, (Function, Class, Partial, Wrapped)) else None
 
 
 def is_tensor_test(value: Value, frame: Frame) -> bool:
     """Would a condition on the value be decided at run time, in a graph?"""
+    if type(value) not in (Tensor, Stack, Rows):
+        return False
     if has_role(value, Role.DIM) or may_stay_python(value):
         return False
     if has_role(value, Role.VARIABLE):

@@ -28,6 +28,7 @@ from graphsafe.knowledge.names import CONVENTIONAL, canonical
 
 _BUILTINS = frozenset(dir(builtins)) - {"__name__", "__doc__"}
 _MAX_REEXPORTS = 30
+_MAY_BE_IMPORTS = frozenset({Imported, Either})
 
 
 @cache
@@ -50,8 +51,8 @@ def module_frame(world: World, module: Module) -> Frame:
 
 
 def resolve(value: Value, world: World, hops: int = _MAX_REEXPORTS) -> Value:
-    if not isinstance(value, Imported):
-        if _is_unresolved(value):
+    if type(value) is not Imported:
+        if type(value) is Either and _is_unresolved(value):
             return join_all(resolve(option, world, hops) for option in parts(value))
         return value
     module = world.project.find(value.importer, value.path, value.level)
@@ -112,7 +113,7 @@ def lookup(node: ast.Name, frame: Frame) -> Value:
         if scope.outer is None:
             return _unbound(name, scope)
         scope = scope.outer
-    if isinstance(value, Imported | Either) and _is_unresolved(value):
+    if type(value) in _MAY_BE_IMPORTS and _is_unresolved(value):
         resolved = resolve(value, frame.world)
         if resolved is not UNKNOWN:  # else an import cycle may still complete it
             scope.env[name] = resolved
@@ -135,8 +136,8 @@ def _unbound(name: str, top: Frame) -> Value:
 
 
 def bind(name: str, value: Value, frame: Frame) -> None:
-    scope = declaring_frame(name, frame)
-    if frame.world.writes.baked and not frame.mode.traced:
+    scope = declaring_frame(name, frame) if frame.outer_names else frame
+    if (scope, name) in frame.world.writes.baked and not frame.mode.traced:
         note_write(scope, name, frame)
     scope.env[name] = value
 

@@ -40,7 +40,7 @@ def check_call(wrapped: Wrapped, specs: list[Value], call: Call) -> None:
 
 def _misfit(value: Value, spec: Spec) -> Form | None:
     """Arrays and Python numbers are converted to any dtype, and tensors to none."""
-    if not isinstance(value, Tensor | Scalar) or is_none(value) or value.origins:
+    if not isinstance(value, (Tensor, Scalar)) or is_none(value) or value.origins:
         return None
     tensor = to_tensor(value)
     if getattr(value, "type", "") == "any" or tensor.sometimes_python:

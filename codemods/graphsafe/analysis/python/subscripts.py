@@ -63,7 +63,7 @@ def subscript(owner: Value, index: Value, node: ast.AST, frame: Frame) -> Value:
         if isinstance(index, Tensor) and index.origins and index.role is not Role.DIM:
             return unknown_from(owner, index)
         # Only a constant picks one input of several. Any other index may take rows of a batch.
-        return TENSORS if owner is BATCHES and not isinstance(known(index), int | str) else owner
+        return TENSORS if owner is BATCHES and not isinstance(known(index), (int, str)) else owner
     if isinstance(owner, Tensor):
         return _of_tensor(owner, index, node, frame)
     if isinstance(owner, Seq):
@@ -225,7 +225,7 @@ def is_fancy(part: Value) -> bool:
     """Is this part of an index an array, and not a number or a slice?"""
     if isinstance(part, Tensor):
         return part.shape != ()
-    return isinstance(part, Seq | Stack)
+    return isinstance(part, (Seq, Stack))
 
 
 def _of_tensor(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Value:
@@ -261,7 +261,7 @@ def _of_tensor(owner: Tensor, index: Value, node: ast.AST, frame: Frame) -> Valu
 
 def indexed_shape(shape: Shape, held: list[Value]) -> Shape:
     rank = shapes.rank(shape)
-    if any(isinstance(part, Unknown | Either) for part in held):
+    if any(isinstance(part, (Unknown, Either)) for part in held):
         return shapes.ANY
     if fancy := [to_tensor(part) for part in held if is_fancy(part)]:
         return _fancy_shape(shape, held, fancy)
@@ -307,6 +307,6 @@ def length_of(value: Value) -> int:
         return shapes.size(value.shape, 0)
     if isinstance(value, Stack):
         return value.length
-    if isinstance(value, Seq | Dict) and value.items:
+    if isinstance(value, (Seq, Dict)) and value.items:
         return len(value.items)
     return shapes.STATIC

@@ -241,7 +241,7 @@ def _escape(sighting: Sighting, result_types: Value | None) -> Value:
 def _on_host(value: Value, role: Role) -> Value:
     if isinstance(value, Instance):
         return value
-    if not isinstance(value, Tensor | Stack):
+    if not isinstance(value, (Tensor, Stack)):
         return UNKNOWN
     tensor = to_tensor(value)
     return Tensor(tensor.dtype, shapes.as_eager(tensor.shape), role)

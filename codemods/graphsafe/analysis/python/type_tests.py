@@ -85,14 +85,14 @@ def _type_names(value: Value) -> tuple[str, ...] | None:
             return None
         return (_TENSOR_TYPES[value.role],)
     if isinstance(value, Scalar) and value.type != "any":
-        if value.type in ("int", "float") and not isinstance(value.value, int | float):
+        if value.type in ("int", "float") and not isinstance(value.value, (int, float)):
             return ("builtins.number",)  # a join may have blurred which
         return f"builtins.{value.type}", "builtins.int" if value.type == "bool" else ""
     if isinstance(value, Seq) and value.items is not None:
         return (f"builtins.{value.kind}",)
-    if isinstance(value, Dict | Dataset):
+    if isinstance(value, (Dict, Dataset)):
         return ("builtins.dict" if isinstance(value, Dict) else "tf.data.Dataset",)
-    return () if isinstance(value, Function | Spec) else None
+    return () if isinstance(value, (Function, Spec)) else None
 
 
 def is_instance(value: Value, types: Value) -> Value:
@@ -121,7 +121,7 @@ def _is_keras_object(wanted: Value) -> bool:
 
 
 def has_attribute(value: Value, name: object) -> Value:
-    if isinstance(name, str) and name in _TENSOR_HAS and isinstance(value, Tensor | Unknown):
+    if isinstance(name, str) and name in _TENSOR_HAS and isinstance(value, (Tensor, Unknown)):
         if _type_names(value) == ("tf.Tensor",):
             return _TENSOR_HAS[name]
         return (
@@ -133,7 +133,7 @@ def has_attribute(value: Value, name: object) -> Value:
         )
     if name != "numpy":
         return BOOL
-    if value.origins or not isinstance(value, Tensor | Scalar | Seq | Dict | Dataset):
+    if value.origins or not isinstance(value, (Tensor, Scalar, Seq, Dict, Dataset)):
         return IS_OTHER_TYPE
     if may_stay_python(value) or has_role(value, Role.VARIABLE):
         return BOOL
@@ -167,7 +167,7 @@ def _narrow_by_call(
         env[name] = join_all(
             o for o in value.options if is_instance(o, types) is not (FALSE if holds else TRUE)
         )
-    elif isinstance(value, Unknown | Tensor):
+    elif isinstance(value, (Unknown, Tensor)):
         # An undecided test of its type: whatever follows may be meant for another type.
         undecided = isinstance(value, Unknown) or value.sometimes_python
         is_python_test = not isinstance(frame.facts.get(test), Tensor | None)

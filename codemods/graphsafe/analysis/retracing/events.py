@@ -84,7 +84,7 @@ class _Call:
         if python_type(value) or item_type(value):
             counts = Numbers(loops).count(argument), Sizes(loops).count(argument)
             return Form.PLAIN if max(counts) >= TOO_OFTEN else None
-        if isinstance(value, Function | Partial):
+        if isinstance(value, (Function, Partial)):
             made = new_function(argument, self.calls)
             return Form.IDENTITY if made and loops.runs(made) >= TOO_OFTEN else None
         if _may_be_array(value) and not is_relaxed(self.wrapper):

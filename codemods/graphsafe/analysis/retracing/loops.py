@@ -9,6 +9,7 @@ from math import prod
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.values import Dataset, Dict, Seq, Tensor, known
 from graphsafe.analysis.program.flow import contains
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.control.forks import Fork, forks_around
 from graphsafe.analysis.state.calls import Calls, around
 from graphsafe.analysis.state.sources import COMPREHENSIONS, Place, only_source
@@ -24,7 +25,7 @@ def loops_around(place: Place) -> Iterator[ast.AST]:
         clauses = above.generators[::-1] if isinstance(above, COMPREHENSIONS) else [above]
         for loop in clauses:
             if isinstance(loop, ast.While) or (
-                isinstance(loop, ast.For | ast.comprehension)
+                isinstance(loop, (ast.For, ast.comprehension))
                 and not contains(loop.iter, place.node)
             ):
                 yield loop
@@ -40,7 +41,7 @@ def loops_above(place: Place, calls: Calls) -> set[ast.AST]:
 def length(source: Place, calls: Calls) -> int | None:
     """How many items a loop over it gets."""
     value = source.value
-    if isinstance(value, Seq | Dict) and value.items:
+    if isinstance(value, (Seq, Dict)) and value.items:
         return len(value.items)
     if isinstance(text := known(value), str):
         return len(text)
@@ -86,7 +87,7 @@ class Loops:
         node = loop.node
         if node not in self.counted:
             return 1
-        if isinstance(node, ast.For | ast.comprehension):
+        if isinstance(node, (ast.For, ast.comprehension)):
             return length(loop.at(node.iter), self.calls) or UNTOLD
         match node:
             case ast.While(test=ast.Compare(ops=[ast.Lt() | ast.LtE()], comparators=[bound])):
@@ -100,7 +101,7 @@ class Loops:
         rare = [fork.test for fork in forks_around(place.node, frame) if self._is_rare(fork)]
         count = 1
         for loop in loops_around(place):
-            if any(test in ast.walk(loop) for test in rare):
+            if any(test in walk(loop) for test in rare):
                 return count
             count *= self.passes(place.at(loop))
         if rare or (frame.function and frame.function.cached):
@@ -113,11 +114,11 @@ class Loops:
 
     def _is_rare(self, fork: Fork) -> bool:
         """May this side be taken only once, as the one that fills a cache is?"""
-        nodes = list(ast.walk(fork.test))
+        nodes = list(walk(fork.test))
         ends_loop = bool(fork.other) and isinstance(fork.other[-1], ast.Break)
         if fork.other_raises or ends_loop or any(isinstance(node, ast.Mod) for node in nodes):
             return False
-        if any(isinstance(node, ast.Eq | ast.Is | ast.NotIn) for node in nodes):
+        if any(isinstance(node, (ast.Eq, ast.Is, ast.NotIn)) for node in nodes):
             return fork.holds or self._is_wary
-        is_negated = any(isinstance(node, ast.NotEq | ast.IsNot | ast.In) for node in nodes)
+        is_negated = any(isinstance(node, (ast.NotEq, ast.IsNot, ast.In)) for node in nodes)
         return self._is_wary or (is_negated and not fork.holds)

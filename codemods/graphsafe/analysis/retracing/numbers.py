@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import last_word
+from graphsafe.analysis.program.trees import children, walk
 from graphsafe.analysis.python.control.forks import forks_around
 from graphsafe.analysis.retracing.loops import UNTOLD, Loops, length, loops_above
 from graphsafe.analysis.state.sources import (
@@ -69,9 +70,9 @@ class Counting:
         """How often an update in place runs before another store starts it afresh."""
         word = last_word(getattr(getattr(update.node, "func", None), "value", update.node))
         for fork in forks_around(update.node, update.frame):
-            is_own_limit = any(last_word(node) == word for node in ast.walk(fork.test))
+            is_own_limit = any(last_word(node) == word for node in walk(fork.test))
             is_in_loop = self.loops.counted & loops_above(update.at(fork.test), self.calls)
-            leaves = bool(fork.other) and isinstance(fork.other[-1], ast.Break | ast.Return)
+            leaves = bool(fork.other) and isinstance(fork.other[-1], (ast.Break, ast.Return))
             if is_in_loop and not (is_own_limit or leaves or fork.other_raises):
                 return 1
         resets = (each for each in stores if not is_update(each))
@@ -84,7 +85,7 @@ def is_update(store: Place) -> bool:
     match store.parent:
         case ast.Assign(value=value) if isinstance(store.node, ast.expr):
             spelt = ast.unparse(store.node)
-            reads = (n for n in ast.walk(value) if isinstance(n, ast.Name | ast.Attribute))
+            reads = (n for n in walk(value) if isinstance(n, (ast.Name, ast.Attribute)))
             return any(ast.unparse(read) == spelt for read in reads)
     return isinstance(store.parent, ast.AugAssign)
 
@@ -98,7 +99,7 @@ def loop_source(target: Place) -> tuple[Place, Place | None, list[int]] | None:
     while isinstance(group := target.parent, ast.Tuple) and isinstance(target.node, ast.expr):
         path.insert(0, group.elts.index(target.node))
         target = target.at(group)
-    if not isinstance(loop := target.parent, ast.For | ast.comprehension):
+    if not isinstance(loop := target.parent, (ast.For, ast.comprehension)):
         return None
     source = target.at(loop.iter)
     while isinstance(call := source.node, ast.Call) and call.args:
@@ -137,9 +138,9 @@ class Numbers(Counting):
                     yield from self._of_store(store, stores)
             case ast.BinOp(left, op, right) if python_type(value) == "int":
                 count, divisor = self.count(place.at(left)), known(place.at(right).value, None)
-                if isinstance(op, ast.Mod | ast.BitAnd):
+                if isinstance(op, (ast.Mod, ast.BitAnd)):
                     yield min(count, int(divisor or 1))
-                elif isinstance(op, ast.FloorDiv | ast.RShift):
+                elif isinstance(op, (ast.FloorDiv, ast.RShift)):
                     yield count // int(divisor) if divisor and divisor >= 1 else 1
                 else:
                     yield max(count, self.count(place.at(right)))
@@ -162,7 +163,7 @@ class Numbers(Counting):
                 | ast.JoinedStr()
                 | ast.FormattedValue()
             ):
-                yield from (self.count(place.at(part)) for part in ast.iter_child_nodes(node))
+                yield from (self.count(place.at(part)) for part in children(node))
 
     def _of_store(self, store: Place, stores: list[Place]) -> Iterator[int]:
         if bound := loop_source(store):
@@ -177,7 +178,7 @@ class Numbers(Counting):
             return len(set(map(fingerprint, items)))
         source = only_source(source, self.calls)
         node, word = source.node, source.callee.rpartition(".")[2]
-        if isinstance(node, ast.ListComp | ast.GeneratorExp) and not path:
+        if isinstance(node, (ast.ListComp, ast.GeneratorExp)) and not path:
             inner = Loops(self.calls, set(node.generators))
             return Numbers(inner).count(source.at(node.elt))
         if word == "list" and isinstance(node, ast.Call) and node.args:
@@ -212,7 +213,7 @@ class Numbers(Counting):
 
     def _of_data(self, data: Place) -> int:
         """A float that is read from a tensor or an array is new on each pass that makes that."""
-        names = (data.at(node) for node in ast.walk(data.node) if isinstance(node, ast.Name))
+        names = (data.at(node) for node in walk(data.node) if isinstance(node, ast.Name))
         stores = (store for name in names for store in stores_of(name))
         made = (store for store in stores if not isinstance(store.node, ast.arg))
         return max(
@@ -223,8 +224,8 @@ class Numbers(Counting):
 def _never_returns(update: Place) -> bool:
     """It goes on to new values, unlike `(n + 1) % 4`, `1 - n` and `-n`."""
     statement = update.parent
-    assert isinstance(statement, ast.Assign | ast.AugAssign)
-    if any(isinstance(node, _CYCLIC) for node in ast.walk(statement)):
+    assert isinstance(statement, (ast.Assign, ast.AugAssign))
+    if any(isinstance(node, _CYCLIC) for node in walk(statement)):
         return False
     match statement:
         case ast.AugAssign(op=ast.Mult(), value=ast.UnaryOp()):

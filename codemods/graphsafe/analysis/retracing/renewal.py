@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import Role, Scalar, Tensor, Value, has_role, parts
 from graphsafe.analysis.domain.world import CONTENTS
+from graphsafe.analysis.program.trees import children, walk
 from graphsafe.analysis.retracing.loops import loops_above
 from graphsafe.analysis.state.calls import Calls
 from graphsafe.analysis.state.sources import Place, free_names, given_to, stores_of
@@ -23,12 +24,12 @@ def definition_at(made: Place) -> ast.AST:
 def captured(code: Place) -> Iterator[Place]:
     """The names that a definition or an expression takes from around it, and the local defs too."""
     frame, node = code
-    if isinstance(node, ast.FunctionDef | ast.Lambda):
+    if isinstance(node, (ast.FunctionDef, ast.Lambda)):
         names = free_names(node)
     elif isinstance(node, ast.Name):
         names = [node]
     else:
-        for part in ast.iter_child_nodes(node):
+        for part in children(node):
             yield from captured(code.at(part))
         return
     for name in names:
@@ -56,7 +57,7 @@ def changes_with(name: Place, calls: Calls, depth: int = 6) -> set[ast.AST]:
             loops |= loops_above(store, calls)
             continue
         for source in _arguments(store, calls):
-            is_plain = not any(isinstance(n, ast.Call | ast.Lambda) for n in ast.walk(source.node))
+            is_plain = not any(isinstance(n, (ast.Call, ast.Lambda)) for n in walk(source.node))
             if depth and is_plain:
                 loops = loops.union(*(changes_with(n, calls, depth - 1) for n in captured(source)))
             else:
@@ -86,7 +87,7 @@ def is_data(value: Value | None) -> bool:
     """It could be an argument of one graph, unlike a model, a variable or a function."""
     if value and parts(value):
         return all(map(is_data, parts(value)))
-    return isinstance(value, Scalar | Tensor) and not has_role(value, Role.VARIABLE)
+    return isinstance(value, (Scalar, Tensor)) and not has_role(value, Role.VARIABLE)
 
 
 def loops_that_reconfigure(frames: list[Frame], calls: Calls) -> set[ast.AST]:

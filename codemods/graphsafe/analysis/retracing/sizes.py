@@ -88,7 +88,7 @@ class Sizes(Counting):
         for part in index.elts if isinstance(index, ast.Tuple) else [index]:
             if isinstance(part, ast.Slice) and bool(part.lower) != bool(part.upper):
                 counts.append(self._numbers.count(owner.at(part.lower or part.upper or part)))
-        if not isinstance(index, ast.Slice | ast.Tuple) and (rows := items_at(owner.value, [])):
+        if not isinstance(index, (ast.Slice, ast.Tuple)) and (rows := items_at(owner.value, [])):
             counts.append(min(self._numbers.count(owner.at(index)), len(set(map(_size, rows)))))
         elif all(map(_keeps_axes, index.elts if isinstance(index, ast.Tuple) else [index])):
             counts.append(self.count(owner))
@@ -169,7 +169,7 @@ def _grows(update: Place) -> bool:
     match statement:
         case ast.Assign(value=ast.Call(args=[first, *_]) as call):
             name = update.at(call).callee
-            pieces = first.elts if isinstance(first, ast.List | ast.Tuple) else [first]
+            pieces = first.elts if isinstance(first, (ast.List, ast.Tuple)) else [first]
             joins = registry.find(name).has("grows") and "mask" not in name
             return joins and spelt in map(ast.unparse, pieces)
         case ast.Assign(value=ast.BinOp(left, ast.Add(), ast.List())):

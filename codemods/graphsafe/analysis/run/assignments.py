@@ -48,7 +48,7 @@ def assign(target: ast.expr, value: Value, frame: Frame) -> None:
                 frame.report(Hazard.STATE, target, scope.env.get(target.id, UNKNOWN), value)
             frame.world.uses.keep(value)
         bind(target.id, frame.record(target, value), frame)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, (ast.Tuple, ast.List)):
         frame.record(target, value)
         if isinstance(value, StaticShape):
             ranks.need(value, target, frame)
@@ -74,7 +74,7 @@ def _store_item(
         _store_in_tensor(target, owner, index, value, frame)
     elif isinstance(owner, StaticShape):
         owner.sizes = shapes.same_rank(owner.sizes)  # most often, a None is being replaced
-    elif isinstance(owner, Dict | Seq):
+    elif isinstance(owner, (Dict, Seq)):
         key = lookups.tensor_key(index, frame)
         if key and key.symbolic:
             frame.report(Hazard.ASSIGNMENT, target, owner, index, value)
@@ -125,10 +125,10 @@ def augment(node: ast.AugAssign, frame: Frame) -> None:
         index = evaluate(target.slice, frame)
         with frame.shielding(isinstance(owner, Tensor)):  # the store is what gets reported
             before = subscript(owner, index, node, frame)
-        if isinstance(owner, Dict | Seq):
+        if isinstance(owner, (Dict, Seq)):
             containers.note_change(owner, target, frame)
     frame.record(node, before)
-    if isinstance(before, Seq | Dict | Unknown) or (has_role(before, Role.ARRAY) and before.shape):
+    if isinstance(before, (Seq, Dict, Unknown)) or (has_role(before, Role.ARRAY) and before.shape):
         is_sure = not isinstance(before, Unknown)  # that is more often a number
         frame.world.writes.note(Write(before, CONTENTS, target, frame, target, is_sure=is_sure))
     operand = evaluate(node.value, frame)

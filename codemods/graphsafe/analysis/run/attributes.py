@@ -6,6 +6,7 @@ import ast
 import math
 from collections import deque
 from dataclasses import replace
+from functools import cache
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.conversion import specs_of
@@ -75,13 +76,14 @@ _CONSTANTS: dict[str, Value] = {
 
 def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = False) -> Value:
     """Look up `owner.name`. Where it is `called`, one that is not known is a library method."""
-    if isinstance(owner, External):
-        found = external(f"{owner.name}.{name}")
-        return _CONSTANTS.get(found.name, found)
-    if isinstance(owner, Instance):
+    if type(owner) is External:
+        return _of_library(owner.name, name)
+    if type(owner) is Instance:
         return _of_instance(owner, name, node, frame, called)
-    if isinstance(owner, ModuleValue):
+    if type(owner) is ModuleValue:
         return member(frame.world, owner.module, name) or UNKNOWN
+    if owner is UNKNOWN:
+        return Method(owner, name) if called else owner
     if isinstance(owner, Either):
         narrowed = without_none(owner)
         if isinstance(narrowed, Either):
@@ -122,9 +124,15 @@ def read(owner: Value, name: str, node: ast.AST, frame: Frame, called: bool = Fa
     if isinstance(owner, Seq) and name in owner.fields and owner.items:
         return owner.items[owner.fields.index(name)]
     types = (dict,) if isinstance(owner, Dict) else (list, set, deque)
-    if isinstance(owner, Seq | Dict | Dataset) and any(hasattr(each, name) for each in types):
+    if isinstance(owner, (Seq, Dict, Dataset)) and any(hasattr(each, name) for each in types):
         return Method(owner, name, origins=owner.origins)
-    return unknown_from(owner) if not isinstance(owner, Spec | DTypeValue | Stack) else UNKNOWN
+    return unknown_from(owner) if not isinstance(owner, (Spec, DTypeValue, Stack)) else UNKNOWN
+
+
+@cache
+def _of_library(owner: str, name: str) -> Value:
+    found = external(f"{owner}.{name}")
+    return _CONSTANTS.get(found.name, found)
 
 
 def _of_tensor(tensor: Tensor, name: str, node: ast.AST, frame: Frame) -> Value:
@@ -208,7 +216,7 @@ def _may_change(cls: Class, name: str, value: Scalar) -> bool:
 
 
 def _is_initializing(instance: Instance, frame: Frame) -> bool:
-    is_setup = isinstance(frame.node, ast.FunctionDef) and frame.node.name in ("__init__", "build")
+    is_setup = type(frame.node) is ast.FunctionDef and frame.node.name in ("__init__", "build")
     return is_setup and next(iter(frame.env.values()), None) is instance
 
 
@@ -240,6 +248,9 @@ def write(owner: Value, target: ast.Attribute, value: Value, frame: Frame) -> No
         note_write(owner, name, frame)
     if has_role(value, Role.NUMBER) and not value.symbolic and target in value.origins:
         value = Scalar(dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "any"))
+    if earlier is None and type(value) not in (Either, Wrapped):
+        owner.attributes[name] = value
+        return
     replaces = _is_initializing(owner, frame) and not frame.undecided
     for wrapper in parts(value) if isinstance(value, Either) else [value]:
         if isinstance(wrapper, Wrapped) and not _is_initializing(owner, frame):

@@ -26,33 +26,33 @@ from graphsafe.analysis.run import definitions
 
 
 def call_value(callee: Value, call: Call) -> Value:
-    if isinstance(callee, External):
+    if type(callee) is External:
         return library.call_function(callee.name, call)
-    if isinstance(callee, Method):
+    if type(callee) is Method:
         if callee.name == "__init__" and isinstance(callee.receiver, Instance):
             definitions.initialize_base(callee.receiver, call)
             return NONE
         return library.call_method(callee.receiver, callee.name, call)
-    if isinstance(callee, Function):
+    if type(callee) is Function:
         if callee.wrapper and not callee.cached:
             return call_value(callee.wrapper, completed(callee, call))
         return invoke(callee, call)
-    if isinstance(callee, Partial):
+    if type(callee) is Partial:
         kwargs = {**callee.kwargs, **call.kwargs} if callee.kwargs else call.kwargs
         whole = Call(call.node, call.frame, [*callee.args, *call.args], kwargs, call.partly_known)
         return call_value(callee.function, whole)
-    if isinstance(callee, Class):
+    if type(callee) is Class:
         return definitions.instantiate(callee, call)
-    if isinstance(callee, Wrapped):
+    if type(callee) is Wrapped:
         return tracing.call_wrapped(callee, call)
-    if isinstance(callee, Instance):
+    if type(callee) is Instance:
         if callee.cls and (method := class_member(callee.cls, "__call__")):
             return call_value(Partial(method, (callee,)), call)
         if callee.external == "collections.namedtuple" and callee.state:
             return definitions.named_tuple(list(callee.state), call)
         ranks.before_layer(callee, call)
         return keras.call_object(callee, call)
-    if isinstance(callee, Either):
+    if type(callee) is Either:
         entering, results = call.frame.world.cursor.entering, []
         for option in callee.options:
             if not is_none(option):

@@ -47,7 +47,7 @@ def _run(head: Value, value: Value, function: Function, node: ast.expr, frame: F
     """The name stays bound to the function, so that its signature and its class stay in sight."""
     world = frame.world
     bare = replace(function, is_wrapped=True) if value is function else None
-    given = value if isinstance(head, External | Wrapped) else bare or value
+    given = value if isinstance(head, (External, Wrapped)) else bare or value
     definitions, cursor = world.contexts.definitions, world.cursor
     first_definition, earlier, cursor.decorated = len(definitions), cursor.decorated, given
     decorator = world.evaluate(node, frame) if isinstance(node, ast.Call) else head
@@ -87,4 +87,4 @@ def _stand_in_front(function: Function, bare: Function | None, wrapper: Value) -
 def _can_follow(wrapper: Value) -> bool:
     if isinstance(wrapper, Instance):
         return wrapper.cls is not None and class_member(wrapper.cls, "__call__") is not None
-    return isinstance(wrapper, Function | Partial | Wrapped)
+    return isinstance(wrapper, (Function, Partial, Wrapped))

@@ -58,7 +58,7 @@ def define_class(node: ast.ClassDef, frame: Frame) -> Class:
     # Keeping the last mention of each ancestor puts a shared base after all its subclasses.
     cls.ancestors = [cls, *list(dict.fromkeys(reversed(inherited)))[::-1]]
     for base in (option for each in bases for option in parts(each) or [each]):
-        if isinstance(base, Class | External):
+        if isinstance(base, (Class, External)):
             cls.external_bases += base.external_bases if isinstance(base, Class) else (base.name,)
     cls.external_bases = tuple(dict.fromkeys(cls.external_bases))
     cls.is_record = "typing.NamedTuple" in cls.external_bases or any(

@@ -15,6 +15,7 @@ from graphsafe.analysis.domain.values import (
     NONE,
     UNKNOWN,
     Dict,
+    Either,
     External,
     Function,
     Method,
@@ -54,21 +55,26 @@ MAX_LISTED_ITEMS = 256
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
-_BOUND_VALUES = ("keywords", "args", "__defaults__", "__kwdefaults__", "__closure__", "__globals__")
+_BOUND_VALUES = {"keywords", "args", "__defaults__", "__kwdefaults__", "__closure__", "__globals__"}
 
 
 def evaluate(node: ast.expr, frame: Frame) -> Value:
-    if isinstance(node, ast.Constant):
+    if type(node) is ast.Name:
+        value = lookup(node, frame)
+    elif type(node) is ast.Constant:
         return constant(node.value)
-    handler = _HANDLERS.get(type(node))
-    value = handler(node, frame) if handler else UNKNOWN
-    return frame.record(node, _as_observed(node, frame) if value is UNKNOWN else value)
+    else:
+        handler = _HANDLERS.get(type(node))
+        value = handler(node, frame) if handler else UNKNOWN
+    if value is UNKNOWN and frame.traced:
+        value = _as_observed(node, frame)
+    return frame.record(node, value)
 
 
 def _as_observed(node: ast.expr, frame: Frame) -> Value:
     world = frame.world
     has_run = world.seen or (world.what_if and world.what_if.reads)
-    if has_run and frame.traced and isinstance(node, ast.Name | ast.Attribute):
+    if has_run and isinstance(node, (ast.Name, ast.Attribute)):
         if getattr(node, "id", "") not in frame.env:
             return world.as_seen(ast.unparse(node), node, frame) or UNKNOWN
     return UNKNOWN
@@ -76,29 +82,32 @@ def _as_observed(node: ast.expr, frame: Frame) -> Value:
 
 def evaluate_test(node: ast.expr, frame: Frame) -> Value:
     """Evaluate an expression whose truth may be asked."""
-    return branches.as_presence(node, evaluate(node, frame), frame)
+    value = evaluate(node, frame)
+    return branches.as_presence(node, value, frame) if type(value) in (Tensor, Either) else value
 
 
 def _attribute(node: ast.Attribute, frame: Frame) -> Value:
-    owner = evaluate(node.value, frame)
-    if isinstance(owner, Function | Partial) and node.attr in _BOUND_VALUES:
+    owner, name = evaluate(node.value, frame), node.attr
+    if name in _BOUND_VALUES and isinstance(owner, (Function, Partial)):
         frame.world.writes.note(Write(owner, ANY_ATTRIBUTE, node, frame, is_sure=False))
-    if node.attr == "__dict__":
+    elif name == "__dict__":
         writes.note_namespace(owner, node, frame)
-    return attributes.read(owner, node.attr, node, frame)
+    return attributes.read(owner, name, node, frame)
 
 
 def _call(node: ast.Call, frame: Frame) -> Value:
-    if isinstance(node.func, ast.Attribute):
-        owner = evaluate(node.func.value, frame)
-        callee = attributes.read(owner, node.func.attr, node.func, frame, called=True)
-        frame.record(node.func, callee)
+    func = node.func
+    if type(func) is ast.Attribute:
+        callee = attributes.read(evaluate(func.value, frame), func.attr, func, frame, True)
+        frame.record(func, callee)
     else:
-        callee = evaluate(node.func, frame)
-    call = Call(node, frame, [])
+        callee = evaluate(func, frame)
+    if type(callee) is Method:
+        frame.world.contexts.calling[callee.name].add(frame)
+    call = Call(node, frame, [], {})
     lost: list[Value] = []
     for argument in node.args:
-        if isinstance(argument, ast.Starred):
+        if type(argument) is ast.Starred:
             spread = _starred(argument, frame)
             if isinstance(spread, Seq) and spread.items is not None and not call.partly_known:
                 call.args += spread.items
@@ -116,18 +125,19 @@ def _call(node: ast.Call, frame: Frame) -> Value:
         else:
             call.partly_known = True
             lost.append(value)
-    if lost and not isinstance(callee, External | Method):  # a library's lowering sees them all
+    if lost and not isinstance(callee, (External, Method)):  # a library's lowering sees them all
         frame.world.lose("is given arguments that are spread with * or **", node, frame, *lost)
-    calls_before = frame.world.cursor.calls
+    cursor = frame.world.cursor
+    calls_before = cursor.calls
     result = call_value(callee, call)
-    writes.note_call(callee, call, was_followed=frame.world.cursor.calls > calls_before)
+    writes.note_call(callee, call, node, was_followed=cursor.calls > calls_before)
     return result
 
 
 def _starred(node: ast.Starred, frame: Frame) -> Value:
     value = evaluate(node.value, frame)
     if isinstance(value, StaticShape) and shapes.rank(value.sizes) and frame.mode.traced:
-        if isinstance(frame.module.parent(node), ast.List | ast.Tuple):
+        if isinstance(frame.module.parent(node), (ast.List, ast.Tuple)):
             return sequence("list", [subscripts.static_size(n, node, frame) for n in value.sizes])
     if isinstance(value, Tensor) and value.symbolic and is_real(value):
         frame.report(Hazard.UNPACK, node, value)
@@ -141,7 +151,7 @@ def _sequence(node: ast.List | ast.Tuple | ast.Set, frame: Frame) -> Value:
     items: list[Value] = []
     counted = len(node.elts) <= MAX_LISTED_ITEMS
     for element in node.elts:
-        if not isinstance(element, ast.Starred):
+        if type(element) is not ast.Starred:
             items.append(evaluate(element, frame))
         elif isinstance(spread := _starred(element, frame), Seq) and spread.items is not None:
             items += spread.items
@@ -227,7 +237,7 @@ def _compare(node: ast.Compare, frame: Frame) -> Value:
         right = evaluate(comparator, frame)
         if outcome := conditions.comparison(node, left, right, frame):
             return outcome
-        if isinstance(op, ast.In | ast.NotIn):
+        if isinstance(op, (ast.In, ast.NotIn)):
             result = lookups.membership(left, right, node, frame)
             if isinstance(op, ast.NotIn) and isinstance(known(result), bool):
                 result = constant(not known(result))
@@ -329,7 +339,6 @@ def _yield(node: ast.Yield | ast.YieldFrom, frame: Frame) -> Value:
 
 
 _HANDLERS: dict[type, Callable[[Any, Frame], Value]] = {
-    ast.Name: lookup,
     ast.Attribute: _attribute,
     ast.Call: _call,
     ast.List: _sequence,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from graphsafe.analysis.program.project import Module
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.run.results import Analysis, closure
 
 _WITH_TENSORFLOW = ("tensorflow", "tf_keras", "tf_agents", "sonnet")
@@ -56,7 +57,7 @@ class Frameworks:
 
     def _direct_imports(self, module: Module, always: bool) -> tuple[set[str], set[Module]]:
         outside, modules = set(), set()
-        for path, level in _imports(module.tree.body if always else ast.walk(module.tree)):
+        for path, level in _imports(module.tree.body if always else walk(module.tree)):
             if (path or level) and (found := self._project.find(module, path, level)):
                 modules.add(found)
             elif not level:

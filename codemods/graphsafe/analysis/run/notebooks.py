@@ -9,6 +9,7 @@ from itertools import groupby
 from graphsafe.analysis.domain.frames import EAGER, Frame
 from graphsafe.analysis.domain.values import Instance, Value
 from graphsafe.analysis.domain.world import Cursor
+from graphsafe.analysis.program.trees import children
 from graphsafe.analysis.run.statements import block
 from graphsafe.inputs.cells import SHARED, Namespace
 
@@ -109,4 +110,4 @@ def _bound_names(nodes: list[ast.stmt]) -> Iterator[str]:
             case ast.Lambda() | ast.comprehension():
                 pass
             case _:
-                pending += ast.iter_child_nodes(node)
+                pending += children(node)

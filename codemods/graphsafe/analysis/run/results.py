@@ -70,7 +70,7 @@ class Analysis:
             *first_calls.events(calls, world.writes, self.events),
             *late_variables.events(calls),
         ]
-        self.events = stale.judged(calls, world.writes, self.events)
+        self.events = stale.judged(calls, world, self.events)
         if not what_if:
             self.events += retracing.events(calls)
             self.events += [*xla.events(world, calls), *saved.events(world, calls)]
@@ -230,7 +230,7 @@ class Analysis:
         uses = defaultdict(list)
         for frame in self.live:
             for node in frame.facts:
-                if isinstance(node, ast.Name | ast.Attribute):
+                if isinstance(node, (ast.Name, ast.Attribute)):
                     uses[last_word(node)].append((frame, node))
         return uses
 
@@ -282,7 +282,7 @@ class Analysis:
             if (listed := each.state.get(role))
             for layer in (listed, *parts(listed))
         ]
-        has_unseen = any(isinstance(each, Unknown | Unseen) for each in (*models, *layers))
+        has_unseen = any(isinstance(each, (Unknown, Unseen)) for each in (*models, *layers))
 
         def may_be_held(owner: Value | None) -> bool:
             if has_unseen or owner in held:

@@ -26,6 +26,7 @@ from graphsafe.analysis.domain.values import (
     is_symbolic,
 )
 from graphsafe.analysis.domain.world import CONTENTS, Write
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python import branches, conditions, emptiness
 from graphsafe.analysis.python.control import exits, sides
 from graphsafe.analysis.python.iteration import iterate
@@ -47,7 +48,7 @@ def run(frame: Frame) -> None:
     node = frame.node
     if isinstance(node, ast.Lambda):
         frame.returns.append((node.body, evaluate(node.body, frame), None))
-    elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+    elif isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
         if block(node.body, frame):
             frame.returns.append((node, NONE, None))
         sides.check_returns(frame)
@@ -125,7 +126,7 @@ def _if(node: ast.If, frame: Frame) -> bool:
     test = emptiness.as_test(node, evaluate_test(node.test, frame), frame)
     verdict = truth(test)
     if verdict is not None:
-        lazy = isinstance(node.test, ast.Compare | ast.UnaryOp) and frame.mode.traced
+        lazy = isinstance(node.test, (ast.Compare, ast.UnaryOp)) and frame.mode.traced
         frame.undecided += lazy  # `if self.v is None:` holds only the first time
         continues = block(node.body if verdict else node.orelse, frame)
         frame.undecided -= lazy
@@ -270,7 +271,7 @@ def _try(node: ast.Try, frame: Frame) -> bool:
     with frame.shielding(caught):
         continues = block(node.body, frame)
     reached = [frame.env] if continues and block(node.orelse, frame) else []
-    imports = isinstance(node.body[0], ast.Import | ast.ImportFrom)
+    imports = isinstance(node.body[0], (ast.Import, ast.ImportFrom))
     after_body = frame.env
     for handler in node.handlers:
         frame.env = branches.merge(dict(before), after_body)
@@ -301,8 +302,8 @@ def _match(node: ast.Match, frame: Frame) -> bool:
         frame.env = dict(before)
         if (is_taken := conditions.matches(case.pattern, subject, frame)) is False:
             continue
-        for pattern in ast.walk(case.pattern):
-            if isinstance(pattern, ast.MatchAs | ast.MatchStar) and pattern.name:
+        for pattern in walk(case.pattern):
+            if isinstance(pattern, (ast.MatchAs, ast.MatchStar)) and pattern.name:
                 frame.env[pattern.name] = UNKNOWN
         if isinstance(node.subject, ast.Name) and isinstance(case.pattern, ast.MatchClass):
             frame.env[node.subject.id] = UNKNOWN
@@ -357,7 +358,7 @@ def _note_import(frame: Frame, path: str, level: int) -> None:
 
 def _delete(node: ast.Delete, frame: Frame) -> bool:
     for target in node.targets:
-        if isinstance(target, ast.Attribute | ast.Subscript):
+        if isinstance(target, (ast.Attribute, ast.Subscript)):
             owner, name = evaluate(target.value, frame), getattr(target, "attr", CONTENTS)
             frame.world.writes.note(Write(owner, name, target, frame, target.value))
             if isinstance(target, ast.Subscript):

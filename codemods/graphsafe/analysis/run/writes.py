@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import cache
 
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.values import (
@@ -25,17 +26,23 @@ from graphsafe.analysis.models import keras
 from graphsafe.knowledge import registry
 
 _READS_A_NAMESPACE = ("items", "keys", "values", "get", "copy")
+_BY_NAME = {f"builtins.{name}" for name in ("setattr", "delattr", "vars", "globals")}
 
 
-def note_call(callee: Value, call: Call, was_followed: bool) -> None:
-    node, frame = call.node, call.frame
-    assert isinstance(node, ast.Call)
+def note_call(callee: Value, call: Call, node: ast.Call, was_followed: bool) -> None:
+    frame = call.frame
     note = frame.world.writes.note
-    written = [*node.args, *(keyword.value for keyword in node.keywords)]
-    for keyword in node.keywords:
+    written = [*node.args, *[k.value for k in node.keywords]] if node.keywords else node.args
+    for keyword in node.keywords if "out" in call.kwargs else ():
         if keyword.arg == "out" and not was_followed:
             note(Write(call.kwargs["out"], CONTENTS, node, frame, keyword.value))
-    if isinstance(callee, Method):
+    if type(callee) is External:
+        changes_first, is_known = _conduct(callee.name)
+        if callee.name in _BY_NAME:
+            _note_builtin(callee.name, call)
+        elif changes_first and call.args and written:
+            note(Write(call.args[0], CONTENTS, node, frame, written[0]))
+    elif type(callee) is Method:
         record = registry.method(callee.name)
         if callee.name == "__setattr__":
             _note_by_name(callee.receiver, call.arg(0), call)
@@ -44,42 +51,46 @@ def note_call(callee: Value, call: Call, was_followed: bool) -> None:
         elif _changes_receiver(callee, call):
             target = getattr(node.func, "value", None)
             note(Write(callee.receiver, CONTENTS, node, frame, target, callee.name))
-        is_known = record is not None or not isinstance(callee.receiver, Unknown | Instance)
-        is_known |= bool(keras.kind_of(callee.receiver))
-    elif isinstance(callee, External):
-        record = registry.find(callee.name)
-        if callee.name in ("builtins.setattr", "builtins.delattr") and call.args:
-            _note_by_name(call.args[0], call.arg(1), call)
-        elif callee.name == "builtins.vars" and call.args:
-            note_namespace(call.args[0], node, frame)
-        elif callee.name == "builtins.globals":
-            note_namespace(ModuleValue(frame.module), node, frame)
-        elif (
-            call.args and written and (record.at_trace_time("mutates") or record.name == "shuffle")
-        ):
-            note(Write(call.args[0], CONTENTS, node, frame, written[0]))
-        is_known = record.effect != "unknown" or record.library in ("builtins", "tf", "keras", "pd")
+        is_known = record is not None or type(callee.receiver) not in (Unknown, Instance)
+        is_known = is_known or bool(keras.kind_of(callee.receiver))
     else:
-        is_known = (
-            was_followed or isinstance(callee, Class | Wrapped) or bool(keras.kind_of(callee))
-        )
+        is_known = was_followed or type(callee) in (Class, Wrapped) or bool(keras.kind_of(callee))
     for argument in written:
         given = frame.facts.get(argument)
-        if isinstance(given, Method) and registry.mutates(given.name):  # as a callback
+        if type(given) is Method and registry.mutates(given.name):  # as a callback
             note(Write(given.receiver, CONTENTS, node, frame, argument, is_sure=False))
-        if is_known:
+        if is_known or given is None:
             continue
-        if isinstance(given, Seq | Dict) or has_role(given, Role.ARRAY):
+        if isinstance(given, (Seq, Dict)) or has_role(given, Role.ARRAY):
             note(Write(given, CONTENTS, node, frame, argument, is_sure=False))
         elif isinstance(given, Instance) and given.cls:
             note(Write(given, ANY_ATTRIBUTE, node, frame, argument, is_sure=False))
+
+
+@cache
+def _conduct(function: str) -> tuple[bool, bool]:
+    """Does a library function change its first argument, and is all that it changes known?"""
+    record = registry.find(function)
+    return (
+        record.at_trace_time("mutates") or record.name == "shuffle",
+        record.effect != "unknown" or record.library in ("builtins", "tf", "keras", "pd"),
+    )
+
+
+def _note_builtin(name: str, call: Call) -> None:
+    if name == "builtins.globals":
+        note_namespace(ModuleValue(call.frame.module), call.node, call.frame)
+    elif name == "builtins.vars" and call.args:
+        note_namespace(call.args[0], call.node, call.frame)
+    elif call.args:
+        _note_by_name(call.args[0], call.arg(1), call)
 
 
 def _changes_receiver(method: Method, call: Call) -> bool:
     receiver, name = method.receiver, method.name
     if "inplace" in call.kwargs or name.startswith(("__set", "__del", "__i")):
         return name not in ("__init__", "__iter__")
-    if isinstance(receiver, Seq | Dict) or has_role(receiver, Role.ARRAY):
+    if isinstance(receiver, (Seq, Dict)) or has_role(receiver, Role.ARRAY):
         record = registry.method(name, "container", "array")
         return record is None or record.effect != "pure"
     return isinstance(receiver, Unknown) and registry.mutates(name)
@@ -98,5 +109,5 @@ def note_namespace(owner: Value, node: ast.AST, frame: Frame) -> None:
         case ast.Subscript(ctx=ast.Load()) | ast.keyword(arg=None) | ast.Compare():
             pass
         case user:
-            is_sure = isinstance(user, ast.Attribute | ast.Subscript)
+            is_sure = isinstance(user, (ast.Attribute, ast.Subscript))
             frame.world.writes.note(Write(owner, ANY_ATTRIBUTE, node, frame, is_sure=is_sure))

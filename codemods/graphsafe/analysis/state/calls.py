@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from itertools import takewhile
 
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
@@ -22,12 +23,13 @@ from graphsafe.analysis.domain.values import (
     constant,
     holds_symbolic,
 )
+from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.branches import is_converted
 
 _OPS_WITH_GRAPHS = (
     "cond", "case", "switch_case", "while_loop", "map_fn", "vectorized_map", "scan", "foldl", "foldr",
 )  # fmt: skip
-_KERAS_RUNS = ("fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch")
+KERAS_RUNS = ("fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch")
 Path = dict[Frame, ast.AST]  # a place, and the calls that lead to it, innermost first
 
 
@@ -63,6 +65,17 @@ class Calls:
                     seen[caller] = None
                     pending.append(caller)
         return seen
+
+    def spelling(self, words: Collection[str]) -> Iterator[Frame]:
+        """The frames whose code may have one of these words, which spares a scan of the others."""
+        of_module = cache(lambda module: [word for word in words if word in module.source.text])
+
+        @cache
+        def has_one(module: Module, scope: ast.AST) -> bool:
+            text = module.source.segment(scope) if scope is not module.tree else module.source.text
+            return any(word in text for word in of_module(module))
+
+        return (f for f in self.live if of_module(f.module) and has_one(f.module, f.node))
 
     def path(self, frame: Frame, node: ast.AST) -> Path:
         """One of the ways in which a place is reached."""
@@ -101,7 +114,7 @@ def around(frame: Frame, node: ast.AST) -> list[ast.AST]:
 def keras_run(frame: Frame, site: ast.AST) -> Method | None:
     """The `fit`, `predict` or the like that is called here."""
     method = called_value(frame, site)
-    return method if isinstance(method, Method) and method.name in _KERAS_RUNS else None
+    return method if isinstance(method, Method) and method.name in KERAS_RUNS else None
 
 
 def called_value(frame: Frame, site: ast.AST) -> Value:

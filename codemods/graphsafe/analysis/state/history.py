@@ -212,7 +212,7 @@ class _Walk:
                 cases = (self._block(case.body) for case in node.cases)
                 return then(self._node(node.subject), reduce(_either, cases))
         children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr):
+        if isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.NamedExpr)):
             children.sort(key=lambda child: child is not node.value)
         children.sort(key=lambda child: not isinstance(child, ast.comprehension))
         return then(order(map(self._node, children)), self._own_part(node))

@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import block_of, contains
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.analysis.state.calls import (
     Calls,
@@ -88,7 +89,7 @@ def _loops(path: Path, maker: Witness) -> Iterator[tuple[Frame, ast.AST]]:
     """Those that repeat a call, but not the making of its function."""
     for frame, node in path.items():
         for loop in around(frame, node):
-            if isinstance(loop, ast.For | ast.While | ast.ListComp | ast.DictComp):
+            if isinstance(loop, (ast.For, ast.While, ast.ListComp, ast.DictComp)):
                 if not (frame is maker.frame and contains(loop, maker.node)):
                     yield frame, loop
         if frame is maker.frame:
@@ -215,7 +216,7 @@ def _built_by(callee: Value, keras: int) -> Iterator[Instance]:
         build = class_member(callee.cls, "build") if callee.cls else None
         if tracers.WEIGHTED_LAYERS.match(callee.external) or (
             isinstance(build, Function)
-            and any(getattr(node, "attr", "") == "add_weight" for node in ast.walk(build.node))
+            and any(getattr(node, "attr", "") == "add_weight" for node in walk(build.node))
         ):
             yield callee
         for layer in parts(callee.state["layers"]) if "layers" in callee.state else ():

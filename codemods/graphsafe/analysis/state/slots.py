@@ -71,12 +71,12 @@ class Slot:
 
     @property
     def is_item(self) -> bool:
-        return isinstance(self.holder, Seq | Dict)
+        return isinstance(self.holder, (Seq, Dict))
 
 
 def is_of_graph(value: Value, depth: int = 2) -> bool:
     """Is it sure to be, or to hold, a tensor that belongs to the graph which is being built?"""
-    if isinstance(value, Seq | Dict):
+    if isinstance(value, (Seq, Dict)):
         return depth > 0 and any(is_of_graph(part, depth - 1) for part in parts(value)[:8])
     if isinstance(value, Unknown):
         return value.hint is Hint.TENSORS
@@ -88,18 +88,21 @@ def stored_slots(calls: Calls, writes: Writes) -> list[Slot]:
     slots: dict[tuple[object, object], Slot] = {}
     for holder, key, store in _traced_stores(calls, writes):
         slots.setdefault((holder, key), Slot(holder, key)).accesses.append(store)
-    by_word: dict[object, list[Slot]] = defaultdict(list)
+    by_word: dict[str, list[Slot]] = defaultdict(list)
     by_container: dict[Value, list[Slot]] = defaultdict(list)
     for slot in slots.values():
-        if isinstance(slot.holder, Seq | Dict):
+        if isinstance(slot.holder, (Seq, Dict)):
             by_container[slot.holder].append(slot)
         else:
-            by_word[slot.key].append(slot)
-    for frame in calls.live if slots else ():
-        for node, value in frame.facts.items():
-            for slot in by_container.get(value, ()):
-                slot.accesses += _of_container(slot, node, frame)
-            if isinstance(node, ast.Name | ast.Attribute):
+            by_word[str(slot.key)].append(slot)
+    for frame in calls.live if by_container else ():
+        if not by_container.keys().isdisjoint(frame.facts.values()):
+            for node, value in frame.facts.items():
+                for slot in by_container.get(value, ()):
+                    slot.accesses += _of_container(slot, node, frame)
+    for frame in calls.spelling(by_word) if by_word else ():
+        for node in frame.facts:
+            if type(node) is ast.Name or type(node) is ast.Attribute:
                 for slot in by_word.get(last_word(node), ()):
                     slot.accesses += _of_word(slot, node, frame)
     for write in writes.by_name.get(CONTENTS, {}).values():
@@ -123,7 +126,7 @@ def _traced_stores(
             if not (write.is_sure and calls.is_traced(frame)) or node in frame.spared:
                 continue
             if name == CONTENTS:
-                if isinstance(owner, Seq | Dict) and any(map(is_of_graph, _added_by(write))):
+                if isinstance(owner, (Seq, Dict)) and any(map(is_of_graph, _added_by(write))):
                     yield owner, _key_of(node, frame), Access(Act.STORE, node, frame)
             elif isinstance(owner, Instance) and isinstance(node, ast.Attribute):
                 is_update = isinstance(frame.module.parent(node), ast.AugAssign)
@@ -213,7 +216,7 @@ def _stores_by_name(slot: Slot, calls: Calls, writes: Writes) -> Iterator[Access
 
 
 def _of_container(slot: Slot, node: ast.AST, frame: Frame) -> Iterator[Access]:
-    if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
+    if not isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)):
         if frame is slot.home and isinstance(node, ast.expr):
             yield Access(Act.MAKE, node, frame)
         return
@@ -231,7 +234,7 @@ def _of_container(slot: Slot, node: ast.AST, frame: Frame) -> Iterator[Access]:
             is_read = True
         case ast.Call() | ast.keyword():  # a function of the project shows its own reads
             call = user if isinstance(user, ast.Call) else frame.module.parent(user)
-            is_given = isinstance(called_value(frame, call or user), External | Method)
+            is_given = isinstance(called_value(frame, call or user), (External, Method))
             is_read = is_given and _needs_tensor(node, frame)
         case _:
             is_read = False

@@ -10,6 +10,7 @@ from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import UNKNOWN, External, Value, constant
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.state.calls import Calls, called_value
 
 COMPREHENSIONS = (ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
@@ -66,7 +67,7 @@ def stores_of(read: Place) -> list[Place]:
         return []
     for above in frame.module.ancestors(node):
         for clause in above.generators if isinstance(above, COMPREHENSIONS) else ():
-            for target in ast.walk(clause.target):
+            for target in walk(clause.target):
                 if getattr(target, "id", "") == node.id:
                     return [read.at(target)]
     home = frame.home_of(node.id)
@@ -98,12 +99,12 @@ def _since_last_sure_store(read: Place, stores: list[ast.AST]) -> list[ast.AST]:
         if isinstance(statement, ast.For) and statement in around and statement.lineno < line:
             sure.append(statement)
         elif isinstance(statement, ast.Assign) and module.parent(statement) in around:
-            is_other_side = isinstance(module.parent(statement), ast.If | ast.Try)
+            is_other_side = isinstance(module.parent(statement), (ast.If, ast.Try))
             sure += [statement] * (statement.lineno < line and not is_other_side)
     if not sure:
         return stores
     first = max(statement.lineno for statement in sure)
-    loops = [n for n in around if isinstance(n, ast.For | ast.While) and n.lineno > first]
+    loops = [n for n in around if isinstance(n, (ast.For, ast.While)) and n.lineno > first]
     last = max([line - 1, *(loop.end_lineno or 0 for loop in loops)])
     return [store for store in stores if first <= vars(store)["lineno"] <= last]
 
@@ -150,10 +151,10 @@ def free_names(function: ast.FunctionDef | ast.Lambda) -> list[ast.Name]:
     """The names that a function's own code reads from the scopes around it."""
     body = function.body if isinstance(function.body, list) else [function.body]
     inner = list(walk_scope(body, ()))
-    own = {n.arg for n in (*ast.walk(function.args), *inner) if isinstance(n, ast.arg)}
+    own = {n.arg for n in (*walk(function.args), *inner) if isinstance(n, ast.arg)}
     own |= {n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    own |= {n.name for n in inner if isinstance(n, ast.FunctionDef | ast.ClassDef)}
-    own -= {name for n in inner if isinstance(n, ast.Nonlocal | ast.Global) for name in n.names}
+    own |= {n.name for n in inner if isinstance(n, (ast.FunctionDef, ast.ClassDef))}
+    own -= {name for n in inner if isinstance(n, (ast.Nonlocal, ast.Global)) for name in n.names}
     headers = [*function.args.defaults, *filter(None, function.args.kw_defaults)]
     headers += getattr(function, "decorator_list", [])
     outside = [n for n in walk_scope(headers) if isinstance(n, ast.Name)]

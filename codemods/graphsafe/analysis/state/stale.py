@@ -27,12 +27,14 @@ from graphsafe.analysis.domain.values import (
     has_role,
     known,
 )
-from graphsafe.analysis.domain.world import Writes
+from graphsafe.analysis.domain.world import World, Writes
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.targets import held_by
 from graphsafe.analysis.program.flow import contains, last_word, stored_names, walk_scope
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.analysis.state.calls import (
+    KERAS_RUNS,
     Calls,
     Path,
     around,
@@ -59,15 +61,15 @@ class _Graph(NamedTuple):
     is_of_keras: bool
 
 
-def judged(calls: Calls, writes: Writes, seen: list[Event]) -> list[Event]:
+def judged(calls: Calls, world: World, seen: list[Event]) -> list[Event]:
     """The events so far and the stale reads, but for those of a graph that each call traces anew."""
     kept = (e for e in seen if e.hazard is not Hazard.STALE or not _is_retraced(calls, e.frame))
-    return [*kept, *_events(calls, writes)]
+    return [*kept, *_events(calls, world)]
 
 
-def _events(calls: Calls, writes: Writes) -> Iterator[Event]:
-    reads, graphs = _reads(calls, writes), _Graphs(calls)
-    for place, stores in _stores(calls, writes, reads).items():
+def _events(calls: Calls, world: World) -> Iterator[Event]:
+    reads, graphs = _reads(calls, world.writes), _Graphs(calls, world)
+    for place, stores in _stores(calls, world.writes, reads).items():
         if len(stores) == 1 and _runs_once(stores[0]):
             continue
         changes = [store for store in stores if _is_change(calls, store)]
@@ -91,7 +93,7 @@ def _runs_once(store: Witness) -> bool:
     """A name that its own function binds, outside any loop."""
     node, frame = store
     is_own = isinstance(node, ast.Name) and node.id not in frame.outer_names
-    return is_own and not any(isinstance(a, ast.For | ast.While) for a in around(frame, node))
+    return is_own and not any(isinstance(a, (ast.For, ast.While)) for a in around(frame, node))
 
 
 def _needs_value(read: Witness) -> bool:
@@ -117,7 +119,7 @@ def _is_retraced(calls: Calls, frame: Frame) -> bool:
 
 def _gets_new_number(caller: Frame, site: ast.AST) -> bool:
     """`step(x, epoch)` traces again in each pass of the loop over `epoch`."""
-    loop = next((a for a in around(caller, site) if isinstance(a, ast.For | ast.While)), None)
+    loop = next((a for a in around(caller, site) if isinstance(a, (ast.For, ast.While))), None)
     if not (loop and isinstance(site, ast.Call)):
         return False
     varying = stored_names([loop])
@@ -148,7 +150,7 @@ def _reads(calls: Calls, writes: Writes) -> dict[_Place, list[Witness]]:
             else:
                 is_outer = isinstance(node, ast.Attribute) and node.attr in changed
             if is_outer and _is_captured(value) and node not in frame.spared:
-                assert isinstance(node, ast.Name | ast.Attribute)
+                assert isinstance(node, (ast.Name, ast.Attribute))
                 holder = holder_of(node, frame)
                 home = holder.home if isinstance(holder, Instance) else holder
                 if isinstance(home, Frame) and not home.traced:
@@ -177,7 +179,7 @@ def _stores(
         found += [Witness(n, frame) for n in frame.facts if getattr(n, "id", "") in words]
     stores = defaultdict(list)
     for node, frame in found:
-        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
+        if isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Store):
             if (place := (holder_of(node, frame), last_word(node))) in reads:
                 stores[place].append(Witness(node, frame))
     return stores
@@ -221,9 +223,9 @@ def _is_lazy(store: ast.AST, frame: Frame) -> bool:
     """Is it under a test of something that the branch itself sets, or of whether that is there?"""
     for guard in (above for above in around(frame, store) if isinstance(above, ast.If)):
         stored = (n for n in walk_scope(guard.body) if isinstance(getattr(n, "ctx", 0), ast.Store))
-        tested = {last_word(n) or getattr(n, "value", "") for n in ast.walk(guard.test)}
+        tested = {last_word(n) or getattr(n, "value", "") for n in walk(guard.test)}
         is_order = isinstance(
-            getattr(guard.test, "ops", [0])[0], ast.Lt | ast.Gt | ast.LtE | ast.GtE
+            getattr(guard.test, "ops", [0])[0], (ast.Lt, ast.Gt, ast.LtE, ast.GtE)
         )
         if not is_order and not tested.isdisjoint(map(last_word, stored)):
             return True
@@ -239,8 +241,8 @@ def _origin(calls: Calls, place: _Place) -> list[Path]:
 
 
 class _Graphs:
-    def __init__(self, calls: Calls) -> None:
-        self.calls = calls
+    def __init__(self, calls: Calls, world: World) -> None:
+        self.calls, self.world = calls, world
         self.reading = cache(self._reading)
         self._of_keras = cache(self._find_keras_graphs)
 
@@ -262,7 +264,11 @@ class _Graphs:
     def _find_keras_graphs(self) -> list[tuple[set[Value], _Graph]]:
         calls, renewals = self.calls, []
         runs: dict[tuple[Instance, str], list[Path]] = defaultdict(list)
-        for frame in (each for each in calls.live if not each.traced):
+        calling = self.world.contexts.calling
+        frames = {frame for name in (*KERAS_RUNS, *_RENEWS) for frame in calling.get(name, ())}
+        for name, writes in self.world.writes.by_name.items():
+            frames.update(write.frame for write in writes.values() if name.endswith("_function"))
+        for frame in (each for each in calls.live if each in frames and not each.traced):
             for node in frame.facts:
                 if (run := keras_run(frame, node)) and isinstance(run.receiver, Instance):
                     runs[run.receiver, run.name].append(calls.path(frame, node))
@@ -296,7 +302,7 @@ def _stretches(frame: Frame, store: ast.AST, graph: _Graph, varies: bool) -> Ite
     if graph.is_of_keras and store in runs and keras_run(frame, store):  # in a callback
         yield lambda node: node is store
     for loop in around(frame, store) if varies else ():
-        if isinstance(loop, ast.For | ast.While) and any(contains(loop, run) for run in runs):
+        if isinstance(loop, (ast.For, ast.While)) and any(contains(loop, run) for run in runs):
             yield partial(contains, loop)
     block = frame.module.parent(frame.module.statement_of(store))
     spans = [position(run) for run in runs if block in (*around(frame, run), frame.node)]

@@ -6,6 +6,7 @@ import ast
 
 from graphsafe.analysis.domain.values import Class
 from graphsafe.analysis.models.keras.kinds import kind_of
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.scopes import class_member
 from graphsafe.knowledge import tracers
 
@@ -29,7 +30,7 @@ def _members_named(cls: Class) -> set[str]:
         if isinstance(method, ast.FunctionDef) and method.args.args:
             names |= {
                 node.attr
-                for node in ast.walk(method)
+                for node in walk(method)
                 if isinstance(node, ast.Attribute)
                 and getattr(node.value, "id", "") == method.args.args[0].arg
             }

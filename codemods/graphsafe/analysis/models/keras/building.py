@@ -10,6 +10,7 @@ from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import UNKNOWN, External, Role, Tensor, has_role, is_symbolic
 from graphsafe.analysis.models.keras.kinds import kind_of
+from graphsafe.analysis.program.trees import walk
 from graphsafe.knowledge import registry
 
 _MERGES = ("keras.layers.add", "keras.layers.multiply", "keras.layers.concatenate", "tf.concat")
@@ -38,7 +39,7 @@ def _operands(node: ast.AST, frame: Frame) -> list[ast.expr]:
         case ast.Call(args=[first, *_]):
             callee = frame.facts.get(node.func, UNKNOWN)
             name = callee.name if isinstance(callee, External) else ""
-            if isinstance(first, ast.List | ast.Tuple) and (name in _MERGES or kind_of(callee)):
+            if isinstance(first, (ast.List, ast.Tuple)) and (name in _MERGES or kind_of(callee)):
                 return first.elts
             return node.args if name in _BINARY else []
     return []
@@ -50,7 +51,7 @@ def _draws_behind(node: ast.expr, frame: Frame, depth: int = 4) -> Iterator[ast.
         return
     sources = _operands(node, frame)
     if isinstance(node, ast.Name):
-        stores = [n for n in ast.walk(frame.node) if _stores(n, node.id)]
+        stores = [n for n in walk(frame.node) if _stores(n, node.id)]
         statement = frame.module.parent(stores[0]) if len(stores) == 1 else None
         sources = [statement.value] if isinstance(statement, ast.Assign) else []
     elif isinstance(node, ast.Call) and isinstance(callee := frame.facts.get(node.func), External):

@@ -19,5 +19,5 @@ def run_callbacks(model: Instance, call: Call) -> None:
             callback.attributes.setdefault("model", model)
             for name in _HOOKS:
                 hook: Value | None = own_method(callback, name) or callback.state.get(name)
-                if isinstance(hook, Function | Partial):
+                if isinstance(hook, (Function, Partial)):
                     call.frame.world.call(hook, call.given(INT, UNKNOWN))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import cache, lru_cache
 
 from graphsafe.analysis.domain.values import (
     Class,
@@ -23,9 +24,14 @@ _CONVERTS = "_convert_input_args"
 
 
 def kind_of(value: Value) -> str:
-    cls = value.cls if isinstance(value, Instance) else value
-    names = (value.external,) if isinstance(value, Instance) else ()
-    for name in cls.external_bases if isinstance(cls, Class) else names:
+    if type(value) is Instance:
+        return _kind(value.cls.external_bases if value.cls else (value.external,))
+    return _kind(value.external_bases) if type(value) is Class else ""
+
+
+@cache
+def _kind(bases: tuple[str, ...]) -> str:
+    for name in bases:
         for prefix, kind in tracers.KERAS_KINDS.items():
             if name.startswith(prefix):
                 return kind
@@ -40,7 +46,7 @@ def library_class(instance: Instance) -> str:
 
 def own_method(instance: Instance, name: str) -> Value | None:
     member = class_member(instance.cls, name) if instance.cls else None
-    return Partial(member, (instance,)) if isinstance(member, Function | Wrapped) else None
+    return Partial(member, (instance,)) if isinstance(member, (Function, Wrapped)) else None
 
 
 def objects_in(value: Value) -> set[Value]:
@@ -60,10 +66,11 @@ def takes_python_data(layer: Instance) -> bool:
     return any(map(_turns_conversion_off, layer.cls.ancestors if layer.cls else ()))
 
 
+@lru_cache(maxsize=4096)
 def _turns_conversion_off(cls: Class) -> bool:
     """Read off the class, since its constructor may be past the budget of calling contexts."""
     module = cls.frame.module
-    for store in module.spelt[_CONVERTS] if _CONVERTS in module.words else ():
+    for store in module.spelt[_CONVERTS] if _CONVERTS in module.source.text else ():
         match module.parent(store):
             case ast.Assign(value=ast.Constant(value=False)) if contains(cls.node, store):
                 return True

@@ -110,7 +110,7 @@ def _built_in_layer(layer: Instance, inputs: Value, call: Call) -> Value:
     name, state = layer.external, layer.state
     if tracers.WEIGHTED_LAYERS.match(name):
         note_weights(layer, call)
-    shape = inputs.shape if isinstance(inputs, Tensor | Unknown) else shapes.ANY
+    shape = inputs.shape if isinstance(inputs, (Tensor, Unknown)) else shapes.ANY
     if name == "keras.layers.Lambda":
         function = state.get("first") or state.get("function") or UNKNOWN
         site = layer.site if layer.home.module is call.frame.module else call.node

@@ -133,11 +133,11 @@ def _trace_scorer(
                 inner.args[0] = uncast
             trace(model, name, method, inner, f"Keras {role}")
         wrapped = function.state.get("fn") or function.state.get("first")
-        if isinstance(wrapped, Function | Partial):
+        if isinstance(wrapped, (Function, Partial)):
             trace(model, name, wrapped, inner, f"Keras {role}")
         if result := own_method(function, "result"):
             trace(model, "result", result, call.given(), "Keras metric")
-    elif isinstance(function, Function | Partial | Wrapped | Instance):
+    elif isinstance(function, (Function, Partial, Wrapped, Instance)):
         trace(model, name, function, inner, f"Keras {role}")
 
 

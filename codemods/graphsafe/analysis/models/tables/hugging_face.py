@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.models.tf_data import open_parameters
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.iteration import iterate
 
 TABLE = "datasets.Table"
@@ -135,7 +136,7 @@ def _columns_written(call: Call) -> dict[str, Value] | None:
     if any(held.items is None for held in written):
         return None
     names = [key for held in written for key in held.items or ()]
-    for node in ast.walk(signature[0].node):
+    for node in walk(signature[0].node):
         match node:
             case ast.Subscript(slice=ast.Constant(value=str(key)), ctx=ast.Store()):
                 names.append(key)

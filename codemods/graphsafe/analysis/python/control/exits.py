@@ -17,6 +17,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
 )
 from graphsafe.analysis.program.flow import block_of, walk_scope
+from graphsafe.analysis.program.trees import children
 from graphsafe.analysis.python.branches import is_converted, is_undecided
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -36,13 +37,13 @@ def check_lone_return(node: ast.If, test: Value, frame: Frame) -> None:
     if not is_converted(test, frame):
         return
     around = takewhile(lambda above: above is not frame.node, frame.module.ancestors(node))
-    if parent is None or not all(isinstance(above, ast.If | ast.With) for above in around):
+    if parent is None or not all(isinstance(above, (ast.If, ast.With)) for above in around):
         return
     block = block_of(parent, node)
     for side, other in ((node.body, node.orelse), (node.orelse, node.body)):
         if side and isinstance(side[-1], ast.Return) and side[-1].value:
             rest = [*other, *block[block.index(node) + 1 :]]
-            if not any(isinstance(inner, ast.Return | ast.Raise) for inner in walk_scope(rest)):
+            if not any(isinstance(inner, (ast.Return, ast.Raise)) for inner in walk_scope(rest)):
                 form = Form.NONE if parent is frame.node else Form.RETURN
                 frame.report(Hazard.BRANCHES, node, form=form)
 
@@ -56,7 +57,7 @@ def check_python_loop(loop: ast.For | ast.While, frame: Frame) -> None:
             test := frame.facts.get(node.test, UNKNOWN)
         ):
             ends = (node.body[-1], *node.orelse[-1:])
-            if any(isinstance(last, ast.Break | ast.Return) for last in ends):
+            if any(isinstance(last, (ast.Break, ast.Return)) for last in ends):
                 frame.report(Hazard.ITERATION, loop, test, form=Form.EXIT)
 
 
@@ -84,7 +85,7 @@ def _deciding_names(test: ast.AST) -> list[str]:
         case ast.Compare(ops=[ast.Is() | ast.IsNot() | ast.In() | ast.NotIn(), *_]):
             return []
         case ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.UnaryOp():
-            return [name for part in ast.iter_child_nodes(test) for name in _deciding_names(part)]
+            return [name for part in children(test) for name in _deciding_names(part)]
         case ast.Call(func=ast.Name(id="abs"), args=[operand]):
             return _deciding_names(operand)
     return []
@@ -99,8 +100,8 @@ def check_recursion(callee: Frame, call: Call) -> None:
     tests = [
         (node, frame)
         for frame in cycle
-        for node in walk_scope(ast.iter_child_nodes(frame.node), _DEFINITIONS)
-        if isinstance(node, ast.If | ast.IfExp | ast.BoolOp | ast.Try)
+        for node in walk_scope(children(frame.node), _DEFINITIONS)
+        if isinstance(node, (ast.If, ast.IfExp, ast.BoolOp, ast.Try))
     ]
     if any(frame.undecided for frame in cycle) or any(is_undecided(*each) for each in tests):
         return

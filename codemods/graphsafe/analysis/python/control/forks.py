@@ -9,6 +9,7 @@ from typing import NamedTuple
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import ANY_SCALAR
 from graphsafe.analysis.program.flow import always_returns, block_of
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.operators import is_tensor_test, truth
 
 
@@ -27,7 +28,7 @@ class Fork(NamedTuple):
         value = self.frame.facts.get(self.test)
         if value is None or truth(value) is not None:
             return False
-        return all(self.frame.facts.get(node) is not ANY_SCALAR for node in ast.walk(self.test))
+        return all(self.frame.facts.get(node) is not ANY_SCALAR for node in walk(self.test))
 
     @property
     def other_raises(self) -> bool:

@@ -26,6 +26,7 @@ from graphsafe.analysis.domain.values import (
     parts,
 )
 from graphsafe.analysis.program.flow import contains, none_tests, walk_scope
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.branches import is_converted, is_undecided
 from graphsafe.knowledge import registry
 
@@ -39,7 +40,7 @@ def disagreement(first: Value, second: Value) -> tuple[Form, Value, Value] | Non
     ours, theirs = _outline(first), _outline(second)
     if ours is not None and theirs is not None and ours != theirs:
         return Form.STRUCTURE, first, second
-    if isinstance(first, Seq | Dict) and ours and ours == theirs:
+    if isinstance(first, (Seq, Dict)) and ours and ours == theirs:
         if {type(getattr(side, "site", None)) for side in (first, second)} == {ast.List, ast.Tuple}:
             return Form.STRUCTURE, first, second
         return next(filter(None, map(disagreement, _in_order(first), _in_order(second))), None)
@@ -50,7 +51,7 @@ def _is_callable(value: Value) -> bool:
     if isinstance(value, External):
         return bool(registry.find(value.name).shape)
     is_layer = isinstance(value, Instance) and value.external.startswith("keras.layers.")
-    return is_layer or isinstance(value, Function | Partial)
+    return is_layer or isinstance(value, (Function, Partial))
 
 
 def _outline(value: Value) -> tuple[object, ...] | None:
@@ -71,7 +72,7 @@ def _in_order(value: Value) -> list[Value]:
 
 
 def _dtypes_differ(*sides: Value) -> bool:
-    if not all(isinstance(side, Tensor | Scalar) and not side.origins for side in sides):
+    if not all(isinstance(side, (Tensor, Scalar)) and not side.origins for side in sides):
         return False
     names = [side.dtype if isinstance(side, Tensor) else to_tensor(side).dtype for side in sides]
     return all(map(dtypes.is_known, names)) and names[0] != names[1]
@@ -89,7 +90,7 @@ def _as_cast(side: Value, frame: Frame) -> Value:
 
 def _spells_none(node: ast.AST | None) -> bool:
     """A None that comes from elsewhere may be a default, which code out of sight replaces."""
-    if isinstance(node, ast.Tuple | ast.List | ast.Dict):
+    if isinstance(node, (ast.Tuple, ast.List, ast.Dict)):
         return any(map(_spells_none, node.values if isinstance(node, ast.Dict) else node.elts))
     if isinstance(node, ast.Return):
         return node.value is None or _spells_none(node.value)
@@ -157,15 +158,15 @@ def check_merges(node: ast.If | ast.For | ast.While, test: Value, frame: Frame) 
                 frame.report(hazard, node, *found[1:], form=found[0], name=name)
             elif not is_branch and is_none(first) and _asks_for_none(name, node, frame):
                 frame.report(hazard, node, first, second, form=Form.IDENTITY, name=name)
-        elif not is_branch and isinstance(first, Tensor | Scalar) and isinstance(second, Tensor):
+        elif not is_branch and isinstance(first, (Tensor, Scalar)) and isinstance(second, Tensor):
             frame.report(hazard, node, first, second, form=Form.SHAPE, name=name)
 
 
 def _may_be_filled(name: str, node: ast.AST, *sides: Value) -> bool:
     """A call that is given an empty container may add to it unseen."""
-    calls = (call for call in ast.walk(node) if isinstance(call, ast.Call))
+    calls = (call for call in walk(node) if isinstance(call, ast.Call))
     is_passed = any(getattr(given, "id", "") == name for call in calls for given in call.args)
-    return is_passed and any(isinstance(side, Seq | Dict) and not parts(side) for side in sides)
+    return is_passed and any(isinstance(side, (Seq, Dict)) and not parts(side) for side in sides)
 
 
 def _is_over_dataset(node: ast.AST, frame: Frame) -> bool:
@@ -182,7 +183,7 @@ def _is_refused_none(
     nones = [store for store in stores if _spells_none(flow.value_of(store))]
     if any(contains(node, store) for store in nones):
         return isinstance(node, ast.If) or not is_none(first)
-    loops = [above for above in module.ancestors(node) if isinstance(above, ast.For | ast.While)]
+    loops = [above for above in module.ancestors(node) if isinstance(above, (ast.For, ast.While))]
     earlier = [
         store
         for store in stores
