@@ -29,7 +29,7 @@ def check_loops(region: Region, first_text: FirstText) -> Objections:
             is_unchanged = first_text(frame) == frame.module.source.segment(frame.node)
             if not (is_unchanged and _is_written_for_graphs(frame, node)):
                 yield Objection(Cause.SLOWER, _SLOWER, frame.module, node)
-        elif isinstance(node, ast.For | ast.comprehension) and _is_long(frame, node.iter):
+        elif isinstance(node, ast.For | ast.comprehension) and is_long(frame, node.iter):
             yield Objection(
                 Cause.SLOWER,
                 "the graph would repeat this loop's body for each pass",
@@ -57,7 +57,7 @@ def _is_graph_loop(frame: Frame, loop: ast.For | ast.While) -> bool:
 def is_slow_loop(frame: Frame, loop: ast.For) -> bool:
     if _is_graph_loop(frame, loop):
         return not _is_written_for_graphs(frame, loop)
-    return _is_long(frame, loop.iter) or _measures_data(frame, loop.iter)
+    return is_long(frame, loop.iter) or _measures_data(frame, loop.iter)
 
 
 def _is_written_for_graphs(frame: Frame, loop: ast.For | ast.While) -> bool:
@@ -69,7 +69,7 @@ def _is_written_for_graphs(frame: Frame, loop: ast.For | ast.While) -> bool:
     )
 
 
-def _is_long(frame: Frame, source: ast.expr) -> bool:
+def is_long(frame: Frame, source: ast.expr) -> bool:
     """Does a Python loop have many passes, or as many as the data has rows?"""
     if not (isinstance(source, ast.Call) and callee_name(frame, source) == "builtins.range"):
         return iterate(value_at(frame, source), frame).length > MAX_UNROLLED

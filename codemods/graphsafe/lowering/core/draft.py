@@ -104,6 +104,8 @@ class Plan:
         self.before: dict[ast.AST, tuple[str, ...]] = defaultdict(tuple)  # statements to add
         self.after: dict[ast.AST, tuple[str, ...]] = defaultdict(tuple)
         self.absorbs: dict[ast.AST, ast.stmt] = {}  # the last statement that a new form includes
+        self.dropped: set[ast.stmt] = set()  # a later statement does their work
+        self.vectors: set[ast.AST] = set()  # arrays whose rank is out of sight, and taken to be 1
         self.appends: dict[ast.AST, DType] = {}  # calls that become TensorArray writes
         self.as_comprehension: dict[ast.AST, ast.For] = {}  # `items = []`, and its loop
         self.loop_indexes: dict[ast.AST, str] = {}  # loops that run over an index, and its name

@@ -20,6 +20,17 @@ _READ_TABLE = """
     return tf.gather(values, index)
 """
 
+_SEGMENT_EXTREME = '''
+def _segment_{name}(values, ids, count):
+    """Do tf.math.unsorted_segment_{name}, which alone loses NaN and {infinity}."""
+    found = tf.math.unsorted_segment_{name}(values, ids, count)
+    nans = tf.where(tf.math.is_nan(values), values, 0)
+    is_number = tf.cast(values != float("{infinity}"), tf.int32)
+    has_number = tf.math.unsorted_segment_sum(is_number, ids, count) > 0
+    found = tf.where(has_number, found, float("{infinity}"))
+    return found + tf.math.unsorted_segment_sum(nans, ids, count)
+'''
+
 HELPERS = {
     "_search_table": '''
 def _search_table(table, key):
@@ -239,6 +250,26 @@ def _mean(values, **options):
         values = tf.cast(values, tf.float64)
     return tf.reduce_mean(values, **options)
 ''',
+    "_slices": '''
+def _slices(values, starts, ends):
+    """Join each `values[start:end]`, and give each row the number of its slice."""
+    size = tf.shape(values, tf.int64)[0]
+    bounds = tf.cast(tf.stack([starts, ends]), tf.int64)
+    bounds = tf.clip_by_value(tf.where(bounds < 0, bounds + size, bounds), 0, size)
+    sizes = tf.maximum(bounds[1] - bounds[0], 0)
+    totals, places = tf.cumsum(sizes), tf.range(tf.reduce_sum(sizes))
+    ids = tf.searchsorted(totals, places, "right", tf.int64)
+    return tf.gather(values, places + tf.gather(bounds[1] - totals, ids)), ids
+''',
+    "_segment_mean": '''
+def _segment_mean(values, ids, count):
+    """Average each segment in float64. An empty one gives NaN."""
+    values = tf.cast(values, tf.float64)
+    totals = tf.math.unsorted_segment_sum(values, ids, count)
+    return totals / tf.math.unsorted_segment_sum(tf.ones_like(values), ids, count)
+''',
+    "_segment_max": _SEGMENT_EXTREME.format(name="max", infinity="-inf"),
+    "_segment_min": _SEGMENT_EXTREME.format(name="min", infinity="inf"),
     "_dot": '''
 def _dot(a, b):
     """Multiply as np.dot does, whatever the ranks are."""

@@ -79,6 +79,9 @@ class Writer(View, ABC):
     def dtype_of(self, node: ast.AST) -> DType:
         return self.plan.coerced.get(node) or super().dtype_of(node)
 
+    def rank(self, node: ast.AST) -> int | None:
+        return 1 if node in self.plan.vectors else super().rank(node)
+
     def holds(self, node: ast.AST, kinds: type | UnionType) -> bool:
         return isinstance(self.value(node), kinds)
 

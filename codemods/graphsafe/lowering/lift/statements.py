@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from graphsafe.analysis.domain.values import Dict, Role, Seq, Stack, StaticShape, Tensor, has_role
 from graphsafe.fitness.objections import Cause
 from graphsafe.lowering.control import accumulators, branching, loops
+from graphsafe.lowering.control.segments import loops as segment_loops
 from graphsafe.lowering.core.casts import as_dtype
 from graphsafe.lowering.core.editor import Span
 from graphsafe.lowering.core.syntax import has_starred
@@ -19,10 +20,11 @@ from graphsafe.lowering.values import arithmetic, assignment, conditions, messag
 
 def plan(w: Writer, scope: ast.AST, sites: list[ast.AST]) -> None:
     """Decide what changes at a distance: accumulators, and casts before branches and loops."""
+    replaced = segment_loops.prepare(w, scope)
     for site in sites:
-        if w.scope_of(site) is scope:
+        if w.scope_of(site) is scope and site not in replaced:
             accumulators.prepare(w, site)
-    replaced = {inner for loop in w.plan.as_comprehension.values() for inner in ast.walk(loop)}
+    replaced |= {inner for loop in w.plan.as_comprehension.values() for inner in ast.walk(loop)}
     for node in ast.walk(scope):
         if isinstance(node, ast.stmt) and node not in replaced and w.scope_of(node) is scope:
             if isinstance(node, ast.If) and _is_graph_branch(w, node):
@@ -58,6 +60,10 @@ def spans_of(w: Writer, body: list[ast.stmt]) -> list[Span]:
     for node in body:
         start = w.source.span(node)[0]
         if start < end:
+            continue
+        if node in w.plan.dropped:
+            rest = w.source.text[w.source.span(node)[1] :]
+            spans.append((start, len(w.source.text) - len(rest.lstrip()), ""))
             continue
         new = _statement(w, node)
         end = w.source.span(w.plan.absorbs.get(node, node))[1]

@@ -9,6 +9,7 @@ from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.values import Role, Tensor, has_role
 from graphsafe.analysis.program.flow import block_of, names_in, stored_names
 from graphsafe.knowledge import registry
+from graphsafe.lowering.control.segments.loops import would_replace
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.rewrite.apply import comments_in
 from graphsafe.rewrite.code import LAMBDA, NOT, OR, Code
@@ -102,6 +103,8 @@ def _is_array_method(w: Writer, func: ast.expr) -> bool:
 
 def fold(w: Writer, loop: ast.For) -> None:
     """Leave the loop as it is unless the comprehension means just the same in Python."""
+    if would_replace(w, loop):
+        return
     block = block_of(w.parent(loop), loop)
     earlier = block[: block.index(loop)]
     for creation in reversed(earlier):
