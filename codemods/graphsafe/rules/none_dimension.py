@@ -52,7 +52,7 @@ def check(cx: Context) -> Problem | None:
 
 
 def _adapt(cx: Context, lifter: Lifter) -> Fix:
-    """Casts of what comes afterwards leave the two dtypes as they are."""
+    """A number that a loop carries in a list gets no cast, and later ones do not help."""
     fix, end = cx.lift(lifter), cx.module.source.span(cx.node)[1]
     if all(edit.path == cx.module.path and edit.start > end for edit in fix.edits):
         reason = "cast the number to the dtype of what it meets"

@@ -7,6 +7,7 @@ import ast
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.conversion import to_tensor
 from graphsafe.analysis.domain.frames import Merge
+from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Dataset, Instance, Rows, Scalar, Stack, Tensor, known
 from graphsafe.analysis.program.flow import stored_names, walk_scope
 from graphsafe.fitness.checks import choices
@@ -238,6 +239,9 @@ def is_graph_loop(w: Writer, node: Loop) -> bool:
     is_tensor = w.is_tensor(subject) or isinstance(value, Rows | Dataset)
     has_appends = any(call in w.plan.appends for call in ast.walk(node)) and bool(w.merges(node))
     has_event = node in w.group or getattr(node, "target", None) in w.group
+    has_event |= Hazard.MIXED_NUMBER in w.draft.hazards and any(
+        w.holds_lifted(merge.merged) for merge in w.merges(node).values()
+    )
     return (
         is_tensor
         and bool(w.traced_frames(node))
