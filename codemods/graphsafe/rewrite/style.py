@@ -92,6 +92,32 @@ class Style:
                     return name
         return ""
 
+    def from_imports(self, before_line: int) -> list[ast.ImportFrom]:
+        """Those that have surely run there."""
+        return [
+            node
+            for node in self._tree.body
+            if isinstance(node, ast.ImportFrom)
+            and node.lineno <= before_line
+            and self._source.sees(before_line, node.lineno)
+        ]
+
+    def imported_as(self, node: ast.ImportFrom, theirs: str, is_public: bool) -> str:
+        """The name that only this import binds to `theirs`. Of a `*`, it must be in use already."""
+        for alias in node.names:
+            name = alias.asname or theirs
+            others = (
+                each.asname or each.name
+                for each in ast.walk(self._tree)
+                if isinstance(each, ast.alias) and each is not alias
+            )
+            is_given = alias.name == theirs or (
+                alias.name == "*" and is_public and name in self.words
+            )
+            if is_given and not self.rebinds(name) and name not in others:
+                return name
+        return ""
+
     def module_name(self, library: str, before_line: int) -> tuple[str, str]:
         """The name under which `library` can be used, and the import to add for that, if any."""
         taken = set()

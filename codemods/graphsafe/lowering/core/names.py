@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 from graphsafe.analysis.domain.values import Span, Tensor
+from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.fitness.region import callee_name
 from graphsafe.fitness.view import FUNCTIONS, View
@@ -30,6 +31,8 @@ class Names:
         """The name of a library in this file, which is imported if need be."""
         line = vars(self.view.near).get("lineno", 1)
         alias, statement = self.style.module_name(name, line)
+        if statement and (borrowed := self._reexported(name, self.view.module, line)):
+            alias, statement = borrowed, ""
         if name == "tf" and self.is_for_any_backend():
             raise self._needs_tensorflow("its graph form")
         if name == "tf" and statement and self._lacks_tensorflow():
@@ -38,6 +41,21 @@ class Names:
         if statement:
             self.draft.additions.append(Addition(self.view.module.path, statement, True, line))
         return alias
+
+    def _reexported(self, library: str, module: Module, line: int, depth: int = 4) -> str:
+        """The name under which a module gets the library from another of the project's."""
+        style_of, project = self.draft.workshop.style, self.view.analysis.project
+        for node in style_of(module).from_imports(line) if depth else ():
+            giver = project.find(module, node.module or "", node.level)
+            if giver is None or giver.path not in project.modules:
+                continue
+            end = len(giver.source.lines)
+            theirs, missing = style_of(giver).module_name(library, end)
+            theirs = self._reexported(library, giver, end, depth - 1) if missing else theirs
+            is_public = not theirs.startswith("_") and not style_of(giver).rebinds("__all__")
+            if name := theirs and style_of(module).imported_as(node, theirs, is_public):
+                return name
+        return ""
 
     def with_ops(self, pattern: str, parts: Mapping[str, str]) -> str:
         """Fill a template that is written for TensorFlow, in the ops that this code can use."""
