@@ -122,7 +122,8 @@ def _unseen_use(frame: Frame, node: ast.AST) -> ast.AST | None:
             is_view = isinstance(source, ast.Call) and registry.method_has(
                 getattr(source.func, "attr", ""), "reads"
             )
-            return source if is_unseen_tensor(frame, source) and not is_view else None
+            is_unseen = source in frame.facts and is_unseen_tensor(frame, source)
+            return source if is_unseen and not is_view else None
         case ast.Subscript(value=owner, slice=index):
             is_python = not isinstance(value_at(frame, owner), Tensor) and not is_unseen_tensor(
                 frame, owner
