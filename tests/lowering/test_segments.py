@@ -210,6 +210,11 @@ OTHERS = {
     "offset-behind-a-test": listed(
         "x[n[i] : n[i + 1]].sum() if i < 2 else 0.0", "for i in range(len(x))"
     ),
+    "default-widens-the-array": """
+        x = x.astype(np.uint8)
+        peaks = [x[a:b].max() if b > a else 0 for a, b in zip(n[:-1], n[1:])]
+        return np.array(peaks) * 200 / 3
+        """,
     "reads-its-buffer": """
         out = np.ones(len(n))
         for i, (a, b) in enumerate(zip(n[:-1], n[1:])):

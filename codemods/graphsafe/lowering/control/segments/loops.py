@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.dtypes import DType
-from graphsafe.analysis.domain.values import Stack, Tensor
+from graphsafe.analysis.domain.values import Scalar, Stack, Tensor
 from graphsafe.analysis.program.flow import block_of, contains, stored_names, walk_scope
 from graphsafe.fitness.checks import speed
 from graphsafe.fitness.objections import Refusal
@@ -21,7 +21,7 @@ from graphsafe.lowering.control.segments.passes import Passes, is_pure
 from graphsafe.lowering.control.segments.reductions import Item, Reducer
 from graphsafe.lowering.control.vectorize import NotVectorizable
 from graphsafe.lowering.core.draft import Draft
-from graphsafe.lowering.core.syntax import has_starred
+from graphsafe.lowering.core.syntax import has_starred, passed_to
 from graphsafe.lowering.core.writer import Writer
 
 _STACKERS = ("np.array", "np.asarray", "np.stack", "tf.stack", "tf.convert_to_tensor")
@@ -245,6 +245,10 @@ def _listed(reducer: Reducer, node: ast.expr, uses: list[ast.expr]) -> tuple[str
         raise NotVectorizable
     if not stacker and item.is_converted and reducer.dtype(item) != "float32":
         w.need_float64()
+    is_told = stacker and len(passed_to(stacker)) > 1
+    if item.guard and item.reduction.is_numpy and not is_told and w.holds(item.default, Scalar):
+        if dtypes.kind(dtype) == "i" and dtype != "int64" and item.reduction.name != "count":
+            raise NotVectorizable  # one Python int among the items makes the array int64
     is_number = item.is_converted or item.reduction.name == "count"
     if not (stacker or is_number or dtypes.same(reducer.dtype(item), dtype)):
         raise NotVectorizable
