@@ -74,15 +74,19 @@ def local_names(text):
     return stored - pinned - quoted - {"_"}
 
 
+def own_aliases(text):
+    """A name that another file hands on cannot be changed in this one alone."""
+    bound = {node.asname for node in ast.walk(ast.parse(text)) if isinstance(node, ast.alias)}
+    return {old: new for old, new in (("tf", "flow"), ("np", "numeric")) if old in bound}
+
+
 RESPELLINGS = {
     "one line each": lambda text: ast.unparse(ast.parse(text)) + "\n",
     "two spaces": lambda text: re.sub(r"(?m)^(    )+", lambda found: found[0][::2], text),
     "comments": lambda text: re.sub(r"(?m)([\w)\],:(\[])$", r"\1  # kept", text),
     "parentheses": parenthesize,
     "aliases": lambda text: (
-        replace_names(text, {"tf": "flow", "np": "numeric"})
-        if 'f"' not in text and "f'" not in text
-        else text
+        replace_names(text, own_aliases(text)) if 'f"' not in text and "f'" not in text else text
     ),
     "names": lambda text: replace_names(text, {name: f"my_{name}" for name in local_names(text)}),
 }
@@ -108,6 +112,7 @@ def shape_of(text):
 # Their fix drops or merges lines, unless those have a comment.
 SHAPED_BY_COMMENTS = {
     "append-in-loop/front-and-reverse",
+    "append-in-loop/segments",
     "no-autograph/warmup-then-decay",
     "tensor-as-constant/example",
     "tensor-as-constant/ones-of-static-shape",
