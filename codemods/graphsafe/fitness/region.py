@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.values import (
@@ -22,7 +22,7 @@ from graphsafe.analysis.domain.values import (
     is_symbolic,
     parts,
 )
-from graphsafe.analysis.program.flow import walk_scope
+from graphsafe.analysis.program.flow import names_in, walk_scope
 from graphsafe.analysis.run.results import Analysis
 
 
@@ -32,10 +32,13 @@ def called_by(call: Call) -> list[Frame]:
 
 def body_of(frame: Frame) -> Iterator[ast.AST]:
     """The nodes that run in this context, in source order. A branch that is ruled out is left out."""
-    body = getattr(frame.node, "body", [])
-    for node in walk_scope(body if isinstance(body, list) else [body]):
-        if node in frame.facts or not isinstance(node, ast.expr):
-            yield node
+    return (n for n in _body(frame.node) if n in frame.facts or not isinstance(n, ast.expr))
+
+
+@lru_cache(maxsize=4096)
+def _body(scope: ast.AST) -> list[ast.AST]:
+    body = getattr(scope, "body", [])
+    return list(walk_scope(body if isinstance(body, list) else [body]))
 
 
 def value_at(frame: Frame, node: ast.AST) -> Value:
@@ -79,10 +82,8 @@ def may_be_tensor(frame: Frame, node: ast.AST, depth: int = 4) -> bool:
     if not isinstance(value, Unknown) or has_no_value_yet(value) or not depth:
         return has_no_value_yet(value)
     if isinstance(node, ast.Name):
-        parameters = (
-            each for each in frame.facts if isinstance(each, ast.arg) and each.arg == node.id
-        )
-        sources = [*parameters, *_assigned_to(node.id, frame)]
+        parameters = (each for each in frame.facts if type(each) is ast.arg and each.arg == node.id)
+        sources = [*parameters, *_assigned_in(frame.node).get(node.id, ())]
     elif isinstance(node, ast.Attribute) and node.attr in ("dtype", "name", "ndim", "rank"):
         return False
     elif isinstance(node, ast.Call) and isinstance(value_at(frame, node.func), Method):
@@ -95,17 +96,13 @@ def may_be_tensor(frame: Frame, node: ast.AST, depth: int = 4) -> bool:
     return any(may_be_tensor(frame, source, depth - 1) for source in sources)
 
 
-def _assigned_to(name: str, frame: Frame) -> list[ast.AST]:
-    return [
-        node.value
-        for node in body_of(frame)
-        if isinstance(node, ast.Assign)
-        if any(
-            isinstance(part, ast.Name) and part.id == name
-            for target in node.targets
-            for part in ast.walk(target)
-        )
-    ]
+@lru_cache(maxsize=4096)
+def _assigned_in(scope: ast.AST) -> dict[str, list[ast.AST]]:
+    assigned: dict[str, list[ast.AST]] = {}
+    for node in _body(scope):
+        for name in names_in(node.targets) if isinstance(node, ast.Assign) else ():
+            assigned.setdefault(name.id, []).append(vars(node)["value"])
+    return assigned
 
 
 def is_unseen_tensor(frame: Frame, node: ast.AST) -> bool:

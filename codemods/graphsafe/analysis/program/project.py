@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
+from string import punctuation
 from sys import intern, stdlib_module_names
 
 from graphsafe.analysis.program.flow import Flow, last_word, walk_scope
@@ -19,7 +20,7 @@ from graphsafe.inputs.suppress import Directives, read_directives
 from graphsafe.knowledge.names import LIBRARIES
 from graphsafe.model import GraphsafeError, UnusableFile
 
-_WORD = re.compile(r"\w+")
+_TO_SPACES = str.maketrans(dict.fromkeys(punctuation.replace("_", ""), " "))
 _STORED_ATTRIBUTE = re.compile(r"\.(\w+) *(?:[-+*/|&]|//|\*\*)?=(?!=)")
 _UPDATED_ATTRIBUTE = re.compile(r"self\.\w+ *[-+*/]=")
 _DECLARED_OUTER = re.compile(r"^[ \t]*(?:global|nonlocal) +([\w, ]+)", re.M)
@@ -37,6 +38,7 @@ class Module:
         self._parents: dict[ast.AST, ast.AST] = {}
         self._is_walked = False
         self.flow_of = cache(Flow)
+        self.mentions = cache(self.source.text.__contains__)
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -61,7 +63,7 @@ class Module:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(map(intern, set(_WORD.findall(self.source.text))))
+        return frozenset(map(intern, set(self.source.text.translate(_TO_SPACES).split())))
 
     @cached_property
     def directives(self) -> Directives:

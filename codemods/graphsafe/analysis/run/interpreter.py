@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from graphsafe.analysis.domain.conversion import as_argument
@@ -31,14 +32,13 @@ from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.evidence import assumed_arguments
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.scopes import class_member, module_frame
-from graphsafe.analysis.run import assignments, attributes, calls, expressions, statements
+from graphsafe.analysis.run import assignments, attributes, calls, expressions, starts, statements
 from graphsafe.analysis.run.definitions import instantiate
 from graphsafe.analysis.run.notebooks import Session
 from graphsafe.analysis.run.parts import Part
 from graphsafe.knowledge import tracers
 
 _IN_WORD = re.compile(r"\w")
-_IMPORTS_TENSORFLOW = re.compile(r"\n(import .*|from )tensorflow\b")
 
 
 class Root(NamedTuple):
@@ -100,19 +100,23 @@ class Interpreter(World):
         if self.what_if:
             mention = [module for module in modules if module in self.what_if.modules]
         elif part := self.part:
-            edited = {module for module in part.edited if _may_start_traces(module.source.text)}
+            edited = {
+                module for module in part.edited if starts.may_start_traces(module.source.text)
+            }
             mention = [module for module in modules if module in part.starts or module in edited]
         else:
-            mention = [module for module in modules if _may_start_traces(module.source.text)]
+            mention = [module for module in modules if starts.may_start_traces(module.source.text)]
         self._progress = progress
         for done, module in enumerate(mention):
             progress(done, 2 * len(mention))
-            self._start(module)
+            is_chosen = self.what_if or (self.part and module in self.part.starts)
+            if not starts.has_stand_in(module_frame(self, module)) or is_chosen:
+                self.started.add(module)
         for module, _ in entries:
             self._start(module)
         self._guess_callers(entries)
         # Other files matter only for what they do with code that a fix may touch.
-        while others := self._callers(modules) or self._deployers(modules):
+        while others := self._others(modules):
             if self._exceeds_allowance(others):
                 self.is_cut_short = True
                 break
@@ -127,26 +131,14 @@ class Interpreter(World):
         further = self.started.union(others) - self.what_if.modules
         return sum(len(module.source.text) for module in further) > self.what_if.allowance
 
-    def _callers(self, modules: list[Module]) -> list[Module]:
-        names = self._names_at_stake()
-        left = self._left(modules) if names else ()
-        return [module for module in left if not names.isdisjoint(module.words)]
+    def _others(self, modules: list[Module]) -> list[Module]:
+        callers = starts.callers(self, self._left(modules))
+        return callers or starts.deployers(self, self._left(modules))
 
     def _left(self, modules: list[Module]) -> Iterator[Module]:
         """The files that a whole analysis would not have started yet."""
         left = (module for module in modules if module not in self.started)
-        return (m for m in left if not (self.part and _may_start_traces(m.source.text)))
-
-    def _deployers(self, modules: list[Module]) -> list[Module]:
-        """The files that may export or compile faulty code, though they name no framework."""
-        faulty = {event.frame.module for event in self.events}
-        stems = {(m.folder if m.is_package else m.path).stem for m in faulty}
-        return [
-            module
-            for module in (self._left(modules) if stems else ())
-            if any(word in module.source.text for word in tracers.TARGET_WORDS)
-            and not stems.isdisjoint(module.words)
-        ]
+        return (m for m in left if not (self.part and starts.may_start_traces(m.source.text)))
 
     def _fit_unseen(self) -> None:
         for sighting in list(self.escapes.sightings) if self.what_if else ():
@@ -158,12 +150,6 @@ class Interpreter(World):
         self.started.add(module)
         module_frame(self, module)
 
-    def _names_at_stake(self) -> set[str]:
-        nodes = {event.frame.node for event in self.events}
-        nodes |= {f.node for f in self.contexts.frames.values() if f.mode.traced and f.origins}
-        names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        return names - {"call", "__call__", "main", "__init__"}
-
     def _entry_point(self, entry: str) -> tuple[Module, str]:
         for module, node in self.project.functions_at(entry):
             return module, module.qualified_name(node)
@@ -172,8 +158,11 @@ class Interpreter(World):
     def _guess_callers(self, entries: list[tuple[Module, str]]) -> None:
         """Call what nothing has called, outermost functions first."""
 
-        def order(definition: tuple[Value, Frame, ast.AST]) -> int:
-            value, frame, node = definition
+        def order(definition: tuple[Value, Frame, ast.AST]) -> tuple[bool, int]:
+            """A float policy that turns up after the first layer costs a second analysis."""
+            return not sets_policy(definition[1].module), rank(*definition)
+
+        def rank(value: Value, frame: Frame, node: ast.AST) -> int:
             if isinstance(value, Wrapped):  # Keras's own call of a hook comes first
                 inner = value.function
                 return 4 if isinstance(inner, Function) and self._is_traced_method(inner) else 2
@@ -183,10 +172,11 @@ class Interpreter(World):
                 return 4
             if node.decorator_list:
                 return 4
-            if _is_mentioned_once(node.name, frame.module.source.text):
+            if is_mentioned_once(node.name, frame.module.source.text):
                 return 0
             return 4 if node.name.startswith("_") else 1
 
+        sets_policy, is_mentioned_once = cache(starts.may_set_policy), cache(_is_mentioned_once)
         position, definitions = 0, self.contexts.definitions
         while position < len(definitions):
             batch = [each for each in definitions[position:] if self._is_due(*each[1:])]
@@ -363,10 +353,3 @@ def _function_around(frame: Frame | None) -> Frame | None:
 def _is_registered_gradient(node: ast.AST, home: Frame) -> bool:
     heads = (home.facts.get(getattr(d, "func", d)) for d in getattr(node, "decorator_list", ()))
     return any(isinstance(x, External) and x.name in tracers.GRADIENT_REGISTRARS for x in heads)
-
-
-def _may_start_traces(text: str) -> bool:
-    """A PyTorch file often names TensorFlow only to read its checkpoints."""
-    is_torchs = "\nimport torch" in text and not _IMPORTS_TENSORFLOW.search(text)
-    words = tracers.TRACING_WORDS if is_torchs else tracers.FRAMEWORK_WORDS
-    return any(word in text for word in words)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from graphsafe.analysis.deployment import saved, xla
 from graphsafe.analysis.domain.frames import Frame, Trace, TraceKind
@@ -46,6 +46,7 @@ class Analysis:
         """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
         self.project = project
         self.mentioning = cache(self._mentioning)
+        self._memos: dict[object, Any] = {}
         entries = list(entry_points)
 
         def interpreted(known: Targets) -> Interpreter:
@@ -77,6 +78,12 @@ class Analysis:
         if keras == 3 and not what_if:
             self.keras_3 = Move(project, calls, claim)
             self.events += self.keras_3.events()
+
+    def remembering(self, function: Callable[..., Node]) -> Callable[..., Node]:
+        """A function whose first argument is this analysis, with a cache that ends with that."""
+        if function not in self._memos:
+            self._memos[function] = cache(partial(function, self))
+        return self._memos[function]  # type: ignore[no-any-return]
 
     def _real_starts(self) -> list[Frame]:
         """The modules, and the guessed calls of whatever nothing else calls."""
@@ -222,17 +229,7 @@ class Analysis:
         """The module, and the files other than tests that could import it."""
         word = module.folder.name if module.is_package else module.path.stem
         others = self.project.modules.values()
-        return [m for m in others if m is module or (word in m.source.text and not m.is_test)]
-
-    @cached_property
-    def uses_of(self) -> dict[str, list[tuple[Frame, ast.Name | ast.Attribute]]]:
-        """The names and attributes that are spelt alike, in each context that evaluates them."""
-        uses = defaultdict(list)
-        for frame in self.live:
-            for node in frame.facts:
-                if isinstance(node, (ast.Name, ast.Attribute)):
-                    uses[last_word(node)].append((frame, node))
-        return uses
+        return [m for m in others if m is module or (m.mentions(word) and not m.is_test)]
 
     @cached_property
     def changes_inside(self) -> dict[object, list[Write]]:

@@ -68,11 +68,11 @@ class Calls:
 
     def spelling(self, words: Collection[str]) -> Iterator[Frame]:
         """The frames whose code may have one of these words, which spares a scan of the others."""
-        of_module = cache(lambda module: [word for word in words if word in module.source.text])
+        of_module = cache(lambda module: [word for word in words if module.mentions(word)])
 
         @cache
         def has_one(module: Module, scope: ast.AST) -> bool:
-            text = module.source.segment(scope) if scope is not module.tree else module.source.text
+            text = module.source.text if scope is module.tree else module.source.segment(scope)
             return any(word in text for word in of_module(module))
 
         return (f for f in self.live if of_module(f.module) and has_one(f.module, f.node))

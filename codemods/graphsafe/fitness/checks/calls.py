@@ -364,6 +364,6 @@ def _has_unjudged(region: Region, name: str) -> bool:
     return any(
         isinstance(node, ast.FunctionDef) and node.name == name and node not in judged
         for module in region.analysis.world.contexts.module_frames
-        if f"def {name}(" in module.source.text and not module.is_test
+        if module.mentions(f"def {name}(") and not module.is_test
         for node in ast.walk(module.tree)
     )

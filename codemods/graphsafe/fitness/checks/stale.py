@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import chain, islice
@@ -34,7 +33,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.checks import aliases, timing
+from graphsafe.fitness.checks import aliases, stores, timing
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, listed, spelling
 from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
 
@@ -78,7 +77,7 @@ def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[s
             continue
         if any(origin in faults and isinstance(origin, ast.Attribute) for origin in value.origins):
             continue  # a counter, which has a finding of its own
-        place, changes = _rebindings(region, frame, node)
+        place, changes = _rebindings(clock, frame, node)
         is_outer = place is not None or getattr(value, "home", None) not in (None, *region.frames)
         if is_outer and (place, value) not in seen:
             seen.add((place, value))
@@ -90,7 +89,7 @@ def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[s
     callees = (value_at(frame, n.func) for frame, n in region.nodes() if isinstance(n, ast.Call))
     held = region.keras_objects.union(*map(keras.objects_in, filter(keras.kind_of, callees)))
     if held:
-        yield from _late(clock, "this setting", _changes_of_settings(region, held))
+        yield from _late(clock, "this setting", _changes_of_settings(clock, held))
 
 
 def _traced_afresh(region: Region) -> set[Value]:
@@ -120,46 +119,61 @@ def _late(clock: timing.Timing, what: str, changes: Iterable[_Change]) -> list[t
             if cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN:
                 cause = Cause.MAY_GO_STALE
             found.setdefault(cause, _Change(cause, module, module.statement_of(node)))
+            if cause is Cause.STALE_READ:
+                break
     order = (Cause.STALE_READ, Cause.MAY_GO_STALE, Cause.WRITE_UNSEEN)
     return [(what, found[cause]) for cause in order if cause in found][:1]
 
 
 def _writes(region: Region, *names: str) -> Iterator[Write]:
-    by_name = region.analysis.world.writes.by_name
-    return _outside(region, (write for name in names for write in by_name.get(name, {}).values()))
+    return _outside(region, (w for name in names for w in stores.to_name(region.analysis, name)))
 
 
 def _outside(region: Region, writes: Iterable[Write]) -> Iterator[Write]:
-    for write in writes:
-        frame = write.frame
-        if frame in region.analysis.live and frame not in region.frames:
-            if not frame.module.is_test:
-                yield write
+    return (write for write in writes if write.frame not in region.frames)
 
 
-def _rebindings(region: Region, frame: Frame, node: ast.expr) -> tuple[object, Iterator[_Change]]:
+def _first_late(clock: timing.Timing, writes: Iterable[Write]) -> list[Write]:
+    """It stands for all of them, where all would have one cause."""
+    late = (w for w in _outside(clock.region, writes) if clock.of_change(w.frame.module, w.node))
+    return list(islice(late, 1))
+
+
+def _rebindings(
+    clock: timing.Timing, frame: Frame, node: ast.expr
+) -> tuple[object, Iterator[_Change]]:
     """The name or attribute from outside the region that is read, if any, and the stores to it."""
+    region = clock.region
     if isinstance(node, ast.Name):
         home = frame.home_of(node.id)
         if home and home not in region.frames:
-            return (home, node.id), _of_name(region, home, node)
+            return (home, node.id), _of_name(clock, home, node)
     elif isinstance(node, ast.Attribute) and not may_be_tensor(frame, node.value):
         owner = value_at(frame, node.value)
         if getattr(owner, "home", None) not in region.frames:
-            return (owner, node.attr), _of_attribute(region, frame, owner, node.attr)
+            return (owner, node.attr), _of_attribute(clock, frame, owner, node.attr)
     return None, iter(())
 
 
-def _of_name(region: Region, home: Frame, read: ast.Name) -> Iterator[_Change]:
+def _of_name(clock: timing.Timing, home: Frame, read: ast.Name) -> Iterator[_Change]:
     module, name = home.module, read.id
-    own = set(walk_scope([] if isinstance(home.node, ast.Lambda) else vars(home.node)["body"]))
-    for node in ast.walk(home.node) if name in module.rebound_names else own:
-        if isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load):
-            is_home = node in own or _is_declared_outer(module, node)
-            if is_home and module.source.sees(read.lineno, node.lineno):
-                yield _Change(Cause.STALE_READ, module, node)
+    own = _own_stores(home.node).get(name, [])
+    anywhere = module.flow_of(home.node).stores(name) if name in module.rebound_names else own
+    for node in anywhere:
+        is_home = node in own or _is_declared_outer(module, node)
+        if is_home and module.source.sees(read.lineno, node.lineno):
+            yield _Change(Cause.STALE_READ, module, node)
     if isinstance(home.node, ast.Module):  # `config.RATE = ...`, from another module
-        yield from _of_attribute(region, home, ModuleValue(module), name)
+        yield from _of_attribute(clock, home, ModuleValue(module), name)
+
+
+@lru_cache(maxsize=1024)
+def _own_stores(scope: ast.AST) -> dict[str, list[ast.Name]]:
+    found: dict[str, list[ast.Name]] = {}
+    for node in walk_scope([] if isinstance(scope, ast.Lambda) else vars(scope)["body"]):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found.setdefault(node.id, []).append(node)
+    return found
 
 
 def _is_declared_outer(module: Module, store: ast.Name) -> bool:
@@ -171,10 +185,15 @@ def _is_declared_outer(module: Module, store: ast.Name) -> bool:
     return any(store.id in declaration.names for declaration in declarations)
 
 
-def _of_attribute(region: Region, frame: Frame, owner: Value, name: str) -> Iterator[_Change]:
+def _of_attribute(clock: timing.Timing, frame: Frame, owner: Value, name: str) -> Iterator[_Change]:
     if getattr(owner, "external", "").startswith("keras.optimizers.") and name in _RATES:
         return
-    for write in _writes(region, name, ANY_ATTRIBUTE):
+    region = clock.region
+    if isinstance(owner, Unknown | Either):
+        to_any = _first_late(clock, stores.to_name(region.analysis, ANY_ATTRIBUTE))
+    else:
+        to_any = stores.to_any_attribute(region.analysis, owner)
+    for write in chain(_writes(region, name), _outside(region, to_any)):
         for written in options_of(write.owner):
             if cause := _meets(written, owner, write):
                 yield _Change(cause, write.frame.module, write.node)
@@ -217,7 +236,7 @@ def _unfollowed(
         if cls
         else frame.module
     )
-    for module, node in _unfollowed_uses(region.analysis, home, name):
+    for module, node in stores.unfollowed(region.analysis, home, name):
         is_imported = isinstance(owner, ModuleValue) and isinstance(node.ctx, ast.Load)
         if _is_of_another_class(module, node, owner):
             continue
@@ -239,20 +258,6 @@ def _is_of_another_class(module: Module, node: ast.AST, owner: Value) -> bool:
     return isinstance(owner, ModuleValue)
 
 
-def _unfollowed_uses(
-    analysis: Analysis, home: Module, name: str
-) -> list[tuple[Module, ast.Name | ast.Attribute]]:
-    spelt = re.compile(rf"{name}\b *(\[|\.\w+\(|[-+*/|&]?=(?!=))")
-    return [
-        (module, node)
-        for module in analysis.mentioning(home)
-        if name in module.words and spelt.search(module.source.text)
-        for node in module.spelt[name]
-        if (scope := timing.scope_of(module, node)) not in analysis.frames_of
-        or scope in analysis.world.contexts.unfollowed
-    ]
-
-
 def _changes_in_place(
     region: Region,
     frame: Frame,
@@ -272,9 +277,10 @@ def _changes_in_place(
     for each in held:
         keys = (last_word(node) or None, each, *getattr(each, "identity", ()))
         near = (write for key in keys for write in region.analysis.changes_inside.get(key, ()))
+        near = (write for write in near if stores.is_of_program(region.analysis, write))
         for write in chain(_outside(region, near), stray(each)):
             for written in options_of(write.owner):
-                cause = _shares(written, each, write, last_word(node))
+                cause = _shares(region.analysis, written, each, write, last_word(node))
                 if cause and (cause is not Cause.WRITE_UNSEEN or is_exposed()):
                     yield _Change(cause, write.frame.module, write.node)
     if isinstance(node, ast.Attribute):
@@ -298,7 +304,9 @@ def _is_mutable(value: Value) -> bool:
     )
 
 
-def _shares(written: Value, held: Value, write: Write, word: str) -> Cause | None:
+def _shares(
+    analysis: Analysis, written: Value, held: Value, write: Write, word: str
+) -> Cause | None:
     """May a change inside one object be a change inside the other?"""
     is_spelt_alike = last_word(write.target) == word != ""
     if written is held and not isinstance(held, Unknown):
@@ -316,13 +324,12 @@ def _shares(written: Value, held: Value, write: Write, word: str) -> Cause | Non
     elif not (isinstance(held, Unknown) or type(written) is type(held)):
         return None
     elif isinstance(write.target, ast.Name) and not is_spelt_alike:
-        if _is_private(write.frame, write.target):
+        if analysis.remembering(_is_private)(write.frame, write.target):
             return None
     return Cause.MAY_GO_STALE if is_spelt_alike and write.is_sure else Cause.WRITE_UNSEEN
 
 
-@lru_cache(maxsize=1 << 14)
-def _is_private(frame: Frame, name: ast.Name) -> bool:
+def _is_private(_: Analysis, frame: Frame, name: ast.Name) -> bool:
     """It was made on the spot, and has no other name."""
     return aliases.other_holder(frame, name.id, frame.module.statement_of(name)) is None
 
@@ -340,7 +347,7 @@ def _stray_writes(region: Region, clock: timing.Timing) -> Callable[[Value], lis
                 for written in options_of(write.owner)
                 if written is not held or isinstance(held, Unknown)
                 if not (isinstance(written, Seq | Dict) and isinstance(held, Seq | Dict))
-                if _shares(written, held, write, "")
+                if _shares(region.analysis, written, held, write, "")
                 and clock.lateness(write.frame.module, write.node)
             )
             found[kind] = list(islice(hits, 1))
@@ -356,45 +363,82 @@ def _is_exposed(region: Region, frame: Frame, node: ast.expr) -> bool:
         isinstance(node, ast.Name) and node.id in frame.env
     ):
         return True
-    for user, use in analysis.uses_of[word]:
+    if analysis.remembering(_is_handed_on)(word):
+        return True
+    home = frame.home_of(word) if isinstance(node, ast.Name) else None
+    return home is not None and word in home.module.flow_of(home.node).parameters
+
+
+def _is_handed_on(analysis: Analysis, word: str) -> bool:
+    for user, use in analysis.remembering(_uses_by_word)()[word]:
         if isinstance(use.ctx, ast.Load):
             if not aliases.only_reads(user, use):
                 return True
         elif not aliases.is_fresh(user, getattr(user.module.parent(use), "value", use)):
             return True
-    home = frame.home_of(word) if isinstance(node, ast.Name) else None
-    return home is not None and word in home.module.flow_of(home.node).parameters
+    return False
 
 
-def _changes_of_settings(region: Region, held: set[Value]) -> Iterator[_Change]:
+def _uses_by_word(analysis: Analysis) -> dict[str, list[tuple[Frame, ast.Name | ast.Attribute]]]:
+    """The names and attributes that are spelt alike, in each context that evaluates them."""
+    uses: dict[str, list[tuple[Frame, ast.Name | ast.Attribute]]] = defaultdict(list)
+    for frame in analysis.live:
+        for node in frame.facts:
+            if type(node) is ast.Name:
+                uses[node.id].append((frame, node))
+            elif type(node) is ast.Attribute:
+                uses[node.attr].append((frame, node))
+    return uses
+
+
+def _changes_of_settings(clock: timing.Timing, held: set[Value]) -> Iterator[_Change]:
     """Keras reads `trainable`, a rate or a momentum while it is traced."""
-    names = set(region.analysis.world.writes.by_name) - {CONTENTS, *_RATES, *_UNTRACED}
-    for write in _writes(region, *sorted(names)):
+    by_owner, unseen = clock.region.analysis.remembering(_settings)()
+    sure = sorted(each for owner in held for each in by_owner.get(owner, {}).items())
+    for write in _outside(clock.region, (write for _, write in sure)):
+        yield _Change(Cause.STALE_READ, write.frame.module, write.node)
+    for cause, writes in unseen.items():
+        for write in _first_late(clock, writes):
+            yield _Change(cause, write.frame.module, write.node)
+
+
+def _settings(analysis: Analysis) -> tuple[dict[Value, dict[int, Write]], dict[Cause, list[Write]]]:
+    """The stores that may be to a setting: by their object and their turn, or else by their cause."""
+    by_owner: dict[Value, dict[int, Write]] = defaultdict(dict)
+    unseen = defaultdict(list)
+    names = sorted(set(analysis.world.writes.by_name) - {CONTENTS, *_RATES, *_UNTRACED})
+    writes = (write for name in names for write in stores.to_name(analysis, name) if write.is_sure)
+    for turn, (write, owner) in enumerate((w, o) for w in writes for o in options_of(w.owner)):
         is_setting = write.name in _SETTINGS
-        root = write.frame.env.get(timing.root_name(write.node))
-        is_reached_by_keras = any(
-            base.startswith("keras.")
-            for base in getattr(
-                getattr(root, "cls", None), "external_bases", [getattr(root, "external", "")]
-            )
-        )
-        for owner in options_of(write.owner):
-            if owner in held and write.is_sure and (is_setting or not getattr(owner, "cls", None)):
-                yield _Change(Cause.STALE_READ, write.frame.module, write.node)
-            elif isinstance(owner, Unknown) and write.is_sure:
-                yield _Change(
-                    Cause.MAY_GO_STALE if is_setting or is_reached_by_keras else Cause.WRITE_UNSEEN,
-                    write.frame.module,
-                    write.node,
-                )
+        if isinstance(owner, Unknown):
+            is_likely = is_setting or _is_reached_by_keras(write)
+            unseen[Cause.MAY_GO_STALE if is_likely else Cause.WRITE_UNSEEN].append(write)
+        elif is_setting or not getattr(owner, "cls", None):
+            by_owner[owner][turn] = write
+    return by_owner, unseen
+
+
+def _is_reached_by_keras(write: Write) -> bool:
+    root = write.frame.env.get(timing.root_name(write.node))
+    bases = getattr(getattr(root, "cls", None), "external_bases", [getattr(root, "external", "")])
+    return any(base.startswith("keras.") for base in bases)
 
 
 def _changes_of_functions(region: Region) -> Iterator[_Change]:
     """A function's defaults and a partial's arguments reach the graph as parameters."""
     own = {frame.node for frame in region.frames}
-    for write in _writes(region, ANY_ATTRIBUTE, "__defaults__", "__kwdefaults__", "__code__"):
-        function: Value | None = write.owner
-        while isinstance(function, Partial | Wrapped):
-            function = function.function
-        if isinstance(function, Function) and function.node in own:
+    for function, write in region.analysis.remembering(_stores_to_functions)():
+        if function.node in own and write.frame not in region.frames:
             yield _Change(Cause.MAY_GO_STALE, write.frame.module, write.node)
+
+
+def _stores_to_functions(analysis: Analysis) -> list[tuple[Function, Write]]:
+    found = []
+    for name in (ANY_ATTRIBUTE, "__defaults__", "__kwdefaults__", "__code__"):
+        for write in stores.to_name(analysis, name):
+            function: Value | None = write.owner
+            while isinstance(function, Partial | Wrapped):
+                function = function.function
+            if isinstance(function, Function):
+                found.append((function, write))
+    return found

@@ -21,19 +21,22 @@ _READ_TO_THE_END = ("builtins.list", "builtins.tuple", "builtins.sorted", "built
 
 
 def scope_of(module: Module, node: ast.AST) -> ast.AST:
-    return next(above for above in module.ancestors(node) if isinstance(above, _SCOPES))
+    above = module.parent(node)
+    while above and type(above) not in _SCOPES:
+        above = module.parent(above)
+    return above or module.tree
 
 
 class Timing:
     def __init__(self, region: Region) -> None:
-        self._region = region
+        self.region = region
         self._of_scope: dict[ast.AST, Fitness] = {}
         self._uses_in = cache(region.uses_in)
         self.of_change = cache(self.lateness)
 
     def lateness(self, module: Module, change: ast.AST, is_call: bool = False) -> Fitness:
         """Unfit if this is seen to happen after the trace, and fit if it cannot."""
-        region, scope = self._region, scope_of(module, change)
+        region, scope = self.region, scope_of(module, change)
         frames = region.analysis.frames_of.get(scope, [])
         if uses := self._uses_in(scope):
             is_late = _follows(region, frames[0], change, uses, is_call)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 
 from graphsafe.analysis.domain.values import (
     Class,
@@ -66,11 +66,10 @@ def takes_python_data(layer: Instance) -> bool:
     return any(map(_turns_conversion_off, layer.cls.ancestors if layer.cls else ()))
 
 
-@lru_cache(maxsize=4096)
 def _turns_conversion_off(cls: Class) -> bool:
     """Read off the class, since its constructor may be past the budget of calling contexts."""
     module = cls.frame.module
-    for store in module.spelt[_CONVERTS] if _CONVERTS in module.source.text else ():
+    for store in module.spelt[_CONVERTS] if module.mentions(_CONVERTS) else ():
         match module.parent(store):
             case ast.Assign(value=ast.Constant(value=False)) if contains(cls.node, store):
                 return True
