@@ -64,6 +64,7 @@ class Index:
             self.events[event.node].append(event)
             self.by_hazard[event.hazard].append(event)
             self.in_frame[event.frame].append(event)
+        self.scopes: dict[ast.AST, ast.AST] = {}  # of the nodes that have been asked about
         self.flow: Callable[[ast.AST], Flow] = cache(Flow)
 
     @cached_property
@@ -143,7 +144,9 @@ class View:
         return any(node.id in wanted for node in names_in(nodes))
 
     def all_frames(self, node: ast.AST) -> list[Frame]:
-        return self.analysis.frames_of.get(self.scope_of(node), [])
+        if (scope := self.index.scopes.get(node)) is None:
+            scope = self.index.scopes[node] = self.scope_of(node)
+        return self.analysis.frames_of.get(scope, [])
 
     def frames(self, node: ast.AST) -> list[Frame]:
         """The calling contexts that this fix is about."""

@@ -35,6 +35,7 @@ class Paths:
         self._analysis = analysis
         self._readings = readings.Readings(analysis)
         self._forks = cache(forks_around)
+        self._claims_at = cache(lambda node, frame: tuple(self._find_claims(node, frame)))
         switches = (frame.function for frame, _ in analysis.world.escapes.switches)
         makers = (f for f in switches if f and getattr(f.node, "name", "") == "__init__")
         self._eager_classes = {function.owner for function in makers if function.owner}
@@ -59,7 +60,7 @@ class Paths:
             seen.update(above)
         return False
 
-    def _claims_at(self, node: ast.AST, frame: Frame) -> Iterator[Claim]:
+    def _find_claims(self, node: ast.AST, frame: Frame) -> Iterator[Claim]:
         for fork in self._forks(node, frame):
             if not isinstance(frame.module.parent(fork.test), ast.Match):
                 yield from claims_of(fork.test, fork.holds, frame)

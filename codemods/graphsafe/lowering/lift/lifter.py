@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
@@ -42,7 +42,7 @@ class Lifter:
         self._results: dict[frozenset[ast.AST], Fix | Refusal] = {}
         self._groups: dict[ast.AST, frozenset[ast.AST]] = {}
         self._links: dict[ast.AST, set[ast.AST]] = {}
-        self._meetings, self._flows = cache(_meetings), cache(self._flows_in)
+        self._flows = cache(self._flows_in)
 
     def group_of(self, event: Event) -> frozenset[ast.AST]:
         if event.node not in self._groups:
@@ -68,9 +68,26 @@ class Lifter:
             met.update(*(value.origins for value in event.values))
             if event.treatment.joins_loop:
                 joined.update(self._in_same_loop(event))
-        for frame in self.workshop.analysis.frames_holding.get(origin, ()):
-            met.update(*self._meetings(frame).get(origin, ()))
-        return joined | (met & self._events.keys())
+        if origin not in self._events:
+            met.update(*(origins for origins in self._meetings if origin in origins))
+        return joined.union(met & self._events.keys(), self._circles.get(origin, ()))
+
+    @cached_property
+    def _meetings(self) -> set[Origins]:
+        frames = (frame for frame in self.workshop.analysis.live if frame.origins)
+        return {value.origins for frame in frames for value in frame.facts.values()}
+
+    @cached_property
+    def _circles(self) -> dict[ast.AST, Origins]:
+        """For each origin, all that it meets in one value, or through others that do."""
+        circles: dict[ast.AST, Origins] = {}
+        for origins in self._meetings:
+            own = frozenset(filter(self._events.__contains__, origins))
+            known = set(map(circles.get, own))
+            if len(known) > 1 or None in known:
+                circle = own.union(*filter(None, known))
+                circles |= dict.fromkeys(circle, circle)
+        return circles
 
     def _under_same_flow(self, event: Event) -> Iterator[ast.AST]:
         """tf.cond and tf.while_loop fix the dtypes of the Python numbers that pass through them."""
@@ -133,16 +150,6 @@ class Lifter:
             assert refusal is not None
             raise Refusal(*refusal.objection)
         return min(drafts, key=lambda d: (bool(d.doubts), d.cast_count()))
-
-
-def _meetings(frame: Frame) -> dict[ast.AST, list[Origins]]:
-    """For each origin, the origins of the frame's values that have it. A part of another is idle."""
-    found: dict[ast.AST, list[Origins]] = {}
-    for origins in sorted({value.origins for value in frame.facts.values()}, key=len, reverse=True):
-        if origins and not any(origins <= other for other in found.get(next(iter(origins)), ())):
-            for origin in origins:
-                found.setdefault(origin, []).append(origins)
-    return found
 
 
 def _unconverted_flow(event: Event) -> ast.AST | None:
