@@ -73,10 +73,12 @@ def _makes_a_variable(problem: Problem) -> bool:
 
 
 class Diagnoser:
-    def __init__(self, analysis: Analysis, settings: Settings) -> None:
+    def __init__(
+        self, analysis: Analysis, settings: Settings, workshop: Workshop | None = None
+    ) -> None:
         self.analysis = analysis
         self.settings = settings
-        self.workshop = Workshop(analysis)
+        self.workshop = workshop or Workshop(analysis)
         self.failures: list[tuple[Module, ast.AST, Exception]] = []
         self.faults: list[tuple[Module, ast.AST]] = []  # with those that are not shown
         root = settings.root or analysis.project.root

@@ -60,12 +60,19 @@ class Index:
         self.events: dict[ast.AST, list[Event]] = defaultdict(list)
         self.by_hazard: dict[Hazard, list[Event]] = defaultdict(list)
         self.in_frame: dict[Frame, list[Event]] = defaultdict(list)
-        for event in analysis.events:
+        self._note(analysis.events)
+        self.scopes: dict[ast.AST, ast.AST] = {}  # of the nodes that have been asked about
+        self.flow: Callable[[ast.AST], Flow] = cache(Flow)
+
+    def add(self, events: list[Event]) -> None:
+        self.analysis.events += events
+        self._note(events)
+
+    def _note(self, events: list[Event]) -> None:
+        for event in events:
             self.events[event.node].append(event)
             self.by_hazard[event.hazard].append(event)
             self.in_frame[event.frame].append(event)
-        self.scopes: dict[ast.AST, ast.AST] = {}  # of the nodes that have been asked about
-        self.flow: Callable[[ast.AST], Flow] = cache(Flow)
 
     @cached_property
     def frameworks(self) -> Frameworks:

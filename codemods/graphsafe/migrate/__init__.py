@@ -14,7 +14,8 @@ from graphsafe.engine.workspace import (
     workspaces,
 )
 from graphsafe.migrate.observed import Observations
-from graphsafe.migrate.project import Migrator, Options
+from graphsafe.migrate.project import migrated
+from graphsafe.migrate.trying.attempts import Options
 from graphsafe.model import Migration, Review
 
 
@@ -33,7 +34,7 @@ def plan(
     with tuned_interpreter():
         spaces = workspaces(paths, settings_for)
         check_entry_points(entries, spaces)
-        results = [Migrator(space, options).run(progress) for space in spaces]
+        results = [migrated(space, options, progress) for space in spaces]
     changes = (change for result in results for change in result.changes)
     escapes = (escape for result in results for escape in result.escapes)
     skipped = {each for result in results for each in result.skipped}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -45,11 +45,20 @@ class Candidate:
     """Escapes that go or stay together, because they run the same function."""
 
     members: list[Member]
-    remove: Callable[[Trial], Region]
+    remove: Callable[[Trial], Awaitable[Region]]
     frames: list[Frame] = field(default_factory=list)  # those that hold it, and those behind it
     held: Held | None = None  # where no trial is needed to tell
     entry: str = ""  # how to name a function that has no callers in sight
     smaller: list[Candidate] = field(default_factory=list)  # its parts, to try if it has to stay
+
+    @property
+    def is_tape(self) -> bool:
+        return isinstance(self.members[0].node, ast.With)
+
+    @property
+    def reaches_far(self) -> bool:
+        """Its trial concerns code that no name ties to it."""
+        return self.members[0].kind in ("run_functions_eagerly", "entry")
 
     def with_parts(self) -> Iterator[Candidate]:
         yield self

@@ -15,6 +15,11 @@ _DOUBTS = frozenset({
     Cause.MAY_BE_ARRAY, Cause.SECOND_MODEL, Cause.ERROR_DIFFERS,
     Cause.WRITE_UNSEEN, Cause.ZERO_GRADIENT, Cause.OTHER_STREAM,
 })  # fmt: skip
+# These lie in the region's own code, so no further caller or store in sight can lift them.
+_FINAL = frozenset({
+    Cause.NO_GRAPH_FORM, Cause.ON_HOST, Cause.RUNS_ONCE, Cause.SHOWN_ONCE, Cause.LOST_ERROR,
+    Cause.NEW_GRADIENT,
+})  # fmt: skip
 
 
 class Held(Refusal):
@@ -39,3 +44,7 @@ def heed(objections: Iterable[Objection]) -> list[Objection]:
 
 def holds(objection: Objection) -> bool:
     return objection.cause not in _DOUBTS
+
+
+def is_final(objection: Objection) -> bool:
+    return objection.cause in _FINAL

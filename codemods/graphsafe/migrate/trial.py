@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
+from enum import Enum, auto
 from itertools import chain
 from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
 from graphsafe.analysis.domain.values import Unknown, Value
-from graphsafe.analysis.domain.world import Sighting, WhatIf, World
+from graphsafe.analysis.domain.world import Sighting, World
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.run.results import Analysis
@@ -23,7 +24,6 @@ from graphsafe.fitness import gate
 from graphsafe.fitness.checks import calls, differences, errors, speed, state, targets, tensors
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
-from graphsafe.inputs.source import Source
 from graphsafe.lowering.core.draft import Draft, NothingToWrite, Workshop
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift.lifter import Lifter
@@ -40,57 +40,80 @@ Blamed = tuple[Fix, Module, ast.AST]  # with the place to blame for it
 WriterFor = Callable[[Module, ast.AST], Writer]  # gives a writer for the code near a node
 
 
+class Need(Enum):
+    """What a trial waits for. Whoever runs it can so serve many at once."""
+
+    TEXT = auto()  # with its fixes applied
+    ANALYSIS = auto()
+
+    def __await__(self) -> Generator[Need, None, None]:
+        yield self
+
+
 class Trial:
     """Each step raises `Held` where the escape has to stay."""
 
     def __init__(
         self,
         space: Workspace,
-        sources: dict[Path, Source],
+        project: Project,
         base: Analysis,
-        starts: set[Path],
         places: list[Place],
+        new_steps: set[str],
     ) -> None:
-        """`starts` are the files whose code leads to the escape."""
-        self.space, self.sources, self.places = space, sources, places
-        self.first_sources = sources
+        """`new_steps` are the names that the trials on this copy have given to functions."""
+        self.space, self.places, self.new_steps = space, places, new_steps
+        self.project = self.first = project
         self.entry_points = list(space.settings.entry_points)
         self.doubts: list[Objection] = []
         self.analysis = base
         self.sites: list[ast.AST] = []
-        self._starts = starts
+        self.fixes: list[Fix] = []  # that are still to be applied
+        self.edited: set[Path] = set()
+        self.adds = False  # an import, a helper or a name of the top level
         self.shortened: list[str] = []  # long lines that were longer still
-        self._took_arrays = False
+        self.is_finished = False
+        self._workshop: Workshop | None = None
+        self._took_arrays = self._wants_arrays = False
         self._analysed: tuple[object, ...] | None = None
-        self._arrays: ast.AST | None = None
+        self.arrays: ast.AST | None = None
         self.observed: Observed | None = None
         self.rests_on_run = False
         self.given: dict[str, Value] = {}  # what the parameters of a step are taken to hold
         self.region_of: Callable[[], Region] | None = None  # once it can be told
 
-    def analyse(self, with_arrays: bool = False) -> None:
+    async def analyse(self, with_arrays: bool = False) -> None:
         """With arrays, what enters as a NumPy array today is still one, until `lift_arrays`."""
-        has_arrays = self._arrays in self.analysis.frames_holding
-        is_current = self._arrays if with_arrays else not has_arrays
-        if is_current and self._analysed == (self.sources, self.places, self.given):
-            return
-        self._analysed = self.sources, self.places, dict(self.given)
-        project = Project(self.space.root, self.sources, self.analysis.project)
-        self.sites = [site for place in self.places if (site := place.find(project))]
-        self._arrays = ast.copy_location(ast.Pass(), self.sites[0]) if with_arrays else None
-        modules = frozenset(project.modules[path] for path in self._starts)
-        entries = [entry for entry in self.entry_points if self._starts_at(project, entry)]
-        reads = self.observed.reads if self.observed else {}
-        arrays = dict.fromkeys(self.sites, self._arrays) if self._arrays else {}
-        given = dict.fromkeys(self.sites, self.given)
-        what_if = WhatIf(frozenset(self.sites), modules, arrays, given, reads)
-        world = self.analysis.world
-        self.analysis = Analysis(
-            project, world.keras, entries, what_if=what_if, targets=world.targets
-        )
+        has_arrays = self.arrays and self.arrays in self.analysis.frames_holding
+        is_current = self.arrays if with_arrays else not has_arrays
+        if not (is_current and self._analysed == (self.places, self.given)):
+            self._wants_arrays = with_arrays
+            await Need.ANALYSIS
 
-    def _starts_at(self, project: Project, entry: str) -> bool:
-        return any(m.path in self._starts for m in project.named(entry.rpartition(":")[0]))
+    def find_sites(self, project: Project) -> None:
+        self.sites = [site for place in self.places if (site := place.find(project))]
+        self.arrays = ast.copy_location(ast.Pass(), self.sites[0]) if self._wants_arrays else None
+
+    def take_analysis(self, workshop: Workshop) -> None:
+        self.analysis, self._workshop = workshop.analysis, workshop
+        self._analysed = self.places, dict(self.given)
+
+    def take_fixes(self) -> list[Fix]:
+        fixes, self.fixes = self.fixes, []
+        return fixes
+
+    async def written(self) -> Module:
+        """The escape's file, with all that has been written so far."""
+        await Need.TEXT
+        return self.project.modules[self.places[0].path]
+
+    async def finish(self) -> None:
+        self.is_finished = True
+        await Need.TEXT
+
+    def _new_workshop(self) -> Workshop:
+        assert self._workshop
+        return self._workshop.cleared()
 
     @property
     def module(self) -> Module:
@@ -106,9 +129,9 @@ class Trial:
             raise unseen(UNREACHED, self.module, site)
         return found
 
-    def write(self, edit: Callable[[WriterFor], None]) -> None:
-        """Apply what `edit` writes."""
-        draft = Draft(Workshop(self.analysis))
+    def write(self, edit: Callable[[WriterFor], None]) -> bool:
+        """Take what `edit` writes for the next analysis, and say whether it wrote anything."""
+        draft = Draft(self._new_workshop())
         try:
             edit(lambda module, node: Translator(draft, module, module.statement_of(node)))
         except Held:
@@ -116,30 +139,36 @@ class Trial:
         except Refusal as refusal:
             raise self.held(*refusal.objection[:2]) from None
         if draft.edits:
-            self._apply([(draft.finish(), self.module, self.sites[0])])
+            self._apply([(draft.finish(), self.module, self.sites[0])], draft.workshop)
+        return bool(draft.edits)
 
-    def _apply(self, fixes: list[Blamed]) -> None:
+    def _apply(self, fixes: list[Blamed], workshop: Workshop) -> None:
         for fix, module, node in fixes:
-            if obstacle := write_obstacle(self.space, fix, self.sources, {}):
+            sources = {edit.path: self.project.modules[edit.path].source for edit in fix.edits}
+            if obstacle := write_obstacle(self.space, fix, sources, {}):
                 raise Held(Cause.INTERNAL, obstacle, module, node)
             draws = (
                 (event.frame.module, event.node)
-                for event in self.analysis.events
-                if event.hazard is Hazard.RANDOM and event.node in fix.covers
+                for event in workshop.by_hazard[Hazard.RANDOM]
+                if event.node in fix.covers
             )
             place = next(draws, (module, node))
             self.doubts += [Objection(each.cause, each.reason, *place) for each in fix.doubts]
-        changed = applied(self.analysis, [each[0] for each in fixes])
-        self.sources = self.sources | changed
+        for fix, _, _ in fixes:
+            self.fixes.append(fix)
+            self.edited.update(edit.path for edit in fix.edits)
+            self.adds |= bool(fix.additions)
+            self._analysed = None if fix.edits else self._analysed
+        self.adds |= bool(workshop.names_taken[self.module.tree])
 
     def cut(self, edit: Callable[[WriterFor], None]) -> None:
         """Like `write`, for edits that only shorten lines. Those are not wrapped."""
-        path = self.places[0].path
-        before = set(self.sources[path].lines)
         self.write(edit)
-        first = set(self.first_sources[path].lines)
-        if (before - set(self.sources[path].lines)) <= first:
-            self.shortened += [line for line in self.sources[path].lines if line not in before]
+        source = self.module.source
+        lines = applied(self.analysis, self.fixes).get(source.path, source).lines
+        before = set(source.lines)
+        if (before - set(lines)) <= set(self.first.modules[source.path].source.lines):
+            self.shortened += [line for line in lines if line not in before]
 
     def fold_loops(self, region: Region) -> bool:
         loops = {
@@ -147,30 +176,29 @@ class Trial:
             for frame, node in region.nodes()
             if isinstance(node, ast.For) and speed.is_slow_loop(frame, node)
         }
-        before = self.sources
 
         def fold(writer: WriterFor) -> None:
             for loop, module in loops.items():
                 if not any(other is not loop and other in ast.walk(loop) for other in loops):
                     folding.fold(writer(module, loop), loop)
 
-        self.write(fold)
-        return self.sources is not before
+        return self.write(fold)
 
-    def lift_arrays(self, region_of: Callable[[], Region]) -> None:
+    async def lift_arrays(self, region_of: Callable[[], Region]) -> None:
         """Rewrite the code that takes NumPy arrays for the tensors that take their place."""
         self.region_of = region_of
-        self.analyse(with_arrays=True)
+        await self.analyse(with_arrays=True)
         while self.fold_loops(region := region_of()):
-            self.analyse(with_arrays=True)
-        holders = [frame for frame in region.entries if self._arrays in frame.origins]
-        if holders and self._arrays:
+            await self.analyse(with_arrays=True)
+        holders = [frame for frame in region.entries if self.arrays in frame.origins]
+        if holders and self.arrays:
             self._took_arrays = True
-            events = [Event(Hazard.NUMPY, self._arrays, frame, ()) for frame in holders]
-            self.analysis.events += events
-            lifter = Lifter(Workshop(self.analysis), self.analysis.events)
+            events = [Event(Hazard.NUMPY, self.arrays, frame, ()) for frame in holders]
+            workshop = self._new_workshop()
+            workshop.add(events)
+            lifter = Lifter(workshop, self.analysis.events)
             try:
-                self._apply([(lifter.fix(events[0]), holders[0].module, holders[0].node)])
+                self._apply([(lifter.fix(events[0]), holders[0].module, holders[0].node)], workshop)
             except NothingToWrite:
                 pass
             except Refusal as refusal:
@@ -179,30 +207,31 @@ class Trial:
                     raise _without_form(module, node, self.analysis.world) from None
                 raise Held(cause, reason, holders[0].module, holders[0].node) from None
 
-    def settle(self, region_of: Callable[[], Region]) -> Region:
+    async def settle(self, region_of: Callable[[], Region]) -> Region:
         """Fix the region's faults until none is left, then judge what the rules cannot."""
         self.region_of = region_of
         for _ in range(MAX_PASSES):
-            self.analyse()
+            await self.analyse()
             region = region_of()
             models.include_called_objects(region)
             heed(calls.check_libraries(region))
-            if not (fixes := self._fixes(region)):
+            workshop = self._new_workshop()
+            if not (fixes := self._fixes(region, workshop)):
                 self.heed(state.check_hazards(region), self._objections(region))
                 return region
-            self._apply(fixes)
+            self._apply(fixes, workshop)
         raise self.held(Cause.INTERNAL, "its fixes do not come to an end")
 
-    def _fixes(self, region: Region) -> list[Blamed]:
+    def _fixes(self, region: Region, workshop: Workshop) -> list[Blamed]:
         events = [event for event in self.analysis.events if event.frame in region.frames]
-        diagnoser = Diagnoser(self.analysis, self.space.settings)
+        diagnoser = Diagnoser(self.analysis, self.space.settings, workshop)
         diagnoses = diagnoser.diagnose_working(events)
         for module, node, _ in diagnoser.failures:
             raise Held(Cause.INTERNAL, "graphsafe failed on it", module, node)
         found = [(d.fix, d.module, d.problem.node) for d in diagnoses if d.fix]
         if diagnoses and not found:
             raise _unfixable(diagnoses[0])
-        return _apart(found or self._exact_conversions(diagnoser.workshop, events))
+        return _apart(found or self._exact_conversions(workshop, events))
 
     def _exact_conversions(self, workshop: Workshop, events: list[Event]) -> list[Blamed]:
         """`check` reports AutoGraph's 32-bit int() only where it sees a larger value."""
@@ -241,17 +270,18 @@ class Trial:
                         Cause.STALE_READ, "it changed between calls, in the run", frame.module, node
                     )
 
-    def other_obstacles(self) -> list[Objection]:
+    async def other_obstacles(self) -> list[Objection]:
         """What else would hold the escape. A fault that has a fix is none, nor is what it brings."""
         if not self.region_of:
             return []
         found: list[Objection] = []
         with suppress(Refusal):
-            self.analyse()
+            await self.analyse()
             region = self.region_of()
             found += calls.check_libraries(region)
             events = [event for event in self.analysis.events if event.frame in region.frames]
-            diagnoses = Diagnoser(self.analysis, self.space.settings).diagnose_working(events)
+            diagnoser = Diagnoser(self.analysis, self.space.settings, self._new_workshop())
+            diagnoses = diagnoser.diagnose_working(events)
             found += [_unfixable(each).objection for each in diagnoses if not each.fix]
             judged = {each.module.statement_of(each.problem.node) for each in diagnoses}
             for each in self._objections(region):
@@ -274,15 +304,15 @@ class Trial:
 
     def _first_text(self, frame: Frame) -> str:
         module = frame.module
-        first = self.first_sources[module.path]
-        if first is module.source:
-            return first.segment(frame.node)
-        node = Module(module.path, first).function_named(module.qualified_name(frame.node))
-        return first.segment(node) if node else ""
+        first = self.first.modules[module.path]
+        if first.source is module.source:
+            return first.source.segment(frame.node)
+        node = first.function_named(module.qualified_name(frame.node))
+        return first.source.segment(node) if node else ""
 
     def has_changed(self, frame: Frame) -> bool:
         text = frame.module.source.segment(frame.node)
-        return text not in self.first_sources[frame.module.path].text
+        return text not in self.first.modules[frame.module.path].source.text
 
 
 def _apart(fixes: Iterable[Blamed]) -> list[Blamed]:

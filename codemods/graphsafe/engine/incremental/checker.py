@@ -21,6 +21,19 @@ MAX_WIDENINGS = 3
 Checked = tuple[Analysis, Outcome]
 
 
+def analysed_in_part(
+    space: Workspace, edits: Edits, project: Project, progress: Progress
+) -> Analysis | None:
+    """None where only a whole analysis will do."""
+    for _ in range(MAX_WIDENINGS):
+        if (part := edits.part()) is None:
+            break
+        analysis = space.analyse(project, progress, part)
+        if not edits.widen(analysis):
+            return analysis
+    return None
+
+
 class Checker:
     def __init__(self, space: Workspace, uses_cache: bool = False) -> None:
         self.space, self._uses_cache = space, uses_cache
@@ -67,12 +80,8 @@ class Checker:
         if chart.terms != self._terms(project):
             return None
         edits = Edits(chart, project, self.space.targets if about is None else about)
-        for _ in range(MAX_WIDENINGS):
-            if (part := edits.part()) is None:
-                break
-            analysis = self.space.analyse(project, progress, part)
-            if not edits.widen(analysis):
-                return analysis, inspect(self.space, analysis, edits.is_known_to_parse)
+        if analysis := analysed_in_part(self.space, edits, project, progress):
+            return analysis, inspect(self.space, analysis, edits.is_known_to_parse)
         return None
 
     def stop_saving(self) -> None:

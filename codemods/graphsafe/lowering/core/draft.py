@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -38,6 +39,12 @@ class Workshop(Index):
             lambda module: Style(module.source, module.tree)
         )
         self._shared: dict[Hashable, Fix | Refusal] = {}
+
+    def cleared(self) -> Workshop:
+        """One that shares the indexes, and in which no fix has been written."""
+        fresh = copy(self)
+        fresh.names_taken, fresh._shared = defaultdict(set), {}
+        return fresh
 
     def once(self, key: Hashable, write: Callable[[], Fix]) -> Fix:
         """The fix that several findings share, or their refusal."""
@@ -127,8 +134,8 @@ def saved(*owners: Draft | Plan) -> Callable[[], None]:
     copies = [each.copy() for each in held]
 
     def undo() -> None:
-        for each, copy in zip(held, copies, strict=True):
+        for each, before in zip(held, copies, strict=True):
             each.clear()
-            (each.extend if isinstance(each, list) else each.update)(copy)
+            (each.extend if isinstance(each, list) else each.update)(before)
 
     return undo

@@ -62,9 +62,9 @@ def _chooses(condition: ast.If | ast.IfExp, flag: Sighting) -> bool:
     return bool(_NAMES_A_SWITCH.search(test)) or (compiles > 1 and "__main__" not in test)
 
 
-def remove_run_eagerly(trial: Trial) -> Region:
-    trial.lift_arrays(lambda: _model_region(trial))
-    region = trial.settle(lambda: _model_region(trial))
+async def remove_run_eagerly(trial: Trial) -> Region:
+    await trial.lift_arrays(lambda: _model_region(trial))
+    region = await trial.settle(lambda: _model_region(trial))
     site = trial.sites[0]
 
     def drop(writer: WriterFor) -> None:
@@ -100,15 +100,15 @@ def switched_traces(analysis: Analysis, module: Module) -> list[Trace]:
     ]
 
 
-def remove_switch(trial: Trial) -> Region:
-    trial.analyse()
+async def remove_switch(trial: Trial) -> Region:
+    await trial.analyse()
     wrappers = {
         trace.site: trace.module
         for trace in switched_traces(trial.analysis, trial.module)
         if trace.kind is TraceKind.FUNCTION
     }
     trial.places = [trial.places[0], *(Place.of(module, site) for site, module in wrappers.items())]
-    region = steps.enter_graphs(trial, lambda: _switch_region(trial))
+    region = await steps.enter_graphs(trial, lambda: _switch_region(trial))
     site = trial.sites[0]
     trial.write(lambda writer: _drop_switch(writer(trial.module, site), site))
     return region

@@ -138,8 +138,8 @@ def _takes_float64(model: Value) -> bool:
     )
 
 
-def replace(trial: Trial) -> Region:
-    trial.analyse()
+async def replace(trial: Trial) -> Region:
+    await trial.analyse()
     call, module, observed = trial.sites[0], trial.module, trial.observed
     frames = [frame for frame in trial.analysis.live if call in frame.facts]
     batch = batch_of(call)

@@ -83,15 +83,15 @@ def _check_callbacks(analysis: Analysis, sighting: Sighting) -> None:
                 raise unseen("its callers may pass any Python function", holder.module, parameter)
 
 
-def remove(trial: Trial) -> Region:
+async def remove(trial: Trial) -> Region:
     trial.heed(differences.check_shapes_regained(trial.analysis))
-    trial.analyse(with_arrays=True)
+    await trial.analyse(with_arrays=True)
     if isinstance(trial.sightings(trial.sites[0])[0].subject, External):
         trial.write(partial(_as_lambda, trial.sightings(trial.sites[0])[0]))
-        trial.analyse(with_arrays=True)
+        await trial.analyse(with_arrays=True)
     have_dtypes = [_check_results(trial, site) for site in trial.sites]
-    trial.lift_arrays(lambda: _region(trial))
-    region = trial.settle(lambda: _region(trial))
+    await trial.lift_arrays(lambda: _region(trial))
+    region = await trial.settle(lambda: _region(trial))
     _check_gradients(trial, region)
     _check_other_escapes(trial, region)
 

@@ -98,26 +98,28 @@ def _is_repeated_within(region: Region, frame: Frame, node: ast.AST) -> bool:
     return False
 
 
-def decorate(trial: Trial) -> Region:
-    trial.analyse()
+async def decorate(trial: Trial) -> Region:
+    await trial.analyse()
     function = trial.sites[0]
     assert isinstance(function, ast.FunctionDef)
     frames = trial.analysis.frames_of[function]
     foreign = list(calls.check_libraries(Region(trial.analysis, frames[:1])))
     relaxes = _gets_many_shapes(trial, frames)
     arguments.suppose(trial, frames)
-    trial.analyse()
+    await trial.analyse()
     function = trial.sites[0]
     assert isinstance(function, ast.FunctionDef)
     trial.write(partial(_add_decorator, trial.module, function, relaxes))
+    module = await trial.written()
     place = trial.places[0]
-    module = Module(place.path, trial.sources[place.path])
     decorated = place.find_in(module)
     assert isinstance(decorated, ast.FunctionDef)
     trial.places = [place, Place.of(module, decorated.decorator_list[-1])]
     trial.region_of = partial(_region, trial)
     heed(foreign)
-    return enter_graphs(trial, trial.region_of, takes_any_shape=relaxes or bool(trial.observed))
+    return await enter_graphs(
+        trial, trial.region_of, takes_any_shape=relaxes or bool(trial.observed)
+    )
 
 
 def _gets_many_shapes(trial: Trial, frames: list[Frame]) -> bool:
@@ -148,11 +150,11 @@ def _region(trial: Trial) -> Region:
     return region
 
 
-def enter_graphs(
+async def enter_graphs(
     trial: Trial, region_of: Callable[[], Region], takes_any_shape: bool = False
 ) -> Region:
     """Make the region's tf.functions, which run eagerly today, fit to be traced by their callers."""
-    trial.analyse()
+    await trial.analyse()
     region = region_of()
     heed(calls.check_libraries(region))
     functions: dict[ast.AST, list[Frame]] = {}
@@ -179,10 +181,10 @@ def enter_graphs(
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
     if trial.given:
-        trial.analyse(with_arrays=True)
+        await trial.analyse(with_arrays=True)
         arguments.check_dtypes_are_kept(region_of())
-    trial.lift_arrays(region_of)
-    return trial.settle(region_of)
+    await trial.lift_arrays(region_of)
+    return await trial.settle(region_of)
 
 
 def _check_unseen_callers(region: Region, frames: list[Frame]) -> None:

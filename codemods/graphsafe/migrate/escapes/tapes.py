@@ -8,7 +8,6 @@ from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.program.flow import walk_scope
-from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import runs_in_a_loop
 from graphsafe.fitness.objections import Cause
@@ -47,10 +46,10 @@ def find_tapes(analysis: Analysis, targets: set[Path]) -> Iterator[Tape]:
     return iter(sorted(outermost, key=lambda each: (each[1][0].module.path, position(each[0]))))
 
 
-def move_out(trial: Trial) -> None:
+async def move_out(trial: Trial) -> None:
     """The step becomes a plain function, which the trial then takes for its escape."""
-    trial.analyse()
-    tape, path = trial.sites[0], trial.module.path
+    await trial.analyse()
+    tape = trial.sites[0]
     assert isinstance(tape, ast.With)
     scope = next(
         a for a in trial.module.ancestors(tape) if isinstance(a, ast.FunctionDef | ast.Module)
@@ -59,16 +58,18 @@ def move_out(trial: Trial) -> None:
         raise unseen(UNREACHED, trial.module, tape)
     if any(frame.traced for frame in trial.analysis.frames_of[scope]):
         raise trial.held(Cause.CALLERS_DIFFER, "a graph runs it too")
-    plan = outline.outline(trial.analysis, block_at(trial.analysis, trial.module, tape))
+    block = block_at(trial.analysis, trial.module, tape)
+    plan = outline.outline(trial.analysis, block, trial.new_steps)
+    trial.new_steps.add(plan.name)
     trial.write(lambda writer: outline.write(writer(trial.module, tape), plan))
-    module = Module(path, trial.sources[path])
+    module = await trial.written()
     function = module.function_named(plan.qualified_name)
     assert function
     trial.places = [Place.of(module, function)]
-    trial.first_sources = trial.sources
+    trial.first = trial.project
     trial.shortened += module.source.lines[function.lineno : function.end_lineno]
 
 
-def extract(trial: Trial) -> Region:
-    move_out(trial)
-    return steps.decorate(trial)
+async def extract(trial: Trial) -> Region:
+    await move_out(trial)
+    return await steps.decorate(trial)

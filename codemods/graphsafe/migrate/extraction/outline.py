@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -73,7 +73,8 @@ class Outline:
         return self.name if around == "<module>" else f"{around}.{self.name}"
 
 
-def outline(analysis: Analysis, block: Block) -> Outline:
+def outline(analysis: Analysis, block: Block, taken: Container[str]) -> Outline:
+    """`taken` are the names of new steps that the text does not show yet."""
     module, moved = block.module, block.moved()
     for use in names_in([block.scope]):
         call = module.parent(use)
@@ -112,7 +113,7 @@ def outline(analysis: Analysis, block: Block) -> Outline:
     for use in names_in(moved):
         if use.id in plan.results and isinstance(module.parent(use), ast.withitem):
             raise Held(Cause.OUTLIVES_TRACE, "it is used after the step", module, use)
-    plan.name = _name(analysis, plan)
+    plan.name = _name(analysis, plan, taken)
     return plan
 
 
@@ -271,7 +272,7 @@ def _is_set(block: Block, use: ast.Name, inputs: list[ast.Name]) -> bool:
     return use.id in assigned
 
 
-def _name(analysis: Analysis, plan: Outline) -> str:
+def _name(analysis: Analysis, plan: Outline, taken: Container[str]) -> str:
     """`train_step`, or after what it trains where the code around it has several tapes."""
     block = plan.block
     calls = [n for n in walk_scope(block.moved()) if isinstance(n, ast.Call)]
@@ -297,7 +298,7 @@ def _name(analysis: Analysis, plan: Outline) -> str:
             inherits = re.compile(rf"class \w+\([^)]*\b{home.name}\b")
             if not any(inherits.search(module.source.text) for module in modules):
                 return bool(spelt.search(block.module.source.segment(home)))
-        return any(spelt.search(module.source.text) for module in modules)
+        return name in taken or any(spelt.search(module.source.text) for module in modules)
 
     return next(name for name in _variants(wishes) if not is_taken(name))
 
