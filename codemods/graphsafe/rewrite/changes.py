@@ -15,7 +15,7 @@ class Change(NamedTuple):
     """A function, or a statement outside any, whose text is new."""
 
     node: ast.stmt
-    earlier: list[ast.stmt]  # what it took the place of; nothing, for a helper
+    earlier: tuple[ast.stmt, ...]  # what it took the place of; nothing, for a helper
 
 
 def whole_lines(source: Source, statement: ast.stmt) -> tuple[int, int]:
@@ -30,7 +30,8 @@ def changes(old: Source, new: Source) -> list[Change]:
     for (name, text), node in before.items():
         if (name, text) not in kept:
             gone[name].append(node)
-    return [Change(node, gone[key[0]]) for key, node in after if key not in before]
+    earlier = {name: tuple(nodes) for name, nodes in gone.items()}
+    return [Change(node, earlier.get(key[0], ())) for key, node in after if key not in before]
 
 
 def _by_text(source: Source) -> Iterator[tuple[tuple[str, str], ast.stmt]]:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from graphsafe.analysis.program.flow import first_line
 from graphsafe.inputs.magics import MARKED
 from graphsafe.inputs.source import Source
-from graphsafe.rewrite.changes import Change, changes
+from graphsafe.rewrite.changes import changes
 from graphsafe.rewrite.code import Code
 from graphsafe.rewrite.removal import Cut, with_cuts
 from graphsafe.rewrite.style import Style
 
 _HEADERS = (ast.If, ast.For, ast.While)
+_Text = tuple[str, str, str]  # of a piece: its indent, its code and its comment
 
 
 class _Piece(NamedTuple):
@@ -51,13 +53,11 @@ def laid_out(old: Source, new: Source, width: int, spared: Collection[str] = ())
     """
     style, kept = Style(new, new.parse()), {*old.lines, *spared}
     cuts: list[Cut] = []
+    replaced = cache(lambda statements: _Replaced(old, statements, style.step, width))
     for change in changes(old, new):
-        before, after = list(_pieces(old, change.earlier)), list(_pieces(new, [change.node]))
-        is_formatted = all(
-            _formatted(piece, piece.comment, style.step, width) == piece.code + piece.comment
-            for piece in _only_in(before, after)
-        )
-        for piece in _only_in(after, before):
+        before, after = replaced(change.earlier), list(_pieces(new, [change.node]))
+        is_formatted = before.is_formatted(but={piece[2:] for piece in after})
+        for piece in (piece for piece in after if piece[2:] not in before.pieces):
             lines = (piece.indent + piece.code).split("\n")
             whole = (piece.indent + piece.code + piece.comment).split("\n")
             is_long = any(
@@ -67,13 +67,27 @@ def laid_out(old: Source, new: Source, width: int, spared: Collection[str] = ())
                 comment = piece.comment * is_formatted
                 text = _formatted(piece, comment, style.step, width, bracketed=is_long)
                 cuts.append((piece.start, piece.start + len(piece.code + comment), text))
-        cuts += _gaps(new, change)
+        cuts += _gaps(new, change.node, before.names)
     return with_cuts(new.text, list(set(cuts)))
 
 
-def _only_in(pieces: list[_Piece], others: list[_Piece]) -> list[_Piece]:
-    known = {other[2:] for other in others}
-    return [piece for piece in pieces if piece[2:] not in known]
+class _Replaced:
+    """The owner's statements. All the changes outside any function share theirs."""
+
+    def __init__(self, old: Source, statements: Sequence[ast.stmt], step: str, width: int) -> None:
+        self.pieces = {piece[2:]: piece for piece in _pieces(old, statements)}
+        self.names = {getattr(node, "name", "") for each in statements for node in ast.walk(each)}
+        self._step, self._width = step, width
+        self._unknown, self._unformatted = dict(self.pieces), set[_Text]()
+
+    def is_formatted(self, but: set[_Text]) -> bool:
+        for text in [text for text in self._unknown if text not in but]:
+            if not self._unformatted <= but:
+                break
+            piece = self._unknown.pop(text)
+            formatted = _formatted(piece, piece.comment, self._step, self._width)
+            self._unformatted.update([text] * (formatted != piece.code + piece.comment))
+        return self._unformatted <= but
 
 
 def _pieces(source: Source, statements: Iterable[ast.stmt]) -> Iterator[_Piece]:
@@ -106,10 +120,9 @@ def _formatted(piece: _Piece, comment: str, step: str, width: int, bracketed: bo
     return wrap(code + comment, piece.indent, step, width)
 
 
-def _gaps(source: Source, change: Change) -> Iterator[Cut]:
+def _gaps(source: Source, statement: ast.stmt, known: set[str]) -> Iterator[Cut]:
     """A blank line on each side of a function that the fix put inside another."""
-    known = {getattr(node, "name", "") for each in change.earlier for node in ast.walk(each)}
-    for owner in ast.walk(change.node):
+    for owner in ast.walk(statement):
         for node in ast.iter_child_nodes(owner):
             if isinstance(node, ast.FunctionDef) and node.name not in known:
                 above = first_line(node) - 1

@@ -108,7 +108,7 @@ def _weights_as_arguments(region: Region, built: Container[Value]) -> Objections
 
 def check_first_trace(region: Region) -> Objections:
     """What changes when code that has only ever run eagerly is traced."""
-    built = _called_eagerly(region.analysis)
+    built = region.analysis.remembering(_called_eagerly)()
     yield from check_seeded_draws(region)
     yield from _weights_as_arguments(region, built)
     for frame, node in region.nodes():
@@ -214,6 +214,11 @@ def _is_called_after(frame: Frame, read: ast.AST, owner: Value) -> bool:
 
 def check_shapes_regained(analysis: Analysis) -> Objections:
     """A py_function hides the shapes of its results, and traced code may act on that."""
+    yield from analysis.remembering(_hidden_shapes)()
+
+
+def _hidden_shapes(analysis: Analysis) -> list[Objection]:
+    found = []
     for frame in analysis.live:
         for node, value in frame.facts.items() if frame.traced and not frame.module.is_test else ():
             if isinstance(value, StaticShape) and (
@@ -221,7 +226,8 @@ def check_shapes_regained(analysis: Analysis) -> Objections:
                 or (shapes.DYNAMIC in value.sizes and _may_decide(frame, node))
             ):
                 reason = "this shape may become known, and the code then do otherwise"
-                yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, node)
+                found.append(Objection(Cause.VALUE_UNSEEN, reason, frame.module, node))
+    return found
 
 
 def _may_decide(frame: Frame, shape: ast.AST) -> bool:
@@ -242,13 +248,20 @@ def _may_decide(frame: Frame, shape: ast.AST) -> bool:
 def check_inner_sources(region: Region) -> Objections:
     """To a tape outside it, a graph is one op: no gradient leads from one result to another."""
     for frame in region.analysis.frames_above(region.entries) - set(region.frames):
-        for call in body_of(frame) if region.uses_in(frame.node) else ():
-            if isinstance(call, ast.Call) and last_word(call.func) in _TAPE_METHODS:
-                named = [each.value for each in call.keywords if each.arg in ("sources", "source")]
-                for source in (*call.args[1:2], *named):
-                    if not _exists_before(region, frame, source):
-                        reason = "a tape cannot take a gradient for a tensor that a graph makes"
-                        yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, source)
+        for source in region.analysis.remembering(_sources)(frame) if region.uses_in(frame.node) else ():
+            if not _exists_before(region, frame, source):
+                reason = "a tape cannot take a gradient for a tensor that a graph makes"
+                yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, source)
+
+
+def _sources(analysis: Analysis, frame: Frame) -> list[ast.expr]:
+    """What it asks a tape for the gradient of."""
+    found = []
+    for call in body_of(frame):
+        if isinstance(call, ast.Call) and last_word(call.func) in _TAPE_METHODS:
+            found += call.args[1:2]
+            found += [each.value for each in call.keywords if each.arg in ("sources", "source")]
+    return found
 
 
 def _is_weights(node: ast.AST | None) -> bool:

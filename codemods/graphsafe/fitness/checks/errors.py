@@ -105,7 +105,7 @@ def _around(region: Region) -> Iterator[_Handler]:
     places = [link for entry in region.entries for link in analysis.callers[entry]]
     yield from _handlers(analysis, places)
     if any(frame.mode.data for frame in region.entries):  # it fails where the dataset is read
-        yield from _around_datasets(analysis)
+        yield from analysis.remembering(_around_datasets)()
 
 
 def check_handlers(region: Region) -> Objections:
@@ -132,7 +132,8 @@ def check_recovery(region: Region) -> Objections:
             yield Objection(Cause.ERROR_DIFFERS, reason, entry.module, entry.node)
 
 
-def _around_datasets(analysis: Analysis) -> Iterator[_Handler]:
+def _around_datasets(analysis: Analysis) -> list[_Handler]:
+    found: list[_Handler] = []
     for frame in analysis.live:
         if frame.facts and not frame.traced and not frame.module.is_test:
             reads = [node for node, value in frame.facts.items() if isinstance(value, Dataset)]
@@ -142,4 +143,5 @@ def _around_datasets(analysis: Analysis) -> Iterator[_Handler]:
                     for n, value in frame.facts.items()
                     if isinstance(value, Seq) and value.kind == "iterator"
                 ]
-                yield from _handlers(analysis, [(frame, node) for node in (*reads, *inside)])
+                found += _handlers(analysis, [(frame, node) for node in (*reads, *inside)])
+    return found

@@ -41,9 +41,10 @@ class Strands:
         behind = reachable(_behind(candidate)) if writes else {}
         for write in writes:
             mode = write.frame.entered
-            if write.frame in behind or mode.keras or mode.escaped:
+            # No fix takes away a call of code out of sight, which is what an unsure store is.
+            if write.is_sure and (write.frame in behind or mode.keras or mode.escaped):
                 return None
-            if not isinstance(write.owner, Seq | Dict | Instance):
+            if not isinstance(write.owner, Seq | Dict | Instance):  # its type may change
                 return None
         return strands
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterable
+from functools import cache, partial
 
 from graphsafe.inputs.magics import MARKED
 from graphsafe.inputs.source import Source
@@ -38,19 +39,22 @@ def tidied(
     """`new`, as it is to be read. `old` is the file as its owner left it."""
     style = Style(new, new.parse())
     dialects = Dialects(new, style)
+    original = cache(partial(Original, old))  # the statements outside any function share one
     cuts = []
     for change in changes(old, new):
         start, end = whole_lines(new, change.node)
         has_magic = MARKED.search(new.text[start:end])  # which may read any name
         if change.earlier and style.has_line_alone(change.node) and not has_magic:
-            text = _tidy(new.text[start:end], old, change, style, dialects, width)
+            text = _tidy(
+                new.text[start:end], original(change.earlier), change, style, dialects, width
+            )
             cuts.append((start, end, text))
     new = without_orphans(old, new.with_text(with_cuts(new.text, cuts)), project)
     return new.with_text(laid_out(old, new, width, spared))
 
 
 def _tidy(
-    text: str, old: Source, change: Change, style: Style, dialects: Dialects, width: int
+    text: str, original: Original, change: Change, style: Style, dialects: Dialects, width: int
 ) -> str:
     indent = style.indent_of(change.node)
     try:
@@ -59,7 +63,6 @@ def _tidy(
         return text
     if blocks.printed(suite, indent) != text:
         return text  # libcst does not keep every spelling, such as `except E :`
-    original = Original(old, change.earlier)
     suite = Expressions(original).applied_to(suite)
     if any(isinstance(node, ast.FunctionDef) for node in ast.walk(change.node)):
         suite = settled(suite, _STEPS, original, width - len(indent.expandtabs(4)))

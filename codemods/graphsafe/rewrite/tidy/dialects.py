@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import libcst as cst
@@ -60,6 +60,8 @@ _DTYPES = ("bool", "uint8", "int32", "int64", "float16", "float32", "float64")
 class Dialects:
     def __init__(self, source: Source, style: Style) -> None:
         self._source, self._style = source, style
+        self._spoken_in = cache(lambda original: self._spoken(original.nodes))
+        self._spoken_in_file = cache(lambda source: self._spoken(ast.walk(source.parse())))
 
     @cached_property
     def _imported(self) -> dict[str, str]:
@@ -90,15 +92,15 @@ class Dialects:
     def respelt(self, suite: cst.IndentedBlock, original: Original) -> cst.IndentedBlock:
         if "keras" not in self._source.text:
             return suite
-        spoken = self._spoken(original.nodes)
+        spoken = self._spoken_in(original)
         # tf.data needs TensorFlow's own ops, whatever the backend is.
         if not spoken and not any(w in self._style.words for w in ("Dataset", "map", "filter")):
-            spoken = self._spoken(ast.walk(original.source.parse()))
+            spoken = self._spoken_in_file(original.source)
         library, name = max(spoken, key=lambda key: (spoken[key], key[0] != "tf"), default=("", ""))
         if library not in TWINS:
             return suite
-        own = {ast.unparse(node.func) for node in original.nodes if isinstance(node, ast.Call)}
-        return _Respeller(self, TWINS[library], name, own, self._style.quote).applied_to(suite)
+        respeller = _Respeller(self, TWINS[library], name, original.called, self._style.quote)
+        return respeller.applied_to(suite)
 
 
 class _Respeller(Transformer):

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import libcst as cst
@@ -26,7 +26,7 @@ _INNER_SCOPES = (
 class Original:
     """The owner's code that a change replaced. Whatever is found in it is theirs, and stays."""
 
-    def __init__(self, source: Source, statements: list[ast.stmt]) -> None:
+    def __init__(self, source: Source, statements: Sequence[ast.stmt]) -> None:
         self.source = source
         self.nodes = [node for statement in statements for node in ast.walk(statement)]
         self._text = _squeezed("".join(map(source.segment, statements)))
@@ -47,17 +47,12 @@ class Original:
         }
 
     @cached_property
-    def _imports(self) -> dict[str, str]:
-        return {
-            alias.asname or alias.name: f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
-            for node in self.source.parse().body
-            if isinstance(node, ast.Import | ast.ImportFrom)
-            for alias in node.names
-        }
+    def called(self) -> set[str]:
+        return {ast.unparse(node.func) for node in self.nodes if isinstance(node, ast.Call)}
 
     def canonical(self, dotted: str) -> str:
         head, dot, rest = dotted.partition(".")
-        return canonical(self._imports.get(head, head) + dot + rest)
+        return canonical(_imports(self.source).get(head, head) + dot + rest)
 
     def has(self, node: ast.AST) -> bool:
         return ast.unparse(node) in self._spellings
@@ -67,6 +62,16 @@ class Original:
 
     def assigns(self, target: ast.expr, value: ast.expr) -> bool:
         return (ast.unparse(target), ast.unparse(value)) in self._pairs
+
+
+@lru_cache(maxsize=1)
+def _imports(source: Source) -> dict[str, str]:
+    return {
+        alias.asname or alias.name: f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
+        for node in source.parse().body
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
 
 
 def _squeezed(text: str) -> str:
