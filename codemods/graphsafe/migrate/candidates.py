@@ -15,6 +15,7 @@ from graphsafe.analysis.domain.world import Sighting
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.program.project import Module, no_such_function
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.callers import eager_calls
 from graphsafe.fitness.checks.calls import library_name
@@ -182,9 +183,13 @@ def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
         member = Member("eager_step", module, tape, f"the tape in {module.qualified_name(tape)}")
         found[tape] = Candidate([member], tapes.extract, frames)
     runs = {node: {frame.node for frame in region.frames} for node, region in regions.items()}
+    runners = defaultdict(list)
+    for step, nodes in runs.items():
+        for node in nodes:
+            runners[node].append(step)
     outermost = []
     for node in sorted(found, key=lambda n: (found[n].members[0].module.path, position(n))):
-        holders = [n for n in runs if n is not node and homes[node] in runs[n]]
+        holders = [n for n in runners[homes[node]] if n is not node]
         holders = [n for n in holders if n not in runs.get(node, ())]  # as in a recursion
         if holders:
             found[min(holders, key=lambda n: len(runs[n]))].smaller.append(found[node])
@@ -215,7 +220,7 @@ def _unreached(analysis: Analysis, targets: set[Path], listed: set[ast.AST]) -> 
         module = analysis.project.modules[path]
         mentions = any(word in module.source.text for word in (*PY_FUNCTION_WORDS, "_eagerly"))
         top = analysis.world.contexts.module_frames.get(module)
-        for node in ast.walk(module.tree) if mentions and top else ():
+        for node in walk(module.tree) if mentions and top else ():
             if isinstance(node, ast.Call) and node not in listed and (kind := _kind_of(node, top)):
                 shown = node.args[0] if kind.endswith("function") and node.args else node
                 target = _EVERYTHING if kind == "run_functions_eagerly" else spelling(module, shown)

@@ -37,7 +37,7 @@ def migrated(space: Workspace, options: Options, progress: Progress) -> Migratio
             if all(row.status == "kept" for row in verdict.rows)
         }
         failures = (failure for verdict in this.verdicts for failure in verdict.failures)
-        unfinished = {failure.path for failure in failures if failure.is_stale(removals)}
+        unfinished = {failure.path for failure in failures if failure.is_stale(removals.project)}
         if not unfinished or not left:
             break
         if would_repeat(space, options, table, analysis, removals.project, this.verdicts):

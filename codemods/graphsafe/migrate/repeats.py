@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterator
 
+from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.engine.incremental.chart import chart_of
@@ -16,6 +16,7 @@ from graphsafe.migrate.candidates import Candidate, find_candidates
 from graphsafe.migrate.rounds import Verdict
 from graphsafe.migrate.table import Table
 from graphsafe.migrate.trying.attempts import Options, Trier
+from graphsafe.migrate.trying.concerned import edited_functions
 from graphsafe.migrate.trying.waves import Job
 
 
@@ -35,13 +36,13 @@ def would_repeat(
         for each in verdicts
         if not each.rows or any(row.status == "kept" for row in each.rows) or each.failures
     }
-    changed = {
-        p for p, m in project.modules.items() if m.source is not last.project.modules[p].source
-    }
+    edited = list(_edited_frames(last, project))
+    near = last.frames_above(edited).union(reachable(edited))
     touched = {
         identity: verdict
         for identity, verdict in kept.items()
-        if not changed.isdisjoint(_files_of(last, verdict))
+        if not near.isdisjoint(verdict.candidate.frames)
+        or any(failure.is_stale(project) for failure in verdict.failures)
     }
     members = (m for each in touched.values() for m in each.candidate.members)
     outcome = Outcome(troubles=[(member.module, member.node) for member in members])
@@ -66,12 +67,16 @@ def would_repeat(
     )
 
 
-def _files_of(analysis: Analysis, verdict: Verdict) -> Iterable[Path]:
-    candidate = verdict.candidate
-    yield from (path for failure in verdict.failures for path in failure.files)
-    yield from (member.module.path for member in candidate.members)
-    yield from (frame.module.path for frame in analysis.frames_above(candidate.frames))
-    yield from (frame.module.path for frame in reachable(candidate.frames) if not verdict.failures)
+def _edited_frames(last: Analysis, project: Project) -> Iterator[Frame]:
+    edited = {
+        module: {"<module>", *edited_functions(module, project.modules[path])}
+        for path, module in last.project.modules.items()
+        if module.source is not project.modules[path].source
+    }
+    for frame in last.live:
+        if frame.module in edited and (frame.facts or frame.function):
+            if frame.module.qualified_name(frame.node) in edited[frame.module]:
+                yield frame
 
 
 def _stays(

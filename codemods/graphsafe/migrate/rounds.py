@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
+from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.inputs.source import Source
@@ -22,8 +23,8 @@ class Failure(NamedTuple):
     path: str  # of its escape
     files: dict[Path, Source]  # that it started from
 
-    def is_stale(self, removals: Removals) -> bool:
-        return any(removals.source(path) is not source for path, source in self.files.items())
+    def is_stale(self, project: Project) -> bool:
+        return any(project.modules[path].source is not was for path, was in self.files.items())
 
 
 class Verdict(NamedTuple):
@@ -71,7 +72,7 @@ class Round:
             return False
         starts = candidate.starts(self._base)
         return all(
-            each.files.keys() == starts and not each.is_stale(self._removals)
+            each.files.keys() == starts and not each.is_stale(self._removals.project)
             for each in verdict.failures
         )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.program.trees import walk
 from graphsafe.inputs.alignment import opcodes
 from graphsafe.inputs.source import Source, position
 
@@ -77,7 +78,7 @@ class _Index:
 
     def _labelled_in(self, top: str | None) -> dict[str, list[ast.AST]]:
         nodes = defaultdict(list)
-        for node in (node for each in self._named[top] for node in ast.walk(each)):
+        for node in (node for each in self._named[top] for node in walk(each)):
             nodes[_label(node)].append(node)
         return nodes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
@@ -13,14 +13,14 @@ from graphsafe.analysis.domain.values import Dataset, Scalar, is_real
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
-from graphsafe.analysis.run.results import Analysis
+from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness import callers
 from graphsafe.fitness.checks import calls, retracing, variables
 from graphsafe.fitness.objections import Cause
-from graphsafe.fitness.region import Region, body_of, called_at, callee_name, value_at
+from graphsafe.fitness.region import Region, called_at, callee_name, value_at
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import arguments, results
-from graphsafe.migrate.extraction.blocks import is_tensorflow, opens_tape
+from graphsafe.migrate.extraction.blocks import is_tensorflow, tapes_of
 from graphsafe.migrate.policy import Held, heed
 from graphsafe.migrate.trial import Trial, WriterFor
 
@@ -32,22 +32,21 @@ _PLAIN_STEP_NAME = re.compile(r"(train|test|eval|val|update|fit|optimi|gradient|
 def find_steps(analysis: Analysis, targets: set[Path]) -> dict[ast.AST, Region]:
     """The eager region of each function that a loop calls, through any others, to do one step."""
     found: dict[ast.AST, Region] = {}
-    computing = analysis.frames_above(filter(_holds_tensors, analysis.live))
+    holds_tensors = cache(_holds_tensors)
     for node, frames in analysis.frames_of.items():
-        if computing.isdisjoint(frames) or frames[0].module.path not in targets:
+        module = frames[0].module
+        if not isinstance(node, ast.FunctionDef) or module.path not in targets:
             continue
         eager = [frame for frame in frames if not frame.traced and not frame.mode.escaped]
-        if not eager or not isinstance(node, ast.FunctionDef):
-            continue
-        if eager[0].module.is_test or node.name.startswith("__"):
+        if not eager or module.is_test or node.name.startswith("__") or _is_traced(analysis, node):
             continue
         links = [(f.module, call) for f, call in callers.eager_calls(analysis, eager)]
-        is_looped = any(not m.is_test and any(callers.loops_around(m, call)) for m, call in links)
-        has_tape = any(opens_tape(eager[0], each) for each in body_of(eager[0]))
-        if is_looped or (
-            has_tape and any(callers.runs_in_a_loop(analysis, f, node.body[0]) for f in eager)
+        if any(not m.is_test and any(callers.loops_around(m, call)) for m, call in links) or (
+            any(tapes_of(eager[0]))
+            and any(callers.runs_in_a_loop(analysis, f, node.body[0]) for f in eager)
         ):
-            if _is_step(node, region := Region(analysis, eager)) and not _is_traced(analysis, node):
+            computes = any(map(holds_tensors, reachable(frames)))
+            if computes and _is_step(node, region := Region(analysis, eager)):
                 found[node] = region
     return found
 

@@ -11,12 +11,12 @@ from graphsafe.analysis.program.flow import walk_scope
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import runs_in_a_loop
 from graphsafe.fitness.objections import Cause
-from graphsafe.fitness.region import Region, body_of
+from graphsafe.fitness.region import Region
 from graphsafe.inputs.source import position
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import steps
 from graphsafe.migrate.extraction import outline
-from graphsafe.migrate.extraction.blocks import block_at, opens_tape
+from graphsafe.migrate.extraction.blocks import block_at, opens_tape, tapes_of
 from graphsafe.migrate.policy import UNREACHED, Held, unseen
 from graphsafe.migrate.trial import Trial
 
@@ -30,10 +30,9 @@ def find_tapes(analysis: Analysis, targets: set[Path]) -> Iterator[Tape]:
         module = frame.module
         if module.path not in targets or "GradientTape" not in module.source.text or module.is_test:
             continue
-        for node in body_of(frame) if not (frame.traced or frame.mode.escaped) else ():
-            if isinstance(node, ast.With) and opens_tape(frame, node):
-                if runs_in_a_loop(analysis, frame, node):
-                    found.setdefault(node, []).append(frame)
+        for node in tapes_of(frame) if not (frame.traced or frame.mode.escaped) else ():
+            if runs_in_a_loop(analysis, frame, node):
+                found.setdefault(node, []).append(frame)
     inner: set[ast.AST] = set()
     for tape, frames in found.items():
         try:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
+    External,
     Instance,
     Method,
     Role,
@@ -25,7 +26,7 @@ from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.checks.timing import root_name, scope_of
 from graphsafe.fitness.objections import Cause
-from graphsafe.fitness.region import called_at, callee_name, value_at
+from graphsafe.fitness.region import body_of, called_at, callee_name, value_at
 from graphsafe.knowledge import registry
 from graphsafe.migrate.extraction.liveness import free_reads
 from graphsafe.migrate.policy import Held
@@ -37,6 +38,13 @@ _EXITS = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await)
 def opens_tape(frame: Frame, node: ast.AST) -> bool:
     items = node.items if isinstance(node, ast.With) else ()
     return any(callee_name(frame, item.context_expr) == TAPE for item in items)
+
+
+def tapes_of(frame: Frame) -> list[ast.With]:
+    """Few frames make a tape, and their values say so sooner than their syntax."""
+    if not any(type(each) is External and each.name == TAPE for each in frame.facts.values()):
+        return []
+    return [n for n in body_of(frame) if isinstance(n, ast.With) and opens_tape(frame, n)]
 
 
 def is_tensorflow(value: Value) -> bool:

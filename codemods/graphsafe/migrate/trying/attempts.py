@@ -21,9 +21,11 @@ from graphsafe.migrate.policy import Held, is_final, unseen
 from graphsafe.migrate.table import Table
 from graphsafe.migrate.trial import Trial
 from graphsafe.migrate.trying.bench import Bench
+from graphsafe.migrate.trying.concerned import concerned
 from graphsafe.model import Escape, Review, Safety, UnusableFile
 
 FIRST_LOOK = 50_000  # characters of files that do not lead to the escape
+MAX_GARBAGE = 1_000_000  # objects
 _ON_THE_RUN = "it rests on the values that one run showed"
 
 
@@ -103,14 +105,25 @@ class Trier:
         return not attempt.rows
 
     def alone(self, attempt: Attempt, project: Project) -> Project:
-        """A first look may keep an escape. Only one that was not cut short removes it."""
-        for allowance in (FIRST_LOOK, None):
-            self._run(bench := Bench(self.base, project, attempt.starts, allowance), [attempt])
-            if attempt.is_final or not bench.was_cut_short:
-                break
+        """The first look reads few further files. All are read if its verdict may be for that."""
+        bench = Bench(self.base, project, attempt.starts, FIRST_LOOK)
+        self._run(bench, [attempt])
+        if bench.was_cut_short and not attempt.is_final:
+            if not self._is_borne_out(attempt, project, bench):
+                self._run(bench := Bench(self.base, project, attempt.starts), [attempt])
         if attempt.removal and (error := _saving_error(bench.project, [attempt])):
             self._keep(attempt, [attempt.failed_with(error)])
         return bench.project if attempt.removal else project
+
+    def _is_borne_out(self, attempt: Attempt, project: Project, look: Bench) -> bool:
+        """Did the gate miss no file, and is the removal the same with every caller in sight?"""
+        if not attempt.rows[0].safety or look.analysis.world.is_cut_short:
+            return False
+        starts = attempt.starts | concerned(self.base, project, look.project, look.at_stake)
+        bench, again = Bench(self.base, project, starts, allowance=0), replace(attempt)
+        self._run(bench, [again])
+        pairs = zip(bench.project.modules.values(), look.project.modules.values(), strict=True)
+        return again.rows == attempt.rows and all(a.source.text == b.source.text for a, b in pairs)
 
     def together(self, attempts: list[Attempt], project: Project) -> Company:
         """The copy is dropped until all who have worked on it succeed."""
@@ -137,7 +150,8 @@ class Trier:
         return Trial(self._space, project, self.base, places, names)
 
     def _run(self, bench: Bench, attempts: list[Attempt]) -> dict[Trial, Attempt]:
-        gc.collect(0)  # the last trials, whose frames refer to each other
+        if gc.get_count()[0] > MAX_GARBAGE:
+            gc.collect(0)  # the last trials, whose frames refer to each other
         names: set[str] = set()
         trials = {self.trial_of(each, bench.project, names): each for each in attempts}
         bench.run({trial: self._try(attempt, trial) for trial, attempt in trials.items()})

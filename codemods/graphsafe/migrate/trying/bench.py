@@ -33,7 +33,9 @@ class Bench:
         self.project = project
         self.aside: set[Trial] = set()
         self.was_cut_short = False
-        self._analysis, self._starts, self._allowance = base, starts, allowance
+        self.at_stake: set[str] = set()  # the functions whose callers were left out then
+        self.analysis = base  # the last one
+        self._starts, self._allowance = starts, allowance
         self._has_company = has_company
         self._steps: dict[Trial, Steps] = {}
         self._waiting: dict[Trial, Need] = {}
@@ -72,7 +74,7 @@ class Bench:
         for trial in self._intruders() if self._has_company else ():
             self._set_aside(trial)
         fixes = [fix for trial in self._waiting for fix in trial.take_fixes()]
-        if changed := applied(self._analysis, fixes):
+        if changed := applied(self.analysis, fixes):
             self.project = with_changes(self.project, changed)
         gone = Gone(place for t in self._waiting if t.is_finished for place in t.places)
         for trial in self._waiting:
@@ -89,7 +91,7 @@ class Bench:
         return found
 
     def _analyse(self) -> None:
-        project, trials, world = self.project, list(self._waiting), self._analysis.world
+        project, trials, world = self.project, list(self._waiting), self.analysis.world
         for trial in trials:
             trial.find_sites(project)
         sites = {site: trial for trial in trials for site in trial.sites}
@@ -102,10 +104,12 @@ class Bench:
             allowance=self._allowance,
         )
         entries = self._started(trials[0].entry_points)
-        self._analysis = analysis = Analysis(
+        self.analysis = analysis = Analysis(
             project, world.keras, entries, what_if=what_if, targets=world.targets
         )
-        self.was_cut_short |= analysis.world.is_cut_short
+        if analysis.world.is_cut_short:
+            self.was_cut_short = True
+            self.at_stake |= analysis.world.names_at_stake()
         # Which files are read, and which calls are followed, would depend on the company.
         if self._has_company and (self.was_cut_short or analysis.world.contexts.unfollowed):
             for trial in trials:

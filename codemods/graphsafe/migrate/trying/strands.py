@@ -12,6 +12,7 @@ from graphsafe.analysis.domain.values import Dict, Instance, Seq
 from graphsafe.analysis.domain.world import Write
 from graphsafe.analysis.program.flow import SEE_NAMES, contains, walk_scope
 from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.run.results import Analysis, closure, reachable
 from graphsafe.migrate.candidates import Candidate
 from graphsafe.migrate.extraction import liveness
@@ -94,7 +95,7 @@ def _reads(statement: ast.stmt) -> Iterator[str]:
 def _binds(project: Project, module: Module, statement: ast.stmt) -> Iterator[str]:
     """The names that it gives a value which has state, or which a trial may change."""
     is_own = False
-    for node in ast.walk(statement):
+    for node in walk(statement):
         if isinstance(node, ast.Global):
             yield from node.names
         elif isinstance(node, ast.Import | ast.ImportFrom) and _is_own(project, module, node):

@@ -1,0 +1,42 @@
+"""The files that an edit of some functions concerns."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from graphsafe.analysis.program.project import Module, Project
+from graphsafe.analysis.program.trees import walk
+from graphsafe.analysis.run.results import Analysis
+from graphsafe.rewrite.changes import whole_lines
+
+
+def concerned(base: Analysis, before: Project, after: Project, at_stake: set[str]) -> set[Path]:
+    """Those that lead to an edited function in a whole analysis, or name one that is `at_stake`."""
+    frames, names = [], set()
+    for path, module in after.modules.items():
+        known = base.project.modules[path]
+        if module.source is not before.modules[path].source:
+            qualified = edited_functions(before.modules[path], module)
+            for function in _functions(known):
+                if known.qualified_name(function) in qualified:
+                    frames += base.frames_of.get(function, ())
+                    names |= at_stake & {function.name}
+    leading = {frame.module.path for frame in base.frames_above(frames)}
+    return {p for p, m in after.modules.items() if p in leading or not names.isdisjoint(m.words)}
+
+
+def edited_functions(before: Module, after: Module) -> set[str]:
+    """By their qualified names."""
+    return {name for name, _ in set(_texts(before)) - set(_texts(after))}
+
+
+def _functions(module: Module) -> Iterator[ast.FunctionDef]:
+    return (node for node in walk(module.tree) if isinstance(node, ast.FunctionDef))
+
+
+def _texts(module: Module) -> Iterator[tuple[str, str]]:
+    for function in _functions(module):
+        start, end = whole_lines(module.source, function)
+        yield module.qualified_name(function), module.source.text[start:end]
