@@ -45,6 +45,7 @@ class Need(Enum):
 
     TEXT = auto()  # with its fixes applied
     ANALYSIS = auto()
+    GATE = auto()  # an analysis for the gate, if the last one was only fit to write fixes
 
     def __await__(self) -> Generator[Need, None, None]:
         yield self
@@ -74,7 +75,7 @@ class Trial:
         self.shortened: list[str] = []  # long lines that were longer still
         self.is_finished = False
         self._workshop: Workshop | None = None
-        self._took_arrays = self._wants_arrays = False
+        self._took_arrays = self._wants_arrays = self._is_for_gate = False
         self._analysed: tuple[object, ...] | None = None
         self.arrays: ast.AST | None = None
         self.observed: Observed | None = None
@@ -94,8 +95,8 @@ class Trial:
         self.sites = [site for place in self.places if (site := place.find(project))]
         self.arrays = ast.copy_location(ast.Pass(), self.sites[0]) if self._wants_arrays else None
 
-    def take_analysis(self, workshop: Workshop) -> None:
-        self.analysis, self._workshop = workshop.analysis, workshop
+    def take_analysis(self, workshop: Workshop, is_for_gate: bool) -> None:
+        self.analysis, self._workshop, self._is_for_gate = workshop.analysis, workshop, is_for_gate
         self._analysed = self.places, dict(self.given)
 
     def take_fixes(self) -> list[Fix]:
@@ -216,10 +217,14 @@ class Trial:
             models.include_called_objects(region)
             heed(calls.check_libraries(region))
             workshop = self._new_workshop()
-            if not (fixes := self._fixes(region, workshop)):
+            if fixes := self._fixes(region, workshop):
+                self._apply(fixes, workshop)
+            elif self._is_for_gate:
                 self.heed(state.check_hazards(region), self._objections(region))
                 return region
-            self._apply(fixes, workshop)
+            else:
+                self._wants_arrays = False
+                await Need.GATE
         raise self.held(Cause.INTERNAL, "its fixes do not come to an end")
 
     def _fixes(self, region: Region, workshop: Workshop) -> list[Blamed]:

@@ -28,6 +28,7 @@ from graphsafe.fitness.checks import retracing
 from graphsafe.fitness.objections import Cause, Objection
 from graphsafe.fitness.region import Region, body_of, options_of, value_at
 from graphsafe.inputs.source import position
+from graphsafe.migrate.extraction.blocks import frames_where
 from graphsafe.migrate.policy import UNREACHED, unseen
 from graphsafe.migrate.trial import Trial, WriterFor
 
@@ -55,10 +56,7 @@ def find_predictions(
 ) -> Iterator[Prediction]:
     """A loop that predicts on the same data each time is scoring a whole set."""
     found: dict[ast.Call, list[Frame]] = {}
-    for frame in analysis.live:
-        module = frame.module
-        if module.path not in targets or ".predict(" not in module.source.text or module.is_test:
-            continue
+    for frame in frames_where(analysis, targets, ".predict("):
         for node in body_of(frame) if not frame.traced else ():
             if isinstance(node, ast.Call) and _predicts(frame, node, with_unseen):
                 batch = batch_of(node)

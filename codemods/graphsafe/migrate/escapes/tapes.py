@@ -16,7 +16,7 @@ from graphsafe.inputs.source import position
 from graphsafe.migrate.edits.places import Place
 from graphsafe.migrate.escapes import steps
 from graphsafe.migrate.extraction import outline
-from graphsafe.migrate.extraction.blocks import block_at, opens_tape, tapes_of
+from graphsafe.migrate.extraction.blocks import block_at, frames_where, opens_tape, tapes_of
 from graphsafe.migrate.policy import UNREACHED, Held, unseen
 from graphsafe.migrate.trial import Trial
 
@@ -26,10 +26,7 @@ Tape = tuple[ast.With, list[Frame]]
 def find_tapes(analysis: Analysis, targets: set[Path]) -> Iterator[Tape]:
     """One that opens within the step of another, or in a function that it calls, goes with that."""
     found: dict[ast.With, list[Frame]] = {}
-    for frame in analysis.live:
-        module = frame.module
-        if module.path not in targets or "GradientTape" not in module.source.text or module.is_test:
-            continue
+    for frame in frames_where(analysis, targets, "GradientTape"):
         for node in tapes_of(frame) if not (frame.traced or frame.mode.escaped) else ():
             if runs_in_a_loop(analysis, frame, node):
                 found.setdefault(node, []).append(frame)

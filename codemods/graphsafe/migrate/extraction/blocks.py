@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.joins import join_all
@@ -38,6 +39,13 @@ _EXITS = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await)
 def opens_tape(frame: Frame, node: ast.AST) -> bool:
     items = node.items if isinstance(node, ast.With) else ()
     return any(callee_name(frame, item.context_expr) == TAPE for item in items)
+
+
+def frames_where(analysis: Analysis, targets: set[Path], text: str) -> list[Frame]:
+    """Those of the files, other than tests, that hold this text."""
+    modules = (module for path, module in analysis.project.modules.items() if path in targets)
+    chosen = {module for module in modules if text in module.source.text and not module.is_test}
+    return [frame for frame in analysis.live if frame.module in chosen]
 
 
 def tapes_of(frame: Frame) -> list[ast.With]:

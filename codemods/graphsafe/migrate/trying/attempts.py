@@ -26,6 +26,8 @@ from graphsafe.model import Escape, Review, Safety, UnusableFile
 
 FIRST_LOOK = 50_000  # characters of files that do not lead to the escape
 MAX_GARBAGE = 1_000_000  # objects
+# The kinds that edit each function whose callers they ask about.
+_LOCAL_EDITS = ("py_function", "numpy_function", "eager_step")
 _ON_THE_RUN = "it rests on the values that one run showed"
 
 
@@ -105,25 +107,25 @@ class Trier:
         return not attempt.rows
 
     def alone(self, attempt: Attempt, project: Project) -> Project:
-        """The first look reads few further files. All are read if its verdict may be for that."""
-        bench = Bench(self.base, project, attempt.starts, FIRST_LOOK)
-        self._run(bench, [attempt])
+        """A first look reads few further files. If it left any out, it can only keep the escape."""
+        self._run(bench := Bench(self.base, project, attempt.starts, FIRST_LOOK), [attempt])
         if bench.was_cut_short and not attempt.is_final:
-            if not self._is_borne_out(attempt, project, bench):
+            if second := self._with_callers(attempt, project, bench.project):
+                bench = second
+            else:
                 self._run(bench := Bench(self.base, project, attempt.starts), [attempt])
         if attempt.removal and (error := _saving_error(bench.project, [attempt])):
             self._keep(attempt, [attempt.failed_with(error)])
         return bench.project if attempt.removal else project
 
-    def _is_borne_out(self, attempt: Attempt, project: Project, look: Bench) -> bool:
-        """Did the gate miss no file, and is the removal the same with every caller in sight?"""
-        if not attempt.rows[0].safety or look.analysis.world.is_cut_short:
-            return False
-        starts = attempt.starts | concerned(self.base, project, look.project, look.at_stake)
-        bench, again = Bench(self.base, project, starts, allowance=0), replace(attempt)
-        self._run(bench, [again])
-        pairs = zip(bench.project.modules.values(), look.project.modules.values(), strict=True)
-        return again.rows == attempt.rows and all(a.source.text == b.source.text for a, b in pairs)
+    def _with_callers(self, attempt: Attempt, project: Project, edited: Project) -> Bench | None:
+        """Fixes need only the callers of what they edit. The gate alone needs every further file."""
+        if not attempt.rows[0].safety or attempt.candidate.members[0].kind not in _LOCAL_EDITS:
+            return None
+        callers = concerned(self.base, project, edited)
+        self._run(bench := Bench(self.base, project, attempt.starts, callers=callers), [attempt])
+        is_covered = concerned(self.base, project, bench.project) <= callers
+        return bench if attempt.rows[0].safety and is_covered else None
 
     def together(self, attempts: list[Attempt], project: Project) -> Company:
         """The copy is dropped until all who have worked on it succeed."""

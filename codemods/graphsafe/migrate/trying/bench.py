@@ -28,15 +28,18 @@ class Bench:
         starts: set[Path],
         allowance: int | None = None,
         has_company: bool = False,
+        callers: set[Path] | None = None,
     ) -> None:
-        """`starts` are the files whose code leads to the escapes."""
+        """`starts` are the files whose code leads to the escapes.
+
+        With `callers`, fixes are written with just those files in sight besides.
+        """
         self.project = project
         self.aside: set[Trial] = set()
         self.was_cut_short = False
-        self.at_stake: set[str] = set()  # the functions whose callers were left out then
-        self.analysis = base  # the last one
+        self._analysis = base
         self._starts, self._allowance = starts, allowance
-        self._has_company = has_company
+        self._has_company, self._callers = has_company, callers
         self._steps: dict[Trial, Steps] = {}
         self._waiting: dict[Trial, Need] = {}
 
@@ -74,7 +77,7 @@ class Bench:
         for trial in self._intruders() if self._has_company else ():
             self._set_aside(trial)
         fixes = [fix for trial in self._waiting for fix in trial.take_fixes()]
-        if changed := applied(self.analysis, fixes):
+        if changed := applied(self._analysis, fixes):
             self.project = with_changes(self.project, changed)
         gone = Gone(place for t in self._waiting if t.is_finished for place in t.places)
         for trial in self._waiting:
@@ -91,32 +94,31 @@ class Bench:
         return found
 
     def _analyse(self) -> None:
-        project, trials, world = self.project, list(self._waiting), self.analysis.world
+        project, trials, world = self.project, list(self._waiting), self._analysis.world
         for trial in trials:
             trial.find_sites(project)
         sites = {site: trial for trial in trials for site in trial.sites}
+        callers = None if Need.GATE in self._waiting.values() else self._callers
         what_if = WhatIf(
             frozenset(sites),
-            frozenset(project.modules[path] for path in self._starts),
+            frozenset(project.modules[path] for path in self._starts.union(callers or ())),
             {site: trial.arrays for site, trial in sites.items() if trial.arrays},
             {site: trial.given for site, trial in sites.items()},
             trials[0].observed.reads if trials[0].observed else {},
-            allowance=self._allowance,
+            allowance=self._allowance if callers is None else 0,
         )
         entries = self._started(trials[0].entry_points)
-        self.analysis = analysis = Analysis(
+        self._analysis = analysis = Analysis(
             project, world.keras, entries, what_if=what_if, targets=world.targets
         )
-        if analysis.world.is_cut_short:
-            self.was_cut_short = True
-            self.at_stake |= analysis.world.names_at_stake()
+        self.was_cut_short |= analysis.world.is_cut_short
         # Which files are read, and which calls are followed, would depend on the company.
         if self._has_company and (self.was_cut_short or analysis.world.contexts.unfollowed):
             for trial in trials:
                 self._set_aside(trial)
         workshop = Workshop(analysis)
         for trial in trials:
-            trial.take_analysis(workshop)
+            trial.take_analysis(workshop, is_for_gate=callers is None)
 
     def _started(self, entries: Iterable[str]) -> list[str]:
         named = ((entry, self.project.named(entry.rpartition(":")[0])) for entry in entries)

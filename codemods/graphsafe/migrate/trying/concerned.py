@@ -6,15 +6,17 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.program.project import Module, Project
 from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.rewrite.changes import whole_lines
 
 
-def concerned(base: Analysis, before: Project, after: Project, at_stake: set[str]) -> set[Path]:
-    """Those that lead to an edited function in a whole analysis, or name one that is `at_stake`."""
-    frames, names = [], set()
+def concerned(base: Analysis, before: Project, after: Project) -> set[Path]:
+    """Those that lead to an edited function in a whole analysis, or name one and were left out."""
+    frames: list[Frame] = []
+    names = set()
     for path, module in after.modules.items():
         known = base.project.modules[path]
         if module.source is not before.modules[path].source:
@@ -22,9 +24,14 @@ def concerned(base: Analysis, before: Project, after: Project, at_stake: set[str
             for function in _functions(known):
                 if known.qualified_name(function) in qualified:
                     frames += base.frames_of.get(function, ())
-                    names |= at_stake & {function.name}
+                    names.add(function.name)
     leading = {frame.module.path for frame in base.frames_above(frames)}
-    return {p for p, m in after.modules.items() if p in leading or not names.isdisjoint(m.words)}
+    names -= {name for name in names if name.startswith("__")}
+    return {
+        path
+        for path, module in base.project.modules.items()
+        if path in leading or not (module in base.world.started or names.isdisjoint(module.words))
+    }
 
 
 def edited_functions(before: Module, after: Module) -> set[str]:
