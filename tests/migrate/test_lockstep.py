@@ -198,6 +198,7 @@ def test_only_the_escape_that_reaches_another_file_ties_it():
         ("N = 3\ndef a(): return N\ndef b(): return N", False),
         ("for x in a(): print(x)\nfor x in b(): print(x)", False),
         ("def a(x): return x\ndef b(x): return x", False),
+        ("N = 3\nN = 4\ndef a(): return N\ndef b(): return N", True),
         ("N = [3]\ndef a(): return N\ndef b(): return N", True),
         ("N = 3\ndef a():\n global N\n N = 4\ndef b(): return N", True),
         ("for x in a(): pass\nprint(x)", True),

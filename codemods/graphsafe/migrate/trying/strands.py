@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from graphsafe.analysis.domain.frames import Frame
@@ -32,8 +32,8 @@ class Strands:
                     self._writes[self._of(write.node)].append(write)
 
     def _of(self, node: ast.AST) -> int:
-        line = vars(node)["lineno"]
-        return self._strands[bisect_left(self._body, line, key=lambda each: each.end_lineno or 0)]
+        at = bisect_left(self._body, getattr(node, "lineno", 0), key=lambda s: s.end_lineno or 0)
+        return self._strands[min(at, len(self._body) - 1)]
 
     def of(self, candidate: Candidate) -> set[int] | None:
         """None if its trial may change a store, since the gate weighs those of every strand."""
@@ -68,11 +68,14 @@ def _strands(project: Project, module: Module) -> list[int]:
     read = {_OTHER_FILES}.union(*reads)
     if not read.isdisjoint(SEE_NAMES - {"vars"}) or any("*" in names for names in binds):
         return [0] * len(body)
-    shared = read & set[str]().union(*binds)
+    bound = [liveness.bound_by([statement]) for statement in body]
+    constants = (bound[at] for at, statement in enumerate(body) if _is_constant(statement))
+    counts = Counter(name for names in constants for name in names)
+    shared = read & {name for name in counts if counts[name] > 1}.union(*binds)
     links: dict[int | str, list[int | str]] = defaultdict(list)
     for at, statement in enumerate(body):
         is_on_same_line = at and body[at - 1].end_lineno == statement.lineno
-        names = shared & (reads[at] | binds[at] | liveness.bound_by([statement]))
+        names = shared & (reads[at] | binds[at] | bound[at])
         others: list[int | str] = [*names, at - 1] if is_on_same_line else [*names]
         for other in others:
             links[at].append(other)
@@ -102,13 +105,13 @@ def _binds(project: Project, module: Module, statement: ast.stmt) -> Iterator[st
             is_own = True
             yield _OTHER_FILES
             yield from (alias.name for alias in node.names if alias.name == "*")
-    match statement:
-        case ast.Import() | ast.ImportFrom() if not is_own:
-            pass
-        case ast.Assign(value=ast.Constant()):
-            pass
-        case _:
-            yield from liveness.bound_by([statement])
+    is_of_library = isinstance(statement, ast.Import | ast.ImportFrom) and not is_own
+    if not is_of_library and not _is_constant(statement):
+        yield from liveness.bound_by([statement])
+
+
+def _is_constant(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Constant)
 
 
 def _is_own(project: Project, module: Module, node: ast.Import | ast.ImportFrom) -> bool:
