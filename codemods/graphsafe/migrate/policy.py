@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 
 from graphsafe.analysis.program.project import Module
-from graphsafe.fitness.objections import Cause, Objection, Refusal
+from graphsafe.fitness.objections import Cause, Fitness, Objection, Refusal
 
 UNREACHED = "graphsafe cannot follow the code that reaches it"
 # Only these make a removal unsafe. Any other objection keeps the escape.
@@ -26,6 +26,7 @@ class Held(Refusal):
     """A refusal whose place is the code that keeps an escape."""
 
     others: tuple[Objection, ...] = ()  # that would keep it too
+    for_want_of: Objection | None = None  # why its fault has no fix
 
 
 def unseen(reason: str, module: Module, node: ast.AST) -> Held:
@@ -46,5 +47,6 @@ def holds(objection: Objection) -> bool:
     return objection.cause not in _DOUBTS
 
 
-def is_final(objection: Objection) -> bool:
-    return objection.cause in _FINAL
+def is_final(held: Held) -> bool:
+    is_sure = held.for_want_of is None or held.for_want_of.cause.fitness is Fitness.UNFIT
+    return is_sure and any(each.cause in _FINAL for each in (held.objection, *held.others))

@@ -235,7 +235,9 @@ class Trial:
             raise Held(Cause.INTERNAL, "graphsafe failed on it", module, node)
         found = [(d.fix, d.module, d.problem.node) for d in diagnoses if d.fix]
         if diagnoses and not found:
-            raise _unfixable(diagnoses[0])
+            held = _unfixable(diagnoses[0])
+            held.for_want_of = diagnoses[0].refusal
+            raise held
         return _apart(found or self._exact_conversions(workshop, events))
 
     def _exact_conversions(self, workshop: Workshop, events: list[Event]) -> list[Blamed]:

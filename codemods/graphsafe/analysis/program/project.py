@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
@@ -182,6 +183,18 @@ class Project:
         for location in self._importable:
             self._by_name[location.name].append(location)
         self._found: dict[tuple[Path, str, int], Module | None] = {}
+
+    def with_changes(self, changed: Mapping[Path, Source]) -> Project:
+        """The same files, some with a new text."""
+        project = copy(self)
+        project.modules, project._importable = self.modules.copy(), self._importable.copy()
+        project._found = {}
+        for path, source in changed.items():
+            module = project.modules[path] = Module(path, source)
+            location = path.parent if module.is_package else path.with_suffix("")
+            if self._importable.get(location) is self.modules[path]:
+                project._importable[location] = module
+        return project
 
     def submodule(self, package: Module, name: str) -> Module | None:
         return self._importable.get(package.folder / name) if package.is_package else None

@@ -248,7 +248,9 @@ def _may_decide(frame: Frame, shape: ast.AST) -> bool:
 def check_inner_sources(region: Region) -> Objections:
     """To a tape outside it, a graph is one op: no gradient leads from one result to another."""
     for frame in region.analysis.frames_above(region.entries) - set(region.frames):
-        for source in region.analysis.remembering(_sources)(frame) if region.uses_in(frame.node) else ():
+        for source in (
+            region.analysis.remembering(_sources)(frame) if region.uses_in(frame.node) else ()
+        ):
             if not _exists_before(region, frame, source):
                 reason = "a tape cannot take a gradient for a tensor that a graph makes"
                 yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, source)

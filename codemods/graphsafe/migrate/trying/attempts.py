@@ -167,9 +167,8 @@ class Trier:
             region = await candidate.remove(trial)
             await trial.finish()
         except Held as held:
-            found = [held.objection, *held.others, *await _other_obstacles(trial)]
-            attempt.is_final = any(map(is_final, found))
-            self._keep(attempt, found)
+            attempt.is_final = is_final(held)
+            self._keep(attempt, [held.objection, *held.others, *await _other_obstacles(trial)])
         except Exception as error:  # costs only this escape
             self._keep(attempt, [attempt.failed_with(error)])
         else:

@@ -10,7 +10,6 @@ from graphsafe.analysis.domain.world import WhatIf
 from graphsafe.analysis.program.project import Project
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.proposals import applied
-from graphsafe.inputs.source import Source
 from graphsafe.lowering.core.draft import Workshop
 from graphsafe.migrate.edits.places import Gone
 from graphsafe.migrate.trial import Need, Trial
@@ -78,7 +77,7 @@ class Bench:
             self._set_aside(trial)
         fixes = [fix for trial in self._waiting for fix in trial.take_fixes()]
         if changed := applied(self._analysis, fixes):
-            self.project = with_changes(self.project, changed)
+            self.project = self.project.with_changes(changed)
         gone = Gone(place for t in self._waiting if t.is_finished for place in t.places)
         for trial in self._waiting:
             trial.places = list(map(gone.moved, trial.places))
@@ -123,8 +122,3 @@ class Bench:
     def _started(self, entries: Iterable[str]) -> list[str]:
         named = ((entry, self.project.named(entry.rpartition(":")[0])) for entry in entries)
         return [entry for entry, found in named if any(m.path in self._starts for m in found)]
-
-
-def with_changes(project: Project, changed: dict[Path, Source]) -> Project:
-    sources = {path: module.source for path, module in project.modules.items()}
-    return Project(project.root, sources | changed, project)

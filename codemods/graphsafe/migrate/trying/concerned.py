@@ -30,8 +30,12 @@ def concerned(base: Analysis, before: Project, after: Project) -> set[Path]:
     return {
         path
         for path, module in base.project.modules.items()
-        if path in leading or not (module in base.world.started or names.isdisjoint(module.words))
+        if path in leading or (module not in base.world.started and _names_any(module, names))
     }
+
+
+def _names_any(module: Module, names: set[str]) -> bool:
+    return any(module.mentions(name) and name in module.words for name in names)
 
 
 def edited_functions(before: Module, after: Module) -> set[str]:
