@@ -34,7 +34,7 @@ def _result(escape: Escape, paint: Paint) -> str:
         added = ", by @tf.function" if escape.kind in ("eager_step", "entry") else ""
         if escape.target.startswith("the tape in ") and escape.functions:
             added = f", as {printable(escape.functions[0].name.rpartition('.')[2])}()"
-        added = ", by predict_on_batch" if escape.kind == "predict" else added
+        added = ", by a call on one batch" if escape.kind == "predict" else added
         warning = paint("yellow", " (unsafe)") if escape.note else ""
         return paint("green", "removed") + added + warning
     return paint("yellow", "kept") + (" (goes with --unsafe)" if _needs_unsafe(escape) else "")

@@ -14,7 +14,7 @@ _STRING_OR_COMMENT = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*|("[^"\
 _IMPORTS = {
     "tf": "import tensorflow as {}", "np": "import numpy as {}", "math": "import math as {}",
     "sys": "import sys as {}", "re": "import re as {}", "datasets": "import datasets as {}",
-    "keras": "import keras as {}",
+    "keras": "import keras as {}", "weakref": "import weakref as {}",
 }  # fmt: skip
 
 

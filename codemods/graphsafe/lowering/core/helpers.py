@@ -362,6 +362,21 @@ def _weighted_index(weights, shape=()):
     drawn = tf.random.categorical(logits, tf.reduce_prod(shape), tf.int32)
     return tf.reshape(drawn, shape)
 ''',
+    "_predict": '''
+_PREDICT_GRAPHS = weakref.WeakKeyDictionary()
+
+
+def _predict(model, batch):
+    """Do `model.predict` for one batch, without the pipeline that each call builds."""
+    if model not in _PREDICT_GRAPHS:
+        _PREDICT_GRAPHS[model] = tf.function(
+            lambda model, batch: model(batch, training=False), reduce_retracing=True
+        )
+    outputs = _PREDICT_GRAPHS[model](model, batch)
+    return tf.nest.map_structure(
+        lambda part: part.numpy() if isinstance(part, tf.Tensor) else part, outputs
+    )
+''',
     "_dirname": '''
 def _dirname(path):
     """Take the folder of a string tensor, as os.path.dirname does."""

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 from graphsafe.analysis.domain.values import Span, Tensor
+from graphsafe.analysis.program.flow import stored_names
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness.objections import Cause, Refusal
 from graphsafe.fitness.region import callee_name
@@ -148,7 +149,8 @@ class Names:
     def helper(self, wish: str) -> str:
         """The name of a helper function, which is added to the file unless it is there."""
         body = helper_text(wish, self.view.analysis.world.targets.serialized)
-        body = re.sub(r"\btf\.", self.library("tf") + ".", body)
+        aliases = {each: self.library(each) for each in ("tf", "weakref") if f"{each}." in body}
+        body = re.sub(r"\b(tf|weakref)\.", lambda found: aliases[found[1]] + ".", body)
         body = re.sub(r"(?m)^(    )+", lambda spaces: self.style.step * (len(spaces[0]) // 4), body)
         body = re.sub(
             r'(?<!")(?:\br)?"([^"\n]+)"(?!")',
@@ -158,12 +160,12 @@ class Names:
         defined = self.style.functions
         line = vars(self.view.near)["lineno"]
         for name in variants(wish):
-            text = body.replace(f"def {wish}(", f"def {name}(")
-            if name not in self.style.words:
+            text = body.replace(f"def {wish}(", f"def {name}(").replace(wish.upper(), name.upper())
+            if self.style.words.isdisjoint([name, *stored_names(ast.parse(text).body)]):
                 self.draft.additions.append(Addition(self.view.module.path, text, False, line))
                 return name
             same = name in defined and _behaviour(defined[name]) == _behaviour(
-                ast.parse(text).body[0]
+                ast.parse(text).body[-1]
             )
             same = same and self.view.source.sees(line, defined[name].lineno)
             if same and (defined[name].lineno < line or self._runs_after(defined[name])):

@@ -21,13 +21,14 @@ from graphsafe.analysis.domain.values import (
     is_none,
     known,
 )
-from graphsafe.analysis.models import keras, targets
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import runs_in_a_loop
 from graphsafe.fitness.checks import retracing
 from graphsafe.fitness.objections import Cause, Objection
 from graphsafe.fitness.region import Region, body_of, options_of, value_at
 from graphsafe.inputs.source import position
+from graphsafe.migrate.escapes.batch_calls import takes_float64, written
 from graphsafe.migrate.extraction.blocks import frames_where
 from graphsafe.migrate.policy import UNREACHED, unseen
 from graphsafe.migrate.trial import Trial, WriterFor
@@ -121,21 +122,6 @@ def _is_one_row(frame: Frame, batch: ast.expr, depth: int = 2) -> bool:
     return False
 
 
-def _takes_float64(model: Value) -> bool:
-    held = targets.held_by(model)
-    layers = (each for each in held if isinstance(each, Instance) and keras.kind_of(each))
-    return any(
-        targets.compute_dtype(layer) != "float32"
-        or "autocast" in layer.state | layer.attributes
-        or any(
-            isinstance(leaf, Tensor) and leaf.dtype == "float64"
-            for role in ("first", "inputs")
-            for leaf in keras.leaves(layer.state.get(role, layer))
-        )
-        for layer in layers
-    )
-
-
 async def replace(trial: Trial) -> Region:
     await trial.analyse()
     call, module, observed = trial.sites[0], trial.module, trial.observed
@@ -168,13 +154,15 @@ async def replace(trial: Trial) -> Region:
     if known(options.get("verbose"), True):
         trial.doubts.append(Objection(Cause.SHOWN_ONCE, "its progress bar goes", module, call))
     function = call.func
-    if not observed and any(_takes_float64(value_at(frame, function.value)) for frame in frames):
-        reason = "`predict` may round a float64 batch to float32, and `predict_on_batch` does not"
+    if not observed and any(takes_float64(value_at(frame, function.value)) for frame in frames):
+        reason = (
+            "`predict` may round a float64 batch to float32, which a call on one batch does not"
+        )
         trial.doubts.append(Objection(Cause.ROUNDING, reason, module, call))
 
     def rename(writer: WriterFor) -> None:
         w = writer(module, call)
-        w.edit.replace(call, f"{w.text(function)}_on_batch({w.text(batch)})")
+        w.edit.replace(call, written(w, function.value, batch, frames))
 
     trial.write(rename)
     return Region(trial.analysis, [])
