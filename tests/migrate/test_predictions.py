@@ -36,7 +36,7 @@ class Net(tf.keras.Model):
         y = self.drop(self.dense(x), training=training)
         return {{"y": y, "pair": (y * 2, tf.argmax(y, 1))}}
 """
-OWN_STEP = "\n    def predict_step(self, data):\n        return self(data[0])['y'] + 1\n"
+OWN_STEP = "\n    def predict_step(self, data):\n        return self(data)['y'] + 1\n"
 COMPILE = 'model.compile("sgd", "mse"{})'
 CALLED = {
     "unbuilt": {},
@@ -46,7 +46,6 @@ CALLED = {
     "a name that is taken": {"top": "_PREDICT_GRAPHS = weakref = None"},
 }
 LEFT_TO_KERAS = {
-    "own step": {"top": NET + OWN_STEP, "model": "Net()"},
     "compiled again": {"later": COMPILE.format("")},
     "compiled with XLA": {"setup": COMPILE.format(", jit_compile=True")},
     "a strategy": {"top": "STRATEGY = tf.distribute.get_strategy()"},
@@ -77,6 +76,19 @@ def test_keras_2_calls_the_model_in_a_graph(parts):
 @pytest.mark.parametrize("parts", LEFT_TO_KERAS.values(), ids=LEFT_TO_KERAS)
 def test_keras_keeps_a_prediction_that_is_more_than_a_call(parts):
     assert "model.predict_on_batch(state[np.newaxis])" in converted(files(**parts))
+
+
+@pytest.mark.parametrize("keras", [2, 3])
+def test_a_model_with_its_own_step_keeps_predict(keras):
+    before = files(keras, top=NET + OWN_STEP, model="Net()")
+    after, [escape] = migrated(before, unsafe=True)
+    assert after == before
+    assert "in its own way" in escape.held_by.reason
+    assert not run(before, eager=False).error
+    renamed = (
+        before["program.py"].replace("predict(", "predict_on_batch(").replace(", verbose=0", "")
+    )
+    assert run(before | {"program.py": renamed}, eager=False).error
 
 
 def test_keras_3_needs_no_helper():

@@ -77,6 +77,11 @@ def test_removing_an_argument(before, after):
     assert with_cuts(before, [without_argument(source, call, call.keywords[0])]) == after
 
 
+def test_reindenting_moves_a_line_after_a_backslash_unless_it_is_in_a_string():
+    block = '  a = b + \\\n      "c\\\n  d"'
+    assert reindent(block, "  ", "    ") == '    a = b + \\\n        "c\\\n  d"'
+
+
 def test_reindenting_leaves_the_inside_of_a_string():
     block = '    if a:\n      b = """\n    c"""'
     assert reindent(block, "    ", "  ") == '  if a:\n    b = """\n    c"""'

@@ -58,4 +58,18 @@ def reindent(block: str, old: str, new: str) -> str:
         return block
     if "\n" not in block:
         return new + block.removeprefix(old)
-    return printed(parsed(block, old), new)
+    suite = parsed(block, old)
+    return printed(_continuing(suite, old, new) if "\\\n" in block else suite, new)
+
+
+def _continuing(suite: libcst.IndentedBlock, old: str, new: str) -> libcst.IndentedBlock:
+    """libcst keeps the margin of a line after a backslash as it is."""
+    import libcst
+
+    class Shift(libcst.CSTTransformer):
+        def leave_SimpleWhitespace(
+            self, original_node: libcst.SimpleWhitespace, updated_node: libcst.SimpleWhitespace
+        ) -> libcst.SimpleWhitespace:
+            return libcst.SimpleWhitespace(updated_node.value.replace(f"\\\n{old}", f"\\\n{new}"))
+
+    return libcst.ensure_type(suite.visit(Shift()), libcst.IndentedBlock)

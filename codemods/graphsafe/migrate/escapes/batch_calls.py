@@ -28,6 +28,10 @@ def written(w: Writer, model: ast.expr, batch: ast.expr, frames: list[Frame]) ->
     return f"{w.text(w.parent(model))}_on_batch({w.text(batch)})"
 
 
+def has_own_way(model: Value) -> bool:
+    return isinstance(model, Instance) and any(keras.own_method(model, name) for name in _OWN_WAYS)
+
+
 def takes_float64(model: Value) -> bool:
     """May a float64 batch reach it as such, which `predict` would have rounded?"""
     return _may_skip_casts(model) or any(
@@ -60,7 +64,7 @@ def _only_calls(analysis: Analysis, frame: Frame, model: ast.expr, batch: ast.ex
     for each in options_of(value_at(frame, model)):
         if not isinstance(each, Instance) or _may_skip_casts(each) or (each.cls and is_listed):
             return False
-        if any(keras.own_method(each, name) for name in _OWN_WAYS):
+        if has_own_way(each):
             return False
         for sighting in analysis.sightings:
             subject = sighting.subject

@@ -28,7 +28,7 @@ from graphsafe.fitness.checks import retracing
 from graphsafe.fitness.objections import Cause, Objection
 from graphsafe.fitness.region import Region, body_of, options_of, value_at
 from graphsafe.inputs.source import position
-from graphsafe.migrate.escapes.batch_calls import takes_float64, written
+from graphsafe.migrate.escapes.batch_calls import has_own_way, takes_float64, written
 from graphsafe.migrate.extraction.blocks import frames_where
 from graphsafe.migrate.policy import UNREACHED, unseen
 from graphsafe.migrate.trial import Trial, WriterFor
@@ -154,7 +154,11 @@ async def replace(trial: Trial) -> Region:
     if known(options.get("verbose"), True):
         trial.doubts.append(Objection(Cause.SHOWN_ONCE, "its progress bar goes", module, call))
     function = call.func
-    if not observed and any(takes_float64(value_at(frame, function.value)) for frame in frames):
+    models = [each for frame in frames for each in options_of(value_at(frame, function.value))]
+    if not observed and any(map(has_own_way, models)):
+        reason = "the model predicts in its own way, and `predict_on_batch` would hand it a tuple"
+        raise trial.held(Cause.CODE_UNSEEN, reason)
+    if not observed and any(map(takes_float64, models)):
         reason = (
             "`predict` may round a float64 batch to float32, which a call on one batch does not"
         )
