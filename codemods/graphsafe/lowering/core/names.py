@@ -6,7 +6,7 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from itertools import chain
 
 from graphsafe.analysis.domain.values import Span, Tensor
@@ -21,6 +21,8 @@ from graphsafe.lowering.core.helpers import helper_text
 from graphsafe.lowering.core.wording import variants
 from graphsafe.rewrite import template
 from graphsafe.rewrite.fix import Addition
+
+_ANY = frozenset("*")
 
 
 class Names:
@@ -43,17 +45,27 @@ class Names:
             self.draft.additions.append(Addition(self.view.module.path, statement, True, line))
         return alias
 
-    def _reexported(self, library: str, module: Module, line: int, depth: int = 4) -> str:
-        """The name under which a module gets the library from another of the project's."""
+    def _reexported(
+        self, library: str, module: Module, line: int, wanted: Set[str] = _ANY, depth: int = 4
+    ) -> str:
+        """The name under which a module gets the library from another of the project's.
+
+        Only the imports that may bind a `wanted` name are followed.
+        """
         style_of, project = self.draft.workshop.style, self.view.analysis.project
         for node in style_of(module).from_imports(line) if depth else ():
-            giver = project.find(module, node.module or "", node.level)
+            asked = _asked_of(node, wanted)
+            giver = project.find(module, node.module or "", node.level) if asked else None
             if giver is None or giver.path not in project.modules:
                 continue
             end = len(giver.source.lines)
             theirs, missing = style_of(giver).module_name(library, end)
-            theirs = self._reexported(library, giver, end, depth - 1) if missing else theirs
-            is_public = not theirs.startswith("_") and not style_of(giver).rebinds("__all__")
+            theirs = self._reexported(library, giver, end, asked, depth - 1) if missing else theirs
+            is_public = (
+                bool(theirs)
+                and not theirs.startswith("_")
+                and not style_of(giver).rebinds("__all__")
+            )
             if name := theirs and style_of(module).imported_as(node, theirs, is_public):
                 return name
         return ""
@@ -180,6 +192,15 @@ class Names:
             if vars(self.view.near)["lineno"] <= (s.end_lineno or 0) < definition.lineno
         )
         return all(isinstance(statement, ast.FunctionDef | ast.ClassDef) for statement in between)
+
+
+def _asked_of(node: ast.ImportFrom, wanted: Set[str]) -> Set[str]:
+    """The names in the other module from which it may bind one of these."""
+    if node.names[0].name == "*":
+        return wanted
+    return {
+        each.name for each in node.names if wanted == _ANY or (each.asname or each.name) in wanted
+    }
 
 
 def _behaviour(function: ast.stmt) -> list[str]:

@@ -24,7 +24,7 @@ from graphsafe.migrate.trying.bench import Bench
 from graphsafe.migrate.trying.concerned import concerned
 from graphsafe.model import Escape, Review, Safety, UnusableFile
 
-FIRST_LOOK = 50_000  # characters of files that do not lead to the escape
+FIRST_LOOK = 20_000  # characters of files that do not lead to the escape
 MAX_GARBAGE = 1_000_000  # objects
 # The kinds that edit each function whose callers they ask about.
 _LOCAL_EDITS = ("py_function", "numpy_function", "eager_step")
