@@ -75,7 +75,7 @@ class Candidate:
         modules |= {member.module for member in self.members}
         modules |= {frame.module for frame in reachable(self.frames) if frame.mode.keras}
         # Nothing in sight calls a callback, yet it may change what the graph has read.
-        modules |= {m for m in analysis.imported_by(modules) if "Callback" in m.source.text}
+        modules |= {m for m in analysis.imported_by(modules) if m.mentions("Callback")}
         return {m.path for m in modules if m.path in analysis.project.modules and not m.is_test}
 
 

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.hazards import Event, Hazard
-from graphsafe.analysis.domain.values import Origins
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.fitness import gate
@@ -21,6 +20,7 @@ from graphsafe.lowering.core.draft import Draft, OtherWidth, Workshop
 from graphsafe.lowering.core.editor import Span
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.lowering.lift import counters, eager_callers
+from graphsafe.lowering.lift.origins import lifted_origins
 from graphsafe.lowering.lift.shared_functions import function_spans
 from graphsafe.lowering.lift.statements import plan, spans_of
 from graphsafe.lowering.lift.translate import Translator
@@ -34,11 +34,8 @@ class Lifter:
     def __init__(self, workshop: Workshop, silent: Iterable[Event]) -> None:
         self.workshop = workshop
         self._silent = {event.node for event in silent}
-        lifting = [event for event in workshop.analysis.events if event.treatment.lifts]
-        self._events: dict[ast.AST, list[Event]] = {}
-        for event in lifting:
-            for origin in (event.node, *event.seeds):
-                self._events.setdefault(origin, []).append(event)
+        self._origins = lifted_origins(workshop.analysis)
+        self._events = self._origins.events
         self._results: dict[frozenset[ast.AST], Fix | Refusal] = {}
         self._groups: dict[ast.AST, frozenset[ast.AST]] = {}
         self._links: dict[ast.AST, set[ast.AST]] = {}
@@ -69,25 +66,8 @@ class Lifter:
             if event.treatment.joins_loop:
                 joined.update(self._in_same_loop(event))
         if origin not in self._events:
-            met.update(*(origins for origins in self._meetings if origin in origins))
-        return joined.union(met & self._events.keys(), self._circles.get(origin, ()))
-
-    @cached_property
-    def _meetings(self) -> set[Origins]:
-        frames = (frame for frame in self.workshop.analysis.live if frame.origins)
-        return {value.origins for frame in frames for value in frame.facts.values()}
-
-    @cached_property
-    def _circles(self) -> dict[ast.AST, Origins]:
-        """For each origin, all that it meets in one value, or through others that do."""
-        circles: dict[ast.AST, Origins] = {}
-        for origins in self._meetings:
-            own = frozenset(filter(self._events.__contains__, origins))
-            known = set(map(circles.get, own))
-            if len(known) > 1 or None in known:
-                circle = own.union(*filter(None, known))
-                circles |= dict.fromkeys(circle, circle)
-        return circles
+            met.update(*(origins for origins in self._origins.meetings if origin in origins))
+        return joined.union(met & self._events.keys(), self._origins.circles.get(origin, ()))
 
     def _under_same_flow(self, event: Event) -> Iterator[ast.AST]:
         """tf.cond and tf.while_loop fix the dtypes of the Python numbers that pass through them."""

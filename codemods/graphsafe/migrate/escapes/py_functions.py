@@ -199,8 +199,15 @@ def _check_cut_inputs(region: Region) -> Objections:
 def _check_other_escapes(trial: Trial, region: Region) -> None:
     """A py_function that stays relies on the exact types that its function returns."""
     changed = {frame.node for frame in region.entries if trial.has_changed(frame)}
-    for other in trial.analysis.world.escapes.sightings:
-        if other.site not in trial.sites and other.name.endswith(("function", "py_func")):
-            if any(frame.node in changed for frame in called_by(other.call)):
-                reason = "it calls the same function, and has to stay"
-                raise Held(Cause.CALLERS_DIFFER, reason, other.module, other.site)
+    for other, called in trial.analysis.remembering(_with_functions)():
+        if not changed.isdisjoint(called) and other.site not in trial.sites:
+            reason = "it calls the same function, and has to stay"
+            raise Held(Cause.CALLERS_DIFFER, reason, other.module, other.site)
+
+
+def _with_functions(analysis: Analysis) -> list[tuple[Sighting, list[ast.AST]]]:
+    return [
+        (each, [frame.node for frame in called_by(each.call)])
+        for each in analysis.world.escapes.sightings
+        if each.name.endswith(("function", "py_func"))
+    ]
