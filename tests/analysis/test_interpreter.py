@@ -84,3 +84,32 @@ def test_only_keras_2_converts_a_layer():
 def test_an_error_that_is_caught_is_no_hazard():
     statement = "try: return x.numpy()\n    except AttributeError: return x"
     assert not hazards(calling("@tf.function", statement))
+
+
+EITHER_LAYER = """
+    class Listed(tf.keras.layers.Layer):
+        def call(self, items):
+            return items.numpy()
+    class Paired(tf.keras.layers.Layer):
+        def call(self, first, second=0):
+            return first + second
+    layer = Listed() if input() else Paired()
+    tf.function(lambda x: layer({}))(tf.ones(2))
+"""
+
+
+@pytest.mark.parametrize(("arguments", "is_reached"), [("x", True), ("x, x", False)])
+def test_of_two_callees_one_that_cannot_take_the_arguments_is_not_called(arguments, is_reached):
+    analysis = analysed(EITHER_LAYER.format(arguments))
+    [module] = analysis.project.modules.values()
+    frames = analysis.frames_of[module.function_named("Listed.call")]
+    callers = [caller for frame in frames for caller, _ in analysis.callers[frame]]
+    assert any(caller.traced for caller in callers) == is_reached
+
+
+def test_tensorflow_is_not_none_in_a_graph():
+    text = (
+        "if tf is not None and isinstance(x, tf.Tensor):\n        return x\n    return x.tolist()"
+    )
+    assert hazards(calling("@tf.function", text)) == []
+    assert hazards(calling("@tf.function", text.replace("is not", "is"))) != []

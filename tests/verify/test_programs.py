@@ -135,7 +135,8 @@ def test_training_is_compared_and_goes_on_undisturbed():
         commit_and_edit({"train.py": TRAINING})
         verified = verify("--against", "HEAD", "--", PYTHON, "train.py")
         assert Path("train.py").read_text() == sides(TRAINING)[1]
-    assert set(plain.stdout.splitlines()) <= set(verified.output.splitlines())
+    printed = plain.stdout.splitlines()
+    assert [line for line in verified.output.splitlines() if line in printed] == printed
     assert verified.verdicts == {
         "Scale.call": "equal",
         "Penalised.call": "differs",

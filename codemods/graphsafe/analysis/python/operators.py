@@ -271,6 +271,8 @@ def compare(op: ast.cmpop, left: Value, right: Value, node: ast.AST, frame: Fram
             origins = left.origins or frozenset((node,))
             return Tensor("bool", (), Role.NUMBER, left.symbolic, origins=origins)
         same = _identical(left, right)
+        if frame.mode.traced and type(left) is External and left.name == "tf" and is_none(right):
+            same = False  # an optional import has succeeded, if there is a graph
         return BOOL if same is None else TRUE if same == isinstance(op, ast.Is) else FALSE
     if isinstance(op, (ast.Eq, ast.NotEq)):
         if is_none(left) or is_none(right):

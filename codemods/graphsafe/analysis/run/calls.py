@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from graphsafe.analysis.domain.frames import Call
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
@@ -19,6 +21,7 @@ from graphsafe.analysis.domain.values import (
     opaque,
 )
 from graphsafe.analysis.models import keras, library, ranks
+from graphsafe.analysis.models.tf_data import open_parameters
 from graphsafe.analysis.python import tracing
 from graphsafe.analysis.python.invocation import completed, invoke
 from graphsafe.analysis.python.scopes import class_member
@@ -54,10 +57,22 @@ def call_value(callee: Value, call: Call) -> Value:
         return keras.call_object(callee, call)
     if type(callee) is Either:
         entering, results = call.frame.world.cursor.entering, []
-        for option in callee.options:
-            if not is_none(option):
-                call.frame.world.cursor.entering = entering
-                results.append(call_value(option, call))
+        options = [option for option in callee.options if not is_none(option)]
+        for option in [each for each in options if not _takes_fewer(each, call)] or options:
+            call.frame.world.cursor.entering = entering
+            results.append(call_value(option, call))
         return join_all(results)
     call.frame.world.note_unseen_layer(call)
     return opaque(*call.values())
+
+
+def _takes_fewer(callee: Value, call: Call) -> bool:
+    """Such a call would raise, so it is meant for another of the values that may be there."""
+    if isinstance(callee, Instance) and keras.kind_of(callee) in ("layer", "model"):
+        is_plain = not keras.own_method(callee, "__call__")
+        callee = (keras.own_method(callee, "call") if is_plain else None) or callee
+    if (signature := open_parameters(callee)) is None or not isinstance(call.node, ast.Call):
+        return False
+    function, parameters, _ = signature
+    is_open = function.node.args.vararg or function.is_wrapped
+    return not is_open and len(parameters) < len(call.args) == len(call.node.args)
