@@ -82,3 +82,19 @@ def test_a_policy_that_a_later_file_sets_takes_no_second_analysis(monkeypatch):
     analysis = analysed(faulty=FAULTY, model=model, setup=setup)
     assert analysis.world.targets.other_floats and analysis.events
     assert len(runs) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "is_start"),
+    [
+        (
+            'def f(x):\n    """Takes a `tf.Tensor`, or "keras"."""\n    # as tensorflow does\n',
+            False,
+        ),
+        ('def f(x):\n    """Takes an array."""\n    return tf.abs(x)\n', True),
+        ('A = """\n"""\nimport tensorflow as tf\nB = """\n"""\n', True),
+        ("pass\n# graphsafe: traced\ndef f(x):\n    return x\n", True),
+    ],
+)
+def test_prose_about_a_framework_makes_no_start(text, is_start):
+    assert is_started("program", program=text) == is_start

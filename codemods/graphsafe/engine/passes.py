@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -92,8 +91,7 @@ def fix_project(
         sources = sources | finished(analysis, chosen, width)
         checker.stop_saving()
         if checker.chart():  # a large project, which memory should not hold twice
-            del analysis, outcome, shown, wanted, chosen, fix
-            gc.collect()
+            analysis.release()
     outcome.skipped += unwritable.values()
     if fixed:
         from graphsafe.engine.unjudged import unjudged

@@ -100,12 +100,10 @@ class Interpreter(World):
         if self.what_if:
             mention = [module for module in modules if module in self.what_if.modules]
         elif part := self.part:
-            edited = {
-                module for module in part.edited if starts.may_start_traces(module.source.text)
-            }
+            edited = {module for module in part.edited if starts.may_start_traces(module)}
             mention = [module for module in modules if module in part.starts or module in edited]
         else:
-            mention = [module for module in modules if starts.may_start_traces(module.source.text)]
+            mention = [module for module in modules if starts.may_start_traces(module)]
         self._progress = progress
         for done, module in enumerate(mention):
             progress(done, 2 * len(mention))
@@ -138,7 +136,7 @@ class Interpreter(World):
     def _left(self, modules: list[Module]) -> Iterator[Module]:
         """The files that a whole analysis would not have started yet."""
         left = (module for module in modules if module not in self.started)
-        return (m for m in left if not (self.part and starts.may_start_traces(m.source.text)))
+        return (m for m in left if not (self.part and starts.may_start_traces(m)))
 
     def _fit_unseen(self) -> None:
         for sighting in list(self.escapes.sightings) if self.what_if else ():

@@ -85,6 +85,17 @@ class Analysis:
             self._memos[function] = cache(partial(function, self))
         return self._memos[function]  # type: ignore[no-any-return]
 
+    def release(self) -> None:
+        """End its use. Cutting its cycles is far quicker than a collection among the syntax trees."""
+        contexts = self.world.contexts
+        for frame in {*self.live, *contexts.frames.values()}:
+            for name in Frame.__slots__:
+                delattr(frame, name)
+        for instance in contexts.instances.values():
+            instance.attributes.clear()
+        for holder in (contexts, self.world, self):
+            vars(holder).clear()
+
     def _real_starts(self) -> list[Frame]:
         """The modules, and the guessed calls of whatever nothing else calls."""
         world = self.world

@@ -18,16 +18,21 @@ _FRAMEWORK_IMPORTS = (
     *(f"{verb} tensorflow{end}" for verb in ("import", "from") for end in ". \n"),
     "import keras", "from keras", "tf_keras", "graphsafe:",
 )  # fmt: skip
-_INNER_CLASS = re.compile(r"\n[ \t]+class ")
+_INNER_CLASS = re.compile(r"\n[ \t]+class \w+[(:\[]")
+_PROSE = re.compile(r'\n[ \t]*(?:#.*|r?"""[^"]*(?:"(?!"")[^"]*)*""")')
 _COMMON_NAMES = {"call", "__call__", "main", "__init__"}
 _SETTER_WORDS = {name.rpartition(".")[2] for name in tracers.POLICY_SETTERS}
 
 
-def may_start_traces(text: str) -> bool:
-    """A PyTorch file often names TensorFlow only to read its checkpoints."""
+def may_start_traces(module: Module) -> bool:
+    """A PyTorch file often names TensorFlow only to read its checkpoints, and others only in prose."""
+    text = module.source.text
     is_torchs = "\nimport torch" in text and not _IMPORTS_TENSORFLOW.search(text)
     words = tracers.TRACING_WORDS if is_torchs else tracers.FRAMEWORK_WORDS
-    return any(word in text for word in words)
+    if not any(map(module.mentions, words)):
+        return False
+    code = text if _imports_a_framework(module) else _PROSE.sub("", text)
+    return any(word in code for word in words)
 
 
 def has_stand_in(top: Frame) -> bool:
