@@ -48,6 +48,7 @@ CALLED = {
 LEFT_TO_KERAS = {
     "compiled again": {"later": COMPILE.format("")},
     "compiled with XLA": {"setup": COMPILE.format(", jit_compile=True")},
+    "a graph that is reset": {"later": "model.predict_function = None"},
     "a strategy": {"top": "STRATEGY = tf.distribute.get_strategy()"},
 }
 
@@ -95,11 +96,33 @@ def test_keras_3_needs_no_helper():
     assert "model.predict_on_batch(state[np.newaxis])" in converted(files(keras=3))
 
 
-def test_two_predictions_share_one_helper():
-    before = files(later="seen.append(model.predict(state[np.newaxis] * 2, verbose=0))")
-    before["program.py"] = before["program.py"].replace(
-        "state[np.newaxis] * 2", "np.array([state])"
+def test_the_helper_gives_a_scalar_as_keras_2_does():
+    names = {}
+    exec(converted(files()), names)
+    total = names["_predict"](names["tf"].keras.layers.Lambda(names["tf"].reduce_sum), np.ones(2))
+    assert (type(total), total) == (float, 2.0)
+
+
+def test_a_float64_batch_for_integers_is_no_longer_rounded():
+    model = 'tf.keras.Sequential([tf.keras.Input([2], dtype="int32"), tf.keras.layers.Flatten()])'
+    before = files(model=model)
+    after, [escape] = migrated(before)
+    assert (after, escape.causes) == (before, ("rounding",))
+
+
+def test_the_helper_leaves_a_step_safe():
+    step = (
+        "with tf.GradientTape() as tape:\n"
+        "            loss = tf.reduce_sum(model(tf.ones((1, 2))))\n"
+        "        grads = tape.gradient(loss, model.trainable_variables)\n"
+        "        optimizer.apply_gradients(zip(grads, model.trainable_variables))"
     )
+    _, escapes = migrated(files(setup="optimizer = tf.keras.optimizers.SGD()", later=step))
+    assert [(each.status, each.safety) for each in escapes] == [("removed", "safe")] * 2
+
+
+def test_two_predictions_share_one_helper():
+    before = files(later="seen.append(model.predict(np.array([state]), verbose=0))")
     after, escapes = migrated(before)
     assert [each.status for each in escapes] == ["removed"] * 2
     assert after["program.py"].count("def _predict") == after["program.py"].count("weakref.") == 1

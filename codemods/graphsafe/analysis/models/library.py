@@ -146,7 +146,7 @@ def _standard_library(name: str, record: Record, call: Call) -> Value:
             return Partial(External("functools.update_wrapper"), ())
         case "functools.update_wrapper" if first:
             return first
-        case "collections.OrderedDict" | "types.MappingProxyType":
+        case "collections.OrderedDict" | "types.MappingProxyType" | "weakref.WeakKeyDictionary":
             return builtins.function("dict", call)
         case "collections.defaultdict" | "collections.Counter":
             return containers.with_factory(call, counts=name.endswith("Counter"))

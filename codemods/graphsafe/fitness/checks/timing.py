@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 from functools import cache
+from itertools import takewhile
 
 from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
+from graphsafe.analysis.domain.values import External, Method
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.state.calls import called_value, keras_run
 from graphsafe.fitness.callers import loops_around, repeats
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.objections import Fitness
@@ -36,6 +39,8 @@ class Timing:
 
     def lateness(self, module: Module, change: ast.AST, is_call: bool = False) -> Fitness:
         """Unfit if this is seen to happen after the trace, and fit if it cannot."""
+        if module.parent(change) is None or _is_in_kept_generator(module, change):
+            return Fitness.UNKNOWN
         region, scope = self.region, scope_of(module, change)
         frames = region.analysis.frames_of.get(scope, [])
         if uses := self._uses_in(scope):
@@ -52,8 +57,31 @@ class Timing:
                 else Fitness.UNKNOWN
                 for caller, site in calls
             )
-            self._of_scope[scope] = max(each, default=Fitness.UNKNOWN)
+            lateness = max(each, default=Fitness.UNKNOWN)
+            is_put_off = any(_runs_later(region, frame) for frame in frames)
+            self._of_scope[scope] = max(lateness, Fitness.UNKNOWN) if is_put_off else lateness
         return self._of_scope[scope]
+
+
+def _runs_later(region: Region, frame: Frame) -> bool:
+    """A generator does not run where it is called, nor need Python that a graph or a library gets."""
+    return bool(frame.yields) or any(
+        caller.traced
+        or (
+            isinstance(called_value(caller, site), External | Method)
+            and not keras_run(caller, site)
+        )
+        for caller, site in (() if frame.traced else region.analysis.callers[frame])
+    )
+
+
+def _is_in_kept_generator(module: Module, node: ast.AST) -> bool:
+    """One that is not handed straight to a call."""
+    inside = takewhile(lambda above: not isinstance(above, ast.stmt), module.ancestors(node))
+    return any(
+        type(above) is ast.GeneratorExp and type(module.parent(above)) is not ast.Call
+        for above in inside
+    )
 
 
 def _follows(

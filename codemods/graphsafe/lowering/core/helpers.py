@@ -372,10 +372,13 @@ def _predict(model, batch):
         _PREDICT_GRAPHS[model] = tf.function(
             lambda model, batch: model(batch, training=False), reduce_retracing=True
         )
-    outputs = _PREDICT_GRAPHS[model](model, batch)
-    return tf.nest.map_structure(
-        lambda part: part.numpy() if isinstance(part, tf.Tensor) else part, outputs
-    )
+
+    def to_numpy(output):
+        if not isinstance(output, tf.Tensor):
+            return output
+        return output.numpy() if output.ndim else output[None].numpy().item()
+
+    return tf.nest.map_structure(to_numpy, _PREDICT_GRAPHS[model](model, batch))
 ''',
     "_dirname": '''
 def _dirname(path):

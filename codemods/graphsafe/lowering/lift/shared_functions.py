@@ -41,6 +41,12 @@ def function_spans(w: Writer, function: ast.FunctionDef, spans: list[Span]) -> l
         last = function.body[-1]  # AutoGraph needs to see every path of the guarded part return
     start, end = w.source.span(first)[0], w.source.span(last)[1]
     inside = [span for span in spans if start <= span[0] < end]
+    if any(
+        _takes_the_tensors(w, each, parameter)
+        for each in function.body
+        if each.lineno < first.lineno
+    ):
+        return [span for span in spans if span not in inside]
     w.near = first
     test = w.call("tf.is_tensor", parameter)
     guarded = w.edit.block(f"if {test}:", [w.edit.assemble(start, end, inside)], first)
@@ -50,6 +56,16 @@ def function_spans(w: Writer, function: ast.FunctionDef, spans: list[Span]) -> l
         *(span for span in spans if span not in inside),
         (start, end, w.edit.lines(first, [guarded, rest])),
     ]
+
+
+def _takes_the_tensors(w: Writer, statement: ast.stmt, parameter: str) -> bool:
+    """Is it such a guard, which an earlier change wrote?"""
+    match statement:
+        case ast.If(test=ast.Call(args=[ast.Name(id=name)]) as test, body=body) if (
+            name == parameter
+        ):
+            return w.callee(test) == "tf.is_tensor" and always_returns(body)
+    return False
 
 
 def _telling_parameter(

@@ -22,7 +22,7 @@ _OWN_WAYS = ("predict_step", "make_predict_function", "predict_on_batch")
 
 
 def written(w: Writer, model: ast.expr, batch: ast.expr, frames: list[Frame]) -> str:
-    if w.analysis.world.keras == 2 and not _may_be_distributed(w.analysis):
+    if w.analysis.world.keras == 2 and not _may_steer_keras(w.analysis):
         if all(_only_calls(w.analysis, frame, model, batch) for frame in frames):
             return f"{w.names.helper('_predict')}({w.text(model)}, {w.text(batch)})"
     return f"{w.text(w.parent(model))}_on_batch({w.text(batch)})"
@@ -32,12 +32,14 @@ def has_own_way(model: Value) -> bool:
     return isinstance(model, Instance) and any(keras.own_method(model, name) for name in _OWN_WAYS)
 
 
-def takes_float64(model: Value) -> bool:
-    """May a float64 batch reach it as such, which `predict` would have rounded?"""
+def takes_float64(model: Value, batch: Value) -> bool:
+    """May a float64 batch reach it unrounded, which `predict` would have made float32 first?"""
+    is_float64 = any(getattr(leaf, "dtype", "") == "float64" for leaf in keras.leaves(batch))
     return _may_skip_casts(model) or any(
         targets.compute_dtype(layer) != "float32"
         or any(
-            isinstance(leaf, Tensor) and leaf.dtype == "float64"
+            isinstance(leaf, Tensor)
+            and (leaf.dtype != "float32" if is_float64 else leaf.dtype == "float64")
             for role in ("first", "inputs")
             for leaf in keras.leaves(layer.state.get(role, layer))
         )
@@ -54,8 +56,11 @@ def _may_skip_casts(model: Value) -> bool:
     return any("autocast" in layer.state | layer.attributes for layer in _layers(model))
 
 
-def _may_be_distributed(analysis: Analysis) -> bool:
-    return any(module.mentions("distribute") for module in analysis.world.contexts.module_frames)
+def _may_steer_keras(analysis: Analysis) -> bool:
+    """With a strategy, or by resetting the graph that `predict` keeps."""
+    modules = analysis.project.modules.values()
+    is_distributed = any(m.mentions("distribute") for m in analysis.world.contexts.module_frames)
+    return is_distributed or any(module.mentions("predict_function") for module in modules)
 
 
 def _only_calls(analysis: Analysis, frame: Frame, model: ast.expr, batch: ast.expr) -> bool:

@@ -158,7 +158,7 @@ async def replace(trial: Trial) -> Region:
     if not observed and any(map(has_own_way, models)):
         reason = "the model predicts in its own way, and `predict_on_batch` would hand it a tuple"
         raise trial.held(Cause.CODE_UNSEEN, reason)
-    if not observed and any(map(takes_float64, models)):
+    if not observed and any(takes_float64(model, value) for model in models):
         reason = (
             "`predict` may round a float64 batch to float32, which a call on one batch does not"
         )
