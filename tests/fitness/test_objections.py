@@ -6,7 +6,8 @@ import textwrap
 import pytest
 
 from analysing import analysed, first, frames_of, module_of
-from graphsafe.fitness.checks import calls, choices, effects, stale, state
+from graphsafe.fitness.checks import calls, choices, effects, state
+from graphsafe.fitness.checks.stale import reads
 from graphsafe.fitness.objections import Fitness, spelling, verdict
 from graphsafe.fitness.region import Region
 from graphsafe.fitness.view import Index, View
@@ -35,7 +36,7 @@ def named(objections):
 
 
 def stale_reads(region):
-    return stale.check_stale_reads(region, ())
+    return reads.check_stale_reads(region, ())
 
 
 def side_effects(region):

@@ -8,7 +8,8 @@ from collections.abc import Container, Iterable
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Origins, Unknown
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.checks import differences, effects, errors, stale
+from graphsafe.fitness.checks import differences, effects, errors
+from graphsafe.fitness.checks.stale.reads import check_stale_reads
 from graphsafe.fitness.objections import Cause, Objection, Objections, listed, place
 from graphsafe.fitness.region import Region, may_be_tensor
 
@@ -16,7 +17,7 @@ from graphsafe.fitness.region import Region, may_be_tensor
 def objections(region: Region, faults: Container[ast.AST] = ()) -> Objections:
     """Why the graph may not do what the eager code did. `faults` are replaced or reported."""
     yield from effects.check_effects(region, faults)
-    yield from stale.check_stale_reads(region, faults)
+    yield from check_stale_reads(region, faults)
     yield from errors.check_handlers(region)
     yield from differences.check_branch_gradients(region)
     yield from differences.check_narrow_products(region, faults)

@@ -27,5 +27,6 @@ def walk(top: ast.AST) -> list[ast.AST]:
     """In the order of `ast.walk`."""
     nodes = [top]
     for node in nodes:
-        nodes += children(node)
+        if _FIELDS[type(node)]:
+            nodes += children(node)
     return nodes

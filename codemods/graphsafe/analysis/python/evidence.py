@@ -23,6 +23,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.program.trees import walk
 
 _SCALARS = ("int", "float", "str", "bool", "bytes")
+_TELLING = frozenset({ast.Attribute, ast.Subscript, ast.Call, ast.Name})
 _TENSOR_ANNOTATION = re.compile(r"(tf|tensorflow)\.Tensor|Tensor$")
 
 
@@ -74,6 +75,8 @@ def _uses(function: ast.AST, names: set[str]) -> tuple[set[str], set[str]]:
     first_store: dict[str, int] = {}
     inspected = set()
     for node in walk(function):
+        if type(node) not in _TELLING:
+            continue
         match node:
             case (
                 ast.Attribute(ast.Name(id=name), "shape" | "dtype" | "numpy" | "get_shape")

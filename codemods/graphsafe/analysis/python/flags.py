@@ -16,6 +16,8 @@ from graphsafe.analysis.domain.values import (
     Instance,
     Member,
     Scalar,
+    Tensor,
+    Unknown,
     Value,
     known,
     parts,
@@ -24,6 +26,7 @@ from graphsafe.analysis.program.trees import walk
 from graphsafe.analysis.python.text import FOLDED
 
 _MAX_OPTIONS = 12  # a longer container holds data
+_NEVER_FLAGS = frozenset({Unknown, Tensor})
 _MIXED_IN = ("builtins.", "enum.Int", "enum.Str", "enum.Flag")
 
 
@@ -32,6 +35,8 @@ def flags_of(function: FunctionNode, arguments: Environment) -> Hashable:
     selectors, fields = _selectors(function)
     found: list[Hashable] = []
     for name, value in arguments.items():
+        if type(value) in _NEVER_FLAGS:
+            continue
         held = parts(value) or [value]
         if isinstance(value, Instance):
             held = [value.attributes.get(field, value) for field in fields.get(name, ())]
@@ -56,7 +61,10 @@ def widened(function: FunctionNode, arguments: Environment) -> Environment:
 
         return map_leaves(value, leaf)
 
-    return {name: forget(value, name in selectors) for name, value in arguments.items()}
+    return {
+        name: value if type(value) in _NEVER_FLAGS else forget(value, name in selectors)
+        for name, value in arguments.items()
+    }
 
 
 def _is_flag(value: Value, may_be_mode: bool) -> bool:
@@ -72,6 +80,8 @@ def _selectors(function: FunctionNode) -> tuple[frozenset[str], dict[str, list[s
     tested: list[ast.expr] = []
     passed: list[ast.expr] = []
     for node in walk(function):
+        if type(node) is ast.Name or type(node) is ast.Constant:  # half of all
+            continue
         match node:
             case ast.Compare(left=left, comparators=others):
                 tested += [left, *others]

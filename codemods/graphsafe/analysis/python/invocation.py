@@ -75,11 +75,11 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     known_frames = world.contexts.frames_of.setdefault(node, [])
     key = _key(function, env, mode, exact=True)
     frame = world.contexts.frames.get(key)
-    peers = known_frames if frame else _peers(function, call, known_frames)
+    peers, is_rough = known_frames if frame else _peers(function, call, known_frames), False
     if frame is None and len(peers) >= EXACT_CONTEXTS and not _is_initializer(node):
         key = _key(function, env, mode, exact=False)
         frame = world.contexts.frames.get(key)
-        env = flags.widened(node, env)
+        is_rough = True
     is_new = frame is None
     if frame is None:
         if _is_exhausted(node, peers, mode) or len(world.cursor.stack) > MAX_CALL_DEPTH:
@@ -96,9 +96,9 @@ def invoke(function: Function, call: Call, mode: Mode | None = None) -> Value:
     if trace:
         trace.entries.append(frame)
     if is_new:
-        frame.function, frame.env = function, env
+        frame.function, frame.env = function, flags.widened(node, env) if is_rough else env
         for parameter in _all_parameters(node):
-            frame.record(parameter, env[parameter.arg])
+            frame.record(parameter, frame.env[parameter.arg])
         world.cursor.stack.append(frame)
         try:
             world.run(frame)
@@ -167,7 +167,7 @@ def _peers(function: Function, call: Call, frames: list[Frame]) -> list[Frame]:
 
     A decorator has one for each function that it wraps, and a layer's method for each subclass.
     """
-    if call.frame.world.cursor.decorated in call.args:
+    if not frames or call.frame.world.cursor.decorated in call.args:
         return []
     receiver = call.args[0] if call.args and function.owner and call.frame.mode.keras else None
     if isinstance(receiver, Instance) and receiver.cls is not function.owner:

@@ -25,7 +25,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import block_of, names_in, stored_names, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis, reachable
-from graphsafe.fitness.checks.timing import root_name, scope_of
+from graphsafe.fitness.checks.stale.timing import root_name, scope_of
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import body_of, called_at, callee_name, value_at
 from graphsafe.knowledge import registry

@@ -3,18 +3,38 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from graphsafe.analysis.domain.values import Class, ModuleValue, Unknown, Value
 from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, Write
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.checks.timing import scope_of
-from graphsafe.fitness.region import options_of
+from graphsafe.fitness.checks.stale import timing
+from graphsafe.fitness.objections import Cause
+from graphsafe.fitness.region import Region, options_of
 
-Use = tuple[Module, ast.Name | ast.Attribute]
+
+class Change(NamedTuple):
+    cause: Cause  # how sure it is that this is a change of what was read
+    module: Module
+    node: ast.AST
+
+
+def writes_to(region: Region, *names: str) -> Iterator[Write]:
+    return outside(region, (w for name in names for w in to_name(region.analysis, name)))
+
+
+def outside(region: Region, writes: Iterable[Write]) -> Iterator[Write]:
+    return (write for write in writes if write.frame not in region.frames)
+
+
+def first_late(clock: timing.Timing, writes: Iterable[Write]) -> list[Write]:
+    """It stands for all of them, where all would have one cause."""
+    late = (w for w in outside(clock.region, writes) if clock.of_change(w.frame.module, w.node))
+    return list(islice(late, 1))
 
 
 def to_name(analysis: Analysis, name: str) -> list[Write]:
@@ -58,25 +78,3 @@ def _places_by_subject(analysis: Analysis) -> dict[object, list[int]]:
         for owner in options_of(write.owner):
             places[_subject(owner)].append(at)
     return places
-
-
-def unfollowed(analysis: Analysis, home: Module, name: str) -> Iterator[Use]:
-    """A name that may be changed in code that was never run, in the files that can reach its own."""
-    in_file = analysis.remembering(_unfollowed_in)
-    spelling = analysis.remembering(_spelling)(home, name)
-    return (use for module in spelling for use in in_file(module, name))
-
-
-def _spelling(analysis: Analysis, home: Module, name: str) -> list[Module]:
-    return [module for module in analysis.mentioning(home) if name in module.words]
-
-
-def _unfollowed_in(analysis: Analysis, module: Module, name: str) -> list[Use]:
-    if not re.search(rf"{name}\b *(\[|\.\w+\(|[-+*/|&]?=(?!=))", module.source.text):
-        return []
-    return [
-        (module, node)
-        for node in module.spelt[name]
-        if (scope := scope_of(module, node)) not in analysis.frames_of
-        or scope in analysis.world.contexts.unfollowed
-    ]

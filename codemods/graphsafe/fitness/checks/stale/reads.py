@@ -1,4 +1,4 @@
-"""A graph keeps the Python values that it read while it was traced."""
+"""Each value that a region reads from outside, with the stores that may change it later."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import chain, islice
-from typing import NamedTuple
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.values import (
@@ -15,16 +14,13 @@ from graphsafe.analysis.domain.values import (
     Dict,
     Either,
     External,
-    Function,
     Instance,
     Method,
     ModuleValue,
-    Partial,
     Role,
     Seq,
     Unknown,
     Value,
-    Wrapped,
     has_role,
     parts,
 )
@@ -33,26 +29,20 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.checks import aliases, stores, timing
+from graphsafe.fitness.checks import aliases
+from graphsafe.fitness.checks.stale import stores, timing
+from graphsafe.fitness.checks.stale.settings import RATES, changes_of_functions, changes_of_settings
+from graphsafe.fitness.checks.stale.stores import Change, first_late, outside, writes_to
+from graphsafe.fitness.checks.stale.unfollowed import is_stored, unfollowed
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Objections, listed, spelling
 from graphsafe.fitness.region import Region, may_be_tensor, options_of, value_at
 
-# Attributes of Keras objects: those kept in a variable, those that no graph reads, and settings.
-_RATES = ("learning_rate", "lr")
-_UNTRACED = ("stop_training", "run_eagerly", "history", "name", "_name")
-_SETTINGS = ("trainable", "rate", "momentum", "activation")
 _TYPES: dict[str, type] = {"list": list, "set": set, "deque": deque}
-
-
-class _Change(NamedTuple):
-    cause: Cause  # how sure it is that this is a change of what was read
-    module: Module
-    node: ast.AST
 
 
 def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
     """One objection for each late change, which names what the graph reads of it."""
-    reads: dict[_Change, dict[str, None]] = {}
+    reads: dict[Change, dict[str, None]] = {}
     for what, change in _stale_reads(region, faults):
         reads.setdefault(change, {})[what] = None
     for (cause, module, node), read in reads.items():
@@ -61,7 +51,7 @@ def check_stale_reads(region: Region, faults: Container[ast.AST]) -> Objections:
         yield Objection(cause, reason, module, node)
 
 
-def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[str, _Change]]:
+def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[str, Change]]:
     seen: set[object] = set()
     arguments, clock = _traced_afresh(region), timing.Timing(region)
     stray = _stray_writes(region, clock)
@@ -72,7 +62,7 @@ def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[s
         ):
             continue
         if isinstance(value, External) and value.name == "os.environ":
-            yield "the environment", _Change(Cause.MAY_GO_STALE, frame.module, node)
+            yield "the environment", Change(Cause.MAY_GO_STALE, frame.module, node)
         if isinstance(value, External | Method | ModuleValue | Class) or value in arguments:
             continue
         if any(origin in faults and isinstance(origin, ast.Attribute) for origin in value.origins):
@@ -85,11 +75,11 @@ def _stale_reads(region: Region, faults: Container[ast.AST]) -> Iterator[tuple[s
                 changes, _changes_in_place(region, frame, node, place is not None, stray)
             )
             yield from _late(clock, f"`{spelling(frame.module, node)}`", changes)
-    yield from _late(clock, "a value bound to a function", _changes_of_functions(region))
+    yield from _late(clock, "a value bound to a function", changes_of_functions(region))
     callees = (value_at(frame, n.func) for frame, n in region.nodes() if isinstance(n, ast.Call))
     held = region.keras_objects.union(*map(keras.objects_in, filter(keras.kind_of, callees)))
     if held:
-        yield from _late(clock, "this setting", _changes_of_settings(clock, held))
+        yield from _late(clock, "this setting", changes_of_settings(clock, held))
 
 
 def _traced_afresh(region: Region) -> set[Value]:
@@ -111,37 +101,23 @@ def _traced_afresh(region: Region) -> set[Value]:
     return found
 
 
-def _late(clock: timing.Timing, what: str, changes: Iterable[_Change]) -> list[tuple[str, _Change]]:
+def _late(clock: timing.Timing, what: str, changes: Iterable[Change]) -> list[tuple[str, Change]]:
     """The surest of the changes that can come after the trace."""
-    found: dict[Cause, _Change] = {}
+    found: dict[Cause, Change] = {}
     for cause, module, node in changes:
         if cause not in found and (lateness := clock.of_change(module, node)):
             if cause is Cause.STALE_READ and lateness is Fitness.UNKNOWN:
                 cause = Cause.MAY_GO_STALE
-            found.setdefault(cause, _Change(cause, module, module.statement_of(node)))
+            found.setdefault(cause, Change(cause, module, module.statement_of(node)))
             if cause is Cause.STALE_READ:
                 break
     order = (Cause.STALE_READ, Cause.MAY_GO_STALE, Cause.WRITE_UNSEEN)
     return [(what, found[cause]) for cause in order if cause in found][:1]
 
 
-def _writes(region: Region, *names: str) -> Iterator[Write]:
-    return _outside(region, (w for name in names for w in stores.to_name(region.analysis, name)))
-
-
-def _outside(region: Region, writes: Iterable[Write]) -> Iterator[Write]:
-    return (write for write in writes if write.frame not in region.frames)
-
-
-def _first_late(clock: timing.Timing, writes: Iterable[Write]) -> list[Write]:
-    """It stands for all of them, where all would have one cause."""
-    late = (w for w in _outside(clock.region, writes) if clock.of_change(w.frame.module, w.node))
-    return list(islice(late, 1))
-
-
 def _rebindings(
     clock: timing.Timing, frame: Frame, node: ast.expr
-) -> tuple[object, Iterator[_Change]]:
+) -> tuple[object, Iterator[Change]]:
     """The name or attribute from outside the region that is read, if any, and the stores to it."""
     region = clock.region
     if isinstance(node, ast.Name):
@@ -155,14 +131,14 @@ def _rebindings(
     return None, iter(())
 
 
-def _of_name(clock: timing.Timing, home: Frame, read: ast.Name) -> Iterator[_Change]:
+def _of_name(clock: timing.Timing, home: Frame, read: ast.Name) -> Iterator[Change]:
     module, name = home.module, read.id
     own = _own_stores(home.node).get(name, [])
     anywhere = module.flow_of(home.node).stores(name) if name in module.rebound_names else own
     for node in anywhere:
         is_home = node in own or _is_declared_outer(module, node)
         if is_home and module.source.sees(read.lineno, node.lineno):
-            yield _Change(Cause.STALE_READ, module, node)
+            yield Change(Cause.STALE_READ, module, node)
     if isinstance(home.node, ast.Module):  # `config.RATE = ...`, from another module
         yield from _of_attribute(clock, home, ModuleValue(module), name)
 
@@ -185,21 +161,19 @@ def _is_declared_outer(module: Module, store: ast.Name) -> bool:
     return any(store.id in declaration.names for declaration in declarations)
 
 
-def _of_attribute(clock: timing.Timing, frame: Frame, owner: Value, name: str) -> Iterator[_Change]:
-    if getattr(owner, "external", "").startswith("keras.optimizers.") and name in _RATES:
+def _of_attribute(clock: timing.Timing, frame: Frame, owner: Value, name: str) -> Iterator[Change]:
+    if getattr(owner, "external", "").startswith("keras.optimizers.") and name in RATES:
         return
     region = clock.region
     if isinstance(owner, Unknown | Either):
-        to_any = _first_late(clock, stores.to_name(region.analysis, ANY_ATTRIBUTE))
+        to_any = first_late(clock, stores.to_name(region.analysis, ANY_ATTRIBUTE))
     else:
         to_any = stores.to_any_attribute(region.analysis, owner)
-    for write in chain(_writes(region, name), _outside(region, to_any)):
+    for write in chain(writes_to(region, name), outside(region, to_any)):
         for written in options_of(write.owner):
             if cause := _meets(written, owner, write):
-                yield _Change(cause, write.frame.module, write.node)
-    yield from _unfollowed(
-        region, frame, owner, name, lambda _, node: not isinstance(node.ctx, ast.Load)
-    )
+                yield Change(cause, write.frame.module, write.node)
+    yield from unfollowed(region, frame, owner, name, is_stored)
 
 
 def _meets(written: Value, owner: Value, write: Write) -> Cause | None:
@@ -220,51 +194,13 @@ def _meets(written: Value, owner: Value, write: Write) -> Cause | None:
     return None
 
 
-def _unfollowed(
-    region: Region,
-    frame: Frame,
-    owner: Value,
-    name: str,
-    is_change: Callable[[Module, ast.Name | ast.Attribute], bool],
-) -> Iterator[_Change]:
-    """Code that the analysis never ran is searched by name, in the files that can reach the object."""
-    cls = owner.cls if isinstance(owner, Instance) else None
-    home = (
-        owner.module
-        if isinstance(owner, ModuleValue)
-        else cls.frame.module
-        if cls
-        else frame.module
-    )
-    for module, node in stores.unfollowed(region.analysis, home, name):
-        is_imported = isinstance(owner, ModuleValue) and isinstance(node.ctx, ast.Load)
-        if _is_of_another_class(module, node, owner):
-            continue
-        if (isinstance(node, ast.Attribute) or is_imported) and is_change(module, node):
-            yield _Change(Cause.MAY_GO_STALE, module, node)
-
-
-def _is_of_another_class(module: Module, node: ast.AST, owner: Value) -> bool:
-    """`self.name`, in a class that the owner cannot be of."""
-    method = timing.scope_of(module, node)
-    cls = module.parent(method)
-    if not (isinstance(cls, ast.ClassDef) and isinstance(method, ast.FunctionDef)):
-        return False
-    receiver = [] if method.decorator_list else [each.arg for each in method.args.args[:1]]
-    if getattr(getattr(node, "value", None), "id", None) not in receiver:
-        return False
-    if isinstance(owner, Instance) and owner.cls and owner.site is not owner.cls.node:
-        return all(cls is not ancestor.node for ancestor in (owner.cls, *owner.cls.ancestors))
-    return isinstance(owner, ModuleValue)
-
-
 def _changes_in_place(
     region: Region,
     frame: Frame,
     node: ast.expr,
     is_named: bool,
     stray: Callable[[Value], list[Write]],
-) -> Iterator[_Change]:
+) -> Iterator[Change]:
     value = value_at(frame, node)
     held = [
         each
@@ -278,17 +214,17 @@ def _changes_in_place(
         keys = (last_word(node) or None, each, *getattr(each, "identity", ()))
         near = (write for key in keys for write in region.analysis.changes_inside.get(key, ()))
         near = (write for write in near if stores.is_of_program(region.analysis, write))
-        for write in chain(_outside(region, near), stray(each)):
+        for write in chain(outside(region, near), stray(each)):
             for written in options_of(write.owner):
                 cause = _shares(region.analysis, written, each, write, last_word(node))
                 if cause and (cause is not Cause.WRITE_UNSEEN or is_exposed()):
-                    yield _Change(cause, write.frame.module, write.node)
+                    yield Change(cause, write.frame.module, write.node)
     if isinstance(node, ast.Attribute):
-        yield from _unfollowed(
+        yield from unfollowed(
             region, frame, value_at(frame, node.value), node.attr, aliases.is_written_through
         )
     elif isinstance(node, ast.Name) and is_named:
-        yield from _unfollowed(
+        yield from unfollowed(
             region, frame, ModuleValue(frame.module), node.id, aliases.is_written_through
         )
 
@@ -343,7 +279,7 @@ def _stray_writes(region: Region, clock: timing.Timing) -> Callable[[Value], lis
         if kind not in found:
             hits = (
                 write
-                for write in _writes(region, CONTENTS)
+                for write in writes_to(region, CONTENTS)
                 for written in options_of(write.owner)
                 if written is not held or isinstance(held, Unknown)
                 if not (isinstance(written, Seq | Dict) and isinstance(held, Seq | Dict))
@@ -389,56 +325,3 @@ def _uses_by_word(analysis: Analysis) -> dict[str, list[tuple[Frame, ast.Name | 
             elif type(node) is ast.Attribute:
                 uses[node.attr].append((frame, node))
     return uses
-
-
-def _changes_of_settings(clock: timing.Timing, held: set[Value]) -> Iterator[_Change]:
-    """Keras reads `trainable`, a rate or a momentum while it is traced."""
-    by_owner, unseen = clock.region.analysis.remembering(_settings)()
-    sure = sorted(each for owner in held for each in by_owner.get(owner, {}).items())
-    for write in _outside(clock.region, (write for _, write in sure)):
-        yield _Change(Cause.STALE_READ, write.frame.module, write.node)
-    for cause, writes in unseen.items():
-        for write in _first_late(clock, writes):
-            yield _Change(cause, write.frame.module, write.node)
-
-
-def _settings(analysis: Analysis) -> tuple[dict[Value, dict[int, Write]], dict[Cause, list[Write]]]:
-    """The stores that may be to a setting: by their object and their turn, or else by their cause."""
-    by_owner: dict[Value, dict[int, Write]] = defaultdict(dict)
-    unseen = defaultdict(list)
-    names = sorted(set(analysis.world.writes.by_name) - {CONTENTS, *_RATES, *_UNTRACED})
-    writes = (write for name in names for write in stores.to_name(analysis, name) if write.is_sure)
-    for turn, (write, owner) in enumerate((w, o) for w in writes for o in options_of(w.owner)):
-        is_setting = write.name in _SETTINGS
-        if isinstance(owner, Unknown):
-            is_likely = is_setting or _is_reached_by_keras(write)
-            unseen[Cause.MAY_GO_STALE if is_likely else Cause.WRITE_UNSEEN].append(write)
-        elif is_setting or not getattr(owner, "cls", None):
-            by_owner[owner][turn] = write
-    return by_owner, unseen
-
-
-def _is_reached_by_keras(write: Write) -> bool:
-    root = write.frame.env.get(timing.root_name(write.node))
-    bases = getattr(getattr(root, "cls", None), "external_bases", [getattr(root, "external", "")])
-    return any(base.startswith("keras.") for base in bases)
-
-
-def _changes_of_functions(region: Region) -> Iterator[_Change]:
-    """A function's defaults and a partial's arguments reach the graph as parameters."""
-    own = {frame.node for frame in region.frames}
-    for function, write in region.analysis.remembering(_stores_to_functions)():
-        if function.node in own and write.frame not in region.frames:
-            yield _Change(Cause.MAY_GO_STALE, write.frame.module, write.node)
-
-
-def _stores_to_functions(analysis: Analysis) -> list[tuple[Function, Write]]:
-    found = []
-    for name in (ANY_ATTRIBUTE, "__defaults__", "__kwdefaults__", "__code__"):
-        for write in stores.to_name(analysis, name):
-            function: Value | None = write.owner
-            while isinstance(function, Partial | Wrapped):
-                function = function.function
-            if isinstance(function, Function):
-                found.append((function, write))
-    return found
