@@ -71,8 +71,8 @@ SHAPES = (
     (functions_that_call_each_other, 30, FIX),
     (nested_branches, 9, FIX),
     (mixed_line_endings, 500, FIX),
-    (escapes_in_one_file, 10, MIGRATE),
-    (steps_in_one_file, 10, MIGRATE),
+    (escapes_in_one_file, 30, MIGRATE),
+    (steps_in_one_file, 30, MIGRATE),
 )
 
 if __name__ == "__main__":

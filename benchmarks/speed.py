@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -19,7 +20,7 @@ from packages import download, tool
 import graphsafe
 
 GRAPHSAFE = tool("graphsafe")
-EDITS = 20
+EDITS, REPEATS = 20, 2
 _RETURN = re.compile(r"(?m)^( +)return ")
 
 
@@ -96,20 +97,33 @@ def spread(seconds, cold):
     )
 
 
+def whole_runs(package, scratch):
+    """The least cost of each command, over runs that take turns."""
+    costs = defaultdict(list)
+    for _ in range(REPEATS):
+        folder = shutil.copytree(package, scratch / "whole")
+        files = [path.relative_to(folder) for path in folder.rglob("*.py")]
+        for command in (
+            [GRAPHSAFE, "check", "--no-cache"],
+            [GRAPHSAFE, "fix", "--unsafe", "--diff", "--no-cache"],
+            [GRAPHSAFE, "migrate", "--unsafe", "--diff"],
+            [tool("pyupgrade"), "--exit-zero-even-if-changed", *files],  # last, since it writes
+        ):
+            costs[command[1]].append(cost(command, folder))
+        shutil.rmtree(folder)
+    return map(min, costs.values())
+
+
 def measure(package, scratch):
     folder, cache = shutil.copytree(package, scratch / package.name), scratch / "cache"
     os.environ["XDG_CACHE_HOME"] = str(cache)
-    cold, memory = cost([GRAPHSAFE, "check", "--no-cache"], folder)
-    fix, fix_memory = cost([GRAPHSAFE, "fix", "--unsafe", "--diff", "--no-cache"], folder)
-    migrate, _ = cost([GRAPHSAFE, "migrate", "--unsafe", "--diff"], folder)
-    print(f"{package.name}: a cold check takes {cold:.1f} s and {memory:.0f} MB. To that:")
+    (cold, memory), (fix, fix_memory), (migrate, _), (peer, _) = whole_runs(package, scratch)
+    print(f"{package.name}: a cold check takes {cold:.1f} s and {memory:.0f} MB.")
+    print(f"  to pyupgrade {cold / peer:.2f}. To a cold check:")
     print(f"  fix --unsafe {fix / cold:.2f}, its memory {fix_memory / memory:.2f}")
     print(f"  migrate --unsafe {migrate / cold:.2f}")
-    print(f"  check of one edited file: {spread(after_edits(folder, cache), cold)}", flush=True)
-    print(f"  an edit in the server: {spread(asyncio.run(in_server(folder)), cold)}")
-    files = [path.relative_to(folder) for path in folder.rglob("*.py")]
-    peer, _ = cost([tool("pyupgrade"), *files], folder)  # last, since it rewrites them
-    print(f"  a cold check to pyupgrade: {cold / peer:.2f}", flush=True)
+    print(f"  check of one edited file: {spread(after_edits(folder, cache), cold)}")
+    print(f"  an edit in the server: {spread(asyncio.run(in_server(folder)), cold)}", flush=True)
 
 
 if __name__ == "__main__":
