@@ -5,7 +5,7 @@ import ast
 import numpy as np
 import pytest
 
-from graphsafe.analysis.domain import dtypes, shapes
+from graphsafe.analysis.domain import dtypes, shapes, values
 from graphsafe.analysis.domain.joins import element_of, join, select, without_none
 from graphsafe.analysis.domain.shapes import BATCH, DYNAMIC, MORE, STATIC, UNSURE
 from graphsafe.analysis.domain.values import (
@@ -105,3 +105,10 @@ def test_an_unknown_value_keeps_its_origins():
 def test_a_graph_makes_a_tensor_of_the_numbers_that_it_chooses_between():
     chosen = select(constant(1), constant(2), Tensor("bool", (), symbolic=True))
     assert (chosen.dtype, chosen.role, chosen.symbolic) == ("int32", Role.NUMBER, True)
+
+
+def test_no_value_class_but_scalar_has_a_subclass():
+    """The hottest paths test `type(value) is`."""
+    kinds = [each for each in vars(values).values() if isinstance(each, type)]
+    bases = {base for kind in kinds if issubclass(kind, values.Value) for base in kind.__bases__}
+    assert bases == {object, values.Value, values.Scalar}

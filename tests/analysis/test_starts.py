@@ -92,7 +92,7 @@ def test_a_policy_that_a_later_file_sets_takes_no_second_analysis(monkeypatch):
             False,
         ),
         ('def f(x):\n    """Takes an array."""\n    return tf.abs(x)\n', True),
-        ('A = """\n"""\nimport tensorflow as tf\nB = """\n"""\n', True),
+        ('A = """\n"""\ntf.ones(2)\nB = """\n"""\n', True),
         ("pass\n# graphsafe: traced\ndef f(x):\n    return x\n", True),
     ],
 )

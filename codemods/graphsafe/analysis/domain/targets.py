@@ -28,11 +28,6 @@ class Targets:
         names = (each.name for each in fields(self) if each.type is bool)
         return {name: getattr(self, name) for name in names if name != "assumed_float32"}
 
-    def with_flags(self, named: dict[str, bool]) -> "Targets":
-        for name, value in named.items():
-            setattr(self, name, value)
-        return self
-
     def flags(self) -> "Targets":
         """What still holds in another analysis of the project."""
         return replace(self, assumed_float32=False, compiled=[], checkpointed=[])

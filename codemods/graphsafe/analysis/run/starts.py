@@ -19,7 +19,8 @@ _FRAMEWORK_IMPORTS = (
     "import keras", "from keras", "tf_keras", "graphsafe:",
 )  # fmt: skip
 _INNER_CLASS = re.compile(r"\n[ \t]+class \w+[(:\[]")
-_PROSE = re.compile(r'\n[ \t]*(?:#.*|r?"""[^"]*(?:"(?!"")[^"]*)*""")')
+_COMMENT = re.compile(r"\n[ \t]*#.*")
+_DOCSTRING = re.compile(r'"""[^"]*(?:"(?!"")[^"]*)*"""')
 _COMMON_NAMES = {"call", "__call__", "main", "__init__"}
 _SETTER_WORDS = {name.rpartition(".")[2] for name in tracers.POLICY_SETTERS}
 
@@ -31,7 +32,7 @@ def may_start_traces(module: Module) -> bool:
     words = tracers.TRACING_WORDS if is_torchs else tracers.FRAMEWORK_WORDS
     if not any(map(module.mentions, words)):
         return False
-    code = text if _imports_a_framework(module) else _PROSE.sub("", text)
+    code = text if _imports_a_framework(module) else _DOCSTRING.sub("", _COMMENT.sub("", text))
     return any(word in code for word in words)
 
 

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.targets import Targets
@@ -66,11 +67,12 @@ class Edits:
             {self._modules[place] for place in places}
             for places in (self._chart.switched, self._chart.eager_models)
         )
+        flags: dict[str, Any] = self._chart.flags
         return Part(
             kept - self._outlines.keys(),
             set(self._outlines),
             self._may_guess,
-            Targets().with_flags(self._chart.flags),
+            Targets(**flags),
             switched,
             eager_models,
             self._imports,
