@@ -58,8 +58,13 @@ class Workspace:
         return self._keras[1:]
 
     def analyse(
-        self, sources: dict[Path, Source] | Project, progress: Progress, part: Part | None = None
+        self,
+        sources: dict[Path, Source] | Project,
+        progress: Progress,
+        part: Part | None = None,
+        with_scripts: bool = False,
     ) -> Analysis:
+        """`with_scripts` also starts from the files that may only loop around a step."""
         project = sources if isinstance(sources, Project) else Project(self.root, sources)
         keras, claim = self.keras_of(project)
         entries = [
@@ -76,6 +81,7 @@ class Workspace:
                 claim=claim,
                 seen=self.seen,
                 part=part,
+                with_scripts=with_scripts,
             )
             unknown = (entry for entry in self._traced_unseen(analysis) if entry not in entries)
             if not (entry := next(unknown, "")):

@@ -83,7 +83,7 @@ def may_be_tensor(frame: Frame, node: ast.AST, depth: int = 4) -> bool:
         return has_no_value_yet(value)
     if isinstance(node, ast.Name):
         parameters = (each for each in frame.facts if type(each) is ast.arg and each.arg == node.id)
-        sources = [*parameters, *_assigned_in(frame.node).get(node.id, ())]
+        sources = [*parameters, *assigned_in(frame.node).get(node.id, ())]
     elif isinstance(node, ast.Attribute) and node.attr in ("dtype", "name", "ndim", "rank"):
         return False
     elif isinstance(node, ast.Call) and isinstance(value_at(frame, node.func), Method):
@@ -97,7 +97,7 @@ def may_be_tensor(frame: Frame, node: ast.AST, depth: int = 4) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _assigned_in(scope: ast.AST) -> dict[str, list[ast.AST]]:
+def assigned_in(scope: ast.AST) -> dict[str, list[ast.AST]]:
     assigned: dict[str, list[ast.AST]] = {}
     for node in _body(scope):
         for name in names_in(node.targets) if isinstance(node, ast.Assign) else ():

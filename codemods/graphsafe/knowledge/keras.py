@@ -75,3 +75,4 @@ utils.pad_sequences utils.load_img utils.img_to_array | unknown host
 
 RECORDS = read(_OPS, "keras.ops.", "op") + read(_BACKEND_OPS, "keras.backend.", "op")
 RECORDS += read(_WITHOUT_RULES, "keras.")
+CAPITAL_FUNCTIONS = frozenset({"KLD", "MAE", "MAPE", "MSE", "MSLE"})

@@ -42,6 +42,8 @@ PREFIXES = {
     "keras.Layer": "keras.layers.Layer",
     "keras.Loss": "keras.losses.Loss",
     "keras.Metric": "keras.metrics.Metric",
+    "tensorflow_probability": "tfp",
+    "tfp.python": "tfp",
     "numpy": "np",
     "pandas": "pd",
     "six.moves": "builtins",

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
-from graphsafe.knowledge import keras, methods, numpy, observed, python, tensorflow
+from graphsafe.knowledge import keras, methods, numpy, observed, probability, python, tensorflow
 from graphsafe.knowledge.records import Record, Trait
 
-FUNCTIONS = dict(tensorflow.RECORDS + keras.RECORDS + numpy.RECORDS + python.RECORDS)
+FUNCTIONS = dict(
+    tensorflow.RECORDS + keras.RECORDS + numpy.RECORDS + python.RECORDS + probability.RECORDS
+)
 METHODS = dict(methods.RECORDS)
 _RECEIVERS = tuple(dict.fromkeys(record.library for record in METHODS.values()))
 # What these endings tell in any library, in sight or not.
@@ -67,6 +69,13 @@ def _as_observed(name: str, record: Record, seen: observed.Observed) -> Record:
         case "eager" if seen.gives_tensors:
             return record._replace(effect="eager", traits=record.traits - {"op"})
     return record
+
+
+@cache
+def is_class(name: str) -> bool:
+    """Of TensorFlow's and Keras's names. A few functions have capitals too, such as `losses.MSE`."""
+    word = name.rpartition(".")[2]
+    return word[:1].isupper() and word not in keras.CAPITAL_FUNCTIONS
 
 
 def op(name: str) -> Record | None:

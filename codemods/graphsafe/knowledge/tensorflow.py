@@ -173,6 +173,7 @@ io.gfile.* gfile.* io.TFRecordWriter* io.tf_record_iterator saved_model.* | file
 train.* config.* data.* lite.* profiler.* experimental.* compat.* test.* get_* make_* Variable* \
 Session* Graph* executing_eagerly* inside_function set_random_seed | eager
 random.set_* random.Generator.from_* | eager tensors
+random.Generator.split random.Generator.reset* | eager
 summary.* data.Dataset.from_tensor* | eager takes_any
 train.BytesList train.Int64List train.FloatList | eager host family=proto
 train.BytesList.* train.Int64List.* train.FloatList.* | eager host

@@ -43,6 +43,8 @@ MODEL_TARGETS = {"export": "exported", "save": "exported"}
 DATASET_TARGETS = {
     "snapshot": "serialized", "save": "serialized", "ignore_errors": "ignores_errors",
 }  # fmt: skip
+# A file with one of these may hold a step, around which a script that imports it may loop.
+STEP_WORDS = ("GradientTape", ".predict(")
 # A file that names no framework is still read for these, if it may import code that is at stake.
 TARGET_WORDS = (
     ".export(", ".save(", ".snapshot(", ".ignore_errors(", "jit_compile", "TFLiteConverter",
@@ -184,7 +186,7 @@ STRING_DATASETS = frozenset({
 # The start of a Keras class's name -> its kind. The first that fits decides.
 KERAS_KINDS = {
     "keras.Model": "model", "keras.Sequential": "model", "keras.layers.": "layer",
-    "keras.Operation": "layer", "keras.losses.": "loss", "keras.metrics.": "metric",
+    "keras.applications.": "model", "keras.Operation": "layer", "keras.losses.": "loss", "keras.metrics.": "metric",
     "keras.optimizers.schedules.": "schedule", "keras.optimizers.": "optimizer",
     "keras.regularizers.": "regularizer", "keras.constraints.": "constraint",
 }  # fmt: skip

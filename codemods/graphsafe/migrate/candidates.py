@@ -195,6 +195,9 @@ def _steps(analysis: Analysis, targets: set[Path]) -> list[Candidate]:
             found[min(holders, key=lambda n: len(runs[n]))].smaller.append(found[node])
         else:
             outermost.append(found[node])
+    for node, region in regions.items():
+        if any(part.is_tape for part in found[node].smaller):
+            found[node].held = steps.picks_from_data(region)
     return outermost
 
 

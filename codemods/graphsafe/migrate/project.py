@@ -21,7 +21,7 @@ def migrated(space: Workspace, options: Options, progress: Progress) -> Migratio
     sources = space.read()
     table = Table(sources, has_run=options.observations is not None)
     removals = Removals(space, options, table, Project(space.root, sources))
-    analysis = space.analyse(removals.project, progress)
+    analysis = space.analyse(removals.project, progress, with_scripts=True)
     skipped = (*space.skipped, *inspect(space, analysis).skipped)
     removed: list[Escape] = []
     kept: Verdicts = {}
@@ -43,7 +43,7 @@ def migrated(space: Workspace, options: Options, progress: Progress) -> Migratio
         if would_repeat(space, options, table, analysis, removals.project, this.verdicts):
             unfinished = set()
             break
-        analysis = space.analyse(removals.project, progress)
+        analysis = space.analyse(removals.project, progress, with_scripts=True)
     reason = f"has escapes left after the limit of {MAX_ROUNDS} rounds; run `migrate` again"
     skipped += tuple(Skipped(path, reason) for path in unfinished)
     escapes = (*removed, *(row for row in rows if row.status == "kept"))

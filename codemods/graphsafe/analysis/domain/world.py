@@ -60,6 +60,7 @@ class WhatIf:
     reads: Mapping[tuple[Path, str], Value] = field(default_factory=dict)
     parameters: Mapping[ast.AST, Value] = field(default_factory=dict)  # what a graph gets for them
     allowance: int | None = None  # the characters of the further files that it may start
+    apart: frozenset[Path] = frozenset()  # the files of other programs
 
 
 class Contexts:

@@ -45,6 +45,7 @@ from graphsafe.analysis.keras3.held import (
 )
 from graphsafe.analysis.models.keras import kind_of
 from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.knowledge import registry
 from graphsafe.knowledge.keras_versions import rejects_keras_tensors
 
 Bindings = dict[str, Held | None]
@@ -335,7 +336,7 @@ class Walk:
         return TENSOR if is_layer and inputs and has_tensors(inputs[0]) else None
 
     def library_call(self, name: str, node: ast.Call, inputs: list[Held | None]) -> Held | None:
-        is_class = name.rpartition(".")[2][:1].isupper()
+        is_class = registry.is_class(name)
         if name == "keras.Input":
             return TENSOR
         if name.startswith(_MODEL_MAKERS) and (is_class or "load_" in name):

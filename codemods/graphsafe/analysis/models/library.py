@@ -51,6 +51,7 @@ from graphsafe.analysis.models import (
     keras,
     numpy,
     op_arguments,
+    probability,
     protos,
     ranks,
     tables,
@@ -119,6 +120,8 @@ def _function(name: str, call: Call) -> Value:
             return numpy.function(name, call)
         case "math":
             return numpy.math_function(name, call)
+        case "tfp":
+            return probability.function(name, call)
         case "pd":
             return tables.pandas_function(name, call)
         case "datasets":
@@ -220,6 +223,8 @@ def _on_instance(instance: Instance, name: str, call: Call) -> Value:
         return keras.method(instance, name, call)
     if kind.startswith("pd."):
         return tables.pandas_method(instance, name, call)
+    if probability.is_distribution(instance):
+        return probability.method(instance, name, call)
     if kind == tables.TABLE:
         return tables.table_method(instance, name, call)
     if name == "start" and instance.cls and "threading.Thread" in instance.cls.external_bases:

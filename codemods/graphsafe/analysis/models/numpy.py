@@ -40,7 +40,7 @@ from graphsafe.analysis.domain.values import (
     unknown_from,
 )
 from graphsafe.analysis.models.tensorflow import span_in
-from graphsafe.analysis.python.operators import numpy_dtype, python_type
+from graphsafe.analysis.python.operators import as_promoted, numpy_dtype, python_type
 from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 
@@ -141,6 +141,9 @@ def apply(op: Record, call: Call, name: str) -> Value:
         if op.name not in ("array", "astype"):
             return unknown_from(*operands)
     dtype = dtypes.under_rule(op.operand_dtype, operand_dtype(op, operands))
+    dtype = as_promoted(
+        dtype, [x for v in operands for x in parts(v) or [v]], call.node, call.frame
+    )
     if op.dtype not in ("operand", "same"):
         dtype = op.dtype
     if not is_none(given.get("dtype")):

@@ -25,6 +25,7 @@ from graphsafe.analysis.domain.values import (
     DTypeValue,
     Either,
     External,
+    Function,
     Instance,
     Role,
     Scalar,
@@ -125,6 +126,14 @@ def function(name: str, call: Call) -> Value:
             return TRUE if is_symbolic(first) and _is_tensor(first) is TRUE else IS_TENSOR
         case "tf.config.functions_run_eagerly" if frame.mode.traced and not frame.mode.data:
             return FALSE
+        case (
+            "tf.random.Generator.from_seed"
+            | "tf.random.Generator.from_non_deterministic_state"
+            | "tf.random.get_global_generator"
+        ):
+            return Instance(None, "tf.random.Generator", frame, call.node)
+        case "keras.activations.get" if first and (activation := _activation(first)):
+            return activation
         case "tf.TensorArray":
             held = DTypeValue(_dtype_at(call, 0, dtypes.UNKNOWN))
             return Instance(None, name, frame, call.node, state={"dtype": held})
@@ -145,12 +154,19 @@ def function(name: str, call: Call) -> Value:
         return _several(tuple(record.fields.split(",")), call, symbolic)
     if record.has("pieces"):
         return _pieces(name, call, symbolic)
-    if name.rpartition(".")[2][:1].isupper():
+    if registry.is_class(name):
         return Instance(None, name, frame, call.node)
     _note_data(call)
     if observed := op_results.result(name, call, symbolic):
         return observed
     return TENSORS if symbolic and record.has("tensors") else opaque(*call.values())
+
+
+def _activation(given: Value) -> Value | None:
+    name = "linear" if is_none(given) else known(given, None)
+    if isinstance(name, str):
+        return External(f"keras.activations.{name}")
+    return given if isinstance(given, External | Function) else None
 
 
 def _dtype_at(call: Call, index: int, default: DType) -> DType:

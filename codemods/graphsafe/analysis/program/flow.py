@@ -91,7 +91,12 @@ def def_use(scope: ast.AST) -> dict[Place, set[Place]] | None:
         chains.visit(gast.ast_to_gast(tree))
     users: dict[Place, set[Place]] = {}
     for node, definition in chains.chains.items():
-        if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store):
+        # gast makes a name of `except ... as name`, and gives it no place.
+        if (
+            isinstance(node, gast.Name)
+            and isinstance(node.ctx, gast.Store)
+            and hasattr(node, "lineno")
+        ):
             readers = (user.node for user in definition.users())
             places = {(n.lineno, n.col_offset) for n in readers if isinstance(n, gast.Name)}
             users[node.lineno, node.col_offset] = places

@@ -89,6 +89,8 @@ def binary(op: ast.AST, left: Value, right: Value, node: ast.AST, frame: Frame) 
             result.sometimes_python = all(
                 getattr(side, "sometimes_python", False) for side in tensors
             )
+        elif result.role is Role.ARRAY:
+            result.dtype = as_promoted(result.dtype, [left, right], node, frame)
         if _mixes_dtypes(left, right, frame):
             frame.report(Hazard.MIXED_NUMBER, node, left, right)
             if not is_real(result):
@@ -171,6 +173,17 @@ def numpy_dtype(operands: list[Value]) -> DType:
     for value in operands:
         dtype = dtypes.with_python(dtype, python_type(value))
     return dtype
+
+
+def as_promoted(dtype: DType, operands: list[Value], node: ast.AST, frame: Frame) -> DType:
+    """A fix says where it guesses at NumPy's promotion. Code that stays as it is gets no guess."""
+    if frame.mode.traced or frame.mode.escaped or dtype in ("float64", "bool"):
+        return dtype
+    held = {to_tensor(each, numpy=True).dtype for each in operands if not python_type(each)}
+    has_any = any(python_type(each) == "any" for each in operands)
+    if not has_any and (len(held - {"bool"}) < 2 or all(map(dtypes.is_known, held))):
+        return dtype
+    return dtypes.token(node, "f" if dtypes.kind(dtype) == "f" else "?")
 
 
 def combine(op: ast.AST, left: Value, right: Value) -> Value:

@@ -50,11 +50,12 @@ from graphsafe.analysis.domain.values import (
     has_role,
     is_graph_valued,
     is_real,
+    many,
     parts,
     unknown_from,
 )
 from graphsafe.analysis.domain.world import Sighting, Write
-from graphsafe.analysis.models import keras, tables
+from graphsafe.analysis.models import keras, probability, tables
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.python.scopes import (
     class_member,
@@ -192,6 +193,10 @@ def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, cal
         return value
     if called:
         return Method(instance, name, origins=instance.origins)
+    if name == "trainable_variables" and cls and "tf.Module" in cls.external_bases:
+        return many("tuple", keras.weight_of(instance), frame)
+    if probability.is_distribution(instance):
+        return probability.attribute(instance, name, frame)
     if name == "values" and instance.external.startswith("pd."):
         return tables.pandas_values(instance)
     is_member = hasattr(dict, name) or name in ("loc", "iloc", "shape", "index", "columns")

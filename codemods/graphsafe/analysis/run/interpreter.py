@@ -94,7 +94,9 @@ class Interpreter(World):
     def assign(self, target: ast.expr, value: Value, frame: Frame) -> None:
         assignments.assign(target, value, frame)
 
-    def interpret(self, entry_points: Iterable[str], progress: Callable[[int, int], None]) -> None:
+    def interpret(
+        self, entry_points: Iterable[str], progress: Callable[[int, int], None], with_scripts: bool
+    ) -> None:
         entries = [self._entry_point(entry) for entry in entry_points]
         modules = list(self.project.modules.values())
         if self.what_if:
@@ -111,6 +113,8 @@ class Interpreter(World):
             if not starts.has_stand_in(module_frame(self, module)) or is_chosen:
                 self.started.add(module)
         for module, _ in entries:
+            self._start(module)
+        for module in starts.scripts(modules, self._left(modules)) if with_scripts else ():
             self._start(module)
         self._guess_callers(entries)
         # Other files matter only for what they do with code that a fix may touch.
@@ -135,7 +139,8 @@ class Interpreter(World):
 
     def _left(self, modules: list[Module]) -> Iterator[Module]:
         """The files that a whole analysis would not have started yet."""
-        left = (module for module in modules if module not in self.started)
+        apart = self.what_if.apart if self.what_if else ()
+        left = (m for m in modules if m not in self.started and m.path not in apart)
         return (m for m in left if not (self.part and starts.may_start_traces(m)))
 
     def _fit_unseen(self) -> None:

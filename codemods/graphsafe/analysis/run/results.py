@@ -42,6 +42,7 @@ class Analysis:
         seen: Mapping[tuple[Path, str], Seen] | None = None,
         claim: Keras3 = Keras3.ASSUMED,
         part: Part | None = None,
+        with_scripts: bool = False,
     ) -> None:
         """`targets` are those of an earlier analysis, which a what-if may not read enough to find."""
         self.project = project
@@ -52,7 +53,7 @@ class Analysis:
         def interpreted(known: Targets) -> Interpreter:
             world = Interpreter(project, keras, what_if, part)
             world.targets, world.seen = known.flags(), seen or {}
-            world.interpret(entries, progress)
+            world.interpret(entries, progress, with_scripts)
             return world
 
         world = interpreted(part.targets if part else targets or Targets())
@@ -239,7 +240,8 @@ class Analysis:
     def _mentioning(self, module: Module) -> list[Module]:
         """The module, and the files other than tests that could import it."""
         word = module.folder.name if module.is_package else module.path.stem
-        others = self.project.modules.values()
+        apart = self.world.what_if.apart if self.world.what_if else ()
+        others = (each for path, each in self.project.modules.items() if path not in apart)
         return [m for m in others if m is module or (m.mentions(word) and not m.is_test)]
 
     @cached_property

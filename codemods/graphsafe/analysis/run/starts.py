@@ -21,6 +21,8 @@ _FRAMEWORK_IMPORTS = (
 _INNER_CLASS = re.compile(r"\n[ \t]+class \w+[(:\[]")
 _COMMENT = re.compile(r"\n[ \t]*#.*")
 _DOCSTRING = re.compile(r'"""[^"]*(?:"(?!"")[^"]*)*"""')
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) (.*)", re.M)
+_RUNS_ITSELF = re.compile(r"\n(?:if __name__|for |while |with |try:|[\w.]+\()")
 _COMMON_NAMES = {"call", "__call__", "main", "__init__"}
 _SETTER_WORDS = {name.rpartition(".")[2] for name in tracers.POLICY_SETTERS}
 
@@ -105,10 +107,31 @@ def _may_call(world: World, module: Module, name: str, homes: Collection[Module]
 def deployers(world: World, left: Iterable[Module]) -> list[Module]:
     """Those that may export or compile faulty code, though they name no framework."""
     faulty = {event.frame.module for event in world.events}
-    stems = {(m.folder if m.is_package else m.path).stem for m in faulty}
+    stems = set(map(_stem, faulty))
     return [
         module
         for module in (left if stems else ())
         if any(map(module.mentions, tracers.TARGET_WORDS))
         if any(_has_word(module, stem) for stem in stems)
     ]
+
+
+def scripts(modules: Collection[Module], left: Iterable[Module]) -> list[Module]:
+    """Those of `left` that may hold the loop around a step, though they name no framework."""
+    found = [m for m in left if _RUNS_ITSELF.search(m.source.text) and not m.is_test]
+    found = [module for module in found if not module.mentions("\nimport torch")]
+    leading = {m for m in modules if found and any(map(m.mentions, tracers.STEP_WORDS))}
+    imported = {m: _imported_words(m) for m in (modules if leading else ())}
+    new = leading
+    while stems := set(map(_stem, new)):
+        new = {m for m, words in imported.items() if not words.isdisjoint(stems)} - leading
+        leading |= new
+    return [module for module in found if module in leading]
+
+
+def _imported_words(module: Module) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(_IMPORT.findall(module.source.text))))
+
+
+def _stem(module: Module) -> str:
+    return (module.folder if module.is_package else module.path).stem

@@ -262,7 +262,7 @@ def _fault_of_function(frame: Frame, node: ast.Call, name: str) -> Reason | None
         return (Cause.NEEDS_VALUE, "it cannot take a symbolic tensor")
     if record.has("op"):
         return _fault_of_options(frame, node, name)
-    if record.has("blind"):
+    if record.has("blind") or (name == "np.shape" and is_real(value_at(frame, arguments[0]))):
         return None
     if record.effect == "pure":
         return _NEEDS_VALUES if gets_tensor else None
@@ -342,9 +342,9 @@ def _fault_of_method(region: Region, frame: Frame, node: ast.Call, method: Metho
     if isinstance(receiver, Instance):
         if keras.kind_of(receiver) or receiver.external.startswith("keras."):
             return None if registry.method(name, "keras") else why_not("keras.")
-        if receiver.external.startswith("tf."):
+        if receiver.external.startswith(("tf.", "tfp.")):
             record = registry.find(f"{receiver.external}.{name}")
-            return None if record.has("op") else why_not("tf.")
+            return None if record.has("op") else why_not(f"{record.library}.")
         return (
             None
             if name == "__init__"

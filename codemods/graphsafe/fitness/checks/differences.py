@@ -12,6 +12,7 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     FALSE,
     NONE,
+    Method,
     Role,
     Span,
     StaticShape,
@@ -20,7 +21,7 @@ from graphsafe.analysis.domain.values import (
     has_role,
     is_none,
 )
-from graphsafe.analysis.models import keras
+from graphsafe.analysis.models import keras, probability
 from graphsafe.analysis.program.flow import last_word, stored_names, walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import is_tensor_test
@@ -36,6 +37,7 @@ from graphsafe.fitness.region import (
 )
 from graphsafe.inputs.source import position
 from graphsafe.knowledge import registry
+from graphsafe.knowledge.probability import DISTRIBUTION
 from graphsafe.knowledge.records import Record
 
 _WEIGHTS = ("trainable_variables", "trainable_weights", "variables", "weights")
@@ -146,11 +148,15 @@ def check_seeded_draws(region: Region) -> Objections:
         if not isinstance(node, ast.Call):
             continue
         record, callee = registry.find(callee_name(frame, node)), value_at(frame, node.func)
+        if isinstance(callee, Method) and probability.is_distribution(callee.receiver):
+            record = registry.find(f"{DISTRIBUTION}.{callee.name}")
         has_seed = any(
             k.arg == "seed" and not is_none(value_at(frame, k.value)) for k in node.keywords
         )
         drops = world.keras == 2 and any(
-            "Dropout" in getattr(each, "external", "") for each in keras.objects_in(callee)
+            word in getattr(each, "external", "")
+            for each in keras.objects_in(callee)
+            for word in ("Dropout", "keras.applications.")
         )
         if ((record.effect == "random" and record.has("op")) or drops) and (
             has_seed or world.targets.seeded

@@ -27,7 +27,13 @@ from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import eager_calls, loops_around, repeats
 from graphsafe.fitness.objections import Cause, Objection, Objections
-from graphsafe.fitness.region import Region, arguments_of, body_of, callee_name, value_at
+from graphsafe.fitness.region import (
+    Region,
+    arguments_of,
+    body_of,
+    callee_name,
+    value_at,
+)
 from graphsafe.knowledge import registry
 
 NEW_SHAPES = "each new shape would trace it again"
@@ -38,11 +44,13 @@ def check_arguments(
 ) -> Objections:
     """Each new Python value, and each new shape, makes a tf.function trace again."""
     links = eager_calls(region.analysis, frames)
+    # No tape works on the tensors that a model is built from, so a step with one gets real ones.
+    trains = any(callee_name(frame, node) == "tf.GradientTape" for frame, node in region.nodes())
     for caller, call in links:
         for argument in (each for each in arguments_of(call) if each not in settled):
             value = without_none(value_at(caller, argument))
             leaves = list(keras.leaves(value))
-            if any(map(is_symbolic, leaves)):
+            if not trains and any(map(is_symbolic, leaves)):
                 reason = "a tf.function cannot take the tensors that a Keras model is built from"
                 yield Objection(Cause.NO_GRAPH_FORM, reason, caller.module, argument)
             if any(_is_number(leaf) for leaf in leaves) and varies(
@@ -68,7 +76,7 @@ def check_arguments(
             if (
                 isinstance(value, Unknown)
                 and value is not TENSORS
-                and not only_goes_to_keras(frames, _parameter_for(frames, call, argument))
+                and not only_goes_to_keras(frames, parameter_for(frames, call, argument))
             ):
                 if varies(region.analysis, caller, argument):
                     yield Objection(
@@ -80,7 +88,7 @@ def check_arguments(
                 if isinstance(argument, ast.Name):  # `args.rate` is a setting, but this may be data
                     yield Objection(
                         Cause.MAY_BE_ARRAY,
-                        "it is taken to be no NumPy array",
+                        f"`{argument.id}` is taken to be no NumPy array",
                         caller.module,
                         argument,
                     )
@@ -188,7 +196,7 @@ def _has_many_shapes(source: Value) -> bool:
     return False
 
 
-def _parameter_for(frames: list[Frame], call: ast.Call, argument: ast.expr) -> str:
+def parameter_for(frames: list[Frame], call: ast.Call, argument: ast.expr) -> str:
     function = frames[0].node
     assert isinstance(function, ast.FunctionDef | ast.Lambda)
     names = [parameter.arg for parameter in parameters_of(function)]

@@ -11,6 +11,7 @@ from graphsafe.analysis.domain.values import (
     UNKNOWN,
     Dict,
     Instance,
+    Method,
     Scalar,
     Seq,
     Value,
@@ -23,6 +24,8 @@ from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import Link, eager_calls, loops_around, repeats
 from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import Region, arguments_of, value_at
+
+LATE_VARIABLES = "it may create variables on a later call, which a tf.function refuses"
 
 
 def check_first_call_only(region: Region, frames: list[Frame]) -> Objections:
@@ -79,6 +82,7 @@ def _check_late_variables(region: Region, frames: list[Frame]) -> Objections:
             builds = _creates_variables(owner) and not getattr(owner, "external", "").endswith(
                 "Dropout"
             )
+            builds = builds and owner not in region.analysis.remembering(_built_by_hand)()
             tests = (
                 [
                     above.test
@@ -91,10 +95,19 @@ def _check_late_variables(region: Region, frames: list[Frame]) -> Objections:
             if any(name.id == getattr(parameter, "arg", "") for name in names_in(tests)):
                 yield Objection(
                     Cause.MAKES_VARIABLES,
-                    "it may create variables on a later call, which a tf.function refuses",
+                    LATE_VARIABLES,
                     frame.module,
                     node,
                 )
+
+
+def _built_by_hand(analysis: Analysis) -> set[Value]:
+    """Optimizers only, since a layer of the project may leave its parts unbuilt."""
+    callees = (
+        value for frame in analysis.live if not frame.traced for value in frame.facts.values()
+    )
+    built = (each.receiver for each in callees if isinstance(each, Method) and each.name == "build")
+    return {each for each in built if keras.kind_of(each) == "optimizer"}
 
 
 def _unseen_start(analysis: Analysis, frame: Frame) -> Frame | None:

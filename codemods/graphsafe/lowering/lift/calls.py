@@ -113,6 +113,8 @@ def _library_function(w: Writer, node: ast.Call, name: str) -> str:
         )
     if record.library in ("tf", "keras", "einops"):
         return tf_calls.other_call(w, node, name)
+    if record.family in ("continuous", "discrete"):
+        return tf_calls.new_distribution(w, node)
     if name in ("collections.OrderedDict", "functools.partial"):
         return w.with_code(node, passed_to(node))
     raise w.refuse_use(node)
@@ -169,6 +171,8 @@ def _method(w: Writer, node: ast.Call, receiver: ast.expr, method: Method) -> st
         given = w.arguments(node, ("target", "sources", "output_gradients"))
         if not w.lifted(*(value for key, value in given.items() if key != "output_gradients")):
             return tf_calls.other_call(w, node, "keras")  # it converts them, in their own dtype
+    if isinstance(owner, Instance) and registry.find(f"{external}.{name}").family == "density":
+        return tf_calls.density(w, node, receiver, owner)
     is_keras = isinstance(owner, Instance) and keras.kind_of(owner)
     if is_keras or isinstance(owner, Dataset) or external == "tf.TensorArray":
         return tf_calls.other_call(w, node, "keras")

@@ -11,6 +11,7 @@ from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import (
     STRING_ROLES,
     Dict,
+    Instance,
     Role,
     Scalar,
     Seq,
@@ -22,11 +23,11 @@ from graphsafe.analysis.domain.values import (
     has_role,
     parts,
 )
-from graphsafe.analysis.models import op_arguments
+from graphsafe.analysis.models import op_arguments, probability
 from graphsafe.analysis.python.operators import python_type
 from graphsafe.fitness.checks import effects
 from graphsafe.fitness.objections import Cause
-from graphsafe.knowledge import registry
+from graphsafe.knowledge import observed, registry
 from graphsafe.knowledge.records import Record
 from graphsafe.lowering.core.casts import as_dtype, unwidened
 from graphsafe.lowering.core.syntax import passed_to
@@ -232,7 +233,7 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
                 value.role is Role.ARRAY or (value.role in STRING_ROLES and node in call.args[:1])
             )
             if record.is_static(keyword or "") or (
-                name.rpartition(".")[2][:1].isupper() and name != "tf.Variable" and not takes_any
+                registry.is_class(name) and name != "tf.Variable" and not takes_any
             ):
                 raise w.refusal(Cause.NEEDS_VALUE, f"{w.quoted(call)} needs a Python value")
             if is_on_host:
@@ -244,8 +245,27 @@ def other_call(w: Writer, call: ast.Call, name: str) -> str:
                 raise w.refusal(Cause.NEEDS_VALUE, reason)
             if not (is_data or takes_any or op_arguments.takes_as_size(name, parameter, value)):
                 _may_need_value(w, call, node)
-        changes[node] = converted(w, node)
+        is_array = w.lifted(node) and has_role(value, Role.ARRAY) and record.library == "tf"
+        takes_its_dtype = is_array and not (takes_any or record.has("casts"))
+        changes[node] = (
+            _beside_tensor(w, call, node, name) if takes_its_dtype else converted(w, node)
+        )
     return w.edit.splice(call, changes)
+
+
+def _beside_tensor(w: Writer, call: ast.Call, array: ast.expr, name: str) -> str:
+    """An op gives an array the dtype of the floats beside it, and does not do so for a tensor."""
+    peer = next((n for n in passed_to(call) if w.is_real(n) and w.kind(n) == "f"), None)
+    if peer is None or dtypes.same(w.dtype_of(array), w.dtype_of(peer)):
+        return converted(w, array)
+    op, parameters = observed.find(name), op_arguments.parameters(name, call)
+    names = {parameters.get(array), parameters.get(peer)}
+    if not (op and op.dtypes[:1] == ("same",) and names <= set(op.operands)):
+        if w.kind(array) != "f":
+            return converted(w, array)
+        reason = f"{w.quoted(call.func)} is taken to give {w.quoted(array)} the dtype of {w.quoted(peer)}"
+        w.doubt(Cause.DTYPE_UNSEEN, reason)
+    return as_dtype(w, array, w.dtype_of(peer), peer)
 
 
 def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
@@ -256,6 +276,27 @@ def into_variable(w: Writer, call: ast.Call, variable: ast.expr) -> str:
             as_dtype(w, node, w.dtype_of(variable), variable) if w.lifted(node) else w.code(node)
         )
     return w.edit.splice(call, changes)
+
+
+def new_distribution(w: Writer, call: ast.Call) -> str:
+    """Its dtype is that of its parameters, whether they are arrays or tensors."""
+    for node in passed_to(call):
+        if w.lifted(node) and not has_role(w.value(node), Role.ARRAY):
+            raise w.refuse_use(call)
+    return w.with_code(call, passed_to(call))
+
+
+def density(w: Writer, call: ast.Call, receiver: ast.expr, distribution: Instance) -> str:
+    """`distribution.log_prob(value)` gave an array its own dtype, even by cutting off fractions."""
+    value, *others = passed_to(call)
+    if others or not has_role(w.value(value), Role.ARRAY, Role.NUMBER):
+        raise w.refuse_use(call)
+    text, dtype = w.code(value), probability.outcome_of(distribution).dtype
+    if not w.kind(value) == dtypes.kind(dtype) == "i":
+        is_named = isinstance(receiver, ast.Name | ast.Attribute) and not dtypes.is_known(dtype)
+        own = f"{w.code(receiver)}.dtype"
+        text = w.call("tf.cast", text, own) if is_named else as_dtype(w, value, dtype)
+    return w.edit.splice(call, {call.func: w.code(call.func), value: text})
 
 
 def drop_last_argument(w: Writer, call: ast.Call) -> None:

@@ -126,7 +126,7 @@ def _dtype_met(frames: list[Frame], name: str, python: str) -> str:
     for frame, use, user in _uses(frames, name):
         other = None
         if isinstance(user, ast.BinOp):
-            other = value_at(frame, user.right if user.left is use else user.left)
+            other = without_none(value_at(frame, user.right if user.left is use else user.left))
         met.add(other.dtype if isinstance(other, Tensor) and is_real(other) else dtypes.UNKNOWN)
     dtype = met.pop() if len(met) == 1 else dtypes.UNKNOWN
     is_float = dtypes.kind(dtype) == "f"

@@ -9,8 +9,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
-from graphsafe.analysis.domain.values import Dataset, Scalar, is_real
+from graphsafe.analysis.domain.values import Dataset, Role, Scalar, has_role, is_real
 from graphsafe.analysis.models import keras
+from graphsafe.analysis.program.flow import names_in
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis, reachable
@@ -19,8 +20,8 @@ from graphsafe.fitness.checks import calls, retracing, variables
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import Region, called_at, callee_name, value_at
 from graphsafe.migrate.edits.places import Place
-from graphsafe.migrate.escapes import arguments, results
-from graphsafe.migrate.extraction.blocks import is_tensorflow, tapes_of
+from graphsafe.migrate.escapes import arguments, lengths, results
+from graphsafe.migrate.extraction.blocks import is_tensorflow, opens_tape, tapes_of
 from graphsafe.migrate.policy import Held, heed
 from graphsafe.migrate.trial import Trial, WriterFor
 
@@ -61,7 +62,7 @@ def _holds_tensors(frame: Frame) -> bool:
 
 
 def _is_step(function: ast.FunctionDef, region: Region) -> bool:
-    trains = scores = predicts = computes = wraps = False
+    trains = scores = predicts = computes = wraps = is_episode = False
     for frame, node in region.nodes():
         sources = ast.walk(node.iter) if isinstance(node, ast.For) else ()
         if any(isinstance(frame.facts.get(part), Dataset) for part in sources):
@@ -70,31 +71,50 @@ def _is_step(function: ast.FunctionDef, region: Region) -> bool:
             continue
         name, callee = callee_name(frame, node), value_at(frame, node.func)
         if name == "tf.GradientTape":
-            if _is_repeated_within(region, frame, node):
+            is_inner = sum(opens_tape(frame, each) for each in frame.module.ancestors(node)) > 1
+            if not is_inner and _is_repeated_within(region, frame, node):
                 return False
             trains = True
         kind = keras.kind_of(getattr(callee, "receiver", callee))
         wraps |= TraceKind.FUNCTION in region.analysis.kinds_entering(called_at(frame, node))
         if name.startswith(_SETS_UP) or getattr(callee, "name", "") in ("fit", "compile"):
             return False  # a whole experiment
-        predicts |= keras.kind_of(callee) in ("layer", "model")
+        if keras.kind_of(callee) in ("layer", "model"):
+            is_episode |= _is_repeated_within(region, frame, node, ast.While)
+            predicts = True
         scores |= kind in ("loss", "metric") or name.startswith(("keras.losses.", "keras.metrics."))
         computes |= is_real(value_at(frame, node))
+    if is_episode and not trains:
+        return False
     if trains or (predicts and (scores or _STEP_NAME.search(function.name))):
         return True
     return computes and not wraps and bool(_PLAIN_STEP_NAME.search(function.name))
 
 
-def _is_repeated_within(region: Region, frame: Frame, node: ast.AST) -> bool:
+def _is_repeated_within(region: Region, frame: Frame, node: ast.AST, kind: type = ast.AST) -> bool:
     pending, seen = [(frame, node)], set()
     while pending:
         frame, node = pending.pop()
-        if any(callers.loops_around(frame.module, node)):
+        if any(isinstance(loop, kind) for loop in callers.loops_around(frame.module, node)):
             return True
         if frame not in region.entries and frame not in seen:
             seen.add(frame)
             pending += [link for link in region.analysis.callers[frame] if link[0] in region.frames]
     return False
+
+
+def picks_from_data(region: Region) -> Held | None:
+    """Where a step picks its batch from an array that it is not given, only its tape should move."""
+    for frame, node in region.nodes():
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            is_outer = isinstance(node.value, ast.Attribute) or (
+                isinstance(node.value, ast.Name) and node.value.id not in frame.env
+            )
+            varies = any(name.id in frame.env for name in names_in([node.slice]))
+            if is_outer and varies and has_role(value_at(frame, node.value), Role.ARRAY):
+                reason = "the graph would hold a copy of the whole array"
+                return Held(Cause.SLOWER, reason, frame.module, node)
+    return None
 
 
 async def decorate(trial: Trial) -> Region:
@@ -122,11 +142,13 @@ async def decorate(trial: Trial) -> Region:
 
 
 def _gets_many_shapes(trial: Trial, frames: list[Frame]) -> bool:
+    may_vary = lengths.may_vary(trial.analysis, frames)
     if observed := trial.observed:
-        arrays = (name for name, value in observed.inputs.items() if not isinstance(value, Scalar))
-        return any(arguments.is_often_traced(trial, name) for name in arrays)
+        arrays = [name for name, value in observed.inputs.items() if not isinstance(value, Scalar)]
+        did_vary = may_vary and any(observed.forms.get(name, 0) > 1 for name in arrays)
+        return did_vary or any(arguments.is_often_traced(trial, name) for name in arrays)
     found = retracing.check_arguments(Region(trial.analysis, frames), frames)
-    return any(each.reason == retracing.NEW_SHAPES for each in found)
+    return may_vary or any(each.reason == retracing.NEW_SHAPES for each in found)
 
 
 def _add_decorator(
@@ -169,8 +191,13 @@ async def enter_graphs(
         passed = arguments.passed(trial, frames)
         settled = {argument for name in trial.given for _, argument in passed.get(name, ())}
         retraces = retracing.check_arguments(region, frames, settled)
+        makers = list(variables.check_first_call_only(region, frames))
+        late = [
+            each for each in makers if trial.observed and each.reason == variables.LATE_VARIABLES
+        ]
+        trial.rests_on_run |= bool(late)  # the run shows which flag comes first
         trial.heed(
-            variables.check_first_call_only(region, frames),
+            (each for each in makers if each not in late),
             (
                 each
                 for each in retraces

@@ -57,6 +57,7 @@ async def move_out(trial: Trial) -> None:
     block = block_at(trial.analysis, trial.module, tape)
     plan = outline.outline(trial.analysis, block, trial.new_steps)
     trial.new_steps.add(plan.name)
+    trial.doubts += plan.doubts
     trial.write(lambda writer: outline.write(writer(trial.module, tape), plan))
     module = await trial.written()
     function = module.function_named(plan.qualified_name)

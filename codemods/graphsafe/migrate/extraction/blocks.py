@@ -10,6 +10,7 @@ from pathlib import Path
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
+    MISSING,
     External,
     Instance,
     Method,
@@ -20,6 +21,7 @@ from graphsafe.analysis.domain.values import (
     Value,
     has_role,
     is_real,
+    known,
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import block_of, names_in, stored_names, walk_scope
@@ -33,6 +35,7 @@ from graphsafe.migrate.extraction.liveness import free_reads
 from graphsafe.migrate.policy import Held
 
 TAPE = "tf.GradientTape"
+_OF_OPS = ("tf.", "keras.", "tfp.")
 _EXITS = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await)
 
 
@@ -173,6 +176,9 @@ def _extent(block: Block, statements: list[ast.stmt]) -> list[ast.stmt]:
             for call in walk_scope([statement])
             if isinstance(call, ast.Call) and getattr(call.func, "attr", "") != "watch"
         }
+        if isinstance(statement, ast.If) and _ends_step(block, statement):
+            if not any(_read(each) & tapes for each in statements[index:]):
+                break
         if is_tape or read & tapes or (read & gradients and _updates(block, statement)):
             end = index
         if read & (tapes | gradients):
@@ -180,6 +186,19 @@ def _extent(block: Block, statements: list[ast.stmt]) -> list[ast.stmt]:
                 _gradients_in(statement, tapes | gradients) if is_tape else _changed(statement)
             )
     return statements[: end + 1]
+
+
+def _ends_step(block: Block, statement: ast.If) -> bool:
+    """It may skip the update. One on every fourth pass makes variables too late for a tf.function."""
+    if any(jumps(statement)):
+        return True
+    if is_real(test := block.value(statement.test)) or not _updates(block, statement):
+        return False
+    counters = stored_names(
+        loop.target for loop in block.module.ancestors(statement) if isinstance(loop, ast.For)
+    )
+    is_counted = any(isinstance(node, ast.Mod) for node in ast.walk(statement.test))
+    return known(test) is MISSING and (is_counted or not _read(statement.test).isdisjoint(counters))
 
 
 def _gradients_in(tape: ast.stmt, sources: set[str]) -> set[str]:
@@ -194,6 +213,10 @@ def _updates(block: Block, statement: ast.stmt) -> bool:
     """Does it change variables, or take a tensor a step further?"""
     if isinstance(statement, ast.AugAssign) and isinstance(statement.target, ast.Name):
         return is_real(block.value(statement))
+    return updates_variables(block, statement)
+
+
+def updates_variables(block: Block, statement: ast.stmt) -> bool:
     calls = [(f, n) for n in walk_scope([statement], ()) for f in block.frames]
     calls += [(f, n) for f in block.calls_below([statement]) for n in f.facts]
     return any(
@@ -261,9 +284,7 @@ def _is_literal(assignment: ast.Assign | ast.AugAssign) -> bool:
 
 def _keeps_books(block: Block, statement: ast.stmt, later: list[ast.stmt]) -> bool:
     """It works on the host, and reads nothing that the rest of the step could change."""
-    if any(jumps(statement)) or any(
-        isinstance(n, ast.Raise | ast.With) for n in ast.walk(statement)
-    ):
+    if any(jumps(statement)) or any(map(_must_stay, ast.walk(statement))):
         return False
     nodes = list(walk_scope([statement], ()))
     values = [block.value(node) for node in nodes if isinstance(node, ast.expr)]
@@ -278,6 +299,14 @@ def _keeps_books(block: Block, statement: ast.stmt, later: list[ast.stmt]) -> bo
     return any(_is_on_host(block, node) for node in nodes)
 
 
+def _must_stay(node: ast.AST) -> bool:
+    """A `with` may set up what the step needs, unless it only chooses a summary writer."""
+    match node:
+        case ast.withitem(context_expr=ast.Call(func=ast.Attribute(attr="as_default"))):
+            return False
+    return isinstance(node, ast.Raise | ast.withitem)
+
+
 def _is_on_host(block: Block, node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
         return True
@@ -288,9 +317,7 @@ def _is_on_host(block: Block, node: ast.AST) -> bool:
     callee, name = block.value(node.func), callee_name(block.frames[0], node)
     if isinstance(callee, Method):
         owner = callee.receiver
-        is_foreign = isinstance(owner, Instance) and not owner.external.startswith(
-            ("tf.", "keras.")
-        )
+        is_foreign = isinstance(owner, Instance) and not owner.external.startswith(_OF_OPS)
         is_logger = isinstance(owner, Unknown) and bool(registry.method(callee.name, "logger"))
         is_list = isinstance(owner, Seq | Unknown) and registry.method_has(callee.name, "adds")
         return (
@@ -301,4 +328,5 @@ def _is_on_host(block: Block, node: ast.AST) -> bool:
         )
     if name.startswith("builtins."):
         return name in ("builtins.print", "builtins.float", "builtins.int")
-    return bool(name) and not name.startswith(("tf.", "keras."))
+    is_op = name.startswith(_OF_OPS) and not name.startswith("tf.summary.")
+    return bool(name) and not is_op

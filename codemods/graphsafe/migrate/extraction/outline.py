@@ -13,10 +13,8 @@ from graphsafe.analysis.domain.values import (
     Either,
     Instance,
     Role,
-    Scalar,
     Value,
     has_role,
-    is_real,
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import (
@@ -29,31 +27,17 @@ from graphsafe.analysis.program.flow import (
 )
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.callers import loops_around, repeats
-from graphsafe.fitness.objections import Cause
-from graphsafe.fitness.region import callee_name
+from graphsafe.fitness.objections import Cause, Objection
 from graphsafe.inputs.magics import MARKED
 from graphsafe.inputs.notebook import CELL_MARK
 from graphsafe.inputs.source import position
-from graphsafe.knowledge import registry
 from graphsafe.lowering.core.writer import Writer
 from graphsafe.migrate.extraction import liveness
-from graphsafe.migrate.extraction.blocks import Block
+from graphsafe.migrate.extraction.blocks import Block, tapes_of, updates_variables
+from graphsafe.migrate.extraction.hoisting import Hoisting
 from graphsafe.migrate.policy import Held
 from graphsafe.rewrite.apply import spliced
 from graphsafe.rewrite.blocks import reindent
-
-_PLAIN = (
-    ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp,
-    ast.IfExp, ast.Call,
-)  # fmt: skip
-_MAY_NOT_RUN = (
-    ast.IfExp,
-    ast.BoolOp,
-    ast.Lambda,
-    ast.FunctionDef,
-    ast.comprehension,
-    ast.JoinedStr,
-)
 
 
 @dataclass
@@ -65,6 +49,7 @@ class Outline:
     parameters: dict[str, ast.expr] = field(default_factory=dict)  # each with its argument
     hoisted: dict[ast.AST, str] = field(default_factory=dict)  # Python work that the caller does
     results: list[str] = field(default_factory=list)
+    doubts: list[Objection] = field(default_factory=list)
 
     @property
     def qualified_name(self) -> str:
@@ -85,9 +70,13 @@ def outline(analysis: Analysis, block: Block, taken: Container[str]) -> Outline:
     inputs = liveness.flow_through(moved, assigned)
     stored = liveness.bound_by(moved)
     plan, changing = _placed(analysis, block, inputs)
-    for node in _python_work(block, moved, changing, stored):
+    hoisting = Hoisting(block, changing, stored)
+    for node in (each for statement in moved for each in hoisting.within(statement)):
         same = (name for other, name in plan.hoisted.items() if ast.dump(other) == ast.dump(node))
-        plan.hoisted[node] = next(same, "") or _parameter_name(plan, node, changing)
+        plan.hoisted[node] = next(same, "") or _free_name(
+            plan, hoisting.name_for(node, plan.receiver)
+        )
+        plan.doubts += hoisting.doubts(node)
     passed = set(walk_scope(plan.hoisted, ()))
     for use in inputs:
         if use.id in changing | stored and use.id != plan.receiver and use not in passed:
@@ -177,62 +166,8 @@ def _order(block: Block, name: str) -> tuple[int, ...]:
     return max(in_heads or (each for each in bindings if each < start), default=start)
 
 
-def _python_work(
-    block: Block, moved: list[ast.stmt], changing: set[str], stored: set[str]
-) -> Iterator[ast.expr]:
-    """The largest expressions that compute one Python number from values that change."""
-    module = block.module
-    settings = module.stored_after_construction
-
-    def is_number(node: ast.AST) -> bool:
-        value = block.value(node)
-        is_plain = isinstance(value, Scalar) and value.type in ("int", "float", "bool")
-        return is_plain or has_role(value, Role.NUMBER)
-
-    def changes(node: ast.AST) -> bool:
-        is_read = getattr(node, "id", "") in changing or getattr(node, "attr", "") in settings
-        return is_read and is_number(node)
-
-    def is_plain(node: ast.AST) -> bool:
-        if isinstance(node, ast.Call):
-            record = registry.find(callee_name(block.frames[0], node))
-            return record.effect == "pure" and record.library in ("builtins", "math", "np")
-        is_free = getattr(node, "id", "") not in stored and not is_real(block.value(node))
-        return not isinstance(node, ast.expr) or (isinstance(node, _PLAIN) and is_free)
-
-    def search(node: ast.AST) -> Iterator[ast.expr]:
-        if isinstance(node, ast.expr) and not isinstance(node, ast.Name) and is_number(node):
-            parts = list(ast.walk(node))
-            is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
-            if is_read and any(map(changes, parts)) and all(map(is_plain, parts)):
-                yield node
-                return
-        children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.If | ast.IfExp | ast.BoolOp):
-            children = [node.values[0] if isinstance(node, ast.BoolOp) else node.test]
-        elif isinstance(node, (*_MAY_NOT_RUN, ast.For, ast.While, ast.Try, ast.ListComp)):
-            children = []
-        for child in children:
-            yield from search(child)
-
-    for statement in moved:
-        yield from search(statement)
-
-
-def _parameter_name(plan: Outline, node: ast.expr, changing: set[str]) -> str:
-    block = plan.block
-    user = block.module.parent(node)
-    source = next((n.id for n in names_in([node]) if n.id in changing - {plan.receiver}), "")
-    source = source or next((n.attr for n in ast.walk(node) if isinstance(n, ast.Attribute)), "")
-    wish = f"{source}_term"
-    if isinstance(node, ast.Attribute):
-        wish = node.attr.lstrip("_")
-    elif getattr(block.value(node), "type", "") == "bool":
-        wish = f"{source}_condition"
-    elif isinstance(user, ast.BinOp) and isinstance(user.op, ast.Mult):
-        weighed = last_word(user.right if user.left is node else user.left)
-        wish = f"{weighed}_weight" if weighed else f"{source}_factor"
-    taken = {name.id for name in names_in([block.scope])} | set(plan.hoisted.values())
+def _free_name(plan: Outline, wish: str) -> str:
+    taken = {name.id for name in names_in(plan.block.statements)} | set(plan.hoisted.values())
     return next(name for name in _variants([wish]) if name not in taken)
 
 
@@ -285,8 +220,15 @@ def _name(analysis: Analysis, plan: Outline, taken: Container[str]) -> str:
         for n in ast.walk(block.scope)
         if isinstance(n, ast.With) and "Tape" in ast.dump(n.items[0])
     ]
-    is_alone = set(tapes) <= set(walk_scope(block.statements))
+    made = [c for f in block.frames for _, c in f.callees if c.traced and tapes_of(c)]
+    is_alone = set(tapes) <= set(walk_scope(block.statements)) and not made
     wishes = [*["train_step"] * is_alone, *wishes, "train_step", "update_weights"]
+    if not any(updates_variables(block, statement) for statement in block.statements):
+        wishes = [
+            "gradient_step",
+            *(f"{owner.strip('_')}_gradients" for owner in owners if len(owners) == 1),
+            "compute_gradients",
+        ]
     modules = [block.module]
     if plan.receiver:  # a subclass in any file could override it, and Keras has a `train_step`
         wishes, modules = [f"_{wish}" for wish in wishes], list(analysis.project.modules.values())

@@ -28,6 +28,8 @@ FIRST_LOOK = 20_000  # characters of files that do not lead to the escape
 MAX_GARBAGE = 1_000_000  # objects
 # The kinds that edit each function whose callers they ask about.
 _LOCAL_EDITS = ("py_function", "numpy_function", "eager_step")
+# A step need not draw, or count in a tf.Variable, if only its tape moves.
+AVOIDABLE = (Cause.OTHER_STREAM, Cause.TYPE_CHANGES)
 _ON_THE_RUN = "it rests on the values that one run showed"
 
 
@@ -53,7 +55,7 @@ class Removal:
 @dataclass(eq=False)
 class Attempt:
     candidate: Candidate
-    may_draw: bool
+    is_last_resort: bool
     rows: list[Escape] = field(default_factory=list)  # as its last trial left them
     removal: Removal | None = None
     is_final: bool = False  # it is held, whatever the files that were not read may hold
@@ -186,15 +188,17 @@ class Trier:
             replace(row, safety=safety, note=note(doubts), causes=codes(doubts))
             for row in self._table.rows(attempt.candidate)
         ]
-        if unmet := [doubt for doubt in doubts if not self._takes(doubt, attempt.may_draw)]:
+        if unmet := [doubt for doubt in doubts if not self._takes(doubt, attempt.is_last_resort)]:
             attempt.rows = self._table.kept(attempt.rows, unmet)
         else:
             attempt.removal = Removal(region, trial.edited, trial.shortened, trial.adds)
 
-    def _takes(self, doubt: Objection, may_draw: bool) -> bool:
-        """A run can settle any doubt but this one, since other draws give other numbers."""
+    def _takes(self, doubt: Objection, is_last_resort: bool) -> bool:
+        """A run can settle any doubt but that of other draws, which give other numbers."""
+        if doubt.cause in AVOIDABLE and not is_last_resort:
+            return False
         if doubt.cause is Cause.OTHER_STREAM:
-            return self._options.unsafe and may_draw
+            return self._options.unsafe
         return self._options.unsafe or self._options.observations is not None
 
 

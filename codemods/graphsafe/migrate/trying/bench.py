@@ -13,6 +13,7 @@ from graphsafe.engine.proposals import applied
 from graphsafe.lowering.core.draft import Workshop
 from graphsafe.migrate.edits.places import Gone
 from graphsafe.migrate.trial import Need, Trial
+from graphsafe.migrate.trying.programs import apart_from
 
 Steps = Coroutine[Need, None, None]
 
@@ -38,6 +39,7 @@ class Bench:
         self.was_cut_short = False
         self._analysis = base
         self._starts, self._allowance = starts, allowance
+        self._apart = base.remembering(apart_from)(frozenset(starts))
         self._has_company, self._callers = has_company, callers
         self._steps: dict[Trial, Steps] = {}
         self._waiting: dict[Trial, Need] = {}
@@ -105,6 +107,7 @@ class Bench:
             {site: trial.given for site, trial in sites.items()},
             trials[0].observed.reads if trials[0].observed else {},
             allowance=self._allowance if callers is None else 0,
+            apart=self._apart,
         )
         entries = self._started(trials[0].entry_points)
         self._analysis = analysis = Analysis(

@@ -10,7 +10,7 @@ from pathlib import Path
 from graphsafe.analysis.run.results import Analysis
 from graphsafe.fitness.objections import Cause
 from graphsafe.migrate.candidates import Candidate
-from graphsafe.migrate.trying.attempts import Attempt
+from graphsafe.migrate.trying.attempts import AVOIDABLE, Attempt
 from graphsafe.migrate.trying.strands import Strands
 from graphsafe.model import Escape
 
@@ -59,24 +59,37 @@ class Job:
 
 
 def _whole_or_parts(
-    candidate: Candidate, unsafe: bool, may_draw: bool = True
+    candidate: Candidate, unsafe: bool, is_last_resort: bool = True
 ) -> Generator[Attempt, None, list[Escape]]:
-    """A step that draws its batch on the host keeps its numbers if only its tape moves."""
-    yield (first := Attempt(candidate, may_draw and not candidate.smaller))
+    yield (first := Attempt(candidate, is_last_resort and not candidate.smaller))
     whole = first.rows
     causes = whole[0].causes if whole else ()
     if not whole or whole[0].status == "removed" or Cause.ON_PURPOSE.code in causes:
         return whole
-    only_draws = bool(whole[0].safety) and Cause.OTHER_STREAM.code in causes
+    is_avoidable = bool(whole[0].safety) and any(each.code in causes for each in AVOIDABLE)
     parts: list[Escape] = []
     for part in candidate.smaller:
-        parts += yield from _whole_or_parts(part, unsafe, may_draw and not only_draws)
+        parts += yield from _whole_or_parts(part, unsafe, is_last_resort and not is_avoidable)
     if any(row.status == "removed" or (row.safety and not whole[0].safety) for row in parts):
         return parts
-    if not (candidate.smaller and only_draws and may_draw and unsafe):
+    if not whole[0].safety and _tell_more(parts, whole[0]):
+        return parts
+    may_go = is_last_resort and (unsafe or Cause.OTHER_STREAM.code not in causes)
+    if not (candidate.smaller and is_avoidable and may_go):
         return whole
-    yield (again := Attempt(candidate, may_draw))
+    yield (again := Attempt(candidate, is_last_resort))
     return again.rows
+
+
+def _tell_more(parts: list[Escape], whole: Escape) -> bool:
+    """A function that also samples its batch, or logs, has obstacles that its tapes have not."""
+    shared = [each for row in parts for each in row.obstacles]
+    has_own = any(
+        all(one.reason != each.reason and one.call not in each.reason for each in shared)
+        for one in whole.obstacles
+    )
+    cannot_move = any(row.held_by and row.held_by.line == row.line for row in parts)
+    return bool(parts) and has_own and not cannot_move
 
 
 def lanes(analysis: Analysis, candidates: list[Candidate]) -> Iterator[tuple[Candidate, Lane]]:

@@ -41,13 +41,15 @@ def tidied(
     dialects = Dialects(new, style)
     original = cache(partial(Original, old))  # the statements outside any function share one
     cuts = []
-    for change in changes(old, new):
+    changed = changes(old, new)
+    replaced = tuple(dict.fromkeys(each for change in changed for each in change.earlier))
+    for change in changed:
         start, end = whole_lines(new, change.node)
         has_magic = MARKED.search(new.text[start:end])  # which may read any name
-        if change.earlier and style.has_line_alone(change.node) and not has_magic:
-            text = _tidy(
-                new.text[start:end], original(change.earlier), change, style, dialects, width
-            )
+        is_moved_step = not change.earlier and "GradientTape" in new.text[start:end]
+        earlier = replaced if is_moved_step else change.earlier
+        if earlier and style.has_line_alone(change.node) and not has_magic:
+            text = _tidy(new.text[start:end], original(earlier), change, style, dialects, width)
             cuts.append((start, end, text))
     new = without_orphans(old, new.with_text(with_cuts(new.text, cuts)), project)
     return new.with_text(laid_out(old, new, width, spared))
@@ -65,5 +67,7 @@ def _tidy(
         return text  # libcst does not keep every spelling, such as `except E :`
     suite = Expressions(original).applied_to(suite)
     if any(isinstance(node, ast.FunctionDef) for node in ast.walk(change.node)):
-        suite = settled(suite, _STEPS, original, width - len(indent.expandtabs(4)))
+        # A step that has moved has lost its readers, and yet its lines are the owner's.
+        steps = [s for s in _STEPS if change.earlier or s is not assignments.drop_unread]
+        suite = settled(suite, steps, original, width - len(indent.expandtabs(4)))
     return blocks.printed(dialects.respelt(suite, original), indent)

@@ -29,7 +29,7 @@ class Steps:
         self._of_helper: dict[ast.AST, Watch] = {}
         self.escapes = 0
         for space in spaces:
-            analysis = space.analyse(space.read(), no_progress)
+            analysis = space.analyse(space.read(), no_progress, with_scripts=True)
             for whole in find_candidates(analysis, space.targets, entries, has_run=True):
                 for candidate in (each for each in whole.with_parts() if not each.held):
                     self.escapes += 1

@@ -1,6 +1,7 @@
 """Keras: which methods of its objects it traces, and with what."""
 
 from graphsafe.analysis.models.keras.bases import assumed_base
+from graphsafe.analysis.models.keras.hooks import weight_of
 from graphsafe.analysis.models.keras.kinds import kind_of, leaves, objects_in, own_method
 from graphsafe.analysis.models.keras.members import attribute
 from graphsafe.analysis.models.keras.objects import call_object, construct, initialize, method
@@ -26,4 +27,5 @@ __all__ = [
     "overlooked",
     "own_method",
     "trace_unseen",
+    "weight_of",
 ]  # fmt: skip

@@ -47,6 +47,7 @@ from graphsafe.analysis.models.keras.training import (
 )
 from graphsafe.analysis.python.operators import truth
 from graphsafe.analysis.python.tracing import returned_to_eager
+from graphsafe.knowledge import registry
 
 
 def construct(name: str, call: Call) -> Value | None:
@@ -55,7 +56,7 @@ def construct(name: str, call: Call) -> Value | None:
     if name in ("keras.backend.floatx", "keras.config.floatx"):
         dtype = targets.floatx(call.frame.world)
         return None if dtypes.is_known(dtype) else DTypeValue(dtype)
-    if not name.rpartition(".")[2][:1].isupper():
+    if not registry.is_class(name):
         return None
     instance = Instance(None, name, call.frame, call.node)
     initialize(instance, name, call)

@@ -40,7 +40,7 @@ def keep_function(owner: Instance, role: str, function: Value, call: Call) -> No
 
 def weights_of(owner: Instance, frame: Frame) -> Seq:
     frame.world.contexts.weight_owners[owner.site] = owner
-    return many("list", replace(weight_of(owner), site=owner.site))
+    return many("list", replace(weight_of(owner), site=owner.site), frame)
 
 
 def note_constraint(variable: Value, call: Call) -> None:

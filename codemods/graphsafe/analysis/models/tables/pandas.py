@@ -67,6 +67,8 @@ def pandas_method(table: Instance, name: str, call: Call) -> Value:
         return pandas_values(table, call.arg(0, "dtype"))
     if name in ("tolist", "to_list") and is_series:
         return many("list", ANY_SCALAR, call.frame)
+    if name in ("mean", "median", "std", "var") and is_series:
+        return Tensor(dtypes.token(call.node, "f"), (), Role.ARRAY)
     if name == "to_dict" and is_series:
         return Dict(None, ANY_SCALAR, ANY_SCALAR, call.frame)
     return table if name in _KEEPS_SERIES else UNKNOWN

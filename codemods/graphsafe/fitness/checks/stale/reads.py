@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache, lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from graphsafe.analysis.domain.frames import Frame, TraceKind
 from graphsafe.analysis.domain.values import (
@@ -29,6 +29,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
+from graphsafe.fitness.callers import loops_around
 from graphsafe.fitness.checks import aliases
 from graphsafe.fitness.checks.stale import stores, timing
 from graphsafe.fitness.checks.stale.settings import RATES, changes_of_functions, changes_of_settings
@@ -137,10 +138,22 @@ def _of_name(clock: timing.Timing, home: Frame, read: ast.Name) -> Iterator[Chan
     anywhere = module.flow_of(home.node).stores(name) if name in module.rebound_names else own
     for node in anywhere:
         is_home = node in own or _is_declared_outer(module, node)
+        if node in own and _precedes_closure(home, node, read):
+            continue
         if is_home and module.source.sees(read.lineno, node.lineno):
             yield Change(Cause.STALE_READ, module, node)
     if isinstance(home.node, ast.Module):  # `config.RATE = ...`, from another module
         yield from _of_attribute(clock, home, ModuleValue(module), name)
+
+
+def _precedes_closure(home: Frame, store: ast.Name, read: ast.Name) -> bool:
+    """Each call of a function has its own locals, so a later call's store reaches no earlier closure."""
+    above = list(takewhile(lambda node: node is not home.node, home.module.ancestors(read)))
+    if not home.function or not any(isinstance(n, ast.FunctionDef | ast.Lambda) for n in above):
+        return False
+    statement = home.module.statement_of(store)
+    shares_loop = any(loop in above for loop in loops_around(home.module, store))
+    return not shares_loop and (statement.end_lineno or 0) < read.lineno
 
 
 @lru_cache(maxsize=1024)

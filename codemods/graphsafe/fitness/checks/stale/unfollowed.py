@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import (
     Class,
+    External,
     Instance,
     ModuleValue,
     Value,
@@ -41,7 +42,10 @@ def unfollowed(
         else frame.module
     )
     is_guessed = isinstance(owner, Instance) and cls and owner.site is cls.node
-    kind = ModuleValue if isinstance(owner, ModuleValue) else None if is_guessed else cls
+    is_module = isinstance(owner, ModuleValue) or (
+        isinstance(owner, External) and "." not in owner.name
+    )
+    kind = ModuleValue if is_module else None if is_guessed else cls
     yield from region.analysis.remembering(_unfollowed_changes)(home, kind, name, is_change)
 
 

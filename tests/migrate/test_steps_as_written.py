@@ -1,0 +1,393 @@
+"""Steps in the forms that public training code has. Each is run before and after."""
+
+import textwrap
+
+import pytest
+
+from execution import difference, run
+from support import findings, migrated
+
+SET_UP = """\
+import numpy as np
+import tensorflow as tf
+
+X = np.arange(48.0).reshape(24, 2) / 48
+Y = X.sum(1, keepdims=True)
+
+
+def new_model():
+    return tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones")])
+
+"""
+LOOP = """
+def main():
+    model, optimizer, losses = new_model(), tf.keras.optimizers.SGD(0.1), []
+    {first}
+    for i in range(0, 24, 4):
+        {before}
+        with tf.GradientTape() as tape:
+            loss = {loss}
+            {after}
+        weights = model.trainable_variables
+        {weights}
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        losses.append(float(loss))
+    return losses
+"""
+AGENT = """
+class Agent:
+    def __init__(self):
+        self.model, self.optimizer = {model}, tf.keras.optimizers.SGD(0.1)
+        self.last, self.seen = None, []
+
+    def act(self, x):
+        self.last = tf.constant(x, tf.float32) * 2
+
+    def learn(self, x):
+        {before}
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean({loss})
+        weights = self.model.trainable_variables
+        self.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        self.seen.append(float(loss))
+"""
+DRIVER = """
+def main():
+    agent = Agent()
+    for i in range(0, 24, 4):
+        agent.act(X[i : i + 4])
+        agent.learn(X[i : i + 4])
+    return agent.seen
+
+
+if __name__ == "__main__":
+    main()
+"""
+ERROR = "tf.reduce_mean((model({x}) - {y}) ** 2)"
+PLAIN = ERROR.format(x="X[i : i + 4]", y="Y[i : i + 4]")
+
+
+def loop(loss=PLAIN, top="", **lines):
+    lines = dict.fromkeys(("first", "before", "after", "weights"), "") | lines
+    return {"program.py": SET_UP + textwrap.dedent(top) + LOOP.format(loss=loss, **lines)}
+
+
+def agent(loss="self.model(x) ** 2", model="new_model()", before="", top=""):
+    return SET_UP + textwrap.dedent(top) + AGENT.format(model=model, before=before, loss=loss)
+
+
+def converted(before, safety="safe"):
+    after, escapes = migrated(before, unsafe=True)
+    assert [each.status for each in escapes] == ["removed"]
+    assert safety in (None, escapes[0].safety)
+    assert not findings(after)
+    assert migrated(after, unsafe=True) == (after, ())
+    expected = run(before, eager=False)
+    assert not expected.error
+    assert not difference(expected, run(after, eager=False))
+    return "".join(after.values())
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "lines"),
+    [
+        ("X[i : i + 4]", "Y[i : i + 4]", {}),
+        ("X[rows]", "Y[rows]", {"before": "rows = np.array([i, -1, 3])"}),
+        ("X[np.arange(24) % 24 <= i]", "Y[np.arange(24) % 24 <= i]", {}),
+        ('data["x"][i : i + 4]', 'data["y"][i : i + 4]', {"first": 'data = {"x": X, "y": Y}'}),
+    ],
+)
+def test_the_caller_picks_the_batch(x, y, lines):
+    text = converted(loop(ERROR.format(x=x, y=y), **lines))
+    assert "def train_step(x_batch, y_batch)" in text
+    assert "tf.constant" not in text
+
+
+def test_a_batch_of_data_that_is_out_of_sight_is_not_safe():
+    top = "import pickle\n\nZ = pickle.loads(pickle.dumps(X))\n"
+    text = converted(loop("tf.reduce_mean(model(Z[i : i + 4]))", top), "unsafe")
+    assert "train_step(Z[i : i + 4])" in text
+
+
+def test_rows_of_a_variable_are_picked_on_the_tape():
+    files = loop(
+        "tf.reduce_mean(model(table[i : i + 4]) ** 2)",
+        first="table = tf.Variable(X, dtype=tf.float32)",
+        weights="weights += [table]",
+    )
+    assert "table_batch" not in converted(files)
+
+
+def test_a_function_that_picks_its_batch_keeps_that_outside_the_graph():
+    function = f"""
+    def step(model, optimizer, i):
+        with tf.GradientTape() as tape:
+            loss = {PLAIN}
+        weights = model.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        return loss
+
+    MODEL, OPTIMIZER = new_model(), tf.keras.optimizers.SGD(0.1)
+
+    def main():
+        return [step(MODEL, OPTIMIZER, i) for i in range(0, 24, 4)]
+    """
+    text = converted({"program.py": SET_UP + textwrap.dedent(function)})
+    assert "X[i : i + 4], Y[i : i + 4])" in text
+
+
+def test_a_tensor_that_another_method_keeps_is_passed():
+    text = converted({"program.py": agent("self.model(x) * self.last") + DRIVER})
+    assert "self._train_step(x, self.last)" in text
+
+
+def test_the_loop_may_be_in_a_script_that_names_no_framework():
+    files = {"agent.py": agent(), "program.py": "from library import Agent, X\n" + DRIVER}
+    converted(files | {"library.py": "from agent import Agent, X\n"})
+
+
+def test_a_store_in_such_a_script_holds_the_step():
+    driver = DRIVER.replace("agent.act(X[i : i + 4])", "agent.model = new_model()")
+    files = {"agent.py": agent(), "program.py": "from agent import *\n" + driver}
+    after, [escape] = migrated(files, unsafe=True)
+    assert after == files
+    assert "program.py" in [each.path for each in escape.obstacles]
+
+
+def test_a_summary_stays_in_the_loop():
+    files = loop(
+        top="import tempfile\n",
+        first="writer = tf.summary.create_noop_writer()",
+        after='with writer.as_default():\n                tf.summary.write("loss", loss, step=i)',
+    )
+    text = converted(files)
+    assert text.index("return loss") < text.index("writer.as_default")
+
+
+def test_a_handler_that_names_its_error_is_no_obstacle():
+    first = "try:\n        pass\n    except RuntimeError as error:\n        print(error)"
+    converted(loop(first=first))
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "tf.reduce_mean(tf.keras.losses.MSE(Y[i : i + 4], model(X[i : i + 4]))) * 2",
+        "tf.reduce_mean(tf.ones(np.shape(model(X[i : i + 4]))) * model(X[i : i + 4]))",
+    ],
+)
+def test_functions_that_take_a_symbolic_tensor(loss):
+    converted(loop(loss))
+
+
+BUILDER = """
+def built(bound):
+    inputs = tf.keras.Input((2,))
+    scale = bound * np.ones(1, np.float32)
+    outputs = tf.keras.layers.Lambda(lambda x: x * scale)(new_model()(inputs))
+    return tf.keras.Model(inputs, outputs)
+
+
+def spare():
+    return built(3)
+"""
+
+
+def test_a_local_that_is_set_before_its_closure_is_made_stays_as_it_is():
+    converted({"program.py": agent(model="built(2)", top=BUILDER) + DRIVER})
+
+
+def test_a_local_that_is_set_after_its_closure_is_made_may_change():
+    files = loop(
+        "tf.reduce_mean(scaled(model(X[i : i + 4])))",
+        first="scale = np.ones(1, np.float32)\n    scaled = lambda x: x * scale",
+        before="scale = scale * 2",
+    )
+    assert migrated(files, unsafe=True)[0] == files
+
+
+def test_a_kept_tape_has_only_its_own_obstacles():
+    top = "import json\nimport random\n"
+    before = "x = x[random.sample(range(4), 2)]"
+    text = agent("self.model(x) * json.loads('2')", before=before, top=top) + DRIVER
+    _, [escape] = migrated({"program.py": text}, unsafe=True)
+    assert escape.target == "the tape in Agent.learn"
+    assert [each.call for each in escape.obstacles] == ["json.loads"]
+
+
+def test_an_episode_is_no_step():
+    episode = """
+    def test_play(model, env):
+        state, done = env.reset(), False
+        while not done:
+            state, done = env.step(model(tf.constant([state])).numpy())
+
+    for _ in range(9):
+        test_play(new_model(), __import__("gym").make(""))
+    """
+    assert migrated({"program.py": SET_UP + textwrap.dedent(episode)}, unsafe=True)[1] == ()
+
+
+def test_two_tapes_of_a_method_are_named_after_what_they_train():
+    tape = """
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(self.{0}(x))
+        gradients = tape.gradient(loss, self.{0}.trainable_variables)
+        self.optimizer.apply_gradients(zip(gradients, self.{0}.trainable_variables))
+        self.seen.append(float(loss))
+    """
+    head = agent().partition("        with tf")[0].replace("self.last,", "self.critic, self.last,")
+    head = head.replace("None, []", "new_model(), None, []")
+    text = head + tape.format("model").rstrip() + tape.format("critic").rstrip() + "\n" + DRIVER
+    after = migrated({"program.py": text}, unsafe=True)[0]["program.py"]
+    assert "def _train_model(" in after and "def _train_critic(" in after
+
+
+OTHER = "import tensorflow as tf\nimport agent\n\ndef lower(anything):\n    anything.model = None\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("two/tools.py", OTHER.replace("import agent", "agent = 1"), "removed"),
+        ("one/tools.py", OTHER.replace("import agent", "agent = 1"), "kept"),
+        ("two/tools.py", OTHER, "kept"),  # by a path that it may set
+        ("two/tools.py", OTHER.replace("import agent", "from one import agent"), "kept"),
+    ],
+)
+def test_a_store_counts_unless_it_is_in_another_program(name, text, status):
+    _, [escape] = migrated({"one/agent.py": agent() + DRIVER, name: text}, unsafe=True)
+    assert escape.status == status
+
+
+UNSEEN_ROWS = "import pickle\n\nROWS = np.array(pickle.loads(pickle.dumps(Y)))\n"
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "ROWS[:4] + 0.5 * model(X[:4]).numpy()",
+        "np.maximum(ROWS[:4], np.float32(i))",
+        "np.concatenate([np.ones((2, 1), np.float32), ROWS[:2]])",
+        "model(X[:4]).numpy() * pickle.loads(pickle.dumps(Y[:4]))",
+    ],
+)
+def test_an_array_that_numpy_may_have_promoted_is_cast(target):
+    loss = "tf.reduce_mean((target - model(X[:4])) ** 2)"
+    before = loop(loss, UNSEEN_ROWS, before=f"target = {target}")
+    assert "tf.cast(target" in converted(before, safety=None)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "tf.nn.bias_add(model(X[:4]), extra)",
+        "tf.nn.weighted_cross_entropy_with_logits(tf.ones((4, 1)), model(X[:4]), extra[0])",
+    ],
+)
+def test_an_op_without_a_rule_gave_an_array_the_dtype_of_its_tensors(loss):
+    converted(loop(f"tf.reduce_mean({loss})", before="extra = np.full(1, i / 8)"))
+
+
+@pytest.mark.parametrize(
+    ("fill", "relaxes"),
+    [
+        ("while len(rows) <= i:", True),
+        ("for row in X[: i + 1]:", True),
+        ("for _ in range(4):", False),
+    ],
+)
+def test_a_batch_as_long_as_an_episode_relaxes_its_shape(fill, relaxes):
+    lines = ("rows = []", fill, "    rows.append(X[i])", "x = np.array(rows[::-1]) * 2")
+    text = converted(loop("tf.reduce_mean(model(x) ** 2)", before="\n        ".join(lines)))
+    assert ("reduce_retracing=True" in text) == relaxes
+
+
+@pytest.mark.parametrize("guard", ["if i % 8 != 4:\n            continue", "if i % 8:"])
+def test_an_update_that_some_passes_skip_stays_in_the_loop(guard):
+    update = "optimizer.apply_gradients(zip(gradients, weights))"
+    gap = "\n        " + "    " * guard.endswith(":")
+    text = loop(weights="gradients = tape.gradient(loss, weights)")["program.py"]
+    text = text.replace("SGD", "Adam").replace(
+        "optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))",
+        guard + gap + update,
+    )
+    text = text.replace("weights)", "model.weights)")
+    assert "def gradient_step(" in converted({"program.py": text})
+
+
+FLAGGED = """
+model, optimizer = new_model(), tf.keras.optimizers.SGD(0.1, 0.9)
+model(X)
+{build}
+
+def step(x, training):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(model(x) ** 2)
+    if training:
+        weights = model.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+    return loss
+
+def main():
+    return [step(X, training) for _ in range(3) for training in (False, True)]
+"""
+
+
+def test_a_flag_may_decide_on_the_update_once_the_optimizer_is_built():
+    unbuilt = {"program.py": SET_UP + FLAGGED.format(build="")}
+    assert migrated(unbuilt, unsafe=True)[0] == unbuilt
+    built = FLAGGED.format(build="optimizer.build(model.trainable_variables)")
+    converted({"program.py": SET_UP + built})
+
+
+@pytest.mark.parametrize(
+    ("first", "term"),
+    [
+        ("noise = tf.random.Generator.from_seed(1)", "noise.normal((4, 1))"),
+        ('squash = tf.keras.activations.get("tanh")', "squash(model(X[:4]))"),
+        ("squash = tf.keras.activations.get(None)", "squash(model(X[:4]))"),
+    ],
+)
+def test_objects_that_work_in_a_graph(first, term):
+    converted(loop(f"{PLAIN} + tf.reduce_mean({term})", first=first))
+
+
+def test_the_variables_of_a_module():
+    module = """
+    class Scale(tf.Module):
+        def __init__(self):
+            self.factor = tf.Variable(2.0)
+
+        def __call__(self, x):
+            return tf.cast(x, tf.float32) * self.factor
+    """
+    converted({"program.py": agent(model="Scale()", top=module) + DRIVER})
+
+
+def test_a_counter_stays_a_number_where_only_the_tape_can_move():
+    text = agent(before="self.count += 1").replace("None, []", "None, []\n        self.count = 0")
+    text = text.replace("self.seen.append(float(loss))", "return loss")
+    driver = DRIVER.replace("agent.learn(X[i : i + 4])", "agent.seen.append(agent.learn(X))")
+    assert "tf.Variable" not in converted({"program.py": text + driver})
+
+
+def test_a_function_with_a_loop_of_inner_tapes_is_one_step():
+    function = """
+    w = tf.Variable(1.0)
+
+    def meta_step(x):
+        with tf.GradientTape() as outer:
+            fast = w * 1.0
+            for _ in range(2):
+                with tf.GradientTape() as inner:
+                    inner.watch(fast)
+                    loss = (fast - x) ** 2
+                fast = fast - 0.1 * inner.gradient(loss, fast)
+        return w.assign_sub(0.1 * outer.gradient(fast, w)) * 1.0
+
+    def main():
+        return [meta_step(x) for x in tf.range(3.0)]
+    """
+    text = converted({"program.py": SET_UP + textwrap.dedent(function)})
+    assert "@tf.function\ndef meta_step(" in text
