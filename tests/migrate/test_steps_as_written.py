@@ -85,6 +85,7 @@ def converted(before, safety="safe"):
     expected = run(before, eager=False)
     assert not expected.error
     assert not difference(expected, run(after, eager=False))
+    assert not difference(expected, run(after, eager=True))
     return "".join(after.values())
 
 
@@ -391,3 +392,10 @@ def test_a_function_with_a_loop_of_inner_tapes_is_one_step():
     """
     text = converted({"program.py": SET_UP + textwrap.dedent(function)})
     assert "@tf.function\ndef meta_step(" in text
+
+
+@pytest.mark.parametrize("convert", ["convert_to_tensor", "constant"])
+def test_a_conversion_stays_for_those_who_run_functions_eagerly(convert):
+    before = "x = X[i : i + 4].astype(np.float32)"
+    loss = f"tf.reduce_mean(model(tf.keras.layers.add([tf.{convert}(x), tf.ones((4, 2))])))"
+    assert "tf.convert_to_tensor(x)" in converted(loop(loss, before=before))

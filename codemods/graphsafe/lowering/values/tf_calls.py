@@ -180,6 +180,13 @@ def _on_whole_value(
             return w.call("tf.cast", w.code(first), w.code(given["dtype"]))
         text = as_dtype(w, first, dtype) if dtypes.is_known(dtype) else w.code(first)
         stays_python = isinstance(value, Seq) or getattr(value, "sometimes_python", False)
+        if text == w.code(first) and _is_batch_of_step(w, value):
+            is_as_written = op.name == "convert_to_tensor"
+            return (
+                w.with_code(call, [first])
+                if is_as_written
+                else w.call("tf.convert_to_tensor", text)
+            )
         return w.call("tf.convert_to_tensor", text) if stays_python else text
     if op.name == "cast" and isinstance(value, Tensor | Stack) and "dtype" in given:
         if (
@@ -212,6 +219,13 @@ def _on_whole_value(
     axis = w.constant(given["axis"]) if "axis" in given else default
     join = stacks.stacked if op.shape == "stack" else stacks.concatenated
     return join(w, call, first, text, axis)
+
+
+def _is_batch_of_step(w: Writer, value: Value) -> bool:
+    """Under run_functions_eagerly, a tf.function gets its arrays as they are."""
+    what_if = w.analysis.world.what_if
+    arrays = what_if.arrays.items() if what_if else ()
+    return any(isinstance(site, ast.FunctionDef) and each in value.origins for site, each in arrays)
 
 
 def other_call(w: Writer, call: ast.Call, name: str) -> str:
