@@ -136,3 +136,38 @@ def test_without_run_the_dashes_only_end_the_options():
         done = graphsafe_command("migrate", "--", "train.py")
         assert Path("other.py").read_text() == STEP
     assert "removed, as train_step()" in done.stdout
+
+
+TWO_TAPES = """\
+import tensorflow as tf
+
+class Agent:
+    def __init__(self):
+        self.actor, self.critic = (tf.keras.layers.Dense(1, kernel_initializer="ones") for _ in "ab")
+
+    def learn(self, x):
+{}{}
+agent, history = Agent(), []
+for x in tf.ones((3, 1, 2)):
+    agent.learn(x)
+"""
+TAPE = """\
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(self.{0}(x))
+        for weight, slope in zip(self.{0}.weights, tape.gradient(loss, self.{0}.weights)):
+            weight.assign_sub(slope)
+        history.append(float(loss))
+"""
+
+
+def test_each_step_of_one_method_is_compared():
+    with project({"run.py": TWO_TAPES.format(TAPE.format("critic"), TAPE.format("actor"))}):
+        done = graphsafe_command("verify", "--migrate", "--format", "json", "--", PYTHON, "run.py")
+    verdicts = {each["name"]: each["verdict"] for each in json.loads(done.stdout)["functions"]}
+    assert verdicts == {"Agent._train_critic": "equal", "Agent._train_actor": "equal"}
+
+
+def test_a_command_that_fails_is_quoted_with_its_error_and_not_its_code():
+    with project({"run.py": STEP + "raise KeyError(str(6 * 7))\n"}):
+        done = graphsafe_command("migrate", "--run", "--", PYTHON, "run.py")
+    assert "exited with code 1 (KeyError: '42')" in done.stderr

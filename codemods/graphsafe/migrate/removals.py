@@ -43,7 +43,7 @@ class Removals:
             self._tie(attempt, removal, project)
             self._shortened += removal.shortened
             if self._options.with_outlines and attempt.candidate.is_tape:
-                self._outline(trier, attempt)
+                self._outline(trier, attempt, vars(removal.region.entries[0].node)["name"])
             trier.gone.add(attempt.places)
             attempt.rows = removed(attempt.rows, removal.region)
         self.project = project
@@ -55,10 +55,10 @@ class Removals:
     def outlines(self) -> tuple[FileChange, ...]:
         return _changes(_sources(self._found), _sources(self._outlined))
 
-    def _outline(self, trier: Trier, attempt: Attempt) -> None:
+    def _outline(self, trier: Trier, attempt: Attempt, name: str) -> None:
         async def move_out(trial: Trial) -> None:
             with suppress(Held):  # then it has no original, and `verify` says so
-                await tapes.move_out(trial)
+                await tapes.move_out(trial, name)
                 self._outlined = trial.project
 
         trial = trier.trial_of(attempt, self._outlined, set())

@@ -42,7 +42,7 @@ def find_tapes(analysis: Analysis, targets: set[Path]) -> Iterator[Tape]:
     return iter(sorted(outermost, key=lambda each: (each[1][0].module.path, position(each[0]))))
 
 
-async def move_out(trial: Trial) -> None:
+async def move_out(trial: Trial, name: str = "") -> None:
     """The step becomes a plain function, which the trial then takes for its escape."""
     await trial.analyse()
     tape = trial.sites[0]
@@ -56,6 +56,7 @@ async def move_out(trial: Trial) -> None:
         raise trial.held(Cause.CALLERS_DIFFER, "a graph runs it too")
     block = block_at(trial.analysis, trial.module, tape)
     plan = outline.outline(trial.analysis, block, trial.new_steps)
+    plan.name = name or plan.name
     trial.new_steps.add(plan.name)
     trial.doubts += plan.doubts
     trial.write(lambda writer: outline.write(writer(trial.module, tape), plan))

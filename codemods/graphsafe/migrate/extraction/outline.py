@@ -220,7 +220,7 @@ def _name(analysis: Analysis, plan: Outline, taken: Container[str]) -> str:
         for n in ast.walk(block.scope)
         if isinstance(n, ast.With) and "Tape" in ast.dump(n.items[0])
     ]
-    made = [c for f in block.frames for _, c in f.callees if c.traced and tapes_of(c)]
+    made = [c for f in block.frames for _, c in f.callees if c.traced and tapes_of(c)]  # just now
     is_alone = set(tapes) <= set(walk_scope(block.statements)) and not made
     wishes = [*["train_step"] * is_alone, *wishes, "train_step", "update_weights"]
     if not any(updates_variables(block, statement) for statement in block.statements):

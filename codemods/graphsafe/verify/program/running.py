@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from graphsafe.verify.verdicts import Log
 
 MAX_OUTPUT_BYTES = 16_000_000
 Announce = Callable[[str], None]
+_NAMES_ERROR = re.compile(r"\s*[\w.]*(Error|Exception)\w*(:|$)")
 
 
 @dataclass
@@ -42,11 +44,7 @@ class Execution:
     def last_words(self) -> str:
         """How it ended, with its error."""
         lines = self.errors.rpartition("Traceback (most recent call last):")[2].splitlines()
-        named = [
-            line.strip()
-            for line in lines
-            if "Error" in line.partition(":")[0] and "File " not in line
-        ]
+        named = [line.strip() for line in lines if _NAMES_ERROR.match(line)]
         named = [line for line in named if not line.endswith("in user code:")] or named
         return self.ending.detail + (f" ({named[0][:200]})" if named else "")
 
