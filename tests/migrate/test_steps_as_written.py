@@ -142,8 +142,9 @@ def test_a_tensor_that_another_method_keeps_is_passed():
     assert "self._train_step(x, self.last)" in text
 
 
-def test_the_loop_may_be_in_a_script_that_names_no_framework():
-    files = {"agent.py": agent(), "program.py": "from library import Agent, X\n" + DRIVER}
+@pytest.mark.parametrize("driver", [DRIVER, DRIVER.partition("if __name__")[0]])
+def test_the_loop_may_be_in_a_script_that_names_no_framework(driver):
+    files = {"agent.py": agent(), "program.py": "from library import Agent, X\n" + driver}
     converted(files | {"library.py": "from agent import Agent, X\n"})
 
 
@@ -399,3 +400,65 @@ def test_a_conversion_stays_for_those_who_run_functions_eagerly(convert):
     before = "x = X[i : i + 4].astype(np.float32)"
     loss = f"tf.reduce_mean(model(tf.keras.layers.add([tf.{convert}(x), tf.ones((4, 2))])))"
     assert "tf.convert_to_tensor(x)" in converted(loop(loss, before=before))
+
+
+FLAGS = "import pickle\n\nDONE = np.array(pickle.loads(pickle.dumps(Y > 1)))\n"
+OUTPUT = "model(X[:4])"
+
+
+@pytest.mark.parametrize(
+    ("term", "lines"),
+    [
+        (f"{OUTPUT} * (1 - done)", {"before": "done = DONE[i : i + 4]"}),
+        (f"0.9 * (1 - done) * {OUTPUT}", {"before": "done = DONE[i : i + 4]"}),
+        (
+            f"{OUTPUT} * (1 - done)",
+            {"before": "done = pickle.loads(pickle.dumps(DONE[i : i + 4]))"},
+        ),
+        (f"{OUTPUT} * np.nan_to_num(y)", {"before": "y = Y[i : i + 4] * np.nan"}),
+        ("model(np.vstack(rows))", {"before": "rows = list(X[: i + 1])"}),
+        ("model([x[i : i + 4] for x in parts][0])", {"first": "parts = [X, Y]"}),
+        ("model(np.random.randn(4, 2)) * np.random.randn(4, 1)", {"first": "np.random.seed(0)"}),
+        (f"{OUTPUT} * rng.normal()", {"first": "rng = np.random.default_rng(0)"}),
+        (
+            'model(batch[["a", "b"]].values) * batch[["a"]].to_numpy()',
+            {
+                "first": 'import pandas as pd\n    table = pd.DataFrame(X, columns=["a", "b"])',
+                "before": "batch = table.iloc[i : i + 4]",
+            },
+        ),
+        (
+            "model(batch.x[batch.rows])",
+            {
+                "first": "class Batch:\n        def __init__(self, x):\n            "
+                "self.x, self.rows = x, np.arange(2)",
+                "before": "batch = Batch(X[i : i + 4])",
+            },
+        ),
+    ],
+)
+def test_numpy_goes_on_doing_its_own_work_in_the_caller(term, lines):
+    text = converted(loop(f"tf.reduce_mean({term})", FLAGS, **lines), safety=None)
+    step = text.partition("def train_step")[2].partition("return loss")[0]
+    assert "np." not in step and "random" not in step and "1 - " not in step
+
+
+def test_draws_keep_their_order():
+    after = "scale = np.random.rand()\n            loss *= scale"
+    files = loop(
+        "tf.reduce_mean(model(np.random.randn(4, 2)))", first="np.random.seed(0)", after=after
+    )
+    changed, _ = migrated(files)
+    assert not difference(run(files, eager=False), run(changed, eager=False))
+
+
+def test_arithmetic_on_an_array_that_may_be_boolean_holds_a_step():
+    top = FLAGS + "\ndef masked(x, done):\n    return x * (1 - done)\n"
+    files = loop(f"tf.reduce_mean(masked({OUTPUT}, done))", top, before="done = DONE[i : i + 4]")
+    after, [escape] = migrated(files, unsafe=True)
+    assert (after, escape.causes) == (files, ("dtype-unseen",))
+
+
+def test_unseen_items_of_a_batch_are_taken_for_arrays():
+    before = 'batch = {"y": pickle.loads(pickle.dumps(Y[i : i + 4]))}'
+    converted(loop(f'tf.reduce_mean(batch["y"] - {OUTPUT})', FLAGS, before=before), "unsafe")

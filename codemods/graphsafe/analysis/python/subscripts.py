@@ -113,6 +113,11 @@ def _of_instance(owner: Instance, index: Value, node: ast.AST, frame: Frame) -> 
     if owner.cls and class_member(owner.cls, "__getitem__"):
         method = frame.world.attribute(owner, "__getitem__", node, frame)
         return frame.world.call(method, Call(node, frame, [index]))
+    if owner.external == "pd.iloc":
+        takes_rows = isinstance(index, Slice) or (
+            isinstance(index, Tensor) and bool(shapes.rank(index.shape))
+        )
+        return owner.state["table"] if takes_rows else UNKNOWN
     if owner.external == "pd.DataFrame":
         return Instance(None, "pd.Series", frame, node) if isinstance(index, Scalar) else owner
     if owner.external == "pd.Series":

@@ -199,7 +199,9 @@ def _of_instance(instance: Instance, name: str, node: ast.AST, frame: Frame, cal
         return probability.attribute(instance, name, frame)
     if name == "values" and instance.external.startswith("pd."):
         return tables.pandas_values(instance)
-    is_member = hasattr(dict, name) or name in ("loc", "iloc", "shape", "index", "columns")
+    if name == "iloc" and instance.external in ("pd.DataFrame", "pd.Series"):
+        return Instance(None, "pd.iloc", frame, node, state={"table": instance})
+    is_member = hasattr(dict, name) or name in ("loc", "shape", "index", "columns")
     if instance.external == "pd.DataFrame" and not is_member:
         return Instance(None, "pd.Series", frame, node)
     return keras.attribute(instance, name, node, frame) if keras.kind_of(instance) else UNKNOWN

@@ -8,6 +8,7 @@ from sys import stdlib_module_names
 from graphsafe.analysis.domain.frames import Call, Frame
 from graphsafe.analysis.domain.joins import fingerprint
 from graphsafe.analysis.domain.values import (
+    FROM_GRAPH,
     UNKNOWN,
     Class,
     External,
@@ -135,5 +136,6 @@ def _record(cls: Class, call: Call) -> Value:
 
 def named_tuple(fields: list[str], call: Call) -> Seq:
     given = call.bind(tuple(fields))
-    items = [given.get(name, UNKNOWN) for name in fields]
+    spread = FROM_GRAPH if call.partly_known and call.frame.mode.traced else UNKNOWN
+    items = [given.get(name, spread) for name in fields]
     return Seq("tuple", items, fields=tuple(fields), origins=origins_of(*items))

@@ -21,7 +21,7 @@ _FRAMEWORK_IMPORTS = (
 _INNER_CLASS = re.compile(r"\n[ \t]+class \w+[(:\[]")
 _COMMENT = re.compile(r"\n[ \t]*#.*")
 _DOCSTRING = re.compile(r'"""[^"]*(?:"(?!"")[^"]*)*"""')
-_IMPORT = re.compile(r"^[ \t]*(?:from|import) (.*)", re.M)
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) ([^(\n]*(?:\([^)]*)?)", re.M)
 _RUNS_ITSELF = re.compile(r"\n(?:if __name__|for |while |with |try:|[\w.]+\()")
 _COMMON_NAMES = {"call", "__call__", "main", "__init__"}
 _SETTER_WORDS = {name.rpartition(".")[2] for name in tracers.POLICY_SETTERS}
@@ -118,15 +118,20 @@ def deployers(world: World, left: Iterable[Module]) -> list[Module]:
 
 def scripts(modules: Collection[Module], left: Iterable[Module]) -> list[Module]:
     """Those of `left` that may hold the loop around a step, though they name no framework."""
-    found = [m for m in left if _RUNS_ITSELF.search(m.source.text) and not m.is_test]
-    found = [module for module in found if not module.mentions("\nimport torch")]
+    found = [m for m in left if not (m.is_test or m.mentions("\nimport torch"))]
     leading = {m for m in modules if found and any(map(m.mentions, tracers.STEP_WORDS))}
     imported = {m: _imported_words(m) for m in (modules if leading else ())}
     new = leading
     while stems := set(map(_stem, new)):
         new = {m for m, words in imported.items() if not words.isdisjoint(stems)} - leading
         leading |= new
-    return [module for module in found if module in leading]
+    used = set().union(*(words for m, words in imported.items() if not m.is_test))
+    return [
+        module
+        for module in found
+        if module in leading
+        and (_stem(module) not in used or _RUNS_ITSELF.search(module.source.text))
+    ]
 
 
 def _imported_words(module: Module) -> set[str]:

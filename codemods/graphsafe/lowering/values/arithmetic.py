@@ -143,6 +143,8 @@ def _array_dtype(w: Writer, op: ast.AST, values: list[Value], node: ast.AST) -> 
     needs_float = isinstance(op, ast.Div) or "float" in map(python_type, values)
     note_unknown_dtypes(w, values, node, needs_float)
     dtype = numpy_dtype(values)
+    if isinstance(op, ast.Sub) and python_type(values[0]) == "int" and dtypes.is_opaque(dtype):
+        w.doubt(Cause.DTYPE_UNSEEN, f"{w.quoted(node)} is taken to compute with no booleans")
     if isinstance(op, ast.Pow) and w.dtype(values[0]) == "bool":
         raise w.refuse_use(node)
     if isinstance(op, ast.FloorDiv | ast.Mod) and dtypes.kind(dtype) != "f":

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
+from itertools import count
 
 from graphsafe.analysis.domain import dtypes, shapes
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.joins import join_all, without_none
+from graphsafe.analysis.domain.joins import join_all, map_leaves, without_none
 from graphsafe.analysis.domain.values import (
     STR,
     TENSORS,
+    UNKNOWN,
     Dict,
     Instance,
     Role,
@@ -28,7 +31,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.fitness.callers import eager_calls
 from graphsafe.fitness.checks import retracing
-from graphsafe.fitness.objections import Cause, Objection, listed
+from graphsafe.fitness.objections import Cause, Objection, Objections, listed, spelling
 from graphsafe.fitness.region import Region, body_of, value_at
 from graphsafe.knowledge import registry
 from graphsafe.migrate.policy import Held
@@ -76,6 +79,10 @@ def suppose(trial: Trial, frames: list[Frame]) -> None:
         elif varies and name not in trial.given and _is_unseen(value):
             if not retracing.only_goes_to_keras(frames, name):
                 trial.given[name] = _batch(frames, name)
+                guessed.append((name, arguments[0]))
+        elif varies and name not in trial.given and UNKNOWN in keras.leaves(value):
+            if not retracing.only_goes_to_keras(frames, name):
+                trial.given[name] = _with_arrays(frames, name, value)
                 guessed.append((name, arguments[0]))
     if guessed:
         names, (caller, argument) = listed([f"`{name}`" for name, _ in guessed]), guessed[0][1]
@@ -133,16 +140,23 @@ def _dtype_met(frames: list[Frame], name: str, python: str) -> str:
     return dtype if dtypes.is_known(dtype) and is_float else dtypes.NUMPY_DEFAULT[python]
 
 
+def _some_array(frames: list[Frame], name: str, part: object = None) -> Tensor:
+    dtype = dtypes.token(frames[0].module.path, "?", (name, part))
+    return Tensor(dtype, shapes.ANY_STATIC, Role.ARRAY)
+
+
+def _with_arrays(frames: list[Frame], name: str, container: Value) -> Value:
+    """An array for each of its items that is out of sight."""
+    places = count()
+    return map_leaves(
+        container, lambda item: _some_array(frames, name, next(places)) if item is UNKNOWN else item
+    )
+
+
 def _batch(frames: list[Frame], name: str) -> Value:
     """An array of any dtype, or the structure of arrays that the function takes it for."""
     parameter = next(n for n in frames[0].facts if isinstance(n, ast.arg) and n.arg == name)
-
-    def array(part: object = None) -> Tensor:
-        return Tensor(
-            dtypes.token(frames[0].module.path, "?", (name, part)), shapes.ANY_STATIC, Role.ARRAY
-        )
-
-    keys = []
+    array, keys = partial(_some_array, frames, name), []
     for frame, use, user in _uses(frames, name):
         match user:
             case ast.Subscript(value, key) if (
@@ -171,7 +185,7 @@ def _no_batch(frame: Frame, parameter: ast.arg) -> Held:
     return Held(Cause.RETRACES, reason, frame.module, parameter)
 
 
-def check_dtypes_are_kept(region: Region) -> None:
+def check_dtypes_are_kept(region: Region) -> Objections:
     """NumPy makes floats of integers where TensorFlow fails, so there a guess will not do."""
     for frame, node in region.nodes():
         if isinstance(node, ast.BinOp):
@@ -183,6 +197,12 @@ def check_dtypes_are_kept(region: Region) -> None:
             meets_tensor = any(is_real(side) or isinstance(side, Unknown) for side in sides)
             is_whole = all(_number_type(s) == "int" or has_role(s, Role.ARRAY) for s in sides)
             keeps = is_whole and any(map(_number_type, sides)) and not isinstance(node.op, ast.Div)
-            if is_guess and not meets_tensor and not keeps:
-                reason = "NumPy computes it in a dtype that only a run can show"
-                raise Held(Cause.DTYPE_UNSEEN, reason, frame.module, node)
+            is_negation = (
+                isinstance(node.op, ast.Sub) and known(sides[0]) == 1
+            )  # of booleans, often
+            if is_guess and not meets_tensor:
+                if is_negation or not keeps:
+                    reason = "NumPy computes it in a dtype that only a run can show"
+                    raise Held(Cause.DTYPE_UNSEEN, reason, frame.module, node)
+                reason = f"`{spelling(frame.module, node)}` is taken to compute with no booleans"
+                yield Objection(Cause.DTYPE_UNSEEN, reason, frame.module, node)

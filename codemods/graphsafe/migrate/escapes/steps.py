@@ -206,9 +206,8 @@ async def enter_graphs(
         )
         _check_unseen_callers(region, frames)
     trial.write(convert_results)
-    if trial.given:
-        await trial.analyse(with_arrays=True)
-        arguments.check_dtypes_are_kept(region_of())
+    await trial.analyse(with_arrays=True)
+    trial.heed(arguments.check_dtypes_are_kept(region_of()))
     await trial.lift_arrays(region_of)
     return await trial.settle(region_of)
 

@@ -7,7 +7,8 @@ import builtins
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
+from keyword import iskeyword
 
 from graphsafe.analysis.domain.values import (
     Either,
@@ -70,14 +71,16 @@ def outline(analysis: Analysis, block: Block, taken: Container[str]) -> Outline:
     inputs = liveness.flow_through(moved, assigned)
     stored = liveness.bound_by(moved)
     plan, changing = _placed(analysis, block, inputs)
-    hoisting = Hoisting(block, changing, stored)
-    for node in (each for statement in moved for each in hoisting.within(statement)):
-        same = (name for other, name in plan.hoisted.items() if ast.dump(other) == ast.dump(node))
-        plan.hoisted[node] = next(same, "") or _free_name(
-            plan, hoisting.name_for(node, plan.receiver)
-        )
+    hoisting = Hoisting(block, changing, stored, plan.receiver)
+    hoisted = [each for statement in moved for each in hoisting.within(statement)]
+    passed = set(walk_scope(hoisted, ()))
+    in_use = {name.id for name in names_in(moved) if name not in passed} | {plan.receiver}
+    for node in hoisted:
+        alike = (n for other, n in plan.hoisted.items() if ast.dump(other) == ast.dump(node))
+        wishes = _variants([hoisting.name_for(node)])
+        free = (name for name in wishes if name not in (*in_use, *plan.hoisted.values()))
+        plan.hoisted[node] = next(free) if hoisting.draws(node) else next(chain(alike, free))
         plan.doubts += hoisting.doubts(node)
-    passed = set(walk_scope(plan.hoisted, ()))
     for use in inputs:
         if use.id in changing | stored and use.id != plan.receiver and use not in passed:
             plan.parameters.setdefault(use.id, use)
@@ -166,13 +169,8 @@ def _order(block: Block, name: str) -> tuple[int, ...]:
     return max(in_heads or (each for each in bindings if each < start), default=start)
 
 
-def _free_name(plan: Outline, wish: str) -> str:
-    taken = {name.id for name in names_in(plan.block.statements)} | set(plan.hoisted.values())
-    return next(name for name in _variants([wish]) if name not in taken)
-
-
 def _variants(wishes: list[str]) -> Iterator[str]:
-    yield from (wish for wish in wishes if not hasattr(builtins, wish))
+    yield from (wish for wish in wishes if not (hasattr(builtins, wish) or iskeyword(wish)))
     yield from (f"{wishes[-1]}_{number}" for number in count(2))
 
 
