@@ -462,3 +462,10 @@ def test_arithmetic_on_an_array_that_may_be_boolean_holds_a_step():
 def test_unseen_items_of_a_batch_are_taken_for_arrays():
     before = 'batch = {"y": pickle.loads(pickle.dumps(Y[i : i + 4]))}'
     converted(loop(f'tf.reduce_mean(batch["y"] - {OUTPUT})', FLAGS, before=before), "unsafe")
+
+
+def test_a_helper_that_gets_an_array_works_on_it_when_run_eagerly():
+    top = "def filled(y):\n    return np.nan_to_num(y)\n"
+    converted(
+        loop(f"tf.reduce_mean({OUTPUT} - filled(y))", top, before="y = Y[i : i + 4] * np.nan")
+    )

@@ -110,10 +110,10 @@ def _rounding(c: NumpyCall) -> str | None:
         return w.fill("tf.sign($x) * tf.floor(tf.abs($x))", x=w.reusable(x, "values"))
     if name == "nan_to_num":
         x = w.reusable(x, "values")
-        return w.fill(
-            "tf.clip_by_value(tf.where(tf.math.is_nan($x), tf.zeros_like($x), $x), $x.dtype.min, $x.dtype.max)",
-            x=x,
-        )
+        # A step that is run eagerly gets arrays, whose dtypes have no limits.
+        of = f"tf.{c.dtype}" if dtypes.is_known(c.dtype) else "tf.as_dtype($x.dtype)"
+        finite = "tf.where(tf.math.is_nan($x), tf.zeros_like($x), $x)"
+        return w.fill(f"tf.clip_by_value({finite}, {of}.min, {of}.max)", x=x)
     return w.call("tf.math.ceil" if name == "ceil" else f"tf.{name}", x)
 
 
