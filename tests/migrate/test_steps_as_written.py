@@ -469,3 +469,106 @@ def test_a_helper_that_gets_an_array_works_on_it_when_run_eagerly():
     converted(
         loop(f"tf.reduce_mean({OUTPUT} - filled(y))", top, before="y = Y[i : i + 4] * np.nan")
     )
+
+
+def is_right_or_kept(files):
+    changed, escapes = migrated(files, unsafe=True)
+    expected = run(files, eager=False)
+    assert escapes and not expected.error
+    assert not difference(expected, run(changed, eager=False))
+
+
+REFILL = """
+import random
+
+class Buffer:
+    def __init__(self):
+        self.rows = X[:4].copy()
+
+    def refill(self):
+        self.rows += 1
+
+def turn(rows):
+    rows[:] = rows[::-1] * 2
+"""
+
+
+@pytest.mark.parametrize("place", ["before", "inside"])
+@pytest.mark.parametrize(
+    ("first", "change", "read"),
+    [
+        ("order = np.arange(24)", "np.random.shuffle(order)", "X[order[:4]]"),
+        ("order = list(range(24))", "random.shuffle(order)", "X[order[:4]]"),
+        (
+            "order, rng = np.arange(24), np.random.default_rng(0)",
+            "rng.shuffle(order)",
+            "X[order[i:]]",
+        ),
+        ("order = np.arange(24)", "np.random.shuffle(order)", "X[order[i:]]"),
+        ("buffer = Buffer()", "buffer.refill()", "buffer.rows[: i + 1]"),
+        ("rows = X.copy()", "turn(rows); print(i)", "rows[i : i + 4]"),
+    ],
+)
+def test_a_change_through_a_call_keeps_its_place(first, change, read, place):
+    seeded = f"np.random.seed(0); random.seed(0); {first}"
+    files = loop(f"tf.reduce_mean(model({read}) ** 2)", REFILL, first=seeded)
+    anchor = "with tf.GradientTape" if place == "before" else "loss = "
+    gap = "\n        " + "    " * (place == "inside")
+    lines = gap.join(change.split("; "))
+    is_right_or_kept({"program.py": files["program.py"].replace(anchor, lines + gap + anchor, 1)})
+
+
+def test_an_array_that_a_step_computes_comes_back_as_one():
+    files = loop(
+        PLAIN, before="x = X[i : i + 4]", after="half = x / 2 + np.float64(loss.shape.rank)"
+    )
+    is_right_or_kept({"program.py": files["program.py"].replace("float(loss)", "half.mean()")})
+    function = """
+    w = tf.Variable([1.0, 2.0])
+
+    def step(x):
+        half = x / 2
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum((w * 2 - half) ** 2)
+        w.assign_sub(0.1 * tape.gradient(loss, w))
+        return half
+
+    def main():
+        return [step(x).mean() for x in X]
+    """
+    converted({"program.py": SET_UP + textwrap.dedent(function)})
+
+
+def test_a_second_name_for_an_array_stays_one():
+    loss = f"tf.reduce_mean(({OUTPUT} - last - y) ** 2)"
+    first, before = "last = np.zeros((4, 1), np.float32)", "y = Y[i : i + 4] / 2"
+    files = loop(loss, first=first, before=before, after="last = y")
+    converted(
+        {"program.py": files["program.py"].replace("float(loss))", "float(loss))\n        y *= 2")}
+    )
+
+
+@pytest.mark.parametrize(("start", "status"), [("clean", "kept"), ("clean + 0.0", "removed")])
+def test_a_watched_tensor_with_a_second_name(start, status):
+    attack = f"""
+    def main():
+        clean = tf.constant([1.0, 2.0])
+        moved = {start}
+        for _ in range(3):
+            with tf.GradientTape() as tape:
+                tape.watch(moved)
+                loss = tf.reduce_sum(moved * clean)
+            moved = moved + tape.gradient(loss, moved)
+        return moved
+    """
+    files = {"program.py": SET_UP + textwrap.dedent(attack)}
+    assert [each.status for each in migrated(files, unsafe=True)[1]] == [status]
+    is_right_or_kept(files)
+
+
+def test_a_helper_that_gets_integers_and_floats_gets_no_guess():
+    top = "def mix(a, share):\n    return share * a\n"
+    before = "x, y, share = (X[:4] * 99).astype(np.uint8), Y[:4].astype(np.float32), i / 50"
+    is_right_or_kept(
+        loop("tf.reduce_mean(model(mix(x, share)) - mix(y, share))", top, before=before)
+    )

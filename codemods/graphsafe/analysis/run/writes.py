@@ -48,6 +48,8 @@ def note_call(callee: Value, call: Call, node: ast.Call, was_followed: bool) -> 
             _note_by_name(callee.receiver, call.arg(0), call)
         elif callee.name in ("add", "pop") and keras.kind_of(callee.receiver) == "model":
             note(Write(callee.receiver, "layers", node, frame))
+        elif callee.name == "shuffle" and call.args and written and _is_generator(callee.receiver):
+            note(Write(call.args[0], CONTENTS, node, frame, written[0]))
         elif _changes_receiver(callee, call):
             target = getattr(node.func, "value", None)
             note(Write(callee.receiver, CONTENTS, node, frame, target, callee.name))
@@ -72,9 +74,13 @@ def _conduct(function: str) -> tuple[bool, bool]:
     """Does a library function change its first argument, and is all that it changes known?"""
     record = registry.find(function)
     return (
-        record.at_trace_time("mutates") or record.name == "shuffle",
+        record.at_trace_time("mutates") or function in ("random.shuffle", "np.random.shuffle"),
         record.effect != "unknown" or record.library in ("builtins", "tf", "keras", "pd"),
     )
+
+
+def _is_generator(value: Value) -> bool:
+    return isinstance(value, Instance) and registry.find(value.external).family == "generator"
 
 
 def _note_builtin(name: str, call: Call) -> None:

@@ -128,6 +128,10 @@ def note_unknown_dtypes(w: Writer, values: list[Value], node: ast.AST, needs_flo
     if any(isinstance(v, Unknown) or (python_type(v) == "any" and not has_float) for v in values):
         w.doubt(Cause.VALUE_UNSEEN, f"the type of an operand of {w.quoted(node)} is not in sight")
     unsure = [dtype for dtype in typed if not dtypes.is_known(dtype)]
+    options = (each for dtype in unsure for each in getattr(dtype, "options", ()))
+    if needs_float and any(dtypes.kind(each) in "bi" for each in options):
+        reason = f"its callers give {w.quoted(node)} several dtypes, which NumPy promotes each its own way"
+        raise w.refusal(Cause.CALLERS_DIFFER, reason)
     if (needs_float and any(dtypes.kind(dtype) == "?" for dtype in unsure)) or (
         unsure and len(set(typed)) > 1
     ):

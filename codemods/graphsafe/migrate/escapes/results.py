@@ -40,6 +40,9 @@ def keep_result_types(trial: Trial, frames: list[Frame], writer: WriterFor) -> N
     if not is_dropped and any(has_role(leaf, Role.VARIABLE) for leaf in keras.leaves(result)):
         reason = "its callers would get a variable's value, and not the variable"
         raise Held(Cause.CALLERS_DIFFER, reason, module, function)
+    if not is_dropped and any(map(_returns_shared_array, frames)):
+        reason = "its callers would get a copy of an array that has another name"
+        raise Held(Cause.SHARED_MEMORY, reason, module, function)
     patterns = [_conversion(module, function, part) for part in parts(result) or [result]]
     if not any(patterns):
         return
@@ -58,6 +61,17 @@ def keep_result_types(trial: Trial, frames: list[Frame], writer: WriterFor) -> N
         w.edit.replace(statement, w.edit.splice(statement, changes))
 
 
+def _returns_shared_array(frame: Frame) -> bool:
+    arrays = [leaf for leaf in keras.leaves(frame.result or UNKNOWN) if has_role(leaf, Role.ARRAY)]
+    given = (
+        leaf
+        for n, value in frame.facts.items()
+        if isinstance(n, ast.arg)
+        for leaf in keras.leaves(value)
+    )
+    return len(set(arrays)) < len(arrays) or not set(arrays).isdisjoint(given)
+
+
 def _check_only_called(module: Module, function: ast.AST) -> None:
     """Where it is handed to other code, as to `map`, there is no call to convert."""
     name = getattr(function, "name", None)
@@ -73,7 +87,9 @@ def _conversion(module: Module, function: ast.AST, value: Value) -> str:
     if is_real(value) or is_none(value) or isinstance(value, Unknown):
         return ""
     if has_role(value, Role.ARRAY):
-        return "$x.numpy()"
+        # Under run_functions_eagerly, what NumPy makes of an argument is still an array.
+        is_of_argument = any(isinstance(origin, ast.Pass) for origin in value.origins)
+        return "np.array($x)" if is_of_argument else "$x.numpy()"
     python = value.type if isinstance(value, Scalar) else ""
     if isinstance(value, Tensor):
         python = dtypes.PYTHON_TYPE.get(dtypes.kind(value.dtype), "")

@@ -20,7 +20,7 @@ from graphsafe.fitness.checks import calls, retracing, variables
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import Region, called_at, callee_name, value_at
 from graphsafe.migrate.edits.places import Place
-from graphsafe.migrate.escapes import arguments, lengths, results
+from graphsafe.migrate.escapes import arguments, lengths, results, watched
 from graphsafe.migrate.extraction.blocks import is_tensorflow, opens_tape, tapes_of
 from graphsafe.migrate.policy import Held, heed
 from graphsafe.migrate.trial import Trial, WriterFor
@@ -178,16 +178,12 @@ async def enter_graphs(
     await trial.analyse()
     region = region_of()
     heed(calls.check_libraries(region))
-    functions: dict[ast.AST, list[Frame]] = {}
-    for entry in region.entries:
-        if trial.analysis.kinds_entering([entry]) & {TraceKind.FUNCTION, TraceKind.DECLARED}:
-            functions.setdefault(entry.node, []).append(entry)
 
     def convert_results(writer: WriterFor) -> None:
-        for frames in functions.values():
+        for frames in _functions_of(region_of()):
             results.keep_result_types(trial, frames, writer)
 
-    for frames in functions.values():
+    for frames in _functions_of(region):
         passed = arguments.passed(trial, frames)
         settled = {argument for name in trial.given for _, argument in passed.get(name, ())}
         retraces = retracing.check_arguments(region, frames, settled)
@@ -205,11 +201,20 @@ async def enter_graphs(
             ),
         )
         _check_unseen_callers(region, frames)
-    trial.write(convert_results)
+        trial.heed(watched.check_has_one_name(trial, region, frames))
     await trial.analyse(with_arrays=True)
     trial.heed(arguments.check_dtypes_are_kept(region_of()))
+    trial.write(convert_results)
     await trial.lift_arrays(region_of)
     return await trial.settle(region_of)
+
+
+def _functions_of(region: Region) -> list[list[Frame]]:
+    functions: dict[ast.AST, list[Frame]] = {}
+    for entry in region.entries:
+        if region.analysis.kinds_entering([entry]) & {TraceKind.FUNCTION, TraceKind.DECLARED}:
+            functions.setdefault(entry.node, []).append(entry)
+    return list(functions.values())
 
 
 def _check_unseen_callers(region: Region, frames: list[Frame]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
     MISSING,
+    UNKNOWN,
     External,
     Instance,
     Method,
@@ -23,8 +24,9 @@ from graphsafe.analysis.domain.values import (
     is_real,
     known,
 )
+from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import block_of, names_in, stored_names, walk_scope
+from graphsafe.analysis.program.flow import block_of, last_word, names_in, stored_names, walk_scope
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis, reachable
 from graphsafe.fitness.checks.stale.timing import root_name, scope_of
@@ -91,11 +93,13 @@ def _mentioned(*nodes: ast.AST) -> set[str]:
     return {name.id for name in names_in(nodes)} | attributes
 
 
-def _commute(first: ast.AST, others: Iterable[ast.AST]) -> bool:
+def _commute(block: Block, first: ast.AST, others: Iterable[ast.AST]) -> bool:
     others = list(others)
-    return _changed(first).isdisjoint(_mentioned(*others)) and _changed(*others).isdisjoint(
-        _mentioned(first)
-    )
+    if _changed(first) & _mentioned(*others) or _changed(*others) & _mentioned(first):
+        return False
+    # A call may change what the others read, under any name. The step's own calls may change nothing.
+    writes = block.writes_by(first)
+    return not writes or not any(map(block.may_read(others), writes))
 
 
 def jumps(node: ast.AST, in_loop: bool = False) -> Iterator[ast.AST]:
@@ -146,6 +150,34 @@ class Block:
     def calls_below(self, nodes: Iterable[ast.AST]) -> list[Frame]:
         sites = [node for node in walk_scope(nodes, ()) if isinstance(node, ast.Call)]
         return list(reachable([c for f in self.frames for s in sites for c in called_at(f, s)]))
+
+    def writes_by(self, statement: ast.AST) -> list[Write]:
+        """With those of the functions that it calls."""
+        own, below = set(walk_scope([statement], ())), set(self.calls_below([statement]))
+        writes = (
+            w for named in self.frames[0].world.writes.by_name.values() for w in named.values()
+        )
+        return [w for w in writes if w.frame in below or (w.node in own and w.frame in self.frames)]
+
+    def may_read(self, nodes: list[ast.AST]) -> Callable[[Write], bool]:
+        """Is what a write changes among the values or the names that this code uses?"""
+        below = self.calls_below(nodes)
+        facts = [
+            (n, f.facts[n]) for n in walk_scope(nodes, ()) for f in self.frames if n in f.facts
+        ]
+        facts += [fact for frame in below for fact in frame.facts.items()]
+        words = {last_word(node) for node, _ in facts} - {""}
+        values = {value for _, value in facts if value is not UNKNOWN}
+
+        def is_read(write: Write) -> bool:
+            if write.name != CONTENTS:
+                return write.name in words or (
+                    write.name == ANY_ATTRIBUTE and write.owner in values
+                )
+            is_outer = write.frame in self.frames or isinstance(write.target, ast.Attribute)
+            return write.owner in values or (is_outer and last_word(write.target) in words)
+
+        return is_read
 
 
 def block_at(analysis: Analysis, module: Module, tape: ast.With) -> Block:
@@ -234,13 +266,17 @@ def _leave_behind(block: Block) -> None:
     earlier: list[ast.stmt] = []
     for statement, part in zip(list(block.in_order()), block.moved(), strict=True):
         is_first = all(isinstance(each, ast.With) and not each.body for each in earlier)
-        if part is statement and _prepares(block, part, is_first) and _commute(part, earlier):
+        if (
+            part is statement
+            and _prepares(block, part, is_first)
+            and _commute(block, part, earlier)
+        ):
             block.before.append(statement)
         else:
             earlier.append(part)
     later: list[ast.stmt] = []
     for part in reversed(earlier):
-        if _keeps_books(block, part, later) and _commute(part, later):
+        if _keeps_books(block, part, later) and _commute(block, part, later):
             block.after.insert(0, part)
         else:
             later.append(part)
@@ -312,6 +348,10 @@ def _is_on_host(block: Block, node: ast.AST) -> bool:
         return True
     if isinstance(node, ast.AugAssign):
         return True  # a counter, or a running total
+    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
+        return has_role(
+            block.value(node.value), Role.ARRAY
+        )  # a second name, which shares its memory
     if not isinstance(node, ast.Call):
         return False
     callee, name = block.value(node.func), callee_name(block.frames[0], node)
