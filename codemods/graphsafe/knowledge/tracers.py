@@ -43,8 +43,6 @@ MODEL_TARGETS = {"export": "exported", "save": "exported"}
 DATASET_TARGETS = {
     "snapshot": "serialized", "save": "serialized", "ignore_errors": "ignores_errors",
 }  # fmt: skip
-# A file with one of these may hold a step, around which a script that imports it may loop.
-STEP_WORDS = ("GradientTape", ".predict(")
 # A file that names no framework is still read for these, if it may import code that is at stake.
 TARGET_WORDS = (
     ".export(", ".save(", ".snapshot(", ".ignore_errors(", "jit_compile", "TFLiteConverter",

@@ -114,9 +114,11 @@ class Interpreter(World):
                 self.started.add(module)
         for module, _ in entries:
             self._start(module)
-        for module in starts.scripts(modules, self._left(modules)) if with_scripts else ():
-            self._start(module)
         self._guess_callers(entries)
+        if with_scripts and (scripts := starts.scripts(self, self._left(modules))):
+            for module in scripts:
+                self._start(module)
+            self._guess_callers([])
         # Other files matter only for what they do with code that a fix may touch.
         while others := self._others(modules):
             if self._exceeds_allowance(others):

@@ -22,7 +22,6 @@ _INNER_CLASS = re.compile(r"\n[ \t]+class \w+[(:\[]")
 _COMMENT = re.compile(r"\n[ \t]*#.*")
 _DOCSTRING = re.compile(r'"""[^"]*(?:"(?!"")[^"]*)*"""')
 _IMPORT = re.compile(r"^[ \t]*(?:from|import) ([^(\n]*(?:\([^)]*)?)", re.M)
-_RUNS_ITSELF = re.compile(r"\n(?:if __name__|for |while |with |try:|[\w.]+\()")
 _COMMON_NAMES = {"call", "__call__", "main", "__init__"}
 _SETTER_WORDS = {name.rpartition(".")[2] for name in tracers.POLICY_SETTERS}
 
@@ -116,11 +115,13 @@ def deployers(world: World, left: Iterable[Module]) -> list[Module]:
     ]
 
 
-def scripts(modules: Collection[Module], left: Iterable[Module]) -> list[Module]:
+def scripts(world: World, left: Iterable[Module]) -> list[Module]:
     """Those of `left` that may hold the loop around a step, though they name no framework."""
     found = [m for m in left if not (m.is_test or m.mentions("\nimport torch"))]
-    leading = {m for m in modules if found and any(map(m.mentions, tracers.STEP_WORDS))}
-    imported = {m: _imported_words(m) for m in (modules if leading else ())}
+    steps = (frame for name in ("gradient", "predict") for frame in world.contexts.calling[name])
+    leading = {frame.module for frame in steps if not (frame.mode.traced or frame.module.is_test)}
+    modules = world.project.modules.values() if found and leading else ()
+    imported = {module: _imported_words(module) for module in modules}
     new = leading
     while stems := set(map(_stem, new)):
         new = {m for m, words in imported.items() if not words.isdisjoint(stems)} - leading
@@ -129,8 +130,7 @@ def scripts(modules: Collection[Module], left: Iterable[Module]) -> list[Module]
     return [
         module
         for module in found
-        if module in leading
-        and (_stem(module) not in used or _RUNS_ITSELF.search(module.source.text))
+        if module in leading and (_stem(module) not in used or module.mentions("__main__"))
     ]
 
 
