@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 
 from graphsafe.analysis.domain import dtypes, shapes
@@ -65,6 +66,11 @@ from graphsafe.knowledge import registry
 from graphsafe.knowledge.records import Record
 
 _COMPILE_OPTIONS = frozenset({"loss", "optimizer", "metrics", "run_eagerly", "jit_compile"})
+_OF_STRATEGY_RUN = frozenset({"fn", "args", "kwargs", "options"})
+_OF_A_STRATEGY = (
+    "distribute_datasets_from_function", "experimental_distribute_dataset",
+    "experimental_local_results", "num_replicas_in_sync", "reduce", "scope",
+)  # fmt: skip
 _DISTRIBUTED = {
     "tf.distribute.get_strategy": "tf.distribute.Strategy",
     "tf.distribute.get_replica_context": "tf.distribute.ReplicaContext",
@@ -269,7 +275,7 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
     if (
         name == "run"
         and isinstance(call.arg(0, "fn"), (Function, Partial))
-        and _names_a_strategy(call)
+        and _is_of_a_strategy(call)
     ):
         return tracing.strategy_run(call)
     if tf_data.looks_like_dataset(name, call):
@@ -280,7 +286,14 @@ def _on_unknown(receiver: Value, name: str, call: Call) -> Value:
     return Unknown(result.hint, origins=receiver.origins) if receiver.origins else result
 
 
-def _names_a_strategy(call: Call) -> bool:
-    """No type is in sight, so go by the signature and the name."""
-    written = call.frame.module.source.segment(call.node).partition(".run")[0]
-    return "strategy" in written.lower() and set(call.kwargs) <= {"args", "kwargs", "fn", "options"}
+def _is_of_a_strategy(call: Call) -> bool:
+    """No type is in sight, so go by the signature, or by what else its file asks of the receiver."""
+    method = getattr(call.node, "func", None)
+    if not (isinstance(method, ast.Attribute) and set(call.kwargs) <= _OF_STRATEGY_RUN):
+        return False
+    given = call.arg(1, "args")
+    if "args" in call.kwargs or (call.frame.mode.traced and isinstance(given, Seq)):
+        return True
+    uses = (use for name in _OF_A_STRATEGY for use in call.frame.module.spelt.get(name, ()))
+    receiver = ast.dump(method.value)
+    return any(isinstance(use, ast.Attribute) and ast.dump(use.value) == receiver for use in uses)
