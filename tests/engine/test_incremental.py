@@ -88,6 +88,19 @@ def analyses(monkeypatch):
     return were_parts
 
 
+@pytest.fixture
+def started(monkeypatch):
+    """The files from which each analysis started."""
+    files, inspect = [], checker.inspect
+
+    def noting(space, analysis, *rest):
+        files.append({module.source.name for module in analysis.world.started})
+        return inspect(space, analysis, *rest)
+
+    monkeypatch.setattr(checker, "inspect", noting)
+    return files
+
+
 def checked(path=".", uses_cache=True):
     return run.check([path], load_settings, uses_cache=uses_cache)
 
@@ -138,6 +151,50 @@ def test_a_later_pass_of_fix_analyses_a_part(analyses, monkeypatch):
         assert plan.fixed and analyses == [False, True]
         monkeypatch.setattr(checker, "SMALLEST_PROJECT", 10**9)
         assert plan == run.plan(["."], load_settings, unsafe=True)
+
+
+STUCK = """\
+import tensorflow as tf
+
+import user5
+
+
+@tf.function
+def step(x):
+    open(str(x.numpy()))
+    return x
+"""
+
+
+@pytest.mark.parametrize("call, is_started", [("x", False), ("user5.prepare(x)", True)])
+def test_a_later_pass_finds_again_only_what_its_edits_reach(
+    analyses, started, monkeypatch, call, is_started
+):
+    files = package() | {"stuck.py": STUCK.replace("return x", f"return {call}")}
+    files["user5.py"] = files["user5.py"].replace("    return x\n", "    return x.numpy() + 1\n")
+    with project(files):
+        plan = run.plan(["."], load_settings, unsafe=True)
+        assert plan.fixed and [each.path for each in plan.remaining.findings] == ["stuck.py"]
+        assert ("stuck.py" in started[-1]) is is_started
+        monkeypatch.setattr(checker, "SMALLEST_PROJECT", 10**9)
+        assert plan == run.plan(["."], load_settings, unsafe=True)
+
+
+def test_a_finding_that_stands_has_the_new_lines_of_its_chain(analyses, started):
+    caller = "def apply(f, x):\n    return f(x)\n"
+    faulty = "@tf.function\ndef keep(x):\n    return tf.cast(x, tf.int32) in {3, 4}\n"
+    stuck = STUCK.replace("user5", "middle").replace("@tf.function\n", "")
+    files = package() | {
+        "middle.py": f"import tensorflow as tf\n{faulty}{caller}",
+        "stuck.py": f"{stuck}\n@tf.function\ndef go(x):\n    return middle.apply(step, x)\n",
+    }
+    with project(files):
+        (before,) = (each for each in checked().findings if each.path == "stuck.py")
+        plan = run.plan(["."], load_settings, unsafe=True)
+        assert analyses[-1] and plan.fixed and "stuck.py" not in started[-1]
+        (change,) = plan.changes
+        write({change.path: change.after.decode()})
+        assert plan.remaining.findings == checked(uses_cache=False).findings != (before,)
 
 
 def large():

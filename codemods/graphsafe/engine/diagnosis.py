@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -193,33 +193,44 @@ class Diagnoser:
         """A fix is only as safe as the whole graphs that it lets run."""
         faults = {d.problem.event.node for d in diagnoses}
         faults |= {event.node for event in self.analysis.events if event.treatment.lifts}
-        judge = cache(lambda entry: self._objections_to(entry, faults))
+        region_of = cache(lambda entry: Region(self.analysis, [entry]))
+
+        @cache
+        def judge(entry: Frame, stage: gate.Stage) -> list[Objection]:
+            try:
+                return list(stage(region_of(entry), faults))
+            except Exception as error:  # the findings stand, and their fixes are not proved
+                what = f"{type(error).__name__}: {error}"
+                reason = f"graphsafe failed while checking this graph ({what})"
+                return [Objection(Cause.INTERNAL, reason, entry.module, entry.node)]
+
         judged: dict[Fix, Fix | Objection] = {}
         for diagnosis in diagnoses:
             if (fix := diagnosis.fix) and diagnosis.problem.event.hazard not in _START_NO_GRAPH:
                 if fix not in judged:
-                    frames = (
-                        event.frame for node in fix.covers for event in self.workshop.events[node]
-                    )
-                    above = self.analysis.frames_above(frames)
-                    entries = (frame for frame in self.analysis.traces_entering if frame in above)
-                    raised = (each for entry in entries for each in judge(entry))
-                    found = gate.with_places(e for e in raised if e.node not in fix.settled)
-                    if _makes_a_variable(diagnosis.problem):
-                        found = [each for each in found if each.cause is not Cause.STALE_READ]
-                    stop = next(filter(gate.stops_a_fix, found), None)
-                    judged[fix] = stop or replace(fix, doubts=(*fix.doubts, *found))
+                    judged[fix] = self._judged(fix, diagnosis.problem, judge)
                 verdict = judged[fix]
                 diagnosis.fix, diagnosis.refusal = (
                     (verdict, None) if isinstance(verdict, Fix) else (None, verdict)
                 )
 
-    def _objections_to(self, entry: Frame, faults: set[ast.AST]) -> list[Objection]:
-        try:
-            return list(gate.objections(Region(self.analysis, [entry]), faults))
-        except Exception as error:  # the findings stand, and their fixes are not proved
-            reason = f"graphsafe failed while checking this graph ({type(error).__name__}: {error})"
-            return [Objection(Cause.INTERNAL, reason, entry.module, entry.node)]
+    def _judged(
+        self, fix: Fix, problem: Problem, judge: Callable[[Frame, gate.Stage], list[Objection]]
+    ) -> Fix | Objection:
+        """The fix with its doubts, or what stops it."""
+        frames = (event.frame for node in fix.covers for event in self.workshop.events[node])
+        above = self.analysis.frames_above(frames)
+        entries = [frame for frame in self.analysis.traces_entering if frame in above]
+        doubts = list(fix.doubts)
+        for stage in gate.STAGES:
+            raised = (each for entry in entries for each in judge(entry, stage))
+            found = gate.with_places(each for each in raised if each.node not in fix.settled)
+            if _makes_a_variable(problem):
+                found = [each for each in found if each.cause is not Cause.STALE_READ]
+            if stop := next(filter(gate.stops_a_fix, found), None):
+                return stop
+            doubts += found
+        return replace(fix, doubts=tuple(doubts))
 
     def _keep_crashes_loud(self, diagnoses: list[Diagnosis]) -> None:
         """A crash hides the silent faults of its trace, so it goes only when they go too."""

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from graphsafe.engine.workspace import Workspace
+from graphsafe.inputs.alignment import opcodes
 from graphsafe.inputs.config import Settings
 from graphsafe.inputs.source import Source
 from graphsafe.model import Finding
@@ -75,15 +76,15 @@ def recognised(old: Version, new: Version, rewritten: bool = False) -> dict[Find
     """
 
     @cache
-    def kept_lines(path: Path) -> dict[int, int]:
+    def kept_in(path: Path) -> dict[int, int]:
         both = path in old.sources and path in new.sources
-        return _kept_lines(old.sources[path], new.sources[path]) if both else {}
+        return kept_lines(old.sources[path], new.sources[path]) if both else {}
 
     @cache
     def arrivals(path: Path) -> dict[int, int]:
-        return {line: line for line in kept_lines(path).values()}
+        return {line: line for line in kept_in(path).values()}
 
-    earlier, later = _located(old, kept_lines), _located(new, arrivals)
+    earlier, later = _located(old, kept_in), _located(new, arrivals)
     pairs: dict[Finding, Finding] = {}
     for clue in (*_CLUES, _Located.same_function) if rewritten else _CLUES:
         waiting: dict[Hashable, deque[Finding]] = defaultdict(deque)
@@ -131,14 +132,14 @@ def _bare(code: str) -> str:
     return _LAYOUT.sub("", code).replace("'", '"')
 
 
-def _kept_lines(old: Source, new: Source) -> dict[int, int]:
-    from difflib import SequenceMatcher
-
+def kept_lines(old: Source, new: Source) -> dict[int, int]:
+    """Where each line that both versions have is in the newer."""
     if old.text == new.text:
         return {line: line for line in range(1, len(old.lines) + 1)}
     before, after = ([line.strip() for line in source.lines] for source in (old, new))
     return {
         start + step: new_start + step
-        for start, new_start, size in SequenceMatcher(None, before, after).get_matching_blocks()
-        for step in range(1, size + 1)
+        for tag, start, end, new_start, _ in opcodes(before, after)
+        if tag == "equal"
+        for step in range(1, end - start + 1)
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from graphsafe.analysis.domain.hazards import Event
 from graphsafe.analysis.domain.values import Origins, Unknown
@@ -16,11 +16,19 @@ from graphsafe.fitness.region import Region, may_be_tensor
 
 def objections(region: Region, faults: Container[ast.AST] = ()) -> Objections:
     """Why the graph may not do what the eager code did. `faults` are replaced or reported."""
-    yield from effects.check_effects(region, faults)
+    for stage in STAGES:
+        yield from stage(region, faults)
+
+
+def _beyond_effects(region: Region, faults: Container[ast.AST]) -> Objections:
     yield from check_stale_reads(region, faults)
     yield from errors.check_handlers(region)
     yield from differences.check_branch_gradients(region)
     yield from differences.check_narrow_products(region, faults)
+
+
+Stage = Callable[[Region, Container[ast.AST]], Objections]
+STAGES: tuple[Stage, ...] = (effects.check_effects, _beyond_effects)  # the cheaper first
 
 
 def losses(analysis: Analysis, group: Origins) -> Objections:

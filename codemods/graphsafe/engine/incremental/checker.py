@@ -11,7 +11,9 @@ from graphsafe.analysis.run.results import Analysis
 from graphsafe.engine.incremental import cache
 from graphsafe.engine.incremental.chart import Chart, chart_of, mark_of
 from graphsafe.engine.incremental.edits import Edits
+from graphsafe.engine.incremental.standing import standing
 from graphsafe.engine.outcomes import Outcome, inspect
+from graphsafe.engine.recognition import Version
 from graphsafe.engine.workspace import Progress, Workspace
 from graphsafe.inputs.source import Source
 from graphsafe.model import Finding
@@ -40,6 +42,7 @@ class Checker:
         self._project: Project | None = None
         self._chart: Chart | None = None
         self._uncharted: Checked | None = None  # the last whole analysis, until it is needed
+        self._whole = Version({}, ())  # what that found, in the files that it could follow in full
 
     def check(
         self,
@@ -62,6 +65,8 @@ class Checker:
     def check_whole(self, sources: dict[Path, Source], progress: Progress) -> Checked:
         analysis = self.space.analyse(self._project_of(sources), progress)
         checked = analysis, inspect(self.space, analysis)
+        skipped = {each.path for each in checked[1].skipped}
+        self._whole = Version(sources, [f for f in checked[1].findings if f.path not in skipped])
         self._uncharted = checked if self._is_worth_a_chart(sources) else None
         if self._uses_cache and self._uncharted and (chart := self.chart()):
             cache.save(self.space.root, chart)
@@ -79,10 +84,16 @@ class Checker:
         project = self._project_of(sources)
         if chart.terms != self._terms(project):
             return None
-        edits = Edits(chart, project, self.space.targets if about is None else about)
-        if analysis := analysed_in_part(self.space, edits, project, progress):
-            return analysis, inspect(self.space, analysis, edits.is_known_to_parse)
-        return None
+        settled = standing(self._whole, sources) if about is None else {}
+        edits = Edits(chart, project, self.space.targets if about is None else about, settled)
+        if (analysis := analysed_in_part(self.space, edits, project, progress)) is None:
+            return None
+        outcome = inspect(self.space, analysis, edits.is_known_to_parse)
+        kept = [finding for path in sorted(edits.unreached) for finding in settled[path]]
+        if not {each.path for each in kept}.isdisjoint(each.path for each in outcome.findings):
+            return None  # the edit has opened a new way to them
+        outcome.findings |= dict.fromkeys(kept)
+        return analysis, outcome
 
     def stop_saving(self) -> None:
         """From here on, the sources are not those on disk."""

@@ -31,8 +31,15 @@ LARGEST_SHARE = 0.6  # of a whole analysis, past which one is as cheap, and rene
 class Edits:
     """How a project differs from its chart."""
 
-    def __init__(self, chart: Chart, project: Project, targets: Collection[Path]) -> None:
-        self._chart, self._targets = chart, targets
+    def __init__(
+        self,
+        chart: Chart,
+        project: Project,
+        targets: Collection[Path],
+        settled: Collection[Path] = (),
+    ) -> None:
+        """The caller has the findings of the `settled` targets, for as long as nothing reaches them."""
+        self._chart = chart
         self._sheets = list(chart.sheets.values())
         self._paths = list(chart.sheets)
         self._now = {str(path): module for path, module in project.modules.items()}
@@ -50,12 +57,12 @@ class Edits:
         self.reach_far = False
         self._compare()
         self._follow_top_levels()
-        self._add_troubles()
+        self.unreached = set(settled)
+        self._add_troubles(set(targets) - self.unreached)
 
     def part(self) -> Part | None:
         """None where only a whole analysis will do."""
-        started = [p for p in range(len(self._sheets)) if self._starts >> 2 * p & 3]
-        frames = self._chart.frames
+        started, frames = self._started(), self._chart.frames
         if self.reach_far or sum(frames[p] for p in started) > LARGEST_SHARE * sum(frames):
             return None
         for place in started:
@@ -215,13 +222,25 @@ class Edits:
                 starts |= self._sheets[place].starts.get(name, 0)
         return starts
 
-    def _add_troubles(self) -> None:
+    def _add_troubles(self, paths: set[Path]) -> None:
         """A chart holds no finding, so each is found again."""
-        for path in self._targets:
-            if (place := self._places.get(self._now.get(str(path)))) is not None:  # type: ignore[arg-type]
-                sheet = self._sheets[place]
-                for name in sheet.troubled:
-                    self._starts |= sheet.starts.get(name, 0) | top_of(place)
+        for path in paths:
+            self._starts |= self._troubled_starts(path)
+        started = sum(top_of(place) | guesses_of(place) for place in self._started())
+        if reached := {path for path in self.unreached if self._troubled_starts(path) & started}:
+            self.unreached -= reached
+            self._add_troubles(reached)
+
+    def _troubled_starts(self, path: Path) -> int:
+        starts = 0
+        if (place := self._places.get(self._now.get(str(path)))) is not None:  # type: ignore[arg-type]
+            sheet = self._sheets[place]
+            for name in sheet.troubled:
+                starts |= sheet.starts.get(name, 0) | top_of(place)
+        return starts
+
+    def _started(self) -> list[int]:
+        return [place for place in range(len(self._sheets)) if self._starts >> 2 * place & 3]
 
 
 def _whole_word(word: str) -> re.Pattern[str]:
