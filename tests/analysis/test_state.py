@@ -510,3 +510,45 @@ def test_fix_gives_the_eager_result(name):
     assert difference(eager, run(before, eager=False))
     assert not difference(eager, run(after, eager=False))
     assert not findings(after)
+
+
+BUNDLES = """\
+import tensorflow as tf
+
+
+class Bundle:
+    def __init__(self, data):
+        self.data = data
+
+
+def copied(mapping):
+    return dict(mapping)
+
+
+def bundled(mapping):
+    return Bundle(copied(mapping))
+
+
+def doubled(mapping):
+    bundle = bundled(mapping)
+    bundle.data["x"] = bundle.data["x"] * 2
+    return bundle.data["x"]
+
+
+@tf.function
+def first(x):
+    return doubled({"x": x})
+
+
+@tf.function
+def second(x):
+    return doubled({"x": x}) + 1
+
+
+def main():
+    return first(tf.ones(2)), second(tf.ones(2))
+"""
+
+
+def test_each_trace_has_its_own_container_though_they_share_the_code_that_makes_it():
+    assert not findings({"program.py": BUNDLES})

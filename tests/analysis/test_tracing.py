@@ -2,6 +2,7 @@
 
 import pytest
 
+from execution import run
 from support import findings
 
 HEADER = """\
@@ -65,6 +66,7 @@ EAGER = [
     "import pandas as pd\npd.Series([x]).map(peek)",
     "import datasets\ndatasets.load_dataset('x').map(peek)",
     "def f(strategy, v):\n    return strategy.run(peek, (v,))",
+    "class A(keras.Layer):\n    def call(self, v):\n        return v if self.fast or not tf.executing_eagerly() else peek(v)",
     "def f(pool):\n    pool.map(peek, [x])",
     "import pytest\nwith pytest.raises(AttributeError):\n    graph(peek)(x)",
     "import os\nos.environ['KERAS_BACKEND'] = 'torch'\nclass A(keras.Layer):\n    def call(self, v):\n        return peek(v)",
@@ -144,3 +146,36 @@ train, test = train_test_split(pd.DataFrame({{"side": ["left", "right"]}}), test
 Dataset.from_pandas(train).set_format("torch", ["side"])
 """
     assert len(findings({"a.py": program})) == count
+
+
+ROW_LAYER = """\
+import keras
+import tensorflow as tf
+
+
+def row(r):
+    return r if tf.reduce_sum(r) > 0 else -r
+
+
+class Rows(keras.Layer):
+    def call(self, x):
+        return tf.map_fn(row, x)
+
+
+def main():
+    layer, x = Rows(), tf.ones((2, 3))
+    return {}
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "list(tf.data.Dataset.from_tensors(x).map(layer))",
+        "tf.function(lambda v: layer(v))(x)",
+        "keras.Sequential([layer]).predict(x, verbose=0)",
+    ],
+)
+def test_map_fn_converts_its_function_unless_a_step_of_keras_3_runs_it(use):
+    files = {"program.py": ROW_LAYER.format(use)}
+    assert bool(findings(files)) == bool(run(files, eager=False).error) == ("predict" in use)

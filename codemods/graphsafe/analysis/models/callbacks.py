@@ -164,7 +164,8 @@ def _mode_of(tracer: Tracer, frame: Frame) -> Mode | None:
     if mode.traced:
         is_enabled = mode.autograph or mode.paused
         if "converts" in traits:
-            return mode._replace(autograph=is_enabled, paused=False)
+            keras_3 = mode.keras_3 and not is_enabled
+            return mode._replace(autograph=is_enabled, keras_3=keras_3, paused=False)
         return mode._replace(autograph=False, keras_3=False, paused=is_enabled)
     if not traits.isdisjoint(("graph", "always")) and is_library_code(frame):
         return mode._replace(traced=True, autograph=True)  # as its unseen caller may have it

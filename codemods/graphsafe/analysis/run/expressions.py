@@ -215,7 +215,9 @@ def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
         if verdict is decisive and not any(operators.is_tensor_test(v, frame) for v in undecided):
             # The whole is as true as this operand, whichever operand it returns.
             is_plain = isinstance(value, Scalar) and value.type == "bool"
-            undecided = [value] if is_plain and not decisive else [*undecided, value]
+            are_plain = all(getattr(each, "type", "") == "bool" for each in undecided)
+            is_whole = is_plain and (not decisive or are_plain or _is_only_tested(node, frame))
+            undecided = [value] if is_whole else [*undecided, value]
             break
         if verdict is None or is_last:
             undecided.append(value)
@@ -228,6 +230,10 @@ def _boolean(node: ast.BoolOp, frame: Frame) -> Value:
         if (chosen := branches.or_default(node, undecided[0], undecided[1], frame)) is not None:
             return chosen
     return undecided[0] if len(undecided) == 1 else operators.logical(undecided, frame)
+
+
+def _is_only_tested(node: ast.expr, frame: Frame) -> bool:
+    return getattr(frame.module.parent(node), "test", None) is node
 
 
 def _compare(node: ast.Compare, frame: Frame) -> Value:

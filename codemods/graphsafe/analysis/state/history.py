@@ -72,8 +72,13 @@ class History:
         self._accesses: dict[Frame, dict[ast.AST, list[Access]]] = defaultdict(dict)
         for access in slot.accesses:
             self._accesses[access.frame].setdefault(access.node, []).append(access)
-        home = slot.home
-        self.frames = calls.above(self._accesses, home if home and home.traced else None)
+        traced_home = slot.home if slot.home and slot.home.traced else None
+        # One frame may serve several traces, and each of those gets a container of its own.
+        self.maker = slot.holder if isinstance(slot.holder, Frame) else None
+        if slot.is_item:
+            self.maker = traced_home
+        top = traced_home if traced_home is slot.holder else None
+        self.frames = calls.above([*self._accesses, *filter(None, [traced_home])], top)
         self._summaries: dict[Frame, Summary] = {}
         for frame in self.frames:
             self._of_frame(frame)
@@ -158,7 +163,7 @@ class _Walk:
             return self._in_turn(map(self._own_part, self.callees))
         body = vars(self.frame.node)["body"]
         summary = self._block(body if isinstance(body, list) else [body])
-        if self.frame is self.history.slot.holder:
+        if self.frame is self.history.maker:
             return self.history.then(Summary(hides=True, makes=True), summary)
         return summary
 

@@ -38,11 +38,12 @@ def trace(owner: Value, method: str, function: Value, call: Call, label: str = "
     if world.what_if:
         call = _with_optional_inputs(function, call)
     converted = method in tracers.KERAS_2_CONVERTS
+    is_enabled = frame.mode.autograph or frame.mode.paused  # Keras 3 turns it off only in its steps
     mode = frame.mode._replace(
         traced=True,
         keras=True,
         autograph=converted and world.keras == 2,
-        paused=not converted and world.keras == 2,
+        paused=not converted if world.keras == 2 else is_enabled,
         keras_3=converted and world.keras == 3,
         gradients=frame.mode.gradients and method not in _WITHOUT_GRADIENTS,
     )
