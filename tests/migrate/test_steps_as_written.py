@@ -572,3 +572,105 @@ def test_a_helper_that_gets_integers_and_floats_gets_no_guess():
     is_right_or_kept(
         loop("tf.reduce_mean(model(mix(x, share)) - mix(y, share))", top, before=before)
     )
+
+
+EPISODES = """
+def main():
+    model, optimizer, losses = new_model(), tf.keras.optimizers.SGD(0.01), []
+    for episode in range(4):
+        states, actions, rewards = [], [], []
+        while len(states) < 2 + episode:
+            states.append(X[len(states)])
+            actions.append(len(states) % 2)
+            rewards.append(0.1 * len(states))
+        with tf.GradientTape() as tape:
+            {first}
+            loss = tf.reduce_sum({loss})
+        weights = model.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        losses.append(float(loss))
+    return losses, rewards
+"""
+
+
+@pytest.mark.parametrize(
+    ("loss", "argument"),
+    [
+        ("model(tf.stack(states))", "tf.stack(states)"),
+        ("model(tf.convert_to_tensor(states, tf.float32))", "tf.convert_to_tensor(states, tf."),
+        ("tf.one_hot(actions, 2) * model(np.array(states))", "tf.one_hot(actions, 2)"),
+        ("tf.gather(model(np.array(states)), actions)", "tf.convert_to_tensor(actions)"),
+        ("rewards * model(np.array(states))[:, 0]", "tf.convert_to_tensor(rewards, tf.float32)"),
+        ("model(np.array(states)) * states", "tf.convert_to_tensor(states, tf.float32)"),
+    ],
+)
+def test_the_caller_converts_the_lists_of_an_episode(loss, argument):
+    text = converted({"program.py": SET_UP + EPISODES.format(first="", loss=loss)})
+    assert "reduce_retracing=True" in text
+    assert text.index(argument) > text.index("return loss")
+
+
+@pytest.mark.parametrize(
+    "first", ["rewards.append(2.0)", "rewards[0] = tf.reduce_sum(model(X))", "rewards.reverse()"]
+)
+def test_a_list_that_the_step_changes_is_converted_after_that(first):
+    loss = "tf.stack(rewards)[0] * tf.stack(rewards)[-1] ** 2 * model(np.array(states))"
+    before = {"program.py": SET_UP + EPISODES.format(first=first, loss=loss)}
+    after, _ = migrated(before, unsafe=True)
+    expected = run(before, eager=False)
+    assert not expected.error
+    assert not difference(expected, run(after, eager=False))
+
+
+def test_a_literal_that_is_handed_to_a_library_changes_nothing():
+    files = loop(
+        f"{PLAIN} * options.scale",
+        top="import argparse\n\noptions = argparse.Namespace(scale=2.0)\n",
+        first="generator = np.random.default_rng(0)",
+        before="generator.integers(0, [3, 4])",
+    )
+    converted(files)
+
+
+DELAYED = """
+critic, actor = tf.Variable(1.0), tf.Variable(1.0)
+of_critic, of_actor = tf.keras.optimizers.Adam(0.1), tf.keras.optimizers.Adam(0.1)
+
+
+class Agent:
+    def __init__(self):
+        self.updates = 0
+
+    def update(self):
+        self.updates += 1
+        with tf.GradientTape() as tape:
+            loss = critic * critic
+        of_critic.apply_gradients([(tape.gradient(loss, critic), critic)])
+        if self.updates % 2 == 0:
+            with tf.GradientTape() as tape:
+                gain = actor * critic
+            of_actor.apply_gradients([(tape.gradient(gain, actor), actor)])
+        return float(loss)
+
+
+def main():
+    agent = Agent()
+    return [agent.update() for _ in range(4)], actor.numpy()
+"""
+
+
+def test_an_update_on_every_second_call_is_a_step_of_its_own():
+    before = {"program.py": SET_UP + DELAYED}
+    after, escapes = migrated(before)
+    assert [each.status for each in escapes] == ["removed", "removed"]
+    assert not difference(run(before, eager=False), run(after, eager=False))
+
+
+def test_a_step_that_is_defined_for_each_short_loop_is_not_safe():
+    files = loop()
+    files["program.py"] = files["program.py"].replace("def main", "def fit")
+    files["program.py"] += "\n\ndef main():\n    return [fit() for _ in range(2)]\n"
+    assert [each.causes for each in migrated(files)[1]] == [("retraces",)]
+    files["program.py"] = files["program.py"].replace("range(0, 24, 4)", "range(-60, 0)")
+    files["program.py"] = files["program.py"].replace("[i : i + 4]", "[i % 20 : i % 20 + 4]")
+    converted(files)

@@ -9,6 +9,7 @@ from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.run.results import Analysis
 
+CALLS_PER_TRACE = 50  # of a step, which pay for one trace of it
 Link = tuple[Frame, ast.Call]
 LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 

@@ -1,5 +1,7 @@
 """The records of methods, each under its kind of receiver."""
 
+import re
+
 from graphsafe.knowledge import numpy
 from graphsafe.knowledge.records import read
 
@@ -59,6 +61,15 @@ get_metrics_result train_step test_step predict_step scale_loss get_scaled_loss 
 get_unscaled_gradients get_slot _get_hyper _decayed_lr assign assign_add assign_sub \
 _get_variable_index _var_key | unknown op
 """
+
+# A graph that has called a layer or a model no longer does what that does, after one of these.
+REMAKE_A_LAYER = frozenset({"adapt", "enable_lora", "finalize_state", "quantize", "set_vocabulary"})
+REMAKE_A_MODEL = frozenset({"add", "add_loss", "pop"})  # other objects have such methods too
+# It still does after these, which read the object, run it, or only assign to its variables.
+LEAVE_A_LAYER = re.compile(
+    r"_.*|(add_(metric|update|variable|weight)|build|call|compile|compute_|count_|evaluate|export|fit"
+    r"|get_|load_|make_|predict|reset_|save|set_weights|stateless_|summary|test_|to_|train_|vocab).*"
+)
 
 # The only methods that `fix` repeats or drops.
 _READERS = """

@@ -102,6 +102,7 @@ class Escapes:
 
 Seen = Mapping[str, Value]  # what a run saw in a traced function: parameters, and what it reads
 CONTENTS, ANY_ATTRIBUTE = "", "*"
+LAYERS, COMPILED = "layers", "compiled"  # what the methods of a Keras object change
 
 
 class Write(NamedTuple):

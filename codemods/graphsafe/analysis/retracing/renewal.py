@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import Role, Scalar, Tensor, Value, has_role, parts
-from graphsafe.analysis.domain.world import CONTENTS
+from graphsafe.analysis.domain.world import COMPILED, CONTENTS, LAYERS
 from graphsafe.analysis.program.trees import children, walk
 from graphsafe.analysis.retracing.loops import loops_above
 from graphsafe.analysis.state.calls import Calls
@@ -96,7 +96,7 @@ def loops_that_reconfigure(frames: list[Frame], calls: Calls) -> set[ast.AST]:
     by_name = frames[0].world.writes.by_name
     writes = (
         write
-        for name in (read | {"trainable", "optimizer", "layers"}) - {CONTENTS}
+        for name in (read | {"trainable", "optimizer", COMPILED, LAYERS}) - {CONTENTS}
         for write in by_name.get(name, {}).values()
         if write.frame in calls.live and not write.frame.traced
     )

@@ -21,9 +21,9 @@ from graphsafe.analysis.domain.values import (
     has_role,
     known,
 )
-from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, CONTENTS, Write
+from graphsafe.analysis.domain.world import ANY_ATTRIBUTE, COMPILED, CONTENTS, LAYERS, Write
 from graphsafe.analysis.models import keras
-from graphsafe.knowledge import registry
+from graphsafe.knowledge import methods, registry
 
 _READS_A_NAMESPACE = ("items", "keys", "values", "get", "copy")
 _BY_NAME = {f"builtins.{name}" for name in ("setattr", "delattr", "vars", "globals")}
@@ -46,27 +46,42 @@ def note_call(callee: Value, call: Call, node: ast.Call, was_followed: bool) -> 
         record = registry.method(callee.name)
         if callee.name == "__setattr__":
             _note_by_name(callee.receiver, call.arg(0), call)
-        elif callee.name in ("add", "pop") and keras.kind_of(callee.receiver) == "model":
-            note(Write(callee.receiver, "layers", node, frame))
+        elif keras.kind_of(callee.receiver) in ("layer", "model"):
+            _note_method_of_layer(callee, call)
+        elif type(callee.receiver) is Unknown and callee.name in methods.REMAKE_A_LAYER:
+            note(Write(callee.receiver, LAYERS, node, frame, method=callee.name))
         elif callee.name == "shuffle" and call.args and written and _is_generator(callee.receiver):
             note(Write(call.args[0], CONTENTS, node, frame, written[0]))
         elif _changes_receiver(callee, call):
             target = getattr(node.func, "value", None)
             note(Write(callee.receiver, CONTENTS, node, frame, target, callee.name))
         is_known = record is not None or type(callee.receiver) not in (Unknown, Instance)
-        is_known = is_known or bool(keras.kind_of(callee.receiver))
+        is_known |= bool(keras.kind_of(callee.receiver)) or _is_generator(callee.receiver)
     else:
         is_known = was_followed or type(callee) in (Class, Wrapped) or bool(keras.kind_of(callee))
     for argument in written:
         given = frame.facts.get(argument)
         if type(given) is Method and registry.mutates(given.name):  # as a callback
             note(Write(given.receiver, CONTENTS, node, frame, argument, is_sure=False))
-        if is_known or given is None:
+        if is_known or given is None or _is_literal(argument):
             continue
         if isinstance(given, (Seq, Dict)) or has_role(given, Role.ARRAY):
             note(Write(given, CONTENTS, node, frame, argument, is_sure=False))
         elif isinstance(given, Instance) and given.cls:
             note(Write(given, ANY_ATTRIBUTE, node, frame, argument, is_sure=False))
+
+
+def _note_method_of_layer(method: Method, call: Call) -> None:
+    name, function = method.name, call.frame.function
+    write = Write(method.receiver, LAYERS, call.node, call.frame, method=name)
+    if name == "add_loss" and function and function.owner and keras.kind_of(function.owner):
+        return  # a part of its call
+    if name == "compile":
+        call.frame.world.writes.note(write._replace(name=COMPILED))
+    elif name in methods.REMAKE_A_LAYER or name in methods.REMAKE_A_MODEL:
+        call.frame.world.writes.note(write)
+    elif not (methods.LEAVE_A_LAYER.fullmatch(name) or registry.method(name, "keras")):
+        call.frame.world.writes.note(write._replace(is_sure=False))
 
 
 @cache
@@ -77,6 +92,12 @@ def _conduct(function: str) -> tuple[bool, bool]:
         record.at_trace_time("mutates") or function in ("random.shuffle", "np.random.shuffle"),
         record.effect != "unknown" or record.library in ("builtins", "tf", "keras", "pd"),
     )
+
+
+def _is_literal(node: ast.expr) -> bool:
+    """No other code can hold it, or any part of it."""
+    is_display = isinstance(node, (ast.List, ast.Tuple, ast.Set))
+    return is_display and all(type(item) is ast.Constant for item in vars(node)["elts"])
 
 
 def _is_generator(value: Value) -> bool:

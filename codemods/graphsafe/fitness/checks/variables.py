@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from functools import cache, partial
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.joins import join_all
 from graphsafe.analysis.domain.values import (
     MISSING,
-    UNKNOWN,
     Dict,
     Instance,
     Method,
+    Role,
     Scalar,
     Seq,
     Value,
+    has_role,
+    is_real,
     known,
 )
 from graphsafe.analysis.models import keras
-from graphsafe.analysis.program.flow import names_in, stored_names
+from graphsafe.analysis.program.flow import names_in, stored_names, walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
-from graphsafe.analysis.run.results import Analysis
+from graphsafe.analysis.run.results import Analysis, closure
 from graphsafe.fitness.callers import Link, eager_calls, loops_around, repeats
 from graphsafe.fitness.objections import Cause, Objection, Objections
-from graphsafe.fitness.region import Region, arguments_of, value_at
+from graphsafe.fitness.region import Region, arguments_of, assigned_in, body_of, called_at, value_at
+from graphsafe.inputs.source import position
 
 LATE_VARIABLES = "it may create variables on a later call, which a tf.function refuses"
 
@@ -69,36 +74,58 @@ def _check_variable_owners(region: Region, frames: list[Frame], links: list[Link
 
 def _check_late_variables(region: Region, frames: list[Frame]) -> Objections:
     """A flag that changes brings a second trace, too late for what only that one would build."""
-    for parameter in ast.walk(getattr(frames[0].node, "args", ast.Pass())):
-        given = [frame.facts.get(parameter) for frame in frames]
-        if (
-            not all(isinstance(value, Scalar) for value in given)
-            or known(join_all(filter(None, given))) is not MISSING
-        ):
-            continue
-        for frame, node in Region(region.analysis, frames).nodes():
-            callee = value_at(frame, node.func) if isinstance(node, ast.Call) else UNKNOWN
-            owner = getattr(callee, "receiver", callee)
-            builds = _creates_variables(owner) and not getattr(owner, "external", "").endswith(
-                "Dropout"
-            )
-            builds = builds and owner not in region.analysis.remembering(_built_by_hand)()
-            tests = (
-                [
-                    above.test
-                    for above in frame.module.ancestors(node)
-                    if isinstance(above, ast.If | ast.IfExp)
-                ]
-                if builds
-                else []
-            )
-            if any(name.id == getattr(parameter, "arg", "") for name in names_in(tests)):
-                yield Objection(
-                    Cause.MAKES_VARIABLES,
-                    LATE_VARIABLES,
-                    frame.module,
-                    node,
-                )
+    own = Region(region.analysis, frames)
+    flags = cache(partial(_flags, own))
+    if not flags(frames[0].node):
+        return
+    for frame, node in own.nodes():
+        is_branch = isinstance(node, ast.If | ast.IfExp | ast.While)
+        if is_branch and _rests_on(frame, vars(node)["test"], flags(frame.node)):
+            for holder, call in _decided_by(own, frame, node):
+                if _builds(region.analysis, value_at(holder, call.func)):
+                    yield Objection(Cause.MAKES_VARIABLES, LATE_VARIABLES, holder.module, call)
+
+
+def _flags(region: Region, function: ast.AST) -> set[str]:
+    """Its parameters that hold Python values, and not the same in each call."""
+    frames = [frame for frame in region.frames if frame.node is function]
+    found = set()
+    for parameter in (node for node in frames[0].facts if isinstance(node, ast.arg)):
+        given = [frame.facts[parameter] for frame in frames]
+        is_python = all(isinstance(each, Scalar) or has_role(each, Role.NUMBER) for each in given)
+        if is_python and known(join_all(given)) is MISSING:
+            found.add(parameter.arg)
+    return found
+
+
+def _rests_on(frame: Frame, test: ast.AST, flags: set[str]) -> bool:
+    assigned = assigned_in(frame.node)
+    names = closure(
+        (name.id for name in names_in([test])),
+        lambda word: (name.id for name in names_in(assigned.get(word, ()))),
+    )
+    return not flags.isdisjoint(names) and not is_real(value_at(frame, test))
+
+
+def _decided_by(region: Region, frame: Frame, branch: ast.AST) -> Iterator[Link]:
+    """The calls that run on one of its sides, or that a jump on one side skips."""
+    decided = [each for each in ast.iter_child_nodes(branch) if each is not vars(branch)["test"]]
+    if any(isinstance(n, ast.Return | ast.Continue | ast.Break) for n in walk_scope(decided)):
+        decided += [
+            n
+            for n in body_of(frame)
+            if isinstance(n, ast.Call) and position(n)[:2] > position(branch)[2:]
+        ]
+    own = [(frame, node) for node in dict.fromkeys(walk_scope(decided))]
+    below = Region(region.analysis, [each for _, node in own for each in called_at(frame, node)])
+    return ((f, node) for f, node in (*own, *below.nodes()) if isinstance(node, ast.Call))
+
+
+def _builds(analysis: Analysis, callee: Value) -> bool:
+    owner = getattr(callee, "receiver", callee)
+    if not _creates_variables(owner) or getattr(owner, "external", "").endswith("Dropout"):
+        return False
+    return owner not in analysis.remembering(_built_by_hand)()
 
 
 def _built_by_hand(analysis: Analysis) -> set[Value]:

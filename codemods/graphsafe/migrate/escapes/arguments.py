@@ -29,7 +29,7 @@ from graphsafe.analysis.domain.values import (
 )
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.python.invocation import parameters_of
-from graphsafe.fitness.callers import eager_calls
+from graphsafe.fitness.callers import CALLS_PER_TRACE, eager_calls
 from graphsafe.fitness.checks import retracing
 from graphsafe.fitness.objections import Cause, Objection, Objections, listed, spelling
 from graphsafe.fitness.region import Region, body_of, value_at
@@ -37,8 +37,7 @@ from graphsafe.knowledge import registry
 from graphsafe.migrate.policy import Held
 from graphsafe.migrate.trial import Trial, WriterFor
 
-FEW_TRACES = 5  # and one more for every so many calls, which pay for it
-CALLS_PER_TRACE = 50
+FEW_TRACES = 5  # besides those that the calls pay for
 _Passed = list[tuple[Frame, ast.expr]]
 
 

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.values import Scalar, Seq, Tensor, Unknown
+from graphsafe.analysis.domain.values import Role, Scalar, Seq, Tensor, Unknown, has_role
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, returned_by
 from graphsafe.analysis.run.results import Analysis, closure
 from graphsafe.fitness.callers import eager_calls, loops_around
@@ -26,6 +27,17 @@ def may_vary(analysis: Analysis, frames: list[Frame]) -> bool:
     ]
     sources = closure(batches, lambda place: _as_long_as(analysis, *place))
     return any(_is_grown(*place) for place in sources)
+
+
+def grown_list(analysis: Analysis, frames: list[Frame]) -> _Place | None:
+    """An argument that is such a list itself. A tf.function has a trace for each of its lengths."""
+    calls = eager_calls(analysis, frames)
+    given = ((caller, argument) for caller, call in calls for argument in arguments_of(call))
+    return next((place for place in given if _is_grown(*place) and _holds_arrays(*place)), None)
+
+
+def _holds_arrays(frame: Frame, node: ast.AST) -> bool:
+    return any(has_role(leaf, Role.ARRAY) for leaf in keras.leaves(value_at(frame, node)))
 
 
 def _as_long_as(analysis: Analysis, frame: Frame, node: ast.AST) -> Iterator[_Place]:

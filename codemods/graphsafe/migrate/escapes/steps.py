@@ -123,6 +123,9 @@ async def decorate(trial: Trial) -> Region:
     assert isinstance(function, ast.FunctionDef)
     frames = trial.analysis.frames_of[function]
     foreign = list(calls.check_libraries(Region(trial.analysis, frames[:1])))
+    if not trial.observed and (grown := lengths.grown_list(trial.analysis, frames)):
+        reason = "each new length of this list would trace it again"
+        raise Held(Cause.RETRACES, reason, grown[0].module, grown[1])
     relaxes = _gets_many_shapes(trial, frames)
     arguments.suppose(trial, frames)
     await trial.analyse()

@@ -33,7 +33,7 @@ from graphsafe.fitness.checks.stale.timing import root_name, scope_of
 from graphsafe.fitness.objections import Cause
 from graphsafe.fitness.region import body_of, called_at, callee_name, value_at
 from graphsafe.knowledge import registry
-from graphsafe.migrate.extraction.liveness import free_reads
+from graphsafe.migrate.extraction.liveness import flow_through, free_reads
 from graphsafe.migrate.policy import Held
 
 TAPE = "tf.GradientTape"
@@ -67,6 +67,11 @@ def is_tensorflow(value: Value) -> bool:
 
 def _read(*nodes: ast.AST) -> set[str]:
     return {name.id for node in nodes for name in free_reads(node)}
+
+
+def _inputs(*statements: ast.stmt) -> set[str]:
+    """The names that they read before they bind them."""
+    return {name.id for name in flow_through(statements, set())}
 
 
 def _changed(*nodes: ast.AST) -> set[str]:
@@ -195,9 +200,9 @@ def _extent(block: Block, statements: list[ast.stmt]) -> list[ast.stmt]:
     gradients: set[str] = set()
     end, pending = 0, set[str]()
     for index, statement in enumerate(statements):
-        read = _read(statement)
+        read = _inputs(statement)
         is_tape = block.is_tape(statement)
-        if is_tape and index > end and not pending and read.isdisjoint(tapes - _changed(statement)):
+        if is_tape and index > end and not pending and read.isdisjoint(tapes):
             break  # the next step
         if is_tape:
             opened = stored_names(vars(statement)["items"])
@@ -209,11 +214,11 @@ def _extent(block: Block, statements: list[ast.stmt]) -> list[ast.stmt]:
             if isinstance(call, ast.Call) and getattr(call.func, "attr", "") != "watch"
         }
         if isinstance(statement, ast.If) and _ends_step(block, statement):
-            if not any(_read(each) & tapes for each in statements[index:]):
+            if _inputs(*statements[index:]).isdisjoint(tapes):
                 break
         if is_tape or read & tapes or (read & gradients and _updates(block, statement)):
             end = index
-        if read & (tapes | gradients):
+        if _read(statement) & (tapes | gradients):
             gradients |= (
                 _gradients_in(statement, tapes | gradients) if is_tape else _changed(statement)
             )

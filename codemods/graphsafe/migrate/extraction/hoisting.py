@@ -19,6 +19,7 @@ from graphsafe.analysis.domain.values import (
     Role,
     Scalar,
     Seq,
+    Tensor,
     Value,
     has_role,
     is_real,
@@ -27,7 +28,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.fitness.objections import Cause, Objection, Objections, spelling
-from graphsafe.fitness.region import callee_name
+from graphsafe.fitness.region import arguments_of, callee_name
 from graphsafe.inputs.source import position
 from graphsafe.knowledge import registry
 from graphsafe.migrate.extraction.blocks import Block
@@ -40,6 +41,8 @@ _MAY_NOT_RUN = (
     ast.Lambda, ast.FunctionDef, ast.JoinedStr, ast.For, ast.While, ast.Try, ast.Match, ast.Assert,
     ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp,
 )  # fmt: skip
+
+_TAKE_INDICES = ("tf.gather", "tf.gather_nd", "tf.nn.embedding_lookup")
 
 
 class Hoisting:
@@ -62,6 +65,8 @@ class Hoisting:
             yield from self.within(child)
 
     def _is_for_caller(self, node: ast.expr) -> bool:
+        if self.conversion(node) or self._converts_a_list(node):
+            return True
         if isinstance(node, ast.Name) or isinstance(getattr(node, "ctx", 0), ast.Store | ast.Del):
             return False
         if isinstance(node, ast.Attribute) and has_role(self._value(node), Role.TENSOR):
@@ -71,6 +76,39 @@ class Hoisting:
             varies = any(self._changes(part) and self._is_number(part) for part in parts)
             return (varies or self.draws(node)) and self._is_plain(node)
         return self._is_worth_it(node, parts) and self._is_plain(node)
+
+    def _is_list_of_data(self, node: ast.AST) -> bool:
+        """As an argument, such a list would bring a new trace with each new length or number."""
+        value = self._value(node)
+        is_list = isinstance(value, Seq) and value.kind == "list"
+        if not (is_list and isinstance(node, ast.Name | ast.Attribute) and self._changes(node)):
+            return False
+        return self._is_plain(node) and all(
+            leaf is UNKNOWN or isinstance(leaf, Scalar) or has_role(leaf, Role.ARRAY, Role.NUMBER)
+            for leaf in keras.leaves(value)
+        )
+
+    def _converts_a_list(self, node: ast.AST) -> bool:
+        """Is it an op on such a list and on constants, as `tf.one_hot(actions, 3)` is?"""
+        record = registry.find(callee_name(self._block.frames[0], node))
+        if not (isinstance(node, ast.Call) and record.has("op") and record.effect == "pure"):
+            return False
+        given = arguments_of(node)
+        return any(map(self._is_list_of_data, given)) and all(map(self._is_plain, given))
+
+    def conversion(self, node: ast.AST) -> str:
+        """The template with which the caller converts a list, as the op that it meets did."""
+        if not self._is_list_of_data(node):
+            return ""
+        user = self._block.module.parent(node)
+        if isinstance(user, ast.BinOp):
+            other = self._value(user.right if user.left is node else user.left)
+            dtype = other.dtype if isinstance(other, Tensor) and is_real(other) else dtypes.UNKNOWN
+            is_float = dtypes.is_known(dtype) and dtypes.kind(dtype) == "f"
+            return f"tf.convert_to_tensor($x, tf.{dtype})" if is_float else ""
+        if isinstance(user, ast.Call) and callee_name(self._block.frames[0], user) in _TAKE_INDICES:
+            return "tf.convert_to_tensor($x)" if user.args[1:2] == [node] else ""
+        return ""
 
     def _is_worth_it(self, node: ast.expr, parts: list[ast.AST]) -> bool:
         """Arithmetic on floats reads better in the step, and comes out the same there."""
@@ -187,6 +225,11 @@ class Hoisting:
     def doubts(self, node: ast.AST) -> Objections:
         """A tape does not record what is computed from a variable before it opens."""
         block = self._block
+        for each in filter(self._is_list_of_data, ast.walk(node)):
+            is_converted = self.conversion(node) or self._converts_a_list(node)
+            if is_converted and UNKNOWN in keras.leaves(block.value(each)):
+                reason = f"`{spelling(block.module, each)}` is taken to hold data, and no variable"
+                yield Objection(Cause.VALUE_UNSEEN, reason, block.module, node)
         source = node.value if isinstance(node, ast.Subscript) else getattr(node, "right", node)
         if not isinstance(source, ast.Call) and block.value(source) is UNKNOWN:
             reason = f"`{spelling(block.module, source)}` is taken to be data, and no variable"
@@ -199,6 +242,12 @@ class Hoisting:
         )
         user = self._block.module.parent(node)
         match node:
+            case ast.Name(id=word):
+                return word
+            case ast.Call(func=ast.Attribute(attr="one_hot")):
+                return f"one_hot_{source}"
+            case ast.Call() if self._converts_a_list(node):
+                return source
             case ast.Attribute(value=owner, attr=word):
                 return _source_word(owner) if _is_table(self._value(owner)) else word.lstrip("_")
             case ast.Subscript(slice=index) if word := _source_word(node.value):
@@ -220,7 +269,8 @@ class Hoisting:
                 )
             case ast.Call() if not self._is_number(node):
                 return _source_word(node) or source
-        if getattr(self._block.value(node), "type", "") == "bool":
+        value = self._block.value(node)
+        if "bool" in (getattr(value, "type", ""), getattr(value, "dtype", "")):
             return f"{source}_condition"
         if isinstance(user, ast.BinOp) and isinstance(user.op, ast.Mult):
             weighed = last_word(user.right if user.left is node else user.left)
@@ -251,4 +301,6 @@ def _source_word(node: ast.AST) -> str:
             if is_method or word == "to_numpy":
                 return _source_word(owner)
             return (_source_word(arguments[0]) if arguments else "") or word
+        case ast.List([first, *_]) | ast.Tuple([first, *_]) if word := _source_word(first):
+            return f"{word}_joined"
     return last_word(node).strip("_").lower()

@@ -9,7 +9,9 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, count
 from keyword import iskeyword
+from math import prod
 
+from graphsafe.analysis.domain.shape_rules import range_length
 from graphsafe.analysis.domain.values import (
     Either,
     Instance,
@@ -26,9 +28,11 @@ from graphsafe.analysis.program.flow import (
     names_in,
     walk_scope,
 )
+from graphsafe.analysis.python.iteration import iterate
 from graphsafe.analysis.run.results import Analysis
-from graphsafe.fitness.callers import loops_around, repeats
-from graphsafe.fitness.objections import Cause, Objection
+from graphsafe.fitness.callers import CALLS_PER_TRACE, loops_around, repeats, runs_in_a_loop
+from graphsafe.fitness.objections import Cause, Objection, Objections
+from graphsafe.fitness.region import callee_name
 from graphsafe.inputs.magics import MARKED
 from graphsafe.inputs.notebook import CELL_MARK
 from graphsafe.inputs.source import position
@@ -49,6 +53,7 @@ class Outline:
     receiver: str = ""  # where it becomes a method
     parameters: dict[str, ast.expr] = field(default_factory=dict)  # each with its argument
     hoisted: dict[ast.AST, str] = field(default_factory=dict)  # Python work that the caller does
+    conversions: dict[ast.AST, str] = field(default_factory=dict)  # templates, for some of that
     results: list[str] = field(default_factory=list)
     doubts: list[Objection] = field(default_factory=list)
 
@@ -76,7 +81,12 @@ def outline(analysis: Analysis, block: Block, taken: Container[str]) -> Outline:
     passed = set(walk_scope(hoisted, ()))
     in_use = {name.id for name in names_in(moved) if name not in passed} | {plan.receiver}
     for node in hoisted:
-        alike = (n for other, n in plan.hoisted.items() if ast.dump(other) == ast.dump(node))
+        conversion = plan.conversions[node] = hoisting.conversion(node)
+        alike = (
+            name
+            for other, name in plan.hoisted.items()
+            if ast.dump(other) == ast.dump(node) and plan.conversions[other] == conversion
+        )
         wishes = _variants([hoisting.name_for(node)])
         free = (name for name in wishes if name not in (*in_use, *plan.hoisted.values()))
         plan.hoisted[node] = next(free) if hoisting.draws(node) else next(chain(alike, free))
@@ -105,6 +115,7 @@ def outline(analysis: Analysis, block: Block, taken: Container[str]) -> Outline:
     for use in names_in(moved):
         if use.id in plan.results and isinstance(module.parent(use), ast.withitem):
             raise Held(Cause.OUTLIVES_TRACE, "it is used after the step", module, use)
+    plan.doubts += _check_traces_pay(analysis, plan)
     plan.name = _name(analysis, plan, taken)
     return plan
 
@@ -135,6 +146,33 @@ def _placed(analysis: Analysis, block: Block, inputs: list[ast.Name]) -> tuple[O
     lasting = [loop for loop in loops if objects.isdisjoint(liveness.bound_by([loop]))]
     anchor = (lasting or loops[:1])[-1]
     return Outline(block, anchor), liveness.bound_by([anchor])
+
+
+def _check_traces_pay(analysis: Analysis, plan: Outline) -> Objections:
+    """A `def` that runs again and again is traced each time, which only a long loop makes up for."""
+    block, module = plan.block, plan.block.module
+    if plan.anchor is block.scope:
+        return
+    if any(runs_in_a_loop(analysis, frame, plan.anchor) for frame in block.frames):
+        inner = set(loops_around(module, block.statements[0])) - set(
+            loops_around(module, plan.anchor)
+        )
+        passes = prod(max(1, _passes(block, loop)) for loop in inner)
+        if passes < CALLS_PER_TRACE:
+            reason = "the step is traced anew each time that this loop starts, so a short loop gets slower"
+            yield Objection(Cause.RETRACES, reason, module, plan.anchor)
+
+
+def _passes(block: Block, loop: ast.AST) -> int:
+    """Negative where that is not known."""
+    match loop:
+        case ast.For(iter=ast.Call(args=bounds) as call) if (
+            callee_name(block.frames[0], call) == "builtins.range"
+        ):
+            return range_length([block.value(bound) for bound in bounds])
+        case ast.For(iter=source):
+            return iterate(block.value(source), block.frames[0]).length
+    return -1
 
 
 def _is_new_for_each_call(analysis: Analysis, block: Block, value: Value, has_loop: bool) -> bool:
@@ -257,7 +295,13 @@ def write(w: Writer, plan: Outline) -> None:
         low, high = _lines_of(w, statement, statement)
         cuts.append((low - 1, high, ""))
     body = reindent(spliced(source.text, cuts, start, end), indent, inner)
-    call = f"{plan.name}({', '.join(map(w.text, plan.parameters.values()))})"
+    arguments = (
+        w.fill(template, x=w.text(node))
+        if (template := plan.conversions.get(node))
+        else w.text(node)
+        for node in plan.parameters.values()
+    )
+    call = f"{plan.name}({', '.join(arguments)})"
     call = f"{plan.receiver}.{call}" if plan.receiver else call
     following = block_of(w.parent(last), last)[-1]
     is_passed_on = (
