@@ -171,3 +171,28 @@ def test_a_command_that_fails_is_quoted_with_its_error_and_not_its_code():
     with project({"run.py": STEP + "raise KeyError(str(6 * 7))\n"}):
         done = graphsafe_command("migrate", "--run", "--", PYTHON, "run.py")
     assert "exited with code 1 (KeyError: '42')" in done.stderr
+
+
+BEHIND_A_CRASH = """\
+import keras
+import tensorflow as tf
+
+
+class Doubling(keras.layers.Layer):
+    def call(self, x):
+        if tf.reduce_sum(x) > 0:
+            x = x * 2
+        return x
+
+
+inputs = keras.Input((3,))
+model = keras.Model(inputs, Doubling()(tf.nn.relu(inputs)))
+print(model.predict(tf.ones((2, 3)), verbose=0).sum())
+"""
+
+
+def test_fix_keeps_a_safe_fix_of_code_that_the_original_stops_short_of():
+    with project({"run.py": BEHIND_A_CRASH}):
+        done = graphsafe_command("fix", "--run", "--", PYTHON, "run.py")
+    assert "Wrote run.py: 2 findings fixed." in done.stdout
+    assert done.returncode == 0

@@ -87,8 +87,11 @@ class Repairer:
 
     def _fault(self, offer: Proposal, results: list[FunctionResult], ending: Execution) -> str:
         """What cannot be replayed, as a driver cannot, needs a safe fix and a command that runs."""
+        ran = {(self._original[path].name, name) for path, name in self._seen}
         for result in results:
-            if result.verdict not in ("equal", "inconclusive"):
+            # The original may stop short of a function that the fixed program runs.
+            is_hidden = result.verdict == "not-reached" and (result.path, result.name) in ran
+            if result.verdict not in ("equal", "inconclusive") and not is_hidden:
                 return result.complaint
         if results and all(result.verdict == "equal" for result in results):
             return ""

@@ -17,7 +17,7 @@ from graphsafe.fitness.region import Region
 from graphsafe.migrate.candidates import Candidate, is_keras_prediction
 from graphsafe.migrate.edits.places import Gone, Place
 from graphsafe.migrate.observed import Observations, Observed
-from graphsafe.migrate.policy import Held, is_final, unseen
+from graphsafe.migrate.policy import Held, is_final
 from graphsafe.migrate.table import Table
 from graphsafe.migrate.trial import Trial
 from graphsafe.migrate.trying.bench import Bench
@@ -98,7 +98,9 @@ class Trier:
             return False
         held = candidate.held
         if not held and observed and not observed.calls:
-            held = unseen("the command never ran it eagerly", first.module, first.node)
+            held = Held(
+                Cause.DISPROVED, "the command never ran it eagerly", first.module, first.node
+            )
         if held:
             self._keep(attempt, [held.objection, *held.others])
             return False
