@@ -135,3 +135,10 @@ def test_output_does_not_depend_on_hashing():
         ).stdout
 
     assert diff("1") == diff("2") != b""
+
+
+def test_the_next_command_keeps_the_flags_that_choose_and_shape_its_fixes():
+    flags = ["--per-file-ignores=b.py:tensor-lookup", "--line-length=100"]
+    with project({"a.py": FAULTY, "b.py": FAULTY}):
+        done = graphsafe_command("check", *flags)
+    assert done.stdout.splitlines()[-1].split() == ["Next:", "graphsafe", "fix", "--diff", *flags]

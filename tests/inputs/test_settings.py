@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import graphsafe
 from graphsafe.cli import main
-from support import FAULTY, ROOT, findings, fixed, project, write
+from support import FAULTY, ROOT, findings, fixed, graphsafe_command, project, write
 
 
 @pytest.mark.parametrize(
@@ -116,3 +117,14 @@ def test_baseline_format_1_opens_and_a_newer_one_is_refused(capsys):
         Path("known.json").write_text('{"version": 99}')
         assert main(["check", "--baseline", "known.json"]) == 2
     assert "upgrade graphsafe" in capsys.readouterr().err
+
+
+def test_a_program_may_name_its_baseline_with_a_string():
+    with project({"a.py": FAULTY}):
+        graphsafe_command("check", "--write-baseline", "known.json")
+        assert not graphsafe.check(settings=graphsafe.Settings(baseline="known.json")).findings
+
+
+def test_a_string_in_the_place_of_a_tuple_is_named():
+    with project({"a.py": FAULTY}), pytest.raises(graphsafe.GraphsafeError, match="ignore must be"):
+        graphsafe.check(settings=graphsafe.Settings(ignore="tensor-lookup"))

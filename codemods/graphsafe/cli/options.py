@@ -111,5 +111,8 @@ def repeated_arguments(options: argparse.Namespace) -> list[str]:
     given, lists = vars(options), ("entry", "select", "ignore", "exclude")
     flags = [f"--{name}={value}" for name in lists for value in given[name]]
     flags += [f"--{name}={given[name]}" for name in ("keras", "baseline") if given.get(name)]
+    per_file = given["per_file_ignores"]
+    flags += [f"--per-file-ignores={pattern}:{','.join(names)}" for pattern, names in per_file]
+    flags += [f"--line-length={options.line_length}"] * bool(options.line_length)
     flags += ["--gpu"] * options.gpu
     return [*flags, *(options.paths if len(options.paths) <= 4 else ["."])]

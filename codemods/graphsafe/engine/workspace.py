@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -174,13 +174,16 @@ def _excluded(settings: Settings, root: Path) -> Callable[[Path], bool]:
 
 
 def _checked(settings: Settings) -> Settings:
+    for name in ("select", "ignore", "exclude", "entry_points"):
+        if isinstance(given := getattr(settings, name), str) and given:
+            raise GraphsafeError(f"{name} must be a tuple of strings, as in ({given!r},)")
     per_file = (name for names in settings.per_file_ignores.values() for name in names)
     for name in (*settings.select, *settings.ignore, *per_file):
         if name not in rules.names():
             raise GraphsafeError(f"there is no rule '{name}'; {nearest(name, rules.names())}")
     if settings.keras not in (None, 2, 3):
         raise GraphsafeError("keras must be 2 or 3")
-    return settings
+    return replace(settings, baseline=Path(settings.baseline)) if settings.baseline else settings
 
 
 def check_entry_points(entries: Iterable[str], spaces: list[Workspace]) -> None:

@@ -106,6 +106,8 @@ def _settings(tools: dict[str, Any], file: Path) -> Settings:
     if not isinstance(table, dict):
         raise refuse("must be a table")
     for key in table:
+        if key == "baseline":
+            raise refuse("has no setting 'baseline'; pass --baseline FILE")
         if key not in _KEYS:
             raise refuse(f"has no setting '{key}'; {nearest(key, _KEYS)}")
     if table.get("keras") not in (None, 2, 3):
