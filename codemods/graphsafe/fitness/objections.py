@@ -46,7 +46,10 @@ class Cause(Enum):
     NOT_UNDER_XLA = _UNFIT, "XLA cannot compile the graph form"
     BREAKS_TARGET = _UNFIT, "The graph form fails where the project converts, saves or runs it"
     MAKES_VARIABLES = _UNFIT, "A graph may create variables on its first call only"
-    RUNS_TWICE = _UNFIT, "The graph form would compute something again, or where it did not"
+    RUNS_TWICE = (
+        _UNFIT,
+        "The graph form would compute something again, out of turn, or where it did not",
+    )
     CALLERS_DIFFER = _UNFIT, "Its callers need different forms"
     NOT_EVIDENT = _UNFIT, "The code always fails, and has no one evident meaning"
     NOT_SERIALIZABLE = _UNFIT, "A dataset is endless, nested or ragged"

@@ -15,7 +15,7 @@ from graphsafe.analysis.domain.dtypes import DType
 from graphsafe.analysis.domain.hazards import Hazard
 from graphsafe.analysis.domain.values import Role, Scalar, Span, is_real, known
 from graphsafe.analysis.program.project import Module
-from graphsafe.fitness.checks import effects
+from graphsafe.fitness.checks import effects, order
 from graphsafe.fitness.objections import Cause, Fitness, Objection, Refusal, verdict
 from graphsafe.fitness.view import View
 from graphsafe.lowering.core.draft import Draft, OtherWidth, Plan, saved
@@ -189,10 +189,12 @@ class Writer(View, ABC):
         if Code(text).is_repeatable:
             return text
         if self.plan.prelude is not None:
+            for objection in order.check_moved_ahead(self, text, self.plan.prelude):
+                self.doubt(objection.cause, objection.reason)
             name = self.names.fresh(*wishes_for(text, wish))
             self.plan.prelude.append(f"{name} = {text}")
             return name
-        if not Code(text).is_pure:
+        if not (Code(text).is_pure and order.may_repeat(self, text)):
             raise self.refusal(
                 Cause.RUNS_TWICE, f"a value in {self.quoted(self.near)} would be computed twice"
             )
