@@ -40,7 +40,8 @@ def test_unsafe_removal_waits_for_the_flag(fixture):
     files, [escape] = migrated(before)
     assert files == before
     assert (escape.status, escape.safety) == ("kept", "unsafe")
-    assert "random" in escape.held_by.call
+    assert escape.causes in [("other-stream",), ("retraces",)]
+    assert ("random" in escape.held_by.call) is ("other-stream" in escape.causes)
 
 
 @pytest.mark.parametrize("fixture", PAIRS, ids=str)

@@ -103,3 +103,52 @@ def test_losses_that_are_read_before_the_steps_own_call_hold_it():
 )
 def test_an_optimizer_that_only_a_later_trace_would_build_holds_the_step(update):
     assert not is_decorated(update=update, late="epoch > 0")
+
+
+MASKED = """\
+import numpy as np
+import tensorflow as tf
+
+layers = tf.keras.layers
+tf.keras.utils.set_random_seed(0)
+IDS = tf.constant([[1, 2, 0, 0], [3, 0, 0, 0]])
+embedding, rnn = layers.Embedding(4, 2, mask_zero=True), layers.GRU(1)
+tagger = tf.keras.Sequential([embedding, layers.Dense(4)])
+classifier = tf.keras.Sequential([embedding, layers.GRU(3), layers.Dense(4)])
+entropy = tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+
+
+def test_step(x):
+    return {inside}
+
+
+def scored(labels, outputs):
+    return float(entropy(labels, outputs))
+
+
+def main():
+    seen = []
+    for _ in range(2):
+        result = test_step({given})
+        seen.append({use})
+    return seen
+"""
+
+
+@pytest.mark.parametrize(
+    ("given", "inside", "use", "goes"),
+    [
+        ("embedding(IDS)", "rnn(x)", "result", False),
+        ("embedding(IDS) * 2", "rnn(x)", "result", True),
+        ("IDS", "rnn(embedding(x))", "result", True),
+        ("IDS", "tagger(x)", "scored(IDS, result)", False),
+        ("IDS", '{"tags": tagger(x)}', 'scored(IDS, result["tags"])', False),
+        ("IDS", "tagger(x)", "tf.argmax(result, -1)", True),
+        ("IDS", "classifier(x)", "scored(IDS[:, 0], result)", True),
+    ],
+)
+def test_a_mask_that_is_needed_across_the_steps_edge_holds_it(given, inside, use, goes):
+    before = {"program.py": MASKED.format(given=given, inside=inside, use=use)}
+    after, [escape] = migrated(before, unsafe=not goes)
+    assert (escape.status == "removed") is goes
+    assert not difference(run(before, eager=False), run(after, eager=False))

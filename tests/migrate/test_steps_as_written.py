@@ -674,3 +674,8 @@ def test_a_step_that_is_defined_for_each_short_loop_is_not_safe():
     files["program.py"] = files["program.py"].replace("range(0, 24, 4)", "range(-60, 0)")
     files["program.py"] = files["program.py"].replace("[i : i + 4]", "[i % 20 : i % 20 + 4]")
     converted(files)
+
+
+def test_arithmetic_on_constants_stays_in_the_step():
+    before = agent("t * t * self.model(x / t)", before="t = 3.0") + DRIVER
+    assert "t * t * self.model" in converted({"program.py": before})

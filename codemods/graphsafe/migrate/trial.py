@@ -23,6 +23,7 @@ from graphsafe.engine.workspace import Workspace
 from graphsafe.fitness import gate
 from graphsafe.fitness.checks import calls, differences, errors, speed, state, targets, tensors
 from graphsafe.fitness.checks.kept_losses import check_kept_losses
+from graphsafe.fitness.checks.masks import check_masks
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
 from graphsafe.lowering.core.draft import Draft, NothingToWrite, Workshop
@@ -306,6 +307,7 @@ class Trial:
             differences.check_first_trace(region),
             differences.check_inner_sources(region),
             check_kept_losses(region),
+            check_masks(region),
             errors.check_recovery(region),
             speed.check_loops(region, self._first_text),
             tensors.check_uses(region, lambda frame: self._took_arrays or self.has_changed(frame)),

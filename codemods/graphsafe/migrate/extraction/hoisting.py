@@ -12,6 +12,7 @@ from functools import cached_property
 from graphsafe.analysis.domain import dtypes
 from graphsafe.analysis.domain.joins import without_none
 from graphsafe.analysis.domain.values import (
+    MISSING,
     UNKNOWN,
     Dict,
     Instance,
@@ -73,6 +74,8 @@ class Hoisting:
             return self._changes(node) and self._is_plain(node.value)
         parts = list(ast.walk(node))
         if self._is_number(node):
+            if isinstance(node, ast.BinOp) and known(self._value(node)) is not MISSING:
+                return False
             varies = any(self._changes(part) and self._is_number(part) for part in parts)
             return (varies or self.draws(node)) and self._is_plain(node)
         return self._is_worth_it(node, parts) and self._is_plain(node)
