@@ -679,3 +679,56 @@ def test_a_step_that_is_defined_for_each_short_loop_is_not_safe():
 def test_arithmetic_on_constants_stays_in_the_step():
     before = agent("t * t * self.model(x / t)", before="t = 3.0") + DRIVER
     assert "t * t * self.model" in converted({"program.py": before})
+
+
+def test_a_list_of_numbers_that_is_picked_by_an_array_is_converted_by_the_caller():
+    files = loop(
+        "tf.reduce_sum(tf.gather(model(X), ids))",
+        first="corpus = np.arange(24).tolist()",
+        before="ids = [corpus[p] for p in np.arange(i, i + 4)]",
+    )
+    assert "train_step(tf.convert_to_tensor(ids))" in converted(files, None)
+
+
+def test_a_weight_that_changes_meets_the_models_own_losses():
+    penalised = """
+    def new_model():
+        dense = tf.keras.layers.Dense(1, kernel_initializer="ones", activity_regularizer="l2")
+        return tf.keras.Sequential([dense])
+    """
+    files = loop(f"{PLAIN} + beta * sum(model.losses)", penalised, before="beta = i / 24")
+    assert "tf.cast(beta, tf.float32) * sum(" in converted(files)
+
+
+STAGES = """
+base = tf.keras.layers.Dense(2, kernel_initializer="ones")
+model = tf.keras.Sequential([tf.keras.Input((2,)), base, new_model()])
+
+
+def freeze(is_frozen):
+    base.trainable = not is_frozen
+
+
+def run_stage():
+    optimizer = tf.keras.optimizers.SGD(0.01)
+    for i in range(0, 24, 4):
+        with tf.GradientTape() as tape:
+            loss = {loss}
+        weights = model.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        {inside}
+    return float(loss)
+
+
+def main():
+    freeze(True)
+    first = run_stage()
+    base.trainable = True
+    return first, run_stage()
+"""
+
+
+def test_a_change_between_two_calls_that_each_define_the_step_holds_nothing():
+    converted({"program.py": SET_UP + STAGES.format(loss=PLAIN, inside="")})
+    before = {"program.py": SET_UP + STAGES.format(loss=PLAIN, inside="freeze(True)")}
+    assert migrated(before, unsafe=True)[0] == before

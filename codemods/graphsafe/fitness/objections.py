@@ -70,6 +70,7 @@ class Cause(Enum):
     WRITE_UNSEEN = _UNKNOWN, "A store that cannot be resolved, or code out of sight, may change it"
     VALUE_LOST = _UNKNOWN, "The analysis gave up on a value, so some of its uses are out of sight"
     NAN_DIFFERS = _UNKNOWN, "The two forms treat NaN differently"
+    DENSE_GRADIENT = _UNKNOWN, "A sparse gradient turns dense, which changes its norm"
     ZERO_GRADIENT = (
         _UNKNOWN,
         "A gradient of None turns into zeros, or zeros into None",

@@ -13,7 +13,7 @@ UNREACHED = "graphsafe cannot follow the code that reaches it"
 _DOUBTS = frozenset({
     Cause.CALLERS_UNSEEN, Cause.VALUE_UNSEEN, Cause.DTYPE_UNSEEN, Cause.RANK_UNSEEN,
     Cause.MAY_BE_ARRAY, Cause.SECOND_MODEL, Cause.ERROR_DIFFERS,
-    Cause.WRITE_UNSEEN, Cause.ZERO_GRADIENT, Cause.OTHER_STREAM,
+    Cause.WRITE_UNSEEN, Cause.ZERO_GRADIENT, Cause.DENSE_GRADIENT, Cause.OTHER_STREAM,
 })  # fmt: skip
 # These lie in the region's own code, so no further caller or store in sight can lift them.
 _FINAL = frozenset({

@@ -306,6 +306,7 @@ class Trial:
             targets.check_targets(region),
             differences.check_first_trace(region),
             differences.check_inner_sources(region),
+            differences.check_sparse_gradients(region),
             check_kept_losses(region),
             check_masks(region),
             errors.check_recovery(region),

@@ -182,9 +182,12 @@ def _join_dicts(first: Dict, second: Dict, depth: int) -> Value:
     factory = first.has_factory or second.has_factory
     if ours is not None and theirs is not None and ours.keys() == theirs.keys():
         items = {key: join(item, theirs[key], depth) for key, item in ours.items()}
-        if items == ours:
+        is_reordered = first.is_reordered or second.is_reordered or list(ours) != list(theirs)
+        if items == ours and is_reordered == first.is_reordered:
             return first
-        return Dict(items, home=first.home, has_factory=factory, origins=origins)
+        return Dict(
+            items, home=first.home, has_factory=factory, origins=origins, is_reordered=is_reordered
+        )
     filled = [side for side in (first, second) if parts(side)]
     if not filled:
         return Dict(None, home=first.home, has_factory=factory)

@@ -140,6 +140,7 @@ class Dict(Value):
     home: Frame | None = None
     has_factory: bool = False  # a defaultdict or Counter
     missing: Value | None = None  # what the `__missing__` of its class gives for any key
+    is_reordered: bool = field(default=False, kw_only=True)  # its keys come in several orders
     identity: set[object] = field(default_factory=_new_identity, kw_only=True)
 
 

@@ -215,6 +215,9 @@ def _op(op: Record, call: Call) -> Value:
     data = held if is_led_by_operand else [given.get(op.parameters[0], UNKNOWN)]
     operands = [to_tensor(value) for value in data]
     shape = result_shape(op.shape, [operand.shape for operand in operands], given)
+    if op.shape == "squeeze" and is_none(given.get("axis")) and not shapes.is_known(shape):
+        trace = frame.world.cursor.trace if frame.world.what_if else None
+        shape = shapes.RANKLESS if trace and tracing.may_relax(trace.owner) else shape
     if op.shape == "split" and shape != (shapes.DYNAMIC,):
         is_ragged = bool(shapes.rank(operands[0].shape))
         return Instance(None, "tf.RaggedTensor", frame, call.node) if is_ragged else TENSORS

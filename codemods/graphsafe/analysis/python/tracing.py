@@ -139,6 +139,12 @@ def returned_to_eager(result: Value) -> Value:
     return map_leaves(result, eager)
 
 
+def may_relax(function: Value | None) -> bool:
+    """Is it a tf.function that may take None for a size, once it has seen two?"""
+    options = function.options if isinstance(function, Wrapped) else ()
+    return any("relax" in name or "retracing" in name for name in options)
+
+
 def _arguments(wrapped: Wrapped, call: Call) -> Call:
     call = _as_supposed(wrapped, call)
     args = [map_leaves(as_argument(value), _specified) for value in call.args]
@@ -153,8 +159,7 @@ def _arguments(wrapped: Wrapped, call: Call) -> Call:
         declared = [map_leaves(from_spec(spec), _declared) for spec in signature.items]
         receiver = [value for value in args[:1] if isinstance(value, Instance)]
         return Call(call.node, call.frame, [*receiver, *declared])
-    relaxes = any("relax" in name or "retracing" in name for name in wrapped.options)
-    if relaxes or not is_none(signature):
+    if may_relax(wrapped) or not is_none(signature):
         args = [map_leaves(value, relaxed) for value in args]
         kwargs = {name: map_leaves(value, relaxed) for name, value in kwargs.items()}
     return Call(call.node, call.frame, args, kwargs, call.partly_known)

@@ -26,9 +26,11 @@ from graphsafe.analysis.program.flow import last_word, stored_names, walk_scope
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import is_tensor_test
 from graphsafe.analysis.run.results import Analysis
+from graphsafe.analysis.state.calls import border_of_statement
 from graphsafe.fitness.objections import Cause, Objection, Objections
 from graphsafe.fitness.region import (
     Region,
+    arguments_of,
     body_of,
     called_at,
     callee_name,
@@ -69,6 +71,30 @@ def check_branch_gradients(region: Region) -> Objections:
                     "a variable that this branch skips would get a gradient of zeros, and not None"
                 )
                 yield Objection(Cause.ZERO_GRADIENT, reason, frame.module, node.test)
+
+
+def check_sparse_gradients(region: Region) -> Objections:
+    """Eager code keeps a row for each lookup of it. A graph's own loop or branch adds them up."""
+    if not any(callee_name(*each) == "tf.GradientTape" for each in region.nodes()):
+        return
+    for frame, node in region.nodes():
+        if isinstance(node, ast.If | ast.For | ast.While) and border_of_statement(frame, node):
+            own = [(frame, each) for each in walk_scope([*node.body, *node.orelse])]
+            below = Region(region.analysis, [c for _, each in own for c in called_at(frame, each)])
+            for holder, call in (*own, *below.nodes()):
+                if _looks_up_rows(holder, call):
+                    reason = "under a graph's loop or branch, its sparse gradient may turn dense"
+                    yield Objection(Cause.DENSE_GRADIENT, reason, holder.module, call)
+
+
+def _looks_up_rows(frame: Frame, call: ast.AST) -> bool:
+    if not (isinstance(call, ast.Call) and (given := arguments_of(call))):
+        return False
+    if callee_name(frame, call) in ("tf.gather", "tf.nn.embedding_lookup"):
+        table = value_at(frame, given[0])
+        return has_role(table, Role.VARIABLE) or isinstance(table, Unknown)
+    layers = keras.objects_in(value_at(frame, call.func))
+    return any(getattr(each, "external", "") == "keras.layers.Embedding" for each in layers)
 
 
 def _weights_in(region: Region, frame: Frame, side: list[Any]) -> set[Value]:

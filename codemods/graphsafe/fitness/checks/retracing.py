@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Container
 
 from graphsafe.analysis.domain import shapes
 from graphsafe.analysis.domain.frames import Frame
-from graphsafe.analysis.domain.joins import without_none
+from graphsafe.analysis.domain.joins import join_all, without_none
 from graphsafe.analysis.domain.values import (
     MISSING,
     TENSORS,
+    UNKNOWN,
     Dataset,
+    Dict,
     Instance,
     Role,
     Scalar,
     Seq,
+    Stack,
     Tensor,
     Unknown,
     Value,
@@ -49,13 +53,14 @@ def check_arguments(
     for caller, call in links:
         for argument in (each for each in arguments_of(call) if each not in settled):
             value = without_none(value_at(caller, argument))
-            leaves = list(keras.leaves(value))
+            leaves = list(keras.leaves(value.item if isinstance(value, Stack) else value))
             if not trains and any(map(is_symbolic, leaves)):
                 reason = "a tf.function cannot take the tensors that a Keras model is built from"
                 yield Objection(Cause.NO_GRAPH_FORM, reason, caller.module, argument)
-            if any(_is_number(leaf) for leaf in leaves) and varies(
-                region.analysis, caller, argument
-            ):
+            may_be_numbers = any(map(_is_number, leaves)) or (
+                _is_long_list(value) and UNKNOWN in leaves
+            )
+            if may_be_numbers and varies(region.analysis, caller, argument):
                 yield Objection(
                     Cause.RETRACES,
                     "each new Python value would trace it again",
@@ -92,6 +97,44 @@ def check_arguments(
                         caller.module,
                         argument,
                     )
+
+
+def check_key_order(region: Region, frames: list[Frame]) -> Objections:
+    """A dict with the same keys in another order brings no new trace."""
+    orders: dict[str, list[Dict]] = defaultdict(list)
+    for caller, call in eager_calls(region.analysis, frames):
+        for argument in arguments_of(call):
+            if isinstance(given := value_at(caller, argument), Dict):
+                orders[parameter_for(frames, call, argument)].append(given)
+    unsteady = {
+        value
+        for frame in frames
+        for node, value in frame.facts.items()
+        if isinstance(node, ast.arg) and node.arg in orders
+        if not _has_one_order(join_all(orders[node.arg]))
+    }
+    for frame, node in region.nodes() if unsteady else ():
+        if value_at(frame, node) in unsteady and _is_walked(frame, node):
+            reason = "the graph would keep the order that its keys had in the first call"
+            yield Objection(Cause.VALUE_UNSEEN, reason, frame.module, node)
+
+
+def _has_one_order(mapping: Value) -> bool:
+    return isinstance(mapping, Dict) and mapping.items is not None and not mapping.is_reordered
+
+
+def _is_walked(frame: Frame, use: ast.AST) -> bool:
+    match frame.module.parent(use):
+        case ast.Attribute(attr=name):
+            return name in ("items", "keys", "values")
+        case ast.Call() as call:
+            return callee_name(frame, call).startswith("builtins.")
+        case user:
+            return isinstance(user, ast.For | ast.comprehension | ast.Starred)
+
+
+def _is_long_list(value: Value) -> bool:
+    return isinstance(value, Stack) or (isinstance(value, Seq) and value.items is None)
 
 
 def _is_made_in_a_loop(analysis: Analysis, made: Instance) -> bool:

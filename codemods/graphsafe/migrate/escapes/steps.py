@@ -204,6 +204,7 @@ async def enter_graphs(
             ),
         )
         _check_unseen_callers(region, frames)
+        trial.heed(retracing.check_key_order(region, frames))
         trial.heed(watched.check_has_one_name(trial, region, frames))
     await trial.analyse(with_arrays=True)
     trial.heed(arguments.check_dtypes_are_kept(region_of()))

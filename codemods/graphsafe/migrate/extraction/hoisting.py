@@ -20,6 +20,7 @@ from graphsafe.analysis.domain.values import (
     Role,
     Scalar,
     Seq,
+    Stack,
     Tensor,
     Value,
     has_role,
@@ -83,12 +84,12 @@ class Hoisting:
     def _is_list_of_data(self, node: ast.AST) -> bool:
         """As an argument, such a list would bring a new trace with each new length or number."""
         value = self._value(node)
-        is_list = isinstance(value, Seq) and value.kind == "list"
+        is_list = isinstance(value, Stack) or (isinstance(value, Seq) and value.kind == "list")
         if not (is_list and isinstance(node, ast.Name | ast.Attribute) and self._changes(node)):
             return False
         return self._is_plain(node) and all(
             leaf is UNKNOWN or isinstance(leaf, Scalar) or has_role(leaf, Role.ARRAY, Role.NUMBER)
-            for leaf in keras.leaves(value)
+            for leaf in _items(value)
         )
 
     def _converts_a_list(self, node: ast.AST) -> bool:
@@ -230,7 +231,7 @@ class Hoisting:
         block = self._block
         for each in filter(self._is_list_of_data, ast.walk(node)):
             is_converted = self.conversion(node) or self._converts_a_list(node)
-            if is_converted and UNKNOWN in keras.leaves(block.value(each)):
+            if is_converted and UNKNOWN in _items(block.value(each)):
                 reason = f"`{spelling(block.module, each)}` is taken to hold data, and no variable"
                 yield Objection(Cause.VALUE_UNSEEN, reason, block.module, node)
         source = node.value if isinstance(node, ast.Subscript) else getattr(node, "right", node)
@@ -279,6 +280,10 @@ class Hoisting:
             weighed = last_word(user.right if user.left is node else user.left)
             return f"{weighed}_weight" if weighed else f"{source}_factor"
         return f"{source}_term"
+
+
+def _items(held: Value) -> Iterator[Value]:
+    return keras.leaves(held.item if isinstance(held, Stack) else held)
 
 
 def _is_table(value: Value) -> bool:

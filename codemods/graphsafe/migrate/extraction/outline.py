@@ -94,10 +94,10 @@ def outline(analysis: Analysis, block: Block, taken: Container[str]) -> Outline:
     for use in inputs:
         if use.id in changing | stored and use.id != plan.receiver and use not in passed:
             plan.parameters.setdefault(use.id, use)
-    plan.parameters = dict(sorted(plan.parameters.items(), key=lambda p: _order(block, p[0])))
     plan.parameters |= {
         name: node for node, name in plan.hoisted.items() if isinstance(node, ast.expr)
     }
+    plan.parameters = dict(sorted(plan.parameters.items(), key=lambda p: _order(block, p[1])))
     inside = set(walk_scope(moved, ()))
     plan.results = liveness.outputs(block.scope, inside, inputs)
     plan.results += [
@@ -191,9 +191,9 @@ def _is_new_for_each_call(analysis: Analysis, block: Block, value: Value, has_lo
     return False
 
 
-def _order(block: Block, name: str) -> tuple[int, ...]:
-    """Parameters come in the order in which their names were last bound."""
-    start = position(block.statements[0])
+def _order(block: Block, argument: ast.expr) -> tuple[int, ...]:
+    """Names come in the order in which they were last bound, and other arguments after them."""
+    start, name = position(block.statements[0]), getattr(argument, "id", "")
     bindings = (
         position(node)
         for node in walk_scope(ast.iter_child_nodes(block.scope))

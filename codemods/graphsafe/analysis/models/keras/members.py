@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from graphsafe.analysis.domain.frames import Call, Frame
-from graphsafe.analysis.domain.values import FALSE, UNKNOWN, External, Instance, Value
+from graphsafe.analysis.domain.values import FALSE, UNKNOWN, External, Instance, Tensor, Value, many
+from graphsafe.analysis.models import targets
 from graphsafe.analysis.models.keras import optimizers, weights
 from graphsafe.analysis.models.keras.hooks import weight_of
 from graphsafe.analysis.models.keras.kinds import kind_of
@@ -25,6 +26,8 @@ def attribute(instance: Instance, name: str, node: ast.AST, frame: Frame) -> Val
             return FALSE
         case "losses" if frame.mode.traced:
             weights.trace_penalties(instance, Call(node, frame, []))
+            if frame.world.what_if:
+                return many("list", Tensor(targets.floatx(frame.world), (), symbolic=True), frame)
         case "optimizer" if kind == "model":
             return Instance(None, tracers.KERAS_BASES["optimizer"], instance.home, instance.site)
         case "_random_generator":  # it has the backend's functions, with their signatures

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 
 from graphsafe.analysis.domain.frames import DATASET_TRACES, Frame
@@ -12,6 +12,7 @@ from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import contains
 from graphsafe.analysis.program.project import Module
 from graphsafe.analysis.python.invocation import parameters_of
+from graphsafe.analysis.run.results import reachable
 from graphsafe.analysis.state.calls import called_value, keras_run
 from graphsafe.fitness.callers import loops_around, repeats
 from graphsafe.fitness.checks import aliases
@@ -37,6 +38,15 @@ class Timing:
         self._uses_in = cache(region.uses_in)
         self.of_change = cache(self.lateness)
 
+    @cached_property
+    def _lifetime(self) -> dict[Frame, None]:
+        """All that runs while the graph lasts, if a function makes it and only calls it itself."""
+        homes = {entry.outer for entry in self.region.entries}
+        home = next(iter(homes), None)
+        if not (home and home.function and _only_called_here(self.region, home)) or home.yields:
+            return {}
+        return reachable(self.region.analysis.frames_of[home.node])
+
     def lateness(self, module: Module, change: ast.AST, is_call: bool = False) -> Fitness:
         """Unfit if this is seen to happen after the trace, and fit if it cannot."""
         if module.parent(change) is None or _is_in_kept_generator(module, change):
@@ -44,6 +54,8 @@ class Timing:
         region, scope = self.region, scope_of(module, change)
         frames = region.analysis.frames_of.get(scope, [])
         if uses := self._uses_in(scope):
+            if self._lifetime and self._lifetime.keys().isdisjoint(frames):
+                return Fitness.FIT  # between two calls, each of which makes a graph of its own
             is_late = _follows(region, frames[0], change, uses, is_call)
             return Fitness.UNFIT if is_late else Fitness.FIT
         if _sets_up(frames, change) or (isinstance(scope, ast.Module) and frames):
