@@ -22,8 +22,8 @@ from graphsafe.engine.proposals import applied
 from graphsafe.engine.workspace import Workspace
 from graphsafe.fitness import gate
 from graphsafe.fitness.checks import calls, differences, errors, speed, state, targets, tensors
-from graphsafe.fitness.checks.kept_losses import check_kept_losses
-from graphsafe.fitness.checks.masks import check_masks
+from graphsafe.fitness.checks.layers.kept_losses import check_kept_losses
+from graphsafe.fitness.checks.layers.masks import check_masks
 from graphsafe.fitness.objections import Cause, Objection, Objections, Refusal
 from graphsafe.fitness.region import Region, callee_name
 from graphsafe.lowering.core.draft import Draft, NothingToWrite, Workshop

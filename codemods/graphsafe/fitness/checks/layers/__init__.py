@@ -1,0 +1,1 @@
+"""What Keras hands from one layer to other code, unseen by a graph."""
