@@ -14,6 +14,7 @@ from graphsafe.analysis.domain.values import (
     Hint,
     Method,
     Role,
+    Stack,
     Unknown,
     Value,
     constant,
@@ -22,6 +23,7 @@ from graphsafe.analysis.domain.values import (
     is_symbolic,
     parts,
 )
+from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import names_in, walk_scope
 from graphsafe.analysis.run.results import Analysis
 
@@ -53,6 +55,11 @@ def options_of(value: Value) -> list[Value]:
         if isinstance(value, Either)
         else [value]
     )
+
+
+def leaves_of(value: Value) -> list[Value]:
+    """With the items of a list that is made from the rows of an array."""
+    return list(keras.leaves(value.item if isinstance(value, Stack) else value))
 
 
 def callee_name(frame: Frame, node: ast.AST) -> str:
@@ -138,6 +145,12 @@ class Region:
         for frame in list(self.frames):
             for node in body_of(frame):
                 yield frame, node
+
+    def nodes_under(self, frame: Frame, code: Iterable[ast.AST]) -> list[tuple[Frame, ast.AST]]:
+        """Those of a part of one frame's code, and then those of all that it calls."""
+        own = [(frame, node) for node in dict.fromkeys(walk_scope(code))]
+        below = Region(self.analysis, [each for _, node in own for each in called_at(frame, node)])
+        return [*own, *below.nodes()]
 
     @cached_property
     def _uses(self) -> dict[Frame, list[ast.AST]]:

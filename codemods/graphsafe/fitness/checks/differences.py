@@ -22,7 +22,7 @@ from graphsafe.analysis.domain.values import (
     is_none,
 )
 from graphsafe.analysis.models import keras, probability
-from graphsafe.analysis.program.flow import last_word, stored_names, walk_scope
+from graphsafe.analysis.program.flow import last_word, stored_names
 from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.python.operators import is_tensor_test
 from graphsafe.analysis.run.results import Analysis
@@ -32,7 +32,6 @@ from graphsafe.fitness.region import (
     Region,
     arguments_of,
     body_of,
-    called_at,
     callee_name,
     may_be_tensor,
     value_at,
@@ -79,9 +78,7 @@ def check_sparse_gradients(region: Region) -> Objections:
         return
     for frame, node in region.nodes():
         if isinstance(node, ast.If | ast.For | ast.While) and border_of_statement(frame, node):
-            own = [(frame, each) for each in walk_scope([*node.body, *node.orelse])]
-            below = Region(region.analysis, [c for _, each in own for c in called_at(frame, each)])
-            for holder, call in (*own, *below.nodes()):
+            for holder, call in region.nodes_under(frame, [*node.body, *node.orelse]):
                 if _looks_up_rows(holder, call):
                     reason = "under a graph's loop or branch, its sparse gradient may turn dense"
                     yield Objection(Cause.DENSE_GRADIENT, reason, holder.module, call)
@@ -98,12 +95,8 @@ def _looks_up_rows(frame: Frame, call: ast.AST) -> bool:
 
 
 def _weights_in(region: Region, frame: Frame, side: list[Any]) -> set[Value]:
-    own = [(frame, node) for node in walk_scope(side)]
-    below = Region(
-        region.analysis, [callee for _, node in own for callee in called_at(frame, node)]
-    )
     found = set()
-    for holder, node in (*own, *below.nodes()):
+    for holder, node in region.nodes_under(frame, side):
         value, user = value_at(holder, node), holder.module.parent(node)
         is_weight = has_role(value, Role.VARIABLE) and dtypes.kind(value.dtype) in "f?"
         is_layer = (

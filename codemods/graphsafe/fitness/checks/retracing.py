@@ -36,6 +36,7 @@ from graphsafe.fitness.region import (
     arguments_of,
     body_of,
     callee_name,
+    leaves_of,
     value_at,
 )
 from graphsafe.knowledge import registry
@@ -53,7 +54,7 @@ def check_arguments(
     for caller, call in links:
         for argument in (each for each in arguments_of(call) if each not in settled):
             value = without_none(value_at(caller, argument))
-            leaves = list(keras.leaves(value.item if isinstance(value, Stack) else value))
+            leaves = leaves_of(value)
             if not trains and any(map(is_symbolic, leaves)):
                 reason = "a tf.function cannot take the tensors that a Keras model is built from"
                 yield Objection(Cause.NO_GRAPH_FORM, reason, caller.module, argument)

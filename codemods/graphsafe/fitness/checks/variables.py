@@ -27,7 +27,7 @@ from graphsafe.analysis.python.invocation import parameters_of
 from graphsafe.analysis.run.results import Analysis, closure
 from graphsafe.fitness.callers import Link, eager_calls, loops_around, repeats
 from graphsafe.fitness.objections import Cause, Objection, Objections
-from graphsafe.fitness.region import Region, arguments_of, assigned_in, body_of, called_at, value_at
+from graphsafe.fitness.region import Region, arguments_of, assigned_in, body_of, value_at
 from graphsafe.inputs.source import position
 
 LATE_VARIABLES = "it may create variables on a later call, which a tf.function refuses"
@@ -116,9 +116,9 @@ def _decided_by(region: Region, frame: Frame, branch: ast.AST) -> Iterator[Link]
             for n in body_of(frame)
             if isinstance(n, ast.Call) and position(n)[:2] > position(branch)[2:]
         ]
-    own = [(frame, node) for node in dict.fromkeys(walk_scope(decided))]
-    below = Region(region.analysis, [each for _, node in own for each in called_at(frame, node)])
-    return ((f, node) for f, node in (*own, *below.nodes()) if isinstance(node, ast.Call))
+    return (
+        (f, node) for f, node in region.nodes_under(frame, decided) if isinstance(node, ast.Call)
+    )
 
 
 def _builds(analysis: Analysis, callee: Value) -> bool:

@@ -30,7 +30,7 @@ from graphsafe.analysis.domain.values import (
 from graphsafe.analysis.models import keras
 from graphsafe.analysis.program.flow import last_word, walk_scope
 from graphsafe.fitness.objections import Cause, Objection, Objections, spelling
-from graphsafe.fitness.region import arguments_of, callee_name
+from graphsafe.fitness.region import arguments_of, callee_name, leaves_of
 from graphsafe.inputs.source import position
 from graphsafe.knowledge import registry
 from graphsafe.migrate.extraction.blocks import Block
@@ -89,7 +89,7 @@ class Hoisting:
             return False
         return self._is_plain(node) and all(
             leaf is UNKNOWN or isinstance(leaf, Scalar) or has_role(leaf, Role.ARRAY, Role.NUMBER)
-            for leaf in _items(value)
+            for leaf in leaves_of(value)
         )
 
     def _converts_a_list(self, node: ast.AST) -> bool:
@@ -231,7 +231,7 @@ class Hoisting:
         block = self._block
         for each in filter(self._is_list_of_data, ast.walk(node)):
             is_converted = self.conversion(node) or self._converts_a_list(node)
-            if is_converted and UNKNOWN in _items(block.value(each)):
+            if is_converted and UNKNOWN in leaves_of(block.value(each)):
                 reason = f"`{spelling(block.module, each)}` is taken to hold data, and no variable"
                 yield Objection(Cause.VALUE_UNSEEN, reason, block.module, node)
         source = node.value if isinstance(node, ast.Subscript) else getattr(node, "right", node)
@@ -280,10 +280,6 @@ class Hoisting:
             weighed = last_word(user.right if user.left is node else user.left)
             return f"{weighed}_weight" if weighed else f"{source}_factor"
         return f"{source}_term"
-
-
-def _items(held: Value) -> Iterator[Value]:
-    return keras.leaves(held.item if isinstance(held, Stack) else held)
 
 
 def _is_table(value: Value) -> bool:
