@@ -43,3 +43,10 @@ def test_an_operand_that_is_named_for_its_dtype(layer, loss, causes):
     after, [escape] = migrated(before)
     assert escape.causes == causes
     assert not difference(run(before, eager=False), run(after, eager=False))
+
+
+def test_a_call_that_draws_is_not_repeated_where_it_cannot_be_named():
+    loss = "(lambda: tf.reduce_sum((net(X, training=True) - target) ** 2))()"
+    before = {"program.py": PROGRAM.format(layer=DROPS, loss=loss)}
+    after, [escape] = migrated(before, unsafe=True)
+    assert (after, escape.causes) == (before, ("runs-twice",))

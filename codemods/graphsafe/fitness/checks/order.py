@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterable
 
 from graphsafe.analysis.domain.frames import Frame
 from graphsafe.analysis.domain.values import External, Instance, Method, Role, Unknown, has_role
@@ -22,7 +23,7 @@ _GIVE_STATE = ("dropout", "recurrent_dropout", "stateful", "**")
 
 def check_moved_ahead(w: View, code: str, moved: list[str]) -> Objections:
     """`code` is to run before the rest of its statement, and after the lines that have `moved`."""
-    users = _users_of_state(w)
+    users = _users_of_state(w, walk_scope(_heads(w)))
     own = [node for node in users if _is_in(w, node, code, users)]
     first = min((position(node)[:2] for node in own), default=(0, 0))
     passed = [
@@ -36,16 +37,20 @@ def check_moved_ahead(w: View, code: str, moved: list[str]) -> Objections:
 
 
 def may_repeat(w: View, code: str) -> bool:
-    users = _users_of_state(w)
+    users = _users_of_state(w, walk_scope(_heads(w), ()))  # in its lambdas too
     return not any(_changes_state(w, node) for node in users if _is_in(w, node, code, users))
 
 
-def _users_of_state(w: View) -> list[ast.AST]:
-    """The calls and the reads of variables in the statement, without its blocks."""
-    heads = (each for each in ast.iter_child_nodes(w.near) if not isinstance(each, ast.stmt))
+def _heads(w: View) -> list[ast.AST]:
+    """The parts of the statement, without its blocks."""
+    return [each for each in ast.iter_child_nodes(w.near) if not isinstance(each, ast.stmt)]
+
+
+def _users_of_state(w: View, nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """The calls, and the reads of variables."""
     return [
         node
-        for node in walk_scope(heads)
+        for node in nodes
         if (isinstance(node, ast.Call) and (_changes_state(w, node) or _is_of_keras(w, node)))
         or (isinstance(node, ast.Name | ast.Attribute) and has_role(w.value(node), Role.VARIABLE))
     ]
