@@ -128,3 +128,8 @@ def test_a_program_may_name_its_baseline_with_a_string():
 def test_a_string_in_the_place_of_a_tuple_is_named():
     with project({"a.py": FAULTY}), pytest.raises(graphsafe.GraphsafeError, match="ignore must be"):
         graphsafe.check(settings=graphsafe.Settings(ignore="tensor-lookup"))
+
+
+def test_a_baseline_in_the_settings_is_sent_to_its_flag():
+    with project({"a.py": FAULTY, "pyproject.toml": '[tool.graphsafe]\nbaseline = "b.json"\n'}):
+        assert "pass --baseline FILE" in graphsafe_command("check").stderr

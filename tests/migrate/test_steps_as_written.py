@@ -732,3 +732,35 @@ def test_a_change_between_two_calls_that_each_define_the_step_holds_nothing():
     converted({"program.py": SET_UP + STAGES.format(loss=PLAIN, inside="")})
     before = {"program.py": SET_UP + STAGES.format(loss=PLAIN, inside="freeze(True)")}
     assert migrated(before, unsafe=True)[0] == before
+
+
+def test_a_literal_that_is_handed_to_code_out_of_sight_changes_nothing():
+    top = "import argparse\nimport statistics\n\noptions = argparse.Namespace(scale=2.0)\n"
+    converted(loop(f"{PLAIN} * options.scale", top, before="statistics.fmean([3, 4])"))
+
+
+GROWN = """
+model, optimizer = new_model(), tf.keras.optimizers.SGD(0.01)
+
+
+def learn(states):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(model(tf.stack(states)))
+    weights = model.trainable_variables
+    optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+    return loss
+
+
+def main():
+    losses = []
+    for length in range(2, 5):
+        states = []
+        while len(states) < length:
+            states.append(X[len(states)])
+        losses.append(learn(states))
+    return losses
+"""
+
+
+def test_a_function_that_takes_a_growing_list_of_arrays_is_not_traced_for_each_length():
+    assert "train_step(tf.stack(states))" in converted({"program.py": SET_UP + GROWN})
